@@ -1,0 +1,3 @@
+from reflection_guard.cli import main
+
+main()

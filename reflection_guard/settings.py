@@ -1,0 +1,154 @@
+"""Settings: REFLECTION_GUARD_* variables, then config.toml in the user's config folder.
+
+Never from the workspace, where the assistant writes.
+"""
+
+import json
+import os
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from platformdirs import user_config_path
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict, SettingsError
+
+from reflection_guard.errors import GuardError, explain
+from reflection_guard.text.files import parse_toml, read_text
+
+PREFIX = "REFLECTION_GUARD_"
+
+
+def _list(value: object) -> object:
+    if not isinstance(value, str):
+        return [value] if isinstance(value, int) else value
+    if value.lstrip().startswith("["):
+        return json.loads(value)
+    return [item.strip() for item in value.split(",") if item.strip()]
+
+
+def _lower(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _mark(value: object) -> object:
+    return {"lenient": 6, "default": 8, "strict": 9}.get(str(_lower(value)), value)
+
+
+def _url(value: str) -> str:
+    if not re.match(r"https?://\S+$", value.strip()):
+        raise ValueError("must start with http:// or https://")
+    return value.strip().rstrip("/")
+
+
+Listed = BeforeValidator(_list)
+AnyCase = BeforeValidator(_lower)
+Url = Annotated[str, AfterValidator(_url)]
+Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser())]
+JudgeName = Literal["auto", "gemini", "openai", "host", "local", "cues"]
+StrategyName = Literal["cot", "reflexion", "tot", "rewoo", "got"]
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix=PREFIX, env_ignore_empty=True, extra="forbid")
+
+    workspace: Folder | None = Field(None, description="Where the data lives; else the installed host's")
+    skip_sessions: Annotated[list[str], NoDecode, Listed] = Field(
+        ["acp", "subagent", "voice", "glasses", "smart-glasses", "smartglasses", "cron", "heartbeat"],
+        description="A session teaches nothing if a part of its key, between colons, is one of these",
+    )
+    decay_days: float = Field(14, gt=0, le=36500, description="Days that a lesson stays on the hot list")
+    history_days: float = Field(30, ge=0, description="Days that calls and replies are kept to replay gates")
+
+    judge: Annotated[JudgeName, AnyCase] = Field("auto", description="The first judge to try")
+    gemini_api_key: SecretStr | None = Field(None, description="Also GEMINI_API_KEY or GOOGLE_API_KEY")
+    gemini_models: Annotated[list[str], NoDecode, Listed] = Field(
+        ["gemini-2.5-flash", "gemini-3.5-flash-lite"],
+        min_length=1,
+        description="Tried in order; a retired one is passed over",
+    )
+    gemini_base_url: Url | None = Field(None, description="Another address for the Gemini API")
+    openai_base_url: Url | None = Field(None, description="An OpenAI-compatible endpoint, up to `/v1`")
+    openai_model: str | None = Field(None, description="Its model; else the first that it lists")
+    openai_api_key: SecretStr | None = Field(None, description="Its key, if it wants one")
+    model_timeout: float = Field(30, gt=0, description="Seconds to wait for a model's answer")
+    model_retries: int = Field(2, ge=0, le=10, description="Retries after a 429, a 5xx or a timeout")
+    prices: dict[str, tuple[float, float]] = Field(
+        {"gemini-2.5-flash": (0.30, 2.50)}, description="Dollars for a million tokens in and out, by model"
+    )
+    host_calls_per_day: int = Field(100, ge=0, description="Calls a day to the host's own model")
+    encoder_dir: Folder | None = Field(None, description="A folder with the encoder; nothing is downloaded")
+    download_encoder: bool = Field(True, description="Whether to download the encoder (23 MB), once")
+
+    builder: Annotated[Literal["auto", "agent", "model", "compiler"], AnyCase] = Field(
+        "auto", description="What builds gates; `auto` takes the first of these three that is there"
+    )
+    agent_command: str = Field("claude-agent-acp", min_length=1, description="Starts an ACP coding agent")
+    agent_env: Annotated[list[str], NoDecode, Listed] = Field(
+        ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_BASE_URL", "CLAUDE_*"],
+        description="Variables that are handed to the agent",
+    )
+    build_seconds: float = Field(300, gt=0, description="Time limit of a build")
+    build_attempts: int = Field(4, ge=1, description="Most drafts in a build")
+    build_tokens: int = Field(500_000, ge=1, description="A build starts no call past this many tokens")
+    build_dollars: float = Field(1.0, gt=0, description="A build starts no call past this spend")
+    strategy: Annotated[StrategyName, AnyCase] = Field("reflexion", description="How a model builds a gate")
+    shadow_share: float = Field(
+        0.2, gt=0, le=1, description="A gate that would stop more of recent work starts in shadow mode"
+    )
+
+    critic: bool = Field(False, description="Whether a model checks each reply against the hot lessons")
+    critic_seconds: float = Field(5, gt=0, le=12, description="Longest that a reply waits for the critic")
+    critic_calls_per_day: int = Field(200, ge=0, description="The critic's daily budget")
+    pass_mark: Annotated[float, BeforeValidator(_mark)] = Field(
+        8, ge=0, le=10, description="The score that a reply needs; `lenient` is 6 and `strict` is 9"
+    )
+
+    discord_token: SecretStr | None = Field(None, description="The bot's token")
+    discord_channel: int | None = Field(None, gt=0, description="The id of the alerts channel")
+    discord_approvers: Annotated[list[int], NoDecode, Listed] = Field(
+        [], description="The ids of the users whose clicks count"
+    )
+    token: SecretStr | None = Field(None, description="What clients of `serve --listen` must present")
+
+
+def config_folder() -> Path:
+    return user_config_path("reflection-guard")
+
+
+def load_settings() -> Settings:
+    file = config_folder() / "config.toml"
+    values: dict[str, Any] = {}
+    if file.exists():
+        try:
+            written = parse_toml(read_text(file))
+        except GuardError as error:
+            raise GuardError(f"{file}: {error}") from error
+        values = {key.lower().replace("-", "_"): value for key, value in written.items() if value != ""}
+    variables = {name.upper() for name, value in os.environ.items() if value}
+    values = {key: value for key, value in values.items() if PREFIX + key.upper() not in variables}
+    usual_key = os.environ.get("GEMINI_API_KEY") or os.environ.get("GOOGLE_API_KEY")
+    if usual_key and "gemini_api_key" not in values and PREFIX + "GEMINI_API_KEY" not in variables:
+        values["gemini_api_key"] = usual_key
+    if private := [key for key in values if key.startswith("_")]:
+        raise GuardError(f"Bad setting in {file}: {private[0]}: unknown key")
+    try:
+        return Settings(**values)
+    except SettingsError as error:
+        raise GuardError(f"Bad setting in a {PREFIX}* variable: {error}") from error
+    except ValidationError as error:
+        names = dict.fromkeys(str(item["loc"][0]) for item in error.errors())
+        places = dict.fromkeys(str(file) if name in values else PREFIX + name.upper() for name in names)
+        raise GuardError(f"Bad setting in {', '.join(places)}: {explain(error)}") from error
+
+
+def unknown_variables() -> list[str]:
+    known = {PREFIX + name.upper() for name in (*Settings.model_fields, "building", "url")}
+    return sorted(name for name in os.environ if name.startswith(PREFIX) and name not in known)
+
+
+def skips(settings: Settings, session: str) -> bool:
+    key = f":{session.lower()}:"
+    # In "agent:voice:main" the word is an agent's name, not the kind of session.
+    key = re.sub(r"^:agent:[^:]*", "", key)
+    return any(f":{part.lower().strip(':')}:" in key for part in settings.skip_sessions)

@@ -1,0 +1,67 @@
+"""Making any text harmless to store, print and show to a model."""
+
+import re
+import unicodedata
+from typing import Any
+
+from reflection_guard.errors import TooLarge
+
+MAX_NESTING = 200
+MAX_LESSON = 200
+
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+_ESCAPE = re.compile(r"\x1b(?:\[[0-9;?]{0,40}[ -/]?[@-~]|\][^\x07\x1b]{0,2000}(?:\x07|\x1b\\))")
+# Controls, direction overrides and invisible tags. Letters of right-to-left scripts stay.
+_UNPRINTABLE = re.compile(
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2060-\u2069\ufeff\ud800-\udfff\U000e0000-\U000e007f]"
+)
+_BLOCK_MARK = re.compile(r"\[\s*(/?\s*(?:END\s+)?REFLECTION[^\]]*)\]?", re.IGNORECASE)
+_ROLE_TAG = re.compile(r"<(/?(?:system|assistant|user|reflection|\|)[^<>]*)>", re.IGNORECASE)
+
+
+def storable(text: str) -> str:
+    """Without the NULs and lone surrogates that SQLite and UTF-8 can't hold."""
+    return text if text.isascii() and "\x00" not in text else _UNSTORABLE.sub("\ufffd", text)
+
+
+def storable_json(value: Any, depth: int = 0) -> Any:
+    if depth > MAX_NESTING:
+        raise TooLarge(f"nested more than {MAX_NESTING} levels deep")
+    if isinstance(value, str):
+        return storable(value)
+    if isinstance(value, dict):
+        return {storable(str(key)): storable_json(item, depth + 1) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [storable_json(item, depth + 1) for item in value]
+    return value
+
+
+def printable(text: str) -> str:
+    return _UNPRINTABLE.sub("", _ESCAPE.sub("", text))
+
+
+def clip(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def clip_middle(text: str, limit: int) -> str:
+    half = limit // 2
+    return text if len(text) <= limit else f"{text[:half]}\n…\n{text[-(half - 3) :]}"
+
+
+def one_line(text: str, limit: int = MAX_LESSON) -> str:
+    return clip(" ".join(printable(" ".join(text[: limit * 20].split())).split()), limit)
+
+
+def lesson_line(text: str) -> str:
+    """One line that can neither close nor forge the block it is shown in."""
+    line = one_line(text, MAX_LESSON * 2)
+    if _BLOCK_MARK.search(folded := unicodedata.normalize("NFKC", line)):
+        line = folded
+    while _BLOCK_MARK.search(line):
+        line = _BLOCK_MARK.sub(r"(\1)", line)
+    return clip(_ROLE_TAG.sub(r"(\1)", line).replace("<!--", "<!-").replace("-->", "->"), MAX_LESSON)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
