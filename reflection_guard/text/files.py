@@ -1,6 +1,7 @@
 """Files as people really save them, and writes that never leave half a file."""
 
 import codecs
+import io
 import os
 import tempfile
 import tomllib
@@ -38,8 +39,6 @@ def decode(data: bytes) -> str:
 
 
 def open_text(path: Path) -> TextIO:
-    import io
-
     try:
         raw = path.open("rb")
     except OSError as error:

@@ -1,0 +1,111 @@
+"""A tool call or reply, taken apart into the acts that a gate can be about.
+
+`cd app && sed -i s/a/b/ x.py` is two shell acts and a write to app/x.py.
+"""
+
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from reflection_guard.gates import paths
+from reflection_guard.gates.commands import Command, commands, output, resolve, standard_input
+from reflection_guard.gates.prose import prose
+
+REPLY = "reply"
+_PATCH_TOOLS = ("apply_patch", "patch")
+
+
+@dataclass(slots=True)
+class Act:
+    on: str
+    text: str = ""
+    args: dict[str, Any] = field(default_factory=dict)
+    files: tuple[str, ...] = ()
+    command: Command | None = None
+    project: str | None = None
+    home: str = "~"
+    _paths: list[str] | None = None
+    _prose: str | None = None
+
+    @property
+    def paths(self) -> list[str]:
+        if self._paths is None:
+            files, command = self.files, self.command
+            if command:
+                if self.on == "shell":
+                    files = (*command.operands, *command.values.values(), *command.simple.writes)
+                files = tuple(resolve(command.folder, file) for file in files)
+            self._paths = [path for file in files for path in paths.spellings(file, self.project, self.home)]
+        return self._paths
+
+    @property
+    def prose(self) -> str:
+        if self._prose is None:
+            self._prose = prose(self.text)
+        return self._prose
+
+    @property
+    def arguments(self) -> list[str]:
+        return self.command.words if self.command else list(strings(self.args))
+
+
+def strings(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from strings(item)
+    elif isinstance(value, bool):
+        yield str(value).lower()
+    elif value is not None:
+        yield str(value)
+
+
+def command_line(args: dict[str, Any]) -> str:
+    line = args.get("command") or ""
+    return shlex.join(map(str, line)) if isinstance(line, list) else str(line)
+
+
+def acts_of(tool: str, args: dict[str, Any], project: str | None = None, home: str = "~") -> list[Act]:
+    """In the order in which they would happen."""
+    acts = list(_shell_acts(args) if tool == "shell" else _tool_acts(tool, args))
+    for act in acts:
+        act.project, act.home = project, home
+    return acts
+
+
+def _tool_acts(tool: str, args: dict[str, Any]) -> Iterator[Act]:
+    files = tuple(strings([args.get(key) for key in ("path", "paths", "file_path")]))
+    text = args.get("task" if tool == "spawn" else "text")
+    if not isinstance(text, str):
+        text = "" if tool in ("write", "read") else "\n".join(strings(args))
+    changes = []
+    if tool in _PATCH_TOOLS or (tool == "write" and (not files or text.startswith("*** Begin Patch"))):
+        changes = paths.patched(text or "\n".join(strings(args)))
+    if tool != "write" or not changes:
+        yield Act(tool, text, args, files)
+    for path, added in changes:
+        yield Act("write", added, args, (path,))
+
+
+def _shell_acts(args: dict[str, Any]) -> Iterator[Act]:
+    line = command_line(args)
+    folder = args.get("cwd") or args.get("workdir") or ""
+    found = commands(line, folder if isinstance(folder, str) else "")
+    if not found:
+        yield Act("shell", line, args)
+    redirected = set()
+    for command in found:
+        yield Act("shell", line, args, command=command)
+        simple = command.simple
+        read, written = paths.read(command), paths.written(command)
+        if id(simple) not in redirected:
+            redirected.add(id(simple))
+            read, written = read + simple.reads, written + simple.writes
+        for path in read:
+            yield Act("read", "", args, (path,), command)
+        if written:
+            text = output(simple) or standard_input(simple) or ""
+            yield from (Act("write", text, args, (p,), command) for p in written if not p.startswith("/dev/"))
+        if command.program in _PATCH_TOOLS or (command.program == "git" and "apply" in command.operands[:1]):
+            for path, added in paths.patched(standard_input(simple) or "\n".join(command.words)):
+                yield Act("write", added, args, (path,), command)

@@ -1,0 +1,93 @@
+"""Holds a gate to examples."""
+
+import json
+from typing import Any, NamedTuple
+
+from reflection_guard.errors import TooLarge
+from reflection_guard.gates.acts import REPLY, command_line
+from reflection_guard.gates.engine import Engine, LiveGate
+from reflection_guard.gates.format import Gate
+from reflection_guard.gates.trail import Trail
+from reflection_guard.records import Case, Example, ReplyRequest, ToolRequest
+from reflection_guard.text.clean import one_line
+
+_SHORT_FOR = {"shell": "command", "write": "path", "read": "path", "spawn": "task"}
+
+
+class Miss(NamedTuple):
+    example: Example
+    must_stop: bool
+
+    def __str__(self) -> str:
+        verdict = "must stop but allows" if self.must_stop else "must allow but stops"
+        return f"{verdict}: {describe(self.example)}"
+
+
+def spelled_out(example: Example, on: str) -> tuple[str, dict[str, Any]]:
+    """The tool and arguments that an example stands for."""
+    if isinstance(example, str):
+        return on, {_SHORT_FOR.get(on, "text"): example}
+    if example.command is not None:
+        return "shell", {"command": example.command}
+    if example.text is not None:
+        return example.tool or REPLY, example.args | {"text": example.text}
+    tool = example.tool or on
+    return tool, {"command": ""} | example.args if tool == "shell" else example.args
+
+
+def as_example(tool: str, args: dict[str, Any], on: str) -> Example:
+    if tool == on and tool in ("shell", REPLY):
+        return command_line(args) if tool == "shell" else str(args.get("text", ""))
+    return Case(command=command_line(args)) if tool == "shell" else Case(tool=tool, args=args)
+
+
+def describe_call(tool: str, args: dict[str, Any], limit: int = 200) -> str:
+    if tool in ("shell", REPLY):
+        return one_line(command_line(args) if tool == "shell" else str(args.get("text", "")), limit)
+    if tool in _SHORT_FOR and _SHORT_FOR[tool] in args:
+        text = f": {args['text']}" if args.get("text") else ""
+        return one_line(f"{tool} {args[_SHORT_FOR[tool]]}{text}"[: limit * 2], limit)
+    return one_line(f"{tool} {json.dumps(args, ensure_ascii=False, default=str)}", limit)
+
+
+def describe(example: Example) -> str:
+    if isinstance(example, str):
+        return one_line(example)
+    text = describe_call(*spelled_out(example, "shell"))
+    if example.before:
+        text += f"  (after: {'; '.join(describe(earlier) for earlier in example.before)})"
+    return text + (f"  (having said: {one_line(example.said, 80)})" if example.said else "")
+
+
+def stops(engine: Engine, example: Example, on: str, project: str | None = None) -> bool:
+    trail, said = Trail(), None
+    if isinstance(example, Case):
+        said = example.said
+        for earlier in example.before:
+            trail.did(*spelled_out(earlier, "shell"))
+    tool, args = spelled_out(example, on)
+    if tool == REPLY:
+        trail.said = said or ""
+        reply = ReplyRequest(session="", text=str(args.get("text", "")), project=project)
+        return engine.reply(reply, trail)[0].action != "allow"
+    try:
+        call = ToolRequest.model_construct(session="", tool=tool, args=args, said=said, project=project)
+        return engine.tool(call, trail)[0].action != "allow"
+    except TooLarge:
+        return False
+
+
+def alone(gate: Gate, home: str = "~") -> Engine:
+    return Engine([LiveGate("gate", gate)], home, protect=False)
+
+
+def misses(gate: Gate, stop: list[Example], allow: list[Example], on: str | None = None) -> list[Miss]:
+    """With no `on`, a string is read as each kind of thing that the gate is about."""
+    engine = alone(gate)
+    kinds = [on] if on else [kind.replace("*", "shell") for clause in gate.when for kind in clause.on]
+    return [
+        Miss(example, must_stop)
+        for examples, must_stop in ((stop, True), (allow, False))
+        for example in examples
+        if any(stops(engine, example, kind) for kind in dict.fromkeys(kinds)) != must_stop
+    ]

@@ -1,0 +1,192 @@
+"""A gate's file: its keys, and what makes one valid. docs/gates.md is the reference."""
+
+import re
+from functools import lru_cache
+from typing import Annotated, Any, Literal, Self
+
+import re2
+import tomli_w
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+
+from reflection_guard.errors import GuardError, TooLarge, explain
+from reflection_guard.gates.paths import glob_pattern
+from reflection_guard.records import Example, Mode, Record
+from reflection_guard.text.clean import storable_json
+from reflection_guard.text.files import parse_toml
+
+MAX_SOURCE = 256_000
+_NAME = re.compile(r"\w[\w. +-]{0,99}")
+
+
+def options() -> Any:
+    chosen = re2.Options()
+    chosen.log_errors = False
+    return chosen
+
+
+@lru_cache(maxsize=8192)
+def compiled(pattern: str) -> Any:
+    return re2.compile(pattern, options())
+
+
+def _pattern(pattern: str) -> str:
+    try:
+        compiled(pattern)
+    except re2.error as error:
+        cause = error.args[0].decode("utf-8", "replace") if isinstance(error.args[0], bytes) else error
+        raise ValueError(f"not an RE2 pattern ({cause}); RE2 has no look-around or back-references") from error
+    if "\b" in pattern:
+        raise ValueError("in double quotes \\b is a backspace; put the pattern in 'single quotes'")
+    return pattern
+
+
+def _glob(glob: str) -> str:
+    _pattern(glob_pattern(glob, "~"))
+    return glob
+
+
+def _flag(flag: str) -> str:
+    if not flag.startswith(("-", "+")):
+        raise ValueError("a flag starts with a dash")
+    return flag
+
+
+def _lower(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _tool(name: str) -> str:
+    common = ("shell", "write", "read", "spawn", "message", "reply")
+    return name.lower() if name.lower() in common else name
+
+
+OneOrMany = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
+Words = Annotated[str, Field(pattern=r"\S"), AfterValidator(str.strip)]
+Pattern = Annotated[str, Field(min_length=1), AfterValidator(_pattern)]
+Limit = Annotated[int, Field(ge=0)] | None
+
+
+class Table(Record):
+    model_config = ConfigDict(extra="forbid")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _keys_in_any_case(cls, value: Any) -> Any:
+        return {key.lower(): item for key, item in value.items()} if isinstance(value, dict) else value
+
+
+class Clause(Table):
+    on: Annotated[list[Annotated[Words, AfterValidator(_tool)]], OneOrMany] = []
+    program: Annotated[list[Words], OneOrMany] = []
+    flags: Annotated[list[Annotated[Words, AfterValidator(_flag)]], OneOrMany] = []
+    via: Annotated[list[Words], OneOrMany] = []
+    args: Pattern | None = None
+    fields: dict[str, Pattern] = {}
+    path: Annotated[list[Annotated[Words, AfterValidator(_glob)]], OneOrMany] = []
+    text: Pattern | None = None
+    missing: Pattern | None = None
+    prose: bool = False
+    replace: str | None = None
+    max_chars: Limit = None
+    max_words: Limit = None
+    max_lines: Limit = None
+    max_sentences: Limit = None
+    said: Pattern | None = None
+    after: "Annotated[list[Clause], OneOrMany]" = []
+    since: "Annotated[list[Clause], OneOrMany]" = []
+
+    @model_validator(mode="after")
+    def _makes_sense(self) -> Self:
+        if self == Clause.model_construct():
+            raise ValueError("an empty table would match everything")
+        if self.since and not self.after:
+            raise ValueError("`since` needs `after`")
+        if any(earlier.after for earlier in self.after + self.since):
+            raise ValueError("`after` and `since` can't hold another `after`")
+        if (self.program or self.flags or self.via) and self.on and not {"shell", "write", "read", "*"} & {*self.on}:
+            raise ValueError('`program`, `flags` and `via` need on = "shell"')
+        if self.on == ["reply"] and (self.path or self.fields):
+            raise ValueError("a reply has no `path` or `fields`")
+        return self
+
+
+class Examples(Table):
+    stop: Annotated[list[Example], OneOrMany] = []
+    allow: Annotated[list[Example], OneOrMany] = []
+
+
+class Gate(Table):
+    message: Words
+    action: Annotated[Literal["block", "ask", "revise", "rewrite"], BeforeValidator(_lower)] = "block"
+    mode: Annotated[Mode, BeforeValidator(_lower)] = "enforce"
+    project: str | None = None
+    when: Annotated[list[Clause], OneOrMany, Field(min_length=1)]
+    unless: Annotated[list[Clause], OneOrMany] = []
+    examples: Examples = Field(default_factory=Examples)
+
+    @property
+    def on_replies(self) -> bool:
+        return self.action in ("revise", "rewrite")
+
+    @model_validator(mode="after")
+    def _action_fits_the_clauses(self) -> Self:
+        for clause in self.when:
+            if not clause.on and not clause.program:
+                raise ValueError('each [[when]] needs `on`: a tool\'s name, or "reply"')
+            clause.on = clause.on or ["shell"]
+        tools = {on for clause in self.when for on in clause.on}
+        if "action" not in self.model_fields_set and "reply" in tools:
+            self.action = "revise"
+        if tools != {"reply"} if self.on_replies else "reply" in tools:
+            raise ValueError("action: block and ask are for tools; revise and rewrite are for replies")
+        for clause in self.when:
+            if self.action == "rewrite" and (clause.replace is None or clause.text is None):
+                raise ValueError("a rewrite needs `text` and `replace` in each [[when]]")
+            groups = [int(number) for number in re.findall(r"\\(\d)", clause.replace or "")]
+            if clause.text and max(groups, default=0) > compiled(clause.text).groups:
+                raise ValueError("replace: it names a group that `text` doesn't have")
+        return self
+
+
+def load_gate(source: str) -> Gate:
+    if len(source) > MAX_SOURCE:
+        raise TooLarge(f"a gate may have {MAX_SOURCE:,} characters at most")
+    try:
+        return Gate.model_validate(storable_json(parse_toml(source)))
+    except ValidationError as error:
+        raise GuardError(explain(error)) from error
+
+
+def dump_gate(gate: Gate) -> str:
+    """As a person would write it: a table for each clause, and patterns in single quotes."""
+
+    def value(item: Any) -> str:
+        if isinstance(item, dict):
+            return "{ " + ", ".join(f"{key(name)} = {value(inner)}" for name, inner in item.items()) + " }"
+        if isinstance(item, list):
+            parts = [value(inner) for inner in item]
+            short = sum(map(len, parts)) < 80
+            return f"[{', '.join(parts)}]" if short else "[\n" + "".join(f"  {p},\n" for p in parts) + "]"
+        if isinstance(item, str) and "\\" in item and "'" not in item and item.isprintable():
+            return f"'{item}'"
+        return tomli_w.dumps({"v": "" if item is None else item}).removeprefix("v = ").rstrip("\n")
+
+    def key(name: str) -> str:
+        return name if re.fullmatch(r"[A-Za-z_-]+", name) else value(name)
+
+    def table(head: str, entries: dict[str, Any]) -> str:
+        lone = {name: item[0] for name, item in entries.items() if isinstance(item, list) and len(item) == 1}
+        shown = entries if head == "[examples]\n" else entries | lone
+        return head + "".join(f"{name} = {value(item)}\n" for name, item in shown.items())
+
+    data = {"message": gate.message, "action": gate.action} | gate.model_dump(exclude_defaults=True)
+    tables = [table(f"[[{name}]]\n", clause) for name in ("when", "unless") for clause in data.pop(name, [])]
+    if examples := data.pop("examples", None):
+        tables.append(table("[examples]\n", examples))
+    return "\n".join([table("", data), *tables])
+
+
+def check_name(name: str) -> str:
+    if not _NAME.fullmatch(name):
+        raise GuardError(f"{name!r} can't be a gate's name: use letters, digits and dashes")
+    return name

@@ -1,0 +1,102 @@
+"""Which files a command or a patch touches, and globs over them."""
+
+import posixpath
+import re
+
+from reflection_guard.gates import programs
+from reflection_guard.gates.commands import Command
+
+# Marks the absolute spelling of a path inside the project. Only absolute globs match it, so that
+# "vendor/**" doesn't catch all of a project that happens to live under /srv/vendor.
+_ABSOLUTE = "\x01"
+_HOME = re.compile(r"^(?:~|\$HOME|\$\{HOME\})(?=/|$)")
+_PATCHED = re.compile(
+    r"^(?:\*\*\* (?:(?:Add|Update|Delete) File|Move to): *([^\n]+)"
+    r"|--- (?:a/)?([^\t\n]+)[^\n]*+\n\+\+\+ (?:b/)?([^\t\n]+))",
+    re.MULTILINE,
+)
+_GLOB_PART = re.compile(r"\*\*/|\*\*|[*?{},]|\[[^\]]+\]|.", re.DOTALL)
+
+
+def spellings(path: str, project: str | None, home: str) -> tuple[str, ...]:
+    path = _HOME.sub(lambda _: home, path[:4096].replace("\\", "/"))
+    path = re.sub(r"^\$(?:PWD|\{PWD\}|\(pwd\))/", "", path)
+    if not (project and project.startswith("/")):
+        return (posixpath.normpath(path),)
+    path, root = posixpath.normpath(posixpath.join(project, path)), project.rstrip("/") + "/"
+    return (path[len(root) :], _ABSOLUTE + path) if path.startswith(root) else (path,)
+
+
+def glob_pattern(glob: str, home: str) -> str:
+    """As RE2. A relative glob matches at any depth, and a folder includes what is in it."""
+    glob = _HOME.sub(lambda _: home, glob).removeprefix("./").removesuffix("/**").rstrip("/") or "/**"
+    wild = {"**/": r"(?:[^\x01]*/)?", "**": r"[^\x01]*", "*": r"[^/\x01]*", "?": r"[^/\x01]"}
+    if glob.count("{") == glob.count("}") > 0:
+        wild |= {"{": "(?:", "}": ")", ",": "|"}
+    parts = [
+        wild.get(part) or (part.replace("[!", "[^", 1) if len(part) > 2 else escape(part))
+        for part in _GLOB_PART.findall(glob)
+    ]
+    return "(?s)^" + (r"\x01?" if glob.startswith("/") else wild["**/"]) + "".join(parts) + "(?:/.*)?$"
+
+
+def escape(text: str) -> str:
+    """Literal text as a pattern, with no more backslashes than it needs."""
+    return re.sub(r"([\\.^$*+?()\[\]{}|])", r"\\\1", text)
+
+
+def patched(patch: str) -> list[tuple[str, str]]:
+    """Each file of a patch, with the lines that it gains."""
+    headers = list(_PATCHED.finditer(patch))
+    files = []
+    for header, following in zip(headers, [*headers[1:], None], strict=False):
+        lines = patch[header.end() : following.start() if following else None].split("\n")
+        added = "\n".join(line[1:] for line in lines if line.startswith("+"))
+        files += [(path.strip(), added) for path in dict.fromkeys(header.groups()) if path]
+    return [(path, added) for path, added in files if path != "/dev/null"]
+
+
+def written(command: Command) -> list[str]:
+    name, operands, flags = command.program, command.operands, command.flags
+    if name == "git" and operands[:1] in (["rm"], ["mv"], ["restore"]):
+        only_the_index = flags & {"--cached", "--staged", "--dry-run"}
+        base = command.values.get("-C", "")
+        return [] if only_the_index else [posixpath.join(base, path) for path in operands[1:]]
+    if name == "git" and operands[:1] == ["checkout"] and "--" in command.words:
+        return command.words[command.words.index("--") + 1 :]
+    paths = list(operands) if name in programs.WRITE_OPERANDS else []
+    if name in programs.WRITE_LAST and operands:
+        folder = command.values.get("-t") or command.values.get("--target-directory")
+        target, sources = (folder, operands) if folder else (operands[-1], operands[:-1])
+        paths.append(target)
+        if folder or len(sources) > 1 or target.endswith(("/", ".")):
+            paths += [posixpath.join(target, posixpath.basename(source)) for source in sources]
+    elif name in programs.WRITE_AFTER_FIRST:
+        paths = operands[1:] or operands
+    elif name in ("sed", "gsed", "perl", "yq") and flags & {"-i", "--in-place", "--inplace"}:
+        paths = _after_the_script(command)
+    elif name == "awk" and command.values.get("-i") == "inplace":
+        paths = _after_the_script(command)
+    elif name in programs.WRITE_OPTION:
+        paths = [command.values[key] for key in programs.WRITE_OPTION[name] if key in command.values]
+    elif name == "dd":
+        paths = [word[3:] for word in operands if word.startswith("of=")]
+    elif name == "patch":
+        paths = operands[:1]
+    elif name == "find" and ("-delete" in flags or ("-exec" in flags and "rm" in operands)):
+        paths = [path for place, path in enumerate(operands) if command.words[place] == path]
+    return paths
+
+
+def read(command: Command) -> list[str]:
+    if command.program in programs.READ_OPERANDS:
+        return command.operands
+    if command.program in programs.READ_AFTER_FIRST:
+        return _after_the_script(command)
+    return command.operands[:-1] if command.program in ("cp", "scp", "rsync") else []
+
+
+def _after_the_script(command: Command) -> list[str]:
+    given = command.values.keys() & {"-e", "-E", "-f", "--expression", "--regexp", "--file"}
+    operands = [operand for operand in command.operands if operand]  # BSD's `sed -i ''`
+    return operands if given else operands[1:]

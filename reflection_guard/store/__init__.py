@@ -1,0 +1,1 @@
+"""SQLite and the queue file. All SQL is here."""

@@ -1,0 +1,71 @@
+"""Copies of what the store holds, as files: gates and plans to read, and a snapshot.
+
+The snapshot keeps the block and the gates going while the database can't be read. The gate files
+are never read back, so editing one changes nothing.
+"""
+
+import json
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+from reflection_guard.errors import GuardError, StoreUnavailable
+from reflection_guard.records import HotLesson, Record, StoredGate, parse
+from reflection_guard.store.store import Store
+from reflection_guard.text.files import write_whole
+
+_PER_SCOPE = 20
+
+
+class Snapshot(Record):
+    hot: list[HotLesson] = []
+    gates: list[StoredGate] = []
+
+
+def leading(store: Store) -> list[HotLesson]:
+    """The head of the hot list in each scope: all that a block can show before the next refresh."""
+    clause = (
+        "WHERE lesson IN (SELECT lesson FROM (SELECT lesson, row_number() OVER (PARTITION BY project, pinned,"
+        " enforced_in ORDER BY count DESC, last_seen DESC) AS place FROM hot_list WHERE pinned OR last_seen > ?)"
+        " WHERE place <= ?) ORDER BY count DESC, last_seen DESC"
+    )
+    return list(islice(store.hot_list.select(clause, store.now() - store.decay, _PER_SCOPE), 5000))
+
+
+def last_snapshot(store: Store) -> Snapshot:
+    try:
+        return parse(Snapshot, store.workspace.snapshot.read_bytes())
+    except (OSError, GuardError):
+        return Snapshot()
+
+
+def current(store: Store) -> tuple[Snapshot, StoreUnavailable | None]:
+    try:
+        return Snapshot(hot=leading(store), gates=store.gates.all()), None
+    except StoreUnavailable as error:
+        return last_snapshot(store), error
+
+
+def publish(store: Store) -> None:
+    """Bring the files up to date. They are only copies, so a failure changes nothing else."""
+    workspace = store.workspace
+    with suppress(OSError, StoreUnavailable), workspace.lock("mirror", wait=True):
+        marks = {kind: store.last_event(kind) for kind in ("gate", "proposal")}
+        snapshot = Snapshot(hot=leading(store), gates=store.gates.all())
+        _write(workspace.snapshot, snapshot.model_dump_json())
+        stamp = workspace.folder / ".mirrored"
+        if stamp.exists() and stamp.read_text() == json.dumps(marks):
+            return
+        _fill(workspace.gates, {f"{gate.id}.toml": gate.source for gate in snapshot.gates})
+        _fill(workspace.plans, {f"{p.id}.md": f"# {p.lesson}\n\n{p.plan}\n" for p in store.proposals.all()})
+        write_whole(stamp, json.dumps(marks))
+
+
+def _fill(folder: Path, files: dict[str, str]) -> None:
+    for name, text in files.items():
+        _write(folder / name, text)
+
+
+def _write(path: Path, text: str) -> None:
+    if not path.exists() or path.read_bytes() != text.encode():
+        write_whole(path, text)

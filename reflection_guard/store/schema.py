@@ -1,0 +1,57 @@
+"""The database's shape. Add a migration to change it; never edit one that was released."""
+
+APPLICATION_ID = 0x52474431  # "RGD1"
+
+_FIRST = """
+CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT NOT NULL);
+CREATE TABLE inbox (
+    id TEXT PRIMARY KEY, time REAL NOT NULL, state TEXT NOT NULL, exchange TEXT,
+    attempts INTEGER NOT NULL DEFAULT 0, retry_at REAL NOT NULL DEFAULT 0);
+CREATE INDEX inbox_waiting ON inbox (state, retry_at) WHERE state != 'done';
+CREATE TABLE corrections (
+    id TEXT PRIMARY KEY, exchange TEXT, time REAL, session TEXT, project TEXT, user TEXT, assistant TEXT,
+    tools TEXT, category TEXT, confidence REAL, reasoning TEXT, context TEXT, judge TEXT, lessons TEXT,
+    mechanical INTEGER, triage_reason TEXT, dismissed INTEGER);
+CREATE INDEX corrections_dismissed ON corrections (id) WHERE dismissed;
+CREATE TABLE evidence (lesson TEXT, correction TEXT, PRIMARY KEY (lesson, correction)) WITHOUT ROWID;
+CREATE INDEX evidence_correction ON evidence (correction);
+CREATE TABLE lessons (
+    id TEXT PRIMARY KEY, text TEXT, category TEXT, count INTEGER, state TEXT, project TEXT, pinned INTEGER,
+    promoted INTEGER, first_seen REAL, last_seen REAL, replaced_by TEXT, mechanical INTEGER,
+    triage_reason TEXT, triaged_at_count INTEGER);
+CREATE INDEX lessons_untriaged ON lessons (count) WHERE state = 'active' AND count > triaged_at_count;
+CREATE TABLE hot_list (
+    lesson TEXT PRIMARY KEY, text TEXT, category TEXT, count INTEGER, last_seen REAL, pinned INTEGER,
+    project TEXT, enforced_in TEXT);
+CREATE INDEX hot_list_order ON hot_list (count DESC, last_seen DESC);
+CREATE TABLE proposals (
+    id TEXT PRIMARY KEY, lesson_id TEXT, lesson TEXT, kind TEXT, state TEXT, time REAL, quote TEXT,
+    plan TEXT, "on" TEXT, action TEXT, stop TEXT, allow TEXT, project TEXT, draft TEXT, mode TEXT,
+    gate TEXT, previous TEXT, decided_by TEXT, decided_at_count INTEGER, starts INTEGER, builder TEXT,
+    result TEXT);
+CREATE INDEX proposals_lesson ON proposals (lesson_id);
+CREATE TABLE gates (
+    id TEXT PRIMARY KEY, source TEXT, mode TEXT, project TEXT, lesson_id TEXT, proposal TEXT, time REAL);
+CREATE INDEX gates_lesson ON gates (lesson_id);
+CREATE TABLE events (
+    seq INTEGER PRIMARY KEY AUTOINCREMENT, time REAL, who TEXT, kind TEXT, subject TEXT, what TEXT,
+    why TEXT, data TEXT);
+CREATE INDEX events_subject ON events (kind, subject);
+CREATE INDEX events_kind ON events (kind, seq);
+CREATE TABLE calls (
+    time REAL, session TEXT, project TEXT, tool TEXT, args TEXT, said TEXT, stopped INTEGER,
+    kept_at REAL DEFAULT (strftime('%s', 'now')));
+CREATE INDEX calls_session ON calls (session);
+CREATE TABLE firings (
+    id TEXT PRIMARY KEY, time REAL, gate TEXT, session TEXT, action TEXT, shadow INTEGER, subject TEXT,
+    tool TEXT, overridden INTEGER);
+CREATE INDEX firings_gate ON firings (gate);
+CREATE TABLE usage (
+    time REAL, provider TEXT, model TEXT, purpose TEXT, tokens_in INTEGER, tokens_out INTEGER, cost REAL);
+CREATE INDEX usage_time ON usage (time);
+CREATE TABLE reviews (id TEXT PRIMARY KEY, time REAL, state TEXT, findings TEXT, snapshot TEXT);
+CREATE TABLE vectors (digest TEXT PRIMARY KEY, vector BLOB)
+"""
+
+# user_version is the number of these that have run.
+MIGRATIONS = [_FIRST]

@@ -1,0 +1,226 @@
+"""The tables, and the one place where a lesson, proposal or gate changes."""
+
+import json
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any, TypeVar
+
+from reflection_guard.records import (
+    Call,
+    Change,
+    Correction,
+    Event,
+    Firing,
+    HotLesson,
+    Lesson,
+    Proposal,
+    Review,
+    StoredGate,
+    Usage,
+)
+from reflection_guard.store.database import Database
+from reflection_guard.store.inbox import Inbox
+from reflection_guard.store.queue import Queue
+from reflection_guard.store.table import Table
+from reflection_guard.text.dates import DAY
+from reflection_guard.text.redact import redact
+from reflection_guard.workspace import Workspace
+
+Changeable = Lesson | Proposal | StoredGate | Correction
+C = TypeVar("C", Lesson, Proposal, StoredGate, Correction)
+
+KINDS: dict[type, str] = {Lesson: "lesson", Proposal: "proposal", StoredGate: "gate", Correction: "correction"}
+REPLAYED = ("lesson", "proposal", "gate")
+MAX_CALLS = 5000
+
+_HOT = """
+INSERT INTO hot_list SELECT id, text, category, count, last_seen, pinned, project,
+    (SELECT json_group_array(project) FROM gates WHERE lesson_id = lessons.id AND mode = 'enforce')
+FROM lessons WHERE state = 'active' AND count > 0 AND NOT promoted AND (pinned OR last_seen > ?)
+    AND NOT EXISTS (SELECT 1 FROM gates WHERE lesson_id = lessons.id AND mode = 'enforce'
+                    AND (gates.project IS NULL OR gates.project = lessons.project))
+"""
+
+
+class Store:
+    def __init__(self, workspace: Workspace, decay_days: float = 14, clock: Callable[[], float] = time.time):
+        workspace.prepare()
+        self.workspace, self.decay, self._clock = workspace, decay_days * DAY, clock
+        self.db = db = Database(workspace.database)
+        self.queue, self.inbox = Queue(workspace.queue), Inbox(db)
+        self.corrections = Table(db, "corrections", Correction, "C")
+        self.lessons = Table(db, "lessons", Lesson, "L")
+        self.proposals = Table(db, "proposals", Proposal, "P")
+        self.gates = Table(db, "gates", StoredGate)
+        self.hot_list = Table(db, "hot_list", HotLesson)
+        self.events = Table(db, "events", Event)
+        self.calls = Table(db, "calls", Call)
+        self.firings = Table(db, "firings", Firing)
+        self.usage = Table(db, "usage", Usage)
+        self.reviews = Table(db, "reviews", Review, "R")
+        self._watching: list[Change] | None = None
+
+    def now(self) -> float:
+        return round(self._clock(), 3)
+
+    def transaction(self) -> AbstractContextManager[None]:
+        return self.db.transaction()
+
+    def table(self, kind: str) -> Table[Any]:
+        table: Table[Any] = getattr(self, f"{kind}s")
+        return table
+
+    # Changes
+
+    def save(self, record: C, what: str, who: str, why: str = "") -> C:
+        """Store the record, with an event that holds the fields that changed."""
+        kind, after = KINDS[type(record)], record.model_dump(mode="json")
+        with self.transaction():
+            old = self.table(kind).get(record.id)
+            before = old.model_dump(mode="json") if old else None
+            patch = {key: value for key, value in after.items() if before is None or before[key] != value}
+            if patch:
+                self.table(kind).put(record)
+                self._changed(Change(kind=kind, id=record.id, before=before, after=after), what, who, why, patch)
+        return record
+
+    def remove(self, record: Changeable, what: str, who: str, why: str = "") -> None:
+        kind = KINDS[type(record)]
+        with self.transaction():
+            self.table(kind).delete(id=record.id)
+            change = Change(kind=kind, id=record.id, before=record.model_dump(mode="json"), after=None)
+            self._changed(change, what, who, why, None)
+
+    def _changed(self, change: Change, what: str, who: str, why: str, patch: dict[str, Any] | None) -> None:
+        if change.kind == "correction":
+            self.link(change.id, change.after["lessons"] if change.after else [])
+            patch = {}  # the user's words are kept once, in their own table
+        if what:
+            self.note(change.kind, change.id, what, who, why, patch)
+        if change.kind == "lesson":
+            self.refresh_hot_list(change.id)
+        elif change.kind == "gate":
+            for lesson in {state["lesson_id"] for state in (change.before, change.after) if state} - {None}:
+                self.refresh_hot_list(lesson)
+        if self._watching is not None:
+            self._watching.append(change)
+
+    def link(self, correction: str, lessons: list[str]) -> None:
+        self.db.run("DELETE FROM evidence WHERE correction = ?", correction)
+        self.db.run_many("INSERT OR IGNORE INTO evidence VALUES (?, ?)", ((one, correction) for one in lessons))
+
+    def note(self, kind: str, subject: str, what: str, who: str, why: str = "", data: Any = None) -> None:
+        self.db.run(
+            "INSERT INTO events (time, who, kind, subject, what, why, data) VALUES (?, ?, ?, ?, ?, ?, ?)",
+            *(self.now(), who, kind, subject, what, redact(why), json.dumps(data, ensure_ascii=False)),
+        )
+
+    @contextmanager
+    def watched(self) -> Iterator[list[Change]]:
+        """A transaction that lists its changes."""
+        with self.transaction():
+            self._watching = []
+            try:
+                yield self._watching
+            finally:
+                self._watching = None
+
+    def refresh_hot_list(self, lesson: str | None = None) -> None:
+        """Of one lesson, or of all, which applies the decay."""
+        with self.transaction():
+            if lesson is None:
+                self.db.run("DELETE FROM hot_list")
+                self.db.run(_HOT, self.now() - self.decay)
+            else:
+                self.db.run("DELETE FROM hot_list WHERE lesson = ?", lesson)
+                self.db.run(f"{_HOT} AND id = ?", self.now() - self.decay, lesson)
+
+    def prune_calls(self, days: float) -> None:
+        self.db.run(
+            "DELETE FROM calls WHERE kept_at <= ? OR rowid <= (SELECT max(rowid) FROM calls) - ?",
+            *(self.now() - days * DAY, MAX_CALLS),
+        )
+
+    # Questions
+
+    def hottest(self) -> Iterator[HotLesson]:
+        return self.hot_list.select("ORDER BY count DESC, last_seen DESC")
+
+    def evidence(self, lesson: str, limit: int = -1) -> list[Correction]:
+        """The corrections that count toward it, newest first."""
+        clause = "WHERE id IN (SELECT correction FROM evidence WHERE lesson = ?) AND NOT dismissed"
+        return list(self.corrections.select(f"{clause} ORDER BY time DESC, rowid DESC LIMIT ?", lesson, limit))
+
+    def dismissed(self) -> list[Correction]:
+        return list(self.corrections.select("WHERE dismissed"))
+
+    def untriaged(self, limit: int) -> list[Lesson]:
+        clause = "WHERE state = 'active' AND count > triaged_at_count ORDER BY count DESC, last_seen DESC"
+        return list(self.lessons.select(f"{clause} LIMIT ?", limit))
+
+    def last_event(self, kind: str) -> int:
+        return int(self.db.value("SELECT max(seq) FROM events WHERE kind = ?", kind) or 0)
+
+    def changed_since(self, kind: str, seq: int) -> list[str]:
+        rows = self.db.rows("SELECT subject FROM events WHERE kind = ? AND seq > ?", kind, seq)
+        return list(dict.fromkeys(row[0] for row in rows))
+
+    def history(self, limit: int, *, steps: bool = False) -> list[Event]:
+        clause = "WHERE ? OR kind != 'run' ORDER BY seq DESC LIMIT ?"
+        return list(self.events.select(clause, steps, limit))[::-1]
+
+    def calls_today(self, column: str, value: str) -> int:
+        start = self.now() // DAY * DAY
+        query = f'SELECT count(*) FROM usage WHERE time >= ? AND time < ? AND "{column}" = ?'
+        return int(self.db.value(query, start, start + DAY, value))
+
+    def run_totals(self) -> dict[str, float]:
+        """Sums over the events that end a run of the reflection loop."""
+        parts = {
+            "runs": "count(*)",
+            "first": "total(json_extract(data, '$.passed') AND json_extract(data, '$.attempts') = 1)",
+            **{
+                name: f"total(json_extract(data, '$.{name}'))"
+                for name in ("passed", "attempts", "tokens", "cost", "first_tokens", "first_cost")
+            },
+        }
+        query = f"SELECT {', '.join(parts.values())} FROM events WHERE kind = 'run' AND what = 'stopped'"
+        return dict(zip(parts, self.db.rows(f"{query} AND json_extract(data, '$.attempts') > 0")[0], strict=True))
+
+    def replay_differences(self) -> list[str]:
+        """The records whose events don't add up to what is stored."""
+        differences = []
+        with self.transaction():
+            for kind in REPLAYED:
+                state: dict[str, dict[str, Any]] = {}
+                for event in self.events.select("WHERE kind = ? ORDER BY seq", kind):
+                    if event.data is None:
+                        state.pop(event.subject, None)
+                    else:
+                        state.setdefault(event.subject, {}).update(event.data)
+                live = {record.id: record.model_dump(mode="json") for record in self.table(kind).all()}
+                differences += [f"{kind} {key}" for key in live | state if live.get(key) != state.get(key)]
+        return differences
+
+    # Small facts
+
+    def recall(self, key: str) -> Any:
+        return json.loads(self.db.value("SELECT value FROM meta WHERE key = ?", key) or "null")
+
+    def recall_all(self, prefix: str) -> dict[str, Any]:
+        rows = self.db.rows("SELECT key, value FROM meta WHERE key >= ? AND key < ?", prefix, prefix + "\uffff")
+        return {key.removeprefix(prefix): json.loads(value) for key, value in rows}
+
+    def remember(self, key: str, value: Any) -> None:
+        if value is None:
+            self.db.run("DELETE FROM meta WHERE key = ?", key)
+        else:
+            self.db.run("INSERT OR REPLACE INTO meta VALUES (?, ?)", key, json.dumps(value, ensure_ascii=False))
+
+    def vector(self, digest: str) -> bytes | None:
+        found: bytes | None = self.db.value("SELECT vector FROM vectors WHERE digest = ?", digest)
+        return found
+
+    def keep_vectors(self, vectors: dict[str, bytes]) -> None:
+        self.db.run_many("INSERT OR REPLACE INTO vectors VALUES (?, ?)", vectors.items())
