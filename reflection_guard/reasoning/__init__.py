@@ -1,0 +1,17 @@
+"""Draft, critique, refine, within a budget."""
+
+from reflection_guard.reasoning.loop import (
+    DEFAULT,
+    LENIENT,
+    STRICT,
+    Attempt,
+    Budget,
+    Critique,
+    Outcome,
+    Run,
+    Step,
+    Trigger,
+    reflect,
+)
+
+__all__ = ["DEFAULT", "LENIENT", "STRICT", "Attempt", "Budget", "Critique", "Outcome", "Run", "Step", "Trigger", "reflect"]
