@@ -1,0 +1,63 @@
+"""Splitting and normalising what people type."""
+
+import re
+
+_BOUNDARY = re.compile(
+    r"(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?<!\betc\.)(?<!\b[DM][rs]\.)(?<!\bMrs\.)(?<! \.)(?<!^\d\.)"
+    r"(?<=[.!?])\s+|(?<=\w[.!?][\"”])\s+(?=[A-Z])|\n+",
+    re.MULTILINE,
+)
+_SPELLINGS = {
+    "dont": "don't", "didnt": "didn't", "doesnt": "doesn't", "isnt": "isn't", "wasnt": "wasn't",
+    "arent": "aren't", "cant": "can't", "wont": "won't", "havent": "haven't", "hasnt": "hasn't",
+    "shouldnt": "shouldn't", "werent": "weren't", "wouldnt": "wouldn't", "couldnt": "couldn't",
+    "thats": "that's", "youre": "you're", "youve": "you've", "ive": "I've", "im": "I'm", "theres": "there's",
+    "whats": "what's", "u": "you", "ur": "your", "pls": "please", "plz": "please", "alredy": "already",
+    "agian": "again", "allways": "always", "nevr": "never", "wtf": "what", "nvm": "never mind",
+}  # fmt: skip
+_ENGLISH = frozenset(
+    "the to is it you that and of for this not don't with are be have my we what can please use on i "  # noqa: SIM905
+    "was your do should never stop always but at it's that's i'm just why how now".split()
+)
+_FOREIGN = frozenset(
+    "el la los las que por para una con pero usa uses nunca siempre te dije es está esto eso gracias "  # noqa: SIM905
+    "le les des une est pas ne je tu vous c'est avec pour dans jamais toujours merci et du non "
+    "der das und ist nicht ich ein eine mit bitte nein kein keine nie immer habe dir sondern falsch danke "
+    "não você uma com isso obrigado os em che il di per sono questo mai grazie ho sbagliato het een niet "
+    "geen nee dat nooit och inte att det är jag jest się że tak bir değil hayır bu tidak jangan yang saya "
+    "de en un se mi".split()
+)
+
+
+def sentences(text: str) -> list[str]:
+    return [part.strip() for part in _BOUNDARY.split(text) if part and part.strip()]
+
+
+def respelt(text: str) -> str:
+    """With chat spellings written out."""
+    word = r"(?<![\w./'`-])[A-Za-z]{1,8}(?![\w/'`-]|\.\w)"
+    return re.sub(word, lambda found: _SPELLINGS.get(found[0].lower(), found[0]), text.replace("’", "'"))
+
+
+def is_english(text: str) -> bool:
+    letters = [character for character in text[:2000] if character.isalpha()]
+    if sum(ord(letter) > 0x24F for letter in letters) > 0.2 * len(letters):
+        return False
+    words = re.findall(r"[^\W\d_]+(?:'\w+)?", respelt(text[:2000]).lower())
+    english = sum(word in _ENGLISH for word in words)
+    foreign = sum(word in _FOREIGN or not word.isascii() for word in words)
+    return foreign <= english
+
+
+def surely_english(text: str) -> bool:
+    """A language that has no list above has no English words either, so ask for some."""
+    words = re.findall(r"[^\W\d_]+(?:'\w+)?", respelt(text[:2000]).lower())
+    known = sum(word in _ENGLISH or word in _COMMON for word in words)
+    return is_english(text) and known >= 0.2 * len(words)
+
+
+_COMMON = frozenset(
+    "ok okay thanks thank yes yep yeah great good nice perfect cool go ahead next continue done sure looks "  # noqa: SIM905
+    "sounds works let's add make run fix try again all one them these those there here from about if or "
+    "will would could get need want new more some any up out when where which has does did lgtm".split()
+)
