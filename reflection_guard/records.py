@@ -219,6 +219,7 @@ class Lesson(Record):
     mechanical: bool | None = None
     triage_reason: str = ""
     triaged_at_count: int = 0
+    aliases: list[str] = []  # earlier wordings, which still count toward it
 
 
 class HotLesson(Record):

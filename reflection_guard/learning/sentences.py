@@ -20,10 +20,10 @@ _ENGLISH = frozenset(
     "was your do should never stop always but at it's that's i'm just why how now".split()
 )
 _FOREIGN = frozenset(
-    "el la los las que por para una con pero usa uses nunca siempre te dije es está esto eso gracias "  # noqa: SIM905
+    "el la los las que por para una con pero usa nunca siempre te dije es está esto eso gracias "  # noqa: SIM905
     "le les des une est pas ne je tu vous c'est avec pour dans jamais toujours merci et du non "
     "der das und ist nicht ich ein eine mit bitte nein kein keine nie immer habe dir sondern falsch danke "
-    "não você uma com isso obrigado os em che il di per sono questo mai grazie ho sbagliato het een niet "
+    "não você uma com isso obrigado che il di per sono questo mai grazie ho sbagliato het een niet "
     "geen nee dat nooit och inte att det är jag jest się że tak bir değil hayır bu tidak jangan yang saya "
     "de en un se mi".split()
 )
@@ -46,14 +46,14 @@ def is_english(text: str) -> bool:
     words = re.findall(r"[^\W\d_]+(?:'\w+)?", respelt(text[:2000]).lower())
     english = sum(word in _ENGLISH for word in words)
     foreign = sum(word in _FOREIGN or not word.isascii() for word in words)
-    return foreign <= english
+    return foreign <= max(1, english)
 
 
 def surely_english(text: str) -> bool:
     """A language that has no list above has no English words either, so ask for some."""
     words = re.findall(r"[^\W\d_]+(?:'\w+)?", respelt(text[:2000]).lower())
     known = sum(word in _ENGLISH or word in _COMMON for word in words)
-    return is_english(text) and known >= 0.2 * len(words)
+    return is_english(text) and known >= 0.2 * len(words) and known > sum(word in _FOREIGN for word in words)
 
 
 _COMMON = frozenset(

@@ -18,7 +18,7 @@ CREATE INDEX evidence_correction ON evidence (correction);
 CREATE TABLE lessons (
     id TEXT PRIMARY KEY, text TEXT, category TEXT, count INTEGER, state TEXT, project TEXT, pinned INTEGER,
     promoted INTEGER, first_seen REAL, last_seen REAL, replaced_by TEXT, mechanical INTEGER,
-    triage_reason TEXT, triaged_at_count INTEGER);
+    triage_reason TEXT, triaged_at_count INTEGER, aliases TEXT);
 CREATE INDEX lessons_untriaged ON lessons (count) WHERE state = 'active' AND count > triaged_at_count;
 CREATE TABLE hot_list (
     lesson TEXT PRIMARY KEY, text TEXT, category TEXT, count INTEGER, last_seen REAL, pinned INTEGER,
@@ -49,8 +49,7 @@ CREATE INDEX firings_gate ON firings (gate);
 CREATE TABLE usage (
     time REAL, provider TEXT, model TEXT, purpose TEXT, tokens_in INTEGER, tokens_out INTEGER, cost REAL);
 CREATE INDEX usage_time ON usage (time);
-CREATE TABLE reviews (id TEXT PRIMARY KEY, time REAL, state TEXT, findings TEXT, snapshot TEXT);
-CREATE TABLE vectors (digest TEXT PRIMARY KEY, vector BLOB)
+CREATE TABLE reviews (id TEXT PRIMARY KEY, time REAL, state TEXT, findings TEXT, snapshot TEXT)
 """
 
 # user_version is the number of these that have run.

@@ -217,10 +217,3 @@ class Store:
             self.db.run("DELETE FROM meta WHERE key = ?", key)
         else:
             self.db.run("INSERT OR REPLACE INTO meta VALUES (?, ?)", key, json.dumps(value, ensure_ascii=False))
-
-    def vector(self, digest: str) -> bytes | None:
-        found: bytes | None = self.db.value("SELECT vector FROM vectors WHERE digest = ?", digest)
-        return found
-
-    def keep_vectors(self, vectors: dict[str, bytes]) -> None:
-        self.db.run_many("INSERT OR REPLACE INTO vectors VALUES (?, ?)", vectors.items())

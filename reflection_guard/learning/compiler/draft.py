@@ -1,0 +1,115 @@
+"""What the compiler's rules produce, and the check that each result must pass."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from pydantic import ValidationError
+
+from reflection_guard.errors import TooLarge
+from reflection_guard.gates.acts import REPLY, acts_of
+from reflection_guard.gates.commands import Command
+from reflection_guard.gates.engine import Engine
+from reflection_guard.gates.examples import alone, as_example, stops
+from reflection_guard.gates.format import Gate
+from reflection_guard.learning.sentences import sentences
+from reflection_guard.records import Case, Example, ToolCall
+from reflection_guard.text.clean import clip
+from reflection_guard.text.redact import redact_args
+
+Keys = dict[str, Any]
+
+
+@dataclass
+class Evidence:
+    """What the assistant said and did just before it was corrected."""
+
+    reply: str = ""
+    calls: list[ToolCall] = field(default_factory=list)
+
+    @cached_property
+    def commands(self) -> list[Command]:
+        """The latest first."""
+        found = []
+        for call in self.calls:
+            try:
+                found += [act.command for act in acts_of(call.tool, call.args) if act.on == "shell" and act.command]
+            except TooLarge:
+                continue
+        return found[::-1]
+
+    @cached_property
+    def paths(self) -> list[str]:
+        return [path for call in self.calls[::-1] if isinstance(path := call.args.get("path"), str)]
+
+
+@dataclass
+class Rough:
+    """A rule's reading of a lesson. Examples that the gate gets wrong are dropped later."""
+
+    on: str
+    what: str  # for the plan: "any command that runs npm"
+    when: list[Keys]
+    stop: list[Example]
+    allow: list[Example]
+    action: str = "block"
+    unless: list[Keys] = field(default_factory=list)
+    limit: str = ""
+
+
+class Draft(NamedTuple):
+    on: str
+    action: str
+    plan: str
+    stop: list[Example]
+    allow: list[Example]
+    gate: Gate | None = None
+    offended: bool = False  # the first example to stop is what the assistant really did
+
+
+class Declined(NamedTuple):
+    reason: str
+
+
+_VERBS = {"block": "Block", "ask": "Ask you before", "revise": "Send back", "rewrite": "Rewrite"}
+
+
+def finish(rough: Rough, lesson: str, evidence: Evidence) -> Draft | None:
+    message = lesson if lesson.endswith((".", "!")) else f"{lesson}."
+    when = [{"on": rough.on} | keys for keys in rough.when]
+    try:
+        gate = Gate.model_validate({"message": message, "action": rough.action, "when": when, "unless": rough.unless})
+    except ValidationError:
+        return None
+    engine = alone(gate)
+    offence = _offence(engine, rough, evidence)
+    stop = [example for example in rough.stop if stops(engine, example, rough.on) and example not in offence]
+    allow = [example for example in rough.allow if not stops(engine, example, rough.on)]
+    if not (offence or stop) or not allow:
+        return None
+    told = "" if rough.action == "rewrite" else f" The reason given: {message}"
+    plan = f"{_VERBS[rough.action]} {rough.what}.{told} {rough.limit}".strip()
+    return Draft(rough.on, rough.action, plan, [*offence, *stop][:5], allow[:5], gate, bool(offence))
+
+
+def _offence(engine: Engine, rough: Rough, evidence: Evidence) -> list[Example]:
+    """The real call or words that the gate would have stopped."""
+    found: list[Example] = []
+    if rough.on == REPLY:
+        whole = evidence.reply
+        found = [whole] if len(whole) < 300 else [*(s for s in sentences(whole) if len(s) < 300), whole]
+        found = found if stops(engine, whole, REPLY) else []
+    for place, call in reversed(list(enumerate(evidence.calls))):
+        args = {key: clip(value, 2000) if isinstance(value, str) else value for key, value in call.args.items()}
+        if call.tool == rough.on in ("write", "read") and not any("text" in keys for keys in rough.when):
+            found.append(str(args.get("path", "")))
+        elif any("after" in keys for keys in rough.unless):
+            earlier = [Case(tool=one.tool, args=redact_args(one.args, 200)) for one in evidence.calls[:place][-5:]]
+            found.append(Case(tool=call.tool, args=args, before=list(earlier)))
+        elif call.tool != REPLY:
+            found.append(as_example(call.tool, args, rough.on))
+    return [example for example in found if example and stops(engine, example, rough.on)][:1]
+
+
+def shell(command: str, **more: Any) -> Case:
+    return Case(command=command, **more)

@@ -1,0 +1,86 @@
+"""Finds the lessons that a new one could match, without looking at them all."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from reflection_guard.learning import vocabulary
+from reflection_guard.learning.matching import Relation, Similarity, relation, stance
+from reflection_guard.records import Lesson
+from reflection_guard.store.store import Store
+
+_CANDIDATES = 12
+_RECENT = 200
+
+
+class Wording(NamedTuple):
+    lesson: str
+    text: str
+
+
+class LessonIndex:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self.reset()
+
+    def reset(self) -> None:
+        self._seen = -1
+        self._wordings: dict[str, list[str]] = {}
+        self._by_key: dict[str, list[Wording]] = defaultdict(list)
+
+    def sync(self) -> None:
+        """Take in what any process has changed since the last look."""
+        store = self._store
+        latest = store.last_event("lesson")
+        if latest < self._seen:  # a backup was restored
+            self.reset()
+        if self._seen < 0:
+            for lesson in store.lessons.select():
+                self._file(lesson.id, lesson)
+        elif latest > self._seen:
+            for changed in store.changed_since("lesson", self._seen):
+                self._file(changed, store.lessons.get(changed))
+        self._seen = latest
+
+    def _file(self, key: str, lesson: Lesson | None) -> None:
+        texts = [lesson.text, *lesson.aliases] if lesson else []
+        if texts == self._wordings.get(key):
+            return
+        for text in self._wordings.pop(key, []):
+            for term in _keys(text):
+                self._by_key[term].remove(Wording(key, text))
+        if texts:
+            self._wordings[key] = texts
+        for text in texts:
+            wording = Wording(key, text)
+            for term in _keys(text):
+                self._by_key[term].append(wording)
+
+    def near(self, text: str) -> list[Wording]:
+        """Those that share its rarest terms."""
+        lists = sorted((self._by_key[key] for key in _keys(text) if self._by_key.get(key)), key=len)
+        votes: Counter[Wording] = Counter()
+        for wordings in lists[:6]:
+            votes.update(wordings[-400:])
+        return [wording for wording, _ in votes.most_common(_CANDIDATES)]
+
+    def related(self, text: str, similarity: Similarity | None) -> Iterator[tuple[str, Relation]]:
+        for wording in self.near(text):
+            if found := relation(text, wording.text, similarity):
+                yield wording.lesson, found
+
+    def for_a_model(self, text: str, similarity: Similarity | None) -> list[Wording]:
+        """Also those that are near in meaning only, which a model can tell apart and we can't."""
+        recent = [Wording(key, texts[0]) for key, texts in list(self._wordings.items())[-_RECENT:]]
+        if similarity:
+            recent.sort(key=lambda wording: similarity(text, wording.text))
+        return list(dict.fromkeys([*self.near(text)[:5], *recent[-10:]]))
+
+
+def _keys(text: str) -> set[str]:
+    held = stance(text)
+    terms = set(held.terms - vocabulary.WEAK or held.terms)
+    rivals = {min(group) for group in vocabulary.EXCLUSIVE if group & terms}
+    # Each side whole, so that the plainest matches are found however common their words are.
+    sides = {"=" + " ".join(sorted(side - vocabulary.WEAK)) for side in (held.wanted, held.banned) if side}
+    return terms | rivals | sides or {text.casefold().strip(" .")}

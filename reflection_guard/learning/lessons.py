@@ -1,0 +1,159 @@
+"""What can happen to a lesson, whether the owner asks for it or a correction brings it about."""
+
+from reflection_guard.errors import GuardError
+from reflection_guard.records import Category, Correction, Lesson, LessonState, Proposal
+from reflection_guard.store.store import Store
+from reflection_guard.text.clean import lesson_line
+from reflection_guard.text.redact import redact
+
+UNDECIDED = ("pending", "failed")
+
+
+def _line(text: str) -> str:
+    if not (line := lesson_line(redact(text))):
+        raise GuardError("A lesson needs some text.")
+    return line
+
+
+def active(store: Store, key: str) -> Lesson:
+    lesson = store.lessons.need(key)
+    if lesson.state != "active":
+        raise GuardError(f"{lesson.id} is {lesson.state}. `lessons revalidate {lesson.id}` brings it back.")
+    return lesson
+
+
+def add(store: Store, text: str, category: Category, who: str, project: str | None = None, why: str = "") -> Lesson:
+    with store.transaction():
+        now, key = store.now(), store.lessons.next_id()
+        lesson = Lesson(id=key, text=_line(text), category=category, project=project, first_seen=now, last_seen=now)
+        return store.save(lesson, "added", who, why)
+
+
+def reword(store: Store, key: str, text: str, who: str, why: str = "") -> Lesson:
+    with store.transaction():
+        lesson = store.lessons.need(key)
+        aliases = list(dict.fromkeys([*lesson.aliases, lesson.text]))
+        close_proposals(store, lesson.id, who, "Its lesson was reworded.")
+        return store.save(lesson.but(text=_line(text), aliases=aliases, triaged_at_count=0), "reworded", who, why)
+
+
+def pin(store: Store, key: str, who: str, why: str = "", *, pinned: bool = True) -> Lesson:
+    with store.transaction():
+        return store.save(active(store, key).but(pinned=pinned), "pinned" if pinned else "unpinned", who, why)
+
+
+def rescope(store: Store, key: str, project: str | None, who: str, why: str = "") -> Lesson:
+    """Undecided proposals follow. A live gate keeps the scope that it was approved with."""
+    with store.transaction():
+        lesson = store.lessons.need(key)
+        for proposal in store.proposals.where(lesson_id=lesson.id):
+            if proposal.state in UNDECIDED:
+                store.save(proposal.but(project=project), "rescoped", who, why)
+        return store.save(lesson.but(project=project), "rescoped", who, why)
+
+
+def merge(store: Store, keep: str, other: str, who: str, why: str = "") -> Lesson:
+    with store.transaction():
+        kept, gone = active(store, keep), active(store, other)
+        if kept.id == gone.id:
+            raise GuardError("A lesson can't be merged into itself.")
+        shared = 0
+        for correction in store.evidence(gone.id):
+            shared += kept.id in correction.lessons
+            _relink(store, correction, gone.id, kept.id, who)
+        for gate in store.gates.where(lesson_id=gone.id):
+            store.save(gate.but(lesson_id=kept.id), "moved", who, f"{gone.id} was merged into {kept.id}.")
+        close_proposals(store, gone.id, who, f"Its lesson was merged into {kept.id}.")
+        store.save(gone.but(state="merged", replaced_by=kept.id, count=0), "merged", who, why)
+        merged = kept.but(
+            count=kept.count + gone.count - shared,
+            first_seen=min(kept.first_seen, gone.first_seen),
+            last_seen=max(kept.last_seen, gone.last_seen),
+            pinned=kept.pinned or gone.pinned,
+            project=kept.project if kept.project == gone.project else None,
+        )
+        return store.save(merged, "absorbed", who, why or f"{gone.id} said the same.")
+
+
+def split(store: Store, key: str, text: str, corrections: list[str], who: str, why: str = "") -> Lesson:
+    """A new lesson that takes the named corrections from the old one."""
+    with store.transaction():
+        old = active(store, key)
+        moved = list({c.id: c for c in map(store.corrections.need, corrections)}.values())
+        if strangers := [c.id for c in moved if old.id not in c.lessons or c.dismissed]:
+            raise GuardError(f"{strangers[0]} doesn't count toward {old.id}. `why {old.id}` lists those that do.")
+        new = add(store, text, old.category, who, old.project, why or f"Split from {old.id}.")
+        for correction in moved:
+            _relink(store, correction, old.id, new.id, who)
+        store.save(_recounted(store, old, max(1, old.count - len(moved))), "split", who, why)
+        return store.save(_recounted(store, new, max(1, len(moved))), "counted", who)
+
+
+def retire(store: Store, key: str, state: LessonState, who: str, why: str = "", by: str | None = None) -> Lesson:
+    """Take it off the hot list. Its gates stay live until a person approves the proposal to retire them."""
+    with store.transaction():
+        lesson = store.lessons.need(key)
+        successor = active(store, by) if by else None
+        if successor and successor.id == lesson.id:
+            raise GuardError("A lesson can't take its own place.")
+        close_proposals(store, lesson.id, who, f"Its lesson is {state}.")
+        for gate in store.gates.where(lesson_id=lesson.id):
+            if gate.mode != "off":
+                newer = f" The newer word is: {successor.text}" if successor else ""
+                proposal = Proposal(
+                    id=store.proposals.next_id(),
+                    lesson_id=lesson.id,
+                    lesson=lesson.text,
+                    kind="retire",
+                    time=store.now(),
+                    plan=f"Switch off the gate {gate.id}: its lesson is {state}.{newer}",
+                    gate=gate.id,
+                    project=gate.project,
+                )
+                store.save(proposal, "raised", who, f"{lesson.id} is {state}.")
+        return store.save(lesson.but(state=state, replaced_by=successor and successor.id), state, who, why)
+
+
+def revalidate(store: Store, key: str, who: str, why: str = "") -> Lesson:
+    with store.transaction():
+        lesson = store.lessons.need(key)
+        close_proposals(store, lesson.id, who, "Its lesson holds again.", only="retire")
+        fresh = lesson.but(state="active", replaced_by=None, promoted=False, last_seen=store.now())
+        return store.save(fresh.but(count=max(1, lesson.count), triaged_at_count=0), "revalidated", who, why)
+
+
+def dismiss(store: Store, key: str, who: str, why: str = "") -> list[Correction]:
+    """The verdict was wrong. By a lesson's id, all of its corrections are dismissed."""
+    with store.transaction():
+        if key.strip().upper().startswith("L"):
+            lesson = store.lessons.need(key)
+            corrections = [c for found in store.evidence(lesson.id) for c in dismiss(store, found.id, who, why)]
+            if store.lessons.need(key).state != "invalidated":
+                retire(store, lesson.id, "invalidated", who, why or "Dismissed.")
+            return corrections
+        correction = store.corrections.need(key)
+        if not correction.dismissed:
+            store.save(correction.but(dismissed=True), "dismissed", who, why)
+            for lesson_id in correction.lessons:
+                lesson = store.lessons.need(lesson_id)
+                reason = f"{correction.id} was dismissed."
+                store.save(_recounted(store, lesson, max(0, lesson.count - 1)), "discounted", who, reason)
+                if lesson.count <= 1:
+                    retire(store, lesson.id, "invalidated", who, reason)
+        return [correction]
+
+
+def close_proposals(store: Store, lesson: str, who: str, why: str, only: str | None = None) -> None:
+    for proposal in store.proposals.where(lesson_id=lesson):
+        if proposal.state in UNDECIDED and only in (None, proposal.kind):
+            store.save(proposal.but(state="closed", result=why), "closed", who, why)
+
+
+def _relink(store: Store, correction: Correction, old: str, new: str, who: str) -> None:
+    lessons = list(dict.fromkeys(new if lesson == old else lesson for lesson in correction.lessons))
+    store.save(correction.but(lessons=lessons), "", who)
+
+
+def _recounted(store: Store, lesson: Lesson, count: int) -> Lesson:
+    times = [correction.time for correction in store.evidence(lesson.id)]
+    return lesson.but(count=count, first_seen=min(times), last_seen=max(times)) if times else lesson.but(count=count)
