@@ -21,6 +21,7 @@ from reflection_guard.text.clean import MAX_NESTING, storable_json
 from reflection_guard.text.dates import iso, parse_time
 
 MAX_BODY = 32 * 1024 * 1024
+TURN_MARK = "(turn)"  # stands among the stored calls where a new turn began
 
 
 class Category(StrEnum):

@@ -109,6 +109,9 @@ class Settings(BaseSettings):
     discord_approvers: Annotated[list[int], NoDecode, Listed] = Field(
         [], description="The ids of the users whose clicks count"
     )
+    hermes_owners: Annotated[list[str], NoDecode, Listed] = Field(
+        [], description="Who is the owner in Hermes's chat platforms, each as `platform:sender id`"
+    )
     token: SecretStr | None = Field(None, description="What clients of `serve --listen` must present")
 
 

@@ -55,12 +55,12 @@ class Workspace:
                 write_whole(ignore, "\n".join([*lines, *missing, ""]), mode)
 
     @contextmanager
-    def lock(self, name: str, *, wait: bool = False) -> Iterator[bool]:
+    def lock(self, name: str, *, wait: bool = False, shared: bool = False) -> Iterator[bool]:
         """Whether we hold the lock. The system frees it when its holder dies."""
         handle = os.open(self.locks / name, os.O_RDWR | os.O_CREAT, 0o600)
         try:
             try:
-                fcntl.flock(handle, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+                fcntl.flock(handle, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (0 if wait else fcntl.LOCK_NB))
                 held = True
             except BlockingIOError:
                 held = False

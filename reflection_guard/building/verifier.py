@@ -10,7 +10,7 @@ from reflection_guard.gates.examples import alone, describe_call, misses
 from reflection_guard.gates.format import Examples, Gate, load_gate
 from reflection_guard.gates.trail import Trail
 from reflection_guard.reasoning.loop import Critique
-from reflection_guard.records import Call, Case, Example, Proposal, ReplyRequest, ToolRequest, in_scope
+from reflection_guard.records import TURN_MARK, Call, Case, Example, Proposal, ReplyRequest, ToolRequest, in_scope
 from reflection_guard.text.clean import counted, one_line
 
 _FEWEST_FOR_A_SHARE = 20
@@ -67,7 +67,7 @@ def replay(gate: Gate, calls: Iterable[Call], project: str | None, home: str = "
     tools = {on for clause in gate.when for on in clause.on}
     trails: dict[str, Trail] = defaultdict(Trail)
     for call in calls:
-        if not in_scope(project, call.project) or (call.tool == REPLY) != gate.on_replies:
+        if call.tool == TURN_MARK or not in_scope(project, call.project) or (call.tool == REPLY) != gate.on_replies:
             continue
         result.total += 1
         result.comparable += call.tool in tools or "*" in tools

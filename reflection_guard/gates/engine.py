@@ -36,6 +36,7 @@ class Engine:
         self.gates, self.home, self.protect = list(gates), home, protect
         self._when = [(live, Matcher(clause, home)) for live in self.gates for clause in live.gate.when]
         self._unless = {live: [Matcher(clause, home) for clause in live.gate.unless] for live in self.gates}
+        self.reads_said = any(c.said for live in self.gates for c in (*live.gate.when, *live.gate.unless))
         self._index = Index([matcher for _, matcher in self._when])
 
     def tool(self, request: ToolRequest, trail: Trail) -> tuple[ToolAnswer, list[Fired]]:

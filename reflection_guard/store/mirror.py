@@ -56,14 +56,11 @@ def publish(store: Store) -> None:
         stamp = workspace.folder / ".mirrored"
         if stamp.exists() and stamp.read_text() == json.dumps(marks):
             return
-        _fill(workspace.gates, {f"{gate.id}.toml": gate.source for gate in snapshot.gates})
-        _fill(workspace.plans, {f"{p.id}.md": f"# {p.lesson}\n\n{p.plan}\n" for p in store.proposals.all()})
+        for gate in snapshot.gates:
+            _write(workspace.gates / f"{gate.id}.toml", gate.source)
+        for proposal in store.proposals.all():
+            _write(workspace.plans / f"{proposal.id}.md", f"# {proposal.lesson}\n\n{proposal.plan}\n")
         write_whole(stamp, json.dumps(marks))
-
-
-def _fill(folder: Path, files: dict[str, str]) -> None:
-    for name, text in files.items():
-        _write(folder / name, text)
 
 
 def _write(path: Path, text: str) -> None:

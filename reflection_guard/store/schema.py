@@ -12,6 +12,7 @@ CREATE TABLE corrections (
     id TEXT PRIMARY KEY, exchange TEXT, time REAL, session TEXT, project TEXT, user TEXT, assistant TEXT,
     tools TEXT, category TEXT, confidence REAL, reasoning TEXT, context TEXT, judge TEXT, lessons TEXT,
     mechanical INTEGER, triage_reason TEXT, dismissed INTEGER);
+CREATE INDEX corrections_time ON corrections (time);
 CREATE INDEX corrections_dismissed ON corrections (id) WHERE dismissed;
 CREATE TABLE evidence (lesson TEXT, correction TEXT, PRIMARY KEY (lesson, correction)) WITHOUT ROWID;
 CREATE INDEX evidence_correction ON evidence (correction);

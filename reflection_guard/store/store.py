@@ -37,7 +37,7 @@ MAX_CALLS = 5000
 _HOT = """
 INSERT INTO hot_list SELECT id, text, category, count, last_seen, pinned, project,
     (SELECT json_group_array(project) FROM gates WHERE lesson_id = lessons.id AND mode = 'enforce')
-FROM lessons WHERE state = 'active' AND count > 0 AND NOT promoted AND (pinned OR last_seen > ?)
+FROM lessons WHERE state = 'active' AND count > 0 AND (pinned OR last_seen > ?)
     AND NOT EXISTS (SELECT 1 FROM gates WHERE lesson_id = lessons.id AND mode = 'enforce'
                     AND (gates.project IS NULL OR gates.project = lessons.project))
 """
@@ -151,6 +151,11 @@ class Store:
         """The corrections that count toward it, newest first."""
         clause = "WHERE id IN (SELECT correction FROM evidence WHERE lesson = ?) AND NOT dismissed"
         return list(self.corrections.select(f"{clause} ORDER BY time DESC, rowid DESC LIMIT ?", lesson, limit))
+
+    def heard_live(self, user: str, time: float) -> bool:
+        """Whether a shim already brought this correction, which a transcript now repeats."""
+        query = "SELECT 1 FROM corrections WHERE time BETWEEN ? AND ? AND user = ? AND exchange NOT LIKE 'file:%'"
+        return bool(self.db.value(query, time - 600, time + 600, user))
 
     def dismissed(self) -> list[Correction]:
         return list(self.corrections.select("WHERE dismissed"))

@@ -1,0 +1,1 @@
+"""Where a person decides: Discord and the host's chat."""

@@ -1,0 +1,1 @@
+"""The daemon: the three calls over HTTP."""

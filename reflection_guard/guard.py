@@ -1,0 +1,185 @@
+"""The Python API: the three calls, for any assistant."""
+
+import threading
+import time as clock
+import uuid
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Protocol, Self
+
+from reflection_guard import client
+from reflection_guard.errors import GuardError, TooLarge
+from reflection_guard.records import Exchange, ReplyAnswer, ReplyRequest, ToolAnswer, ToolRequest, Turn, parse
+from reflection_guard.settings import Settings, load_settings
+from reflection_guard.store.drain import redacted
+from reflection_guard.store.queue import Queue
+from reflection_guard.store.store import Store
+from reflection_guard.workspace import Workspace, find_workspace
+
+
+class _Backend(Protocol):
+    def turn(self, turn: Turn) -> str: ...
+    def tool(self, request: ToolRequest) -> ToolAnswer: ...
+    def reply(self, request: ReplyRequest) -> ReplyAnswer: ...
+    def settled(self) -> bool: ...
+    def close(self) -> None: ...
+
+
+class Guard:
+    """`Guard()` runs the pipeline in this process; `Guard.connect()` uses a daemon.
+
+    It may be shared between threads. Bad arguments raise GuardError.
+    """
+
+    _backend: _Backend
+
+    def __init__(self, workspace: Path | str | None = None, *, settings: Settings | None = None) -> None:
+        settings = settings or load_settings()
+        self._backend = _Embedded(find_workspace(workspace or settings.workspace), settings)
+
+    @classmethod
+    def connect(cls, workspace: Path | str | None = None, *, url: str | None = None, token: str | None = None, timeout: float = 1) -> Self:
+        """The workspace's daemon, or one at `url`. While it is down, calls are allowed and turns are kept."""
+        guard = cls.__new__(cls)
+        guard._backend = _Remote(None if url else find_workspace(workspace or load_settings().workspace), url, token, timeout)
+        return guard
+
+    def turn(
+        self,
+        session: str,
+        user: str,
+        *,
+        owner: bool,
+        assistant: str | None = None,
+        id: str | None = None,
+        time: datetime | str | float | None = None,
+        project: str | None = None,
+    ) -> str:
+        """Hand over the user's message. Returns the block to put before it, or ""."""
+        fields = {"session": session, "user": user, "owner": owner, "assistant": assistant}
+        return self._backend.turn(parse(Turn, fields | {"id": id or uuid.uuid4().hex, "time": time, "project": project}))
+
+    def tool(self, session: str, tool: str, args: dict[str, Any], *, said: str | None = None, project: str | None = None) -> ToolAnswer:
+        """Ask before running a tool."""
+        return self._backend.tool(parse(ToolRequest, {"session": session, "tool": tool, "args": args, "said": said, "project": project}))
+
+    def reply(self, session: str, text: str, *, attempt: int = 0, project: str | None = None) -> ReplyAnswer:
+        """Ask before sending a reply. `attempt` is how often it has been revised already."""
+        return self._backend.reply(parse(ReplyRequest, {"session": session, "text": text, "attempt": attempt, "project": project}))
+
+    def wait(self, timeout: float = 60) -> None:
+        """Until every turn so far has been judged. For scripts and tests; an assistant never needs it."""
+        deadline = clock.monotonic() + timeout
+        while not self._backend.settled():
+            if clock.monotonic() > deadline:
+                raise GuardError(f"Turns are still waiting after {timeout:g} seconds. Run `reflection-guard doctor`.")
+            clock.sleep(0.05)
+
+    def close(self) -> None:
+        self._backend.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+
+class _Embedded:
+    def __init__(self, workspace: Workspace, settings: Settings) -> None:
+        from reflection_guard.background import Background
+        from reflection_guard.hot_path import HotPath
+
+        self._hot = HotPath(Store(workspace, settings.decay_days), settings)
+        self._background, self._lock = Background(self._hot), threading.Lock()
+        self._background.start()
+
+    def turn(self, turn: Turn) -> str:
+        self._background.wake()
+        with self._lock:
+            return self._hot.turn(turn)
+
+    def tool(self, request: ToolRequest) -> ToolAnswer:
+        with self._lock:
+            try:
+                return self._hot.tool(request)
+            except TooLarge as error:
+                self._hot.spool({"kind": "unchecked", "id": uuid.uuid4().hex, "tool": request.tool, "reason": str(error)})
+                return ToolAnswer(reason=str(error))
+
+    def reply(self, request: ReplyRequest) -> ReplyAnswer:
+        with self._lock:
+            answer = self._hot.reply(request)
+            if not self._background.wants_a_critique(request, answer):
+                return answer
+            critique = self._background.critique(request, answer)
+        try:
+            return critique.result(self._hot.settings.critic_seconds)
+        except TimeoutError:
+            critique.cancel()
+            return answer
+
+    def settled(self) -> bool:
+        return self._background.submit(self._background.settled()).result()
+
+    def close(self) -> None:
+        self._background.stop()
+        self._hot.store.db.close()
+
+
+class _Remote:
+    def __init__(self, workspace: Workspace | None, url: str | None, token: str | None, timeout: float) -> None:
+        self._workspace, self._client, self._timeout = workspace, client.Client(workspace, url, token), timeout
+        self._unsent: list[Turn] = []  # for a daemon elsewhere, whose queue file we can't reach
+        self._started = -60.0
+
+    def _post(self, route: str, request: Turn | ToolRequest | ReplyRequest) -> dict[str, Any] | None:
+        try:
+            self._resend()
+            return self._client.post(route, request.model_dump(mode="json"), self._timeout)
+        except client.Unreachable:
+            self._start()
+            return None
+
+    def _resend(self) -> None:
+        for turn in list(self._unsent):
+            self._client.post("/v1/turn", turn.model_dump(mode="json"), self._timeout)
+            self._unsent = [other for other in self._unsent if other is not turn]
+
+    def _start(self) -> None:
+        if self._workspace and clock.monotonic() - self._started > 10:
+            self._started = clock.monotonic()
+            client.start(self._workspace)
+
+    def turn(self, turn: Turn) -> str:
+        if answer := self._post("/v1/turn", turn):
+            return str(answer["context"])
+        turn = turn.but(time=turn.time or clock.time())
+        if turn.owner and self._workspace:
+            self._workspace.prepare()
+            exchange = redacted(Exchange.model_validate(turn.model_dump(exclude_none=True)))
+            Queue(self._workspace.queue).append([exchange.model_dump(mode="json")])
+        elif turn.owner:
+            self._unsent.append(turn)
+        return ""
+
+    def tool(self, request: ToolRequest) -> ToolAnswer:
+        try:
+            return ToolAnswer.model_validate(self._post("/v1/tool", request) or {})
+        except TooLarge as error:
+            return ToolAnswer(reason=str(error))
+
+    def reply(self, request: ReplyRequest) -> ReplyAnswer:
+        return ReplyAnswer.model_validate(self._post("/v1/reply", request) or {"text": request.text})
+
+    def settled(self) -> bool:
+        try:
+            self._resend()
+            return bool(self._client.post("/v1/refresh", {})["settled"])
+        except client.Unreachable:
+            self._start()
+            return False
+
+    def close(self) -> None:
+        if self._unsent:
+            self._resend()

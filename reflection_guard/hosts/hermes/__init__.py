@@ -1,0 +1,1 @@
+"""Hermes, through its plugin API."""

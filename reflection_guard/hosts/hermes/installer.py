@@ -1,0 +1,47 @@
+"""Puts the plugin into Hermes, and enables it with Hermes's own command."""
+
+import json
+import os
+import shutil
+from pathlib import Path
+
+from reflection_guard.hosts import shims
+from reflection_guard.settings import Settings
+from reflection_guard.text.files import read_text
+from reflection_guard.workspace import Workspace
+
+_HERE = Path(__file__).parent
+
+
+def folder() -> Path:
+    return Path(os.environ.get("HERMES_HOME") or Path.home() / ".hermes").expanduser() / "plugins" / shims.ID
+
+
+def install(workspace: Workspace, settings: Settings) -> list[str]:
+    manifest = shims.manifest()
+    described = {"name": manifest["id"], "version": manifest["version"], "description": manifest["description"]}
+    files = {
+        "plugin.yaml": "".join(f"{key}: {json.dumps(value)}\n" for key, value in described.items()),
+        "__init__.py": read_text(_HERE / "plugin.py"),
+        "link.py": read_text(_HERE.parent / "link.py"),
+    }
+    shims.place(folder(), files, workspace, settings, owners=settings.hermes_owners)
+    placed = f"Put the plugin in {folder()}"
+    if not shutil.which("hermes"):
+        return [placed, f"NOT ENABLED YET: `hermes` is not on the PATH. Run `hermes plugins enable {shims.ID}`."]
+    shims.run("hermes", "plugins", "enable", shims.ID)
+    return [placed, f"Ran `hermes plugins enable {shims.ID}`", "It takes effect in Hermes's next session."]
+
+
+def uninstall() -> list[str]:
+    if folder().exists() and shutil.which("hermes"):
+        shims.run("hermes", "plugins", "disable", shims.ID)
+        return [f"Ran `hermes plugins disable {shims.ID}`", *shims.remove(folder())]
+    return shims.remove(folder())
+
+
+def check() -> list[shims.Check]:
+    config = folder().parents[1] / "config.yaml"
+    if not config.exists() or shims.ID not in read_text(config):
+        return [shims.Check(False, f"Hermes: the plugin is not enabled. Run `hermes plugins enable {shims.ID}`.")]
+    return [shims.Check(True, "Hermes: the plugin is in place.")]

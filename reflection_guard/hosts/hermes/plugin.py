@@ -1,0 +1,120 @@
+"""The Hermes plugin. It is copied there as __init__.py, and uses the standard library alone."""
+
+import os
+import threading
+import time
+import uuid
+from collections.abc import Callable
+from functools import wraps
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+_AT_THE_KEYBOARD = ("cli", "tui", "desktop")
+# Hermes's own background review comes through the same hook as the user's messages.
+_NOT_THE_USER = ("Review the conversation above", "[SYSTEM", "[IMPORTANT", "[CONTEXT COMPACTION")
+
+
+def _failing_open(hook: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(hook)
+    def call(*args: Any, **event: Any) -> Any:
+        try:
+            return None if os.environ.get("REFLECTION_GUARD_BUILDING") else hook(*args, **event)
+        except Exception:
+            return None
+
+    return call
+
+
+def _text(content: Any) -> str:
+    if isinstance(content, list):
+        return "\n".join(part.get("text", "") for part in content if isinstance(part, dict))
+    return content if isinstance(content, str) else ""
+
+
+def _common_form(name: str, args: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+    if name == "terminal":
+        return "shell", {"command": args.get("command", ""), "cwd": args.get("workdir")}
+    if name == "write_file" or (name == "patch" and not args.get("patch")):
+        return "write", {"path": args.get("path", ""), "text": args.get("content") or args.get("new_string") or ""}
+    if name == "read_file":
+        return "read", {"path": args.get("path", "")}
+    if name == "delegate_task":
+        return "spawn", {"task": str(args.get("goal") or args.get("tasks") or "")}
+    if name == "send_message" and args.get("message"):
+        return "message", {"text": args["message"], "to": args.get("target", "")}
+    return name, args
+
+
+class Shim:
+    def __init__(self, context: Any) -> None:
+        self.context = context
+        self.link = import_module(f"{__name__}.link").Link(Path(__file__).parent)
+        self.said: dict[str, str] = {}
+        self.lending = False
+
+    def project(self) -> str | None:
+        folder = os.environ.get("TERMINAL_CWD") or os.getcwd()
+        return None if Path(folder).resolve() in (Path.home(), Path("/")) else str(Path(folder).resolve())
+
+    def pre_llm_call(self, session_id: str, user_message: Any, platform: str = "", sender_id: str = "", **event: Any) -> Any:
+        self.said.pop(session_id, None)
+        user = _text(user_message)
+        known = platform in _AT_THE_KEYBOARD or f"{platform}:{sender_id}" in self.link.settings["owners"]
+        owner = known and not user.startswith(_NOT_THE_USER)
+        replies = [_text(m.get("content")) for m in event.get("conversation_history") or [] if m.get("role") == "assistant"]
+        turn = {"id": uuid.uuid4().hex, "session": session_id, "user": user if owner else "", "owner": owner}
+        turn |= {"assistant": replies[-1] if replies else None, "project": self.project()}
+        answer = self.link.post("/v1/turn", turn | {"notices": True}, "hermes pre_llm_call")
+        if answer is None:
+            return self.link.spool(turn) if owner else None
+        if not self.lending:
+            self.lending = True
+            threading.Thread(target=self.lend_the_model, daemon=True).start()
+        notice = answer.get("notice") and f"[Tell the user: {answer['notice']} They can run `reflection-guard proposals`.]"
+        context = "\n\n".join(filter(None, [answer["context"], notice]))
+        return {"context": context} if context else None
+
+    def post_api_request(self, session_id: str, assistant_message: Any = None, **event: Any) -> None:
+        if len(self.said) > 500:
+            self.said.clear()
+        text = _text(getattr(assistant_message, "content", None))
+        self.said[session_id] = f"{self.said.get(session_id, '')}\n{text}"[-16_000:]
+
+    def pre_tool_call(self, tool_name: str, args: dict[str, Any], session_id: str = "", **event: Any) -> Any:
+        tool, args = _common_form(tool_name, args or {})
+        call = {"session": session_id, "tool": tool, "args": args, "said": self.said.get(session_id), "project": self.project()}
+        answer = self.link.post("/v1/tool", call, "hermes pre_tool_call") or {"action": "allow"}
+        action = {"block": "block", "ask": "approve"}.get(answer["action"])
+        return {"action": action, "message": answer["reason"]} if action else None
+
+    def transform_llm_output(self, response_text: str, session_id: str = "", **event: Any) -> Any:
+        """Hermes can't be asked to revise, so the revisions count as spent."""
+        reply = {"session": session_id, "text": response_text, "attempt": 2, "project": self.project()}
+        answer = self.link.post("/v1/reply", reply, "hermes transform_llm_output")
+        return answer["text"] if answer and answer["action"] == "rewrite" else None
+
+    def lend_the_model(self) -> None:
+        while (job := self.link.post("/v1/host/next", {}, deadline=70, starts=False)) is not None:
+            if job:
+                messages = [{"role": "system", "content": job["system"]}, {"role": "user", "content": job["prompt"]}]
+                try:
+                    done = self.context.llm.complete(messages, timeout=job["seconds"], purpose=job["purpose"])
+                    result = {"text": done.text, "model": done.model or "host"}
+                    result |= {"tokens_in": done.usage.input_tokens or 0, "tokens_out": done.usage.output_tokens or 0}
+                except Exception as error:
+                    result = {"error": repr(error)}
+                self.link.post("/v1/host/result", {"id": job["id"]} | result, deadline=5, starts=False)
+        self.lending = False
+
+    def on_session_start(self, **event: Any) -> None:
+        """A short wait here gives the session's first turn the block and the gates."""
+        deadline = time.monotonic() + 4
+        while self.link.post("/v1/context", {}) is None and time.monotonic() < deadline and self.link.is_starting():
+            time.sleep(0.1)
+
+
+def register(context: Any) -> None:
+    shim = Shim(context)
+    for name in ("on_session_start", "pre_llm_call", "post_api_request", "pre_tool_call", "transform_llm_output"):
+        context.register_hook(name, _failing_open(getattr(shim, name)))

@@ -1,0 +1,103 @@
+"""Puts the shim into OpenClaw, and grants what it needs with OpenClaw's own commands."""
+
+import json
+import os
+import shlex
+import shutil
+from pathlib import Path
+from typing import Any
+
+from reflection_guard.errors import GuardError
+from reflection_guard.hosts import shims
+from reflection_guard.settings import Settings
+from reflection_guard.text.files import read_text
+from reflection_guard.workspace import Workspace, openclaw_state
+
+_ENTRY = f"plugins.entries.{shims.ID}"
+_GRANTS = {f"{_ENTRY}.enabled": True, f"{_ENTRY}.hooks.allowConversationAccess": True}
+
+
+def folder() -> Path:
+    return openclaw_state() / "extensions" / shims.ID
+
+
+def _setting(path: str) -> Any:
+    """From the file if it is plain JSON, which is quick; else from OpenClaw, which also reads JSON5."""
+    file = Path(os.environ.get("OPENCLAW_CONFIG_PATH") or openclaw_state() / "openclaw.json").expanduser()
+    if not file.exists():
+        return None
+    try:
+        value = json.loads(text := read_text(file))
+        if "$include" not in text:
+            for key in path.split("."):
+                value = value.get(key) if isinstance(value, dict) else None
+            return value
+    except ValueError:
+        pass
+    try:
+        return json.loads(shims.run("openclaw", "config", "get", path, "--json"))
+    except (GuardError, ValueError):
+        return None
+
+
+def default_workspace() -> Workspace:
+    """The default agent's."""
+    agents = _setting("agents") or {}
+    listed = agents.get("list") or [{"id": name} | entry for name, entry in (agents.get("entries") or {}).items()]
+    chosen = next((agent for agent in listed if agent.get("default")), listed[0] if listed else {})
+    named = chosen.get("workspace") or (agents.get("defaults") or {}).get("workspace")
+    return Workspace(named or os.environ.get("OPENCLAW_WORKSPACE_DIR") or openclaw_state() / "workspace")
+
+
+def install(workspace: Workspace, settings: Settings) -> list[str]:
+    manifest = shims.manifest()
+    files = {file.name: read_text(file) for file in (Path(__file__).parent / "shim").glob("*.js")}
+    package = {"name": manifest["id"], "version": manifest["version"], "private": True, "type": "module"}
+    files["package.json"] = json.dumps(package | {"openclaw": {"extensions": ["./index.js"]}}, indent=2)
+    described = {key: manifest[key] for key in ("id", "name", "version", "description")}
+    schema = {"type": "object", "additionalProperties": False, "properties": {}}
+    files["openclaw.plugin.json"] = json.dumps(described | {"activation": {"onStartup": True}, "configSchema": schema}, indent=2)
+
+    grants: dict[str, Any] = dict(_GRANTS)
+    allowed = _setting("plugins.allow")
+    extends = bool(allowed) and shims.ID not in allowed
+    if extends:
+        grants["plugins.allow"] = [*allowed, shims.ID]
+    shims.place(folder(), files, workspace, settings, defaultWorkspace=str(default_workspace().root))
+    changes = [f"Put the plugin in {folder()}"]
+    if not shutil.which("openclaw"):
+        commands = [f"  openclaw config set {path} {shlex.quote(json.dumps(value))}" for path, value in grants.items()]
+        return [*changes, "NOT ENABLED YET: `openclaw` is not on the PATH. Where it is, run:", *commands]
+    shims.run("openclaw", "config", "set", "--batch-json", json.dumps([{"path": p, "value": v} for p, v in grants.items()]))
+    changes += [f"Set {path} to {json.dumps(value)}" for path, value in grants.items()]
+    return [*changes, "The plugin can now read your conversations. Restart the gateway: `openclaw gateway restart`."]
+
+
+def uninstall() -> list[str]:
+    changes = []
+    if shutil.which("openclaw"):
+        if _setting(_ENTRY) is not None:
+            shims.run("openclaw", "config", "unset", _ENTRY)
+            changes.append(f"Unset {_ENTRY}")
+        # An empty list would allow every plugin, so one that names only ours stays.
+        allowed = _setting("plugins.allow") or []
+        if shims.ID in allowed and (others := [name for name in allowed if name != shims.ID]):
+            shims.run("openclaw", "config", "set", "plugins.allow", json.dumps(others), "--strict-json")
+            changes.append("Took it out of plugins.allow")
+    elif _setting(_ENTRY) is not None:
+        changes.append(f"`openclaw` is not on the PATH. Where it is, run: openclaw config unset {_ENTRY}")
+    changes += shims.remove(folder())
+    return [*changes, "Restart the gateway: `openclaw gateway restart`."] if changes else []
+
+
+def check() -> list[shims.Check]:
+    entry, allowed = _setting(_ENTRY) or {}, _setting("plugins.allow")
+    if not entry.get("enabled") or (allowed and shims.ID not in allowed):
+        return [shims.Check(False, "OpenClaw: the plugin is not enabled. Run `install openclaw` again.")]
+    if not (entry.get("hooks") or {}).get("allowConversationAccess"):
+        return [shims.Check(False, "OpenClaw: allowConversationAccess is off, so it sees no turns. Run `install openclaw` again.")]
+    checks = [shims.Check(True, "OpenClaw: the plugin is enabled and may read conversations.")]
+    if not _setting("commands.ownerAllowFrom"):
+        text = "OpenClaw: commands.ownerAllowFrom is empty, so nobody in a chat channel counts as the owner and nothing is learnt there."
+        checks.append(shims.Check(not _setting("channels"), text))
+    return checks

@@ -1,0 +1,215 @@
+// reflection-guard's shim for OpenClaw. It translates hooks into calls; all judgement is the daemon's.
+import { randomUUID } from "node:crypto";
+import { lendModel } from "./lend.js";
+import { Link } from "./link.js";
+import { commonForm, isSkipped, isTyped, lastReply, textOf } from "./translate.js";
+
+/** @typedef {import("openclaw/plugin-sdk/plugin-entry").OpenClawPluginApi} Api */
+/**
+ * @typedef {object} Turn
+ * @property {string} [run]
+ * @property {string} id
+ * @property {string} user
+ * @property {string} [assistant]
+ * @property {string} [project]
+ * @property {string} said
+ * @property {number} revisions
+ * @property {boolean} owner
+ * @property {boolean} posted
+ * @property {{from: string, to: string}} [checked] the reply as the daemon last saw it, and its rewrite
+ */
+
+const MAX_SESSIONS = 1000;
+// OpenClaw says who the owner is only after the prompt is built. These tools are the owner's alone.
+const OWNER_TOOLS = ["gateway", "cron", "automations", "nodes"];
+
+// `register` runs several times, and different hooks fire in different copies of this module.
+/** @type {{link: Link, turns: Map<string, Turn>, owners: Set<string>, blocks: Map<string, string>}} */
+const shared = (/** @type {any} */ (globalThis)[Symbol.for("reflection-guard")] ??= {
+  link: new Link(),
+  turns: new Map(),
+  owners: new Set(),
+  blocks: new Map(),
+});
+const { link, turns, owners, blocks } = shared;
+
+/** @param {{sessionKey?: string, sessionId?: string}} ctx */
+const sessionOf = (ctx) => ctx.sessionKey ?? ctx.sessionId ?? "unknown";
+
+/** @param {{channel?: string, senderId?: string}} ctx */
+const senderOf = (ctx) => (ctx.senderId && ctx.channel !== "webchat" ? `${ctx.channel}:${ctx.senderId}` : "");
+
+/** @param {{sessionKey?: string, sessionId?: string, runId?: string, workspaceDir?: string}} ctx */
+function turnOf(ctx) {
+  const session = sessionOf(ctx);
+  let turn = turns.get(session);
+  if (!turn || (ctx.runId && turn.run !== ctx.runId)) {
+    const { project } = turn ?? {};
+    turn = { run: ctx.runId, id: randomUUID(), user: "", project, said: "", revisions: 0, owner: false, posted: false };
+    turns.delete(session);
+    turns.set(session, turn);
+    if (turns.size > MAX_SESSIONS) turns.delete(turns.keys().next().value ?? "");
+  }
+  if (ctx.workspaceDir && ctx.workspaceDir !== link.settings.defaultWorkspace) turn.project = ctx.workspaceDir;
+  return turn;
+}
+
+/**
+ * The tool hook fails closed, and no hook may break a turn.
+ * @template E, C, R
+ * @param {(event: E, ctx: C) => Promise<R>} hook
+ * @returns {(event: E, ctx: C) => Promise<R | undefined>}
+ */
+const failingOpen = (hook) => (event, ctx) => hook(event, ctx).catch(() => undefined);
+
+/** @param {Turn} turn @param {Parameters<typeof isTyped>[0] & {sessionKey?: string}} ctx @param {string} hook */
+async function postTurn(turn, ctx, hook) {
+  if (turn.posted) return;
+  turn.posted = true;
+  const session = sessionOf(ctx);
+  const owner = turn.owner && isTyped(ctx) && !/:incognito[:-]/.test(session);
+  const { id, project } = turn;
+  const body = { id, session, owner, project, ...(owner ? { user: turn.user, assistant: turn.assistant } : { user: "" }) };
+  const answer = await link.post("/v1/turn", body, { hook });
+  if (!answer && owner && !isSkipped(link.settings.skip, session)) await link.spool(body);
+}
+
+/** @param {Api} api */
+function watchTurns(api) {
+  api.on(
+    "before_prompt_build",
+    failingOpen(async (event, ctx) => {
+      const turn = turnOf(ctx);
+      turn.user ||= event.currentUserMessage ?? event.prompt;
+      turn.assistant ??= lastReply(event.messages);
+      const isOwner = owners.has(senderOf(ctx)) || OWNER_TOOLS.some((tool) => ctx.toolAuthority?.allows(tool));
+      if (!isOwner || !isTyped(ctx)) return;
+      const notices = !isSkipped(link.settings.skip, sessionOf(ctx));
+      const answer = await link.post("/v1/context", { project: turn.project, notices }, { hook: "before_prompt_build" });
+      if (answer) blocks.set(turn.project ?? "", answer.context);
+      const notice = answer?.notice && `[Tell the user: ${answer.notice} They can type /reflection.]`;
+      const context = [blocks.get(turn.project ?? ""), notice].filter(Boolean).join("\n\n");
+      return context ? { prependContext: context } : undefined;
+    }),
+    { requiresToolAuthority: true },
+  );
+  api.on(
+    "before_agent_run",
+    failingOpen(async (event, ctx) => {
+      const turn = turnOf(ctx);
+      turn.user ||= event.prompt;
+      turn.assistant ??= lastReply(event.messages);
+      turn.owner = event.senderIsOwner === true;
+      if (senderOf(ctx) && isTyped(ctx)) owners[turn.owner ? "add" : "delete"](senderOf(ctx));
+      await postTurn(turn, ctx, "before_agent_run");
+      return { outcome: /** @type {const} */ ("pass") };
+    }),
+  );
+  api.on("before_message_write", (event, ctx) => {
+    try {
+      const turn = turns.get(event.sessionKey ?? ctx.sessionKey ?? "");
+      const message = /** @type {any} */ (event.message);
+      if (turn && message.role === "assistant") turn.said = `${turn.said}\n${textOf(message)}`.slice(-16_000);
+    } catch {}
+  });
+  // Some harnesses have no before_agent_run; the stored message still says who wrote it.
+  api.on(
+    "agent_end",
+    failingOpen(async (event, ctx) => {
+      const turn = turnOf(ctx);
+      const last = /** @type {any[]} */ (event.messages).findLast((message) => message?.role === "user");
+      if (turn.posted || !last) return;
+      Object.assign(turn, { user: turn.user || textOf(last), owner: last.__openclaw?.senderIsOwner === true });
+      await postTurn(turn, ctx, "agent_end");
+    }),
+  );
+}
+
+/** @param {Api} api */
+function gateTools(api) {
+  api.on(
+    "before_tool_call",
+    failingOpen(async (event, ctx) => {
+      const session = sessionOf(ctx);
+      const { said, project } = turns.get(session) ?? {};
+      const answer = await link.post("/v1/tool", { session, said, project, ...commonForm(event) }, { hook: "before_tool_call" });
+      if (answer?.action === "block") return { block: true, blockReason: answer.reason };
+      if (answer?.action !== "ask") return;
+      /** @param {string} decision */
+      const onResolution = (decision) => {
+        if (decision.startsWith("allow")) void link.spool({ kind: "override", gate: answer.gate, session });
+      };
+      const title = `reflection-guard: ${answer.gate}`.slice(0, 80);
+      return { requireApproval: { title, description: answer.reason.slice(0, 256), onResolution } };
+    }),
+  );
+}
+
+/** @param {Api} api */
+function gateReplies(api) {
+  api.on(
+    "before_agent_finalize",
+    failingOpen(async (event, ctx) => {
+      const [session, turn, text] = [sessionOf(ctx), turnOf(ctx), event.lastAssistantMessage];
+      if (!text || text.trim() === "NO_REPLY" || text.trim() === "HEARTBEAT_OK") return;
+      const body = { session, text, attempt: turn.revisions, project: turn.project };
+      const answer = await link.post("/v1/reply", body, { hook: "before_agent_finalize" });
+      if (!answer) return;
+      turn.checked = { from: text, to: answer.text };
+      // The HTTP endpoints have no delivery hook to rewrite in, so there the assistant is asked to.
+      const cannotRewrite = /:(openai|openresponses)(-user)?:/.test(session) && turn.revisions < 2;
+      if (answer.action !== "revise" && !(answer.action === "rewrite" && cannotRewrite)) return;
+      turn.revisions += 1;
+      const instruction = `${answer.reason} Give your reply again with that put right.`;
+      const retry = { instruction, idempotencyKey: `reflection-guard:${turn.id}`, maxAttempts: 2 };
+      return { action: /** @type {const} */ ("revise"), reason: answer.reason, retry };
+    }),
+  );
+  api.on(
+    "reply_payload_sending",
+    failingOpen(async (event, ctx) => {
+      const [session, text] = [event.sessionKey ?? ctx.sessionKey ?? "", event.payload.text];
+      const turn = turns.get(session);
+      if (!text || !turn || event.kind === "tool" || (event.runId && event.runId !== turn.run)) return;
+      // It is too late to revise, which the spent attempts tell the daemon.
+      const body = { session, text, attempt: 2, project: turn.project };
+      const known = turn.checked?.from === text ? { text: turn.checked.to } : null;
+      const answer = known ?? (await link.post("/v1/reply", body, { hook: "reply_payload_sending" }));
+      return answer && answer.text !== text ? { payload: { ...event.payload, text: answer.text } } : undefined;
+    }),
+  );
+}
+
+export default {
+  id: "reflection-guard",
+  /** @param {Api} api */
+  register(api) {
+    if (process.env.REFLECTION_GUARD_BUILDING) return;
+    watchTurns(api);
+    gateTools(api);
+    gateReplies(api);
+    api.registerCommand({
+      name: "reflection",
+      description: "See and decide what reflection-guard proposes",
+      acceptsArgs: true,
+      requireAuth: true,
+      requiredScopes: ["operator.admin"], // on a chat channel, OpenClaw reads this as "the owner only"
+      async handler(ctx) {
+        await link.post("/v1/context", {}); // starts the daemon if it is down
+        const body = { text: ctx.args ?? "", who: ctx.senderId ?? "owner" };
+        const answer = await link.post("/v1/command", body, { patienceMs: 25_000 });
+        return { text: answer?.text ?? "reflection-guard's daemon is starting. Try again in a moment." };
+      },
+    });
+    let lending = new AbortController();
+    api.registerService({
+      id: "reflection-guard",
+      start() {
+        lending = new AbortController();
+        void link.post("/v1/context", {}); // starts the daemon
+        void lendModel(link, api, lending.signal);
+      },
+      stop: () => lending.abort(),
+    });
+  },
+};

@@ -1,0 +1,170 @@
+// The line to the daemon: a deadline on every call, the queue file while it is down, and a restart.
+import { spawn } from "node:child_process";
+import { randomUUID } from "node:crypto";
+import fs from "node:fs";
+import http from "node:http";
+import https from "node:https";
+import path from "node:path";
+
+const DEADLINE_MS = 180;
+const BYTES_PER_MS = 10_000; // a large file write takes longer to hand over
+const REST_MS = 2000; // after a timeout, so that a frozen daemon costs a turn one wait, not one for each hook
+const MS_BETWEEN_STARTS = 3000;
+
+/** @param {string} name */
+const beside = (name) => JSON.parse(fs.readFileSync(new URL(name, import.meta.url), "utf8"));
+
+export class Link {
+  /** @type {{socket: string, queue: string, start: string[], skip: string[], defaultWorkspace: string}} */
+  settings = beside("link.json");
+  /** @type {RegExp[]} */
+  secrets = beside("secrets.json").map(
+    (/** @type {{pattern: string, ignoreCase: boolean}} */ entry) =>
+      new RegExp(entry.pattern, entry.ignoreCase ? "gi" : "g"),
+  );
+  url = process.env.REFLECTION_GUARD_URL;
+  queue = this.url ? path.join(import.meta.dirname, "unsent.jsonl") : this.settings.queue;
+  restUntil = 0;
+  startedAt = -Infinity;
+  resending = false;
+
+  /**
+   * The daemon's answer, or null. It never throws.
+   * @param {string} route
+   * @param {Record<string, unknown>} body
+   * @param {{hook?: string, patienceMs?: number, signal?: AbortSignal}} options
+   * @returns {Promise<any>}
+   */
+  async post(route, body, { hook, patienceMs, signal } = {}) {
+    if (!patienceMs && performance.now() < this.restUntil) return null;
+    try {
+      const { status, answer } = await this.request(route, JSON.stringify(body), hook, patienceMs, signal);
+      if (status === 200) {
+        if (this.url) void this.resend();
+        return answer;
+      }
+      await this.unchecked(String(body.tool ?? route), answer.error);
+    } catch (error) {
+      const code = /** @type {NodeJS.ErrnoException} */ (error).code;
+      if (patienceMs) return null;
+      if (code === "ENOENT" || code === "ECONNREFUSED") this.start();
+      if (code === "ETIMEDOUT") this.restUntil = performance.now() + REST_MS;
+      if (body.tool) void this.unchecked(String(body.tool), `no answer from the daemon (${code})`);
+    }
+    return null;
+  }
+
+  /**
+   * @param {string} route
+   * @param {string} data
+   * @param {string} [hook]
+   * @param {number} [patienceMs]
+   * @param {AbortSignal} [signal]
+   * @returns {Promise<{status: number | undefined, answer: any}>}
+   */
+  request(route, data, hook, patienceMs, signal) {
+    return new Promise((resolve, reject) => {
+      const { socket } = this.settings;
+      if (!this.url && fs.statSync(path.dirname(socket)).uid !== process.getuid?.()) {
+        throw new Error("the socket's folder belongs to another user");
+      }
+      /** @type {Record<string, string>} */
+      const headers = { "Content-Type": "application/json" };
+      if (hook) headers["X-Hook"] = `openclaw ${hook}`;
+      if (this.url) headers.Authorization = `Bearer ${process.env.REFLECTION_GUARD_TOKEN}`;
+      const options = { method: "POST", headers, signal, agent: false };
+      const request = this.url
+        ? (this.url.startsWith("https:") ? https : http).request(new URL(route, this.url), options)
+        : http.request({ ...options, socketPath: socket, path: route });
+      // If the gateway itself was busy past the deadline, an answer that has arrived is read first.
+      const giveUp = () =>
+        setImmediate(() => request.destroy(Object.assign(new Error("timed out"), { code: "ETIMEDOUT" })));
+      let timer = setTimeout(giveUp, patienceMs ?? DEADLINE_MS + data.length / BYTES_PER_MS);
+      request.on("error", reject);
+      request.on("close", () => clearTimeout(timer));
+      request.on("response", (response) => {
+        const wait = Number(response.headers["x-wait-ms"]); // the critic's deadline
+        if (wait) {
+          clearTimeout(timer);
+          timer = setTimeout(giveUp, wait + DEADLINE_MS);
+        }
+        /** @type {Buffer[]} */
+        const parts = [];
+        response.on("data", (part) => parts.push(part));
+        response.on("error", reject);
+        response.on("end", () => {
+          try {
+            resolve({ status: response.statusCode, answer: JSON.parse(Buffer.concat(parts).toString()) });
+          } catch (error) {
+            reject(error);
+          }
+        });
+      });
+      request.end(data);
+    });
+  }
+
+  start() {
+    if (this.url || performance.now() - this.startedAt < MS_BETWEEN_STARTS) return;
+    this.startedAt = performance.now();
+    // Later, because starting a process from a large one takes a while and the hook is waiting.
+    setImmediate(() => {
+      try {
+        const [program, ...args] = this.settings.start;
+        spawn(program, args, { cwd: "/", detached: true, stdio: "ignore" }).on("error", () => {}).unref();
+      } catch {}
+    });
+  }
+
+  /** @param {string} tool @param {string} reason */
+  unchecked(tool, reason) {
+    return this.spool({ kind: "unchecked", id: randomUUID(), tool, reason });
+  }
+
+  /**
+   * Append to the queue file, and again if the daemon took the file away meanwhile.
+   * @param {Record<string, unknown>} record
+   */
+  async spool(record) {
+    const [user, assistant] = [record.user, record.assistant].map((text) => this.redact(text));
+    // The first newline keeps a torn line from taking this one with it.
+    const line = `\n${JSON.stringify({ time: new Date().toISOString(), ...record, user, assistant })}\n`;
+    for (let tries = 0; tries < 5; tries++) {
+      try {
+        fs.mkdirSync(path.dirname(this.queue), { recursive: true, mode: 0o700 });
+        const file = fs.openSync(this.queue, "a", 0o600);
+        try {
+          fs.writeFileSync(file, line);
+          fs.fsyncSync(file);
+          if (fs.fstatSync(file).ino === fs.statSync(this.queue).ino) return;
+        } finally {
+          fs.closeSync(file);
+        }
+      } catch {}
+    }
+  }
+
+  /** @param {unknown} text */
+  redact(text) {
+    if (typeof text !== "string") return undefined;
+    const ends = text.length < 24_000 ? text : `${text.slice(0, 12_000)}\n…\n${text.slice(-12_000)}`;
+    return this.secrets.reduce((rest, secret) => rest.replace(secret, "$1[REDACTED]"), ends);
+  }
+
+  /** A daemon on another machine can't read our queue file, so we send it. Ids make a repeat harmless. */
+  async resend() {
+    const sending = `${this.queue}.sending`;
+    if (this.resending || !(fs.existsSync(this.queue) || fs.existsSync(sending))) return;
+    this.resending = true;
+    try {
+      if (!fs.existsSync(sending)) fs.renameSync(this.queue, sending);
+      for (const line of fs.readFileSync(sending, "utf8").split("\n").filter(Boolean)) {
+        await this.request(line.includes('"kind":') ? "/v1/spool" : "/v1/turn", line, undefined, 5000);
+      }
+      fs.unlinkSync(sending);
+    } catch {
+    } finally {
+      this.resending = false;
+    }
+  }
+}
