@@ -49,7 +49,9 @@ class Background:
         hot.wake = self.wake
 
     def start(self, *companions: Callable[[], Coroutine[Any, Any, None]]) -> None:
-        self._thread = threading.Thread(target=self.loop.run_until_complete, args=[self._run(companions)], daemon=True)
+        self._thread = threading.Thread(
+            target=self.loop.run_until_complete, args=[self._run(companions)], daemon=True
+        )
         self._thread.start()
 
     def stop(self) -> None:
@@ -69,7 +71,11 @@ class Background:
 
     async def _run(self, companions: tuple[Callable[[], Coroutine[Any, Any, None]], ...]) -> None:
         self.store.db.wait_at_most(1)
-        jobs = ((self._to_keep, self._gather_and_keep), (self._to_learn, self._learn), (self._to_build, self._build))
+        jobs = (
+            (self._to_keep, self._gather_and_keep),
+            (self._to_learn, self._learn),
+            (self._to_build, self._build),
+        )
         tasks = [asyncio.create_task(self._whenever(event, work)) for event, work in jobs]
         tasks += [asyncio.create_task(companion()) for companion in companions]
         self.every(_TICK, self.catch_up)
@@ -86,7 +92,9 @@ class Background:
         self.store.db.close()
 
     def every(self, seconds: float, work: Callable[[], Awaitable[None]]) -> None:
-        self.scheduler.add_job(self._carefully, "interval", [work], seconds=seconds, misfire_grace_time=None, coalesce=True)
+        self.scheduler.add_job(
+            self._carefully, "interval", [work], seconds=seconds, misfire_grace_time=None, coalesce=True
+        )
 
     async def _whenever(self, event: asyncio.Event, work: Callable[[], Awaitable[None]]) -> None:
         while await event.wait():
@@ -171,13 +179,18 @@ class Background:
 
     def critique(self, request: ReplyRequest, answer: ReplyAnswer) -> Future[ReplyAnswer]:
         """The caller waits no longer than `critic_seconds`, and then cancels it."""
-        lessons, trail = [hot.text for hot in self.hot.lessons(request.project)], self.hot.trail(request.session)
+        lessons, trail = (
+            [hot.text for hot in self.hot.lessons(request.project)],
+            self.hot.trail(request.session),
+        )
 
         async def criticised() -> ReplyAnswer:
             with suppress(StoreUnavailable):
                 if reason := await objection(self.store, self.models, answer.text, lessons):
                     trail.critiques += 1
-                    self.hot.fired([Fired("critic", "revise", False)], request.session, REPLY, {"text": answer.text})
+                    self.hot.fired(
+                        [Fired("critic", "revise", False)], request.session, REPLY, {"text": answer.text}
+                    )
                     return answer.but(action="revise", reason=reason, gate="critic")
             return answer
 

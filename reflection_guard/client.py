@@ -24,7 +24,9 @@ class Unreachable(GuardError):
 
 
 class Client:
-    def __init__(self, workspace: Workspace | None = None, url: str | None = None, token: str | None = None) -> None:
+    def __init__(
+        self, workspace: Workspace | None = None, url: str | None = None, token: str | None = None
+    ) -> None:
         self._workspace, self._url, self._token = workspace, url, token
 
     def _connect(self, timeout: float) -> http.client.HTTPConnection:
@@ -46,7 +48,9 @@ class Client:
         return connection
 
     def post(self, route: str, body: dict[str, Any], timeout: float = 5) -> dict[str, Any]:
-        headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {self._token}"} if self._token else {})
+        headers = {"Content-Type": "application/json"} | (
+            {"Authorization": f"Bearer {self._token}"} if self._token else {}
+        )
         try:
             connection = self._connect(timeout)
             try:
@@ -58,7 +62,9 @@ class Client:
             finally:
                 connection.close()
         except (OSError, http.client.HTTPException, ValueError) as error:
-            raise Unreachable(f"The daemon did not answer ({error}). Is `reflection-guard serve` running?") from error
+            raise Unreachable(
+                f"The daemon did not answer ({error}). Is `reflection-guard serve` running?"
+            ) from error
         if response.status >= 400:
             raise (TooLarge if response.status == 413 else GuardError)(str(answer.get("error")))
         return answer
@@ -78,10 +84,10 @@ def running(workspace: Workspace) -> dict[str, Any] | None:
     return {"pid": None}
 
 
-def nudge(workspace: Workspace) -> bool:
+def nudge(workspace: Workspace, timeout: float = 3) -> bool:
     """Have the daemon, if there is one, take in what the store now holds."""
     try:
-        Client(workspace).post("/v1/refresh", {}, timeout=3)
+        Client(workspace).post("/v1/refresh", {}, timeout)
     except GuardError:
         return False
     return True
@@ -99,7 +105,9 @@ def stop(workspace: Workspace) -> int | None:
     if daemon is None:
         return None
     if not (pid := daemon["pid"]):
-        raise GuardError("A daemon holds this workspace, but not from this machine or container. Stop it there.")
+        raise GuardError(
+            "A daemon holds this workspace, but not from this machine or container. Stop it there."
+        )
     for how, seconds in ((signal.SIGTERM, 10), (signal.SIGKILL, 5)):
         with suppress(ProcessLookupError):
             os.kill(pid, how)

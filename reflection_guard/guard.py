@@ -38,10 +38,19 @@ class Guard:
         self._backend = _Embedded(find_workspace(workspace or settings.workspace), settings)
 
     @classmethod
-    def connect(cls, workspace: Path | str | None = None, *, url: str | None = None, token: str | None = None, timeout: float = 1) -> Self:
+    def connect(
+        cls,
+        workspace: Path | str | None = None,
+        *,
+        url: str | None = None,
+        token: str | None = None,
+        timeout: float = 1,
+    ) -> Self:
         """The workspace's daemon, or one at `url`. While it is down, calls are allowed and turns are kept."""
         guard = cls.__new__(cls)
-        guard._backend = _Remote(None if url else find_workspace(workspace or load_settings().workspace), url, token, timeout)
+        guard._backend = _Remote(
+            None if url else find_workspace(workspace or load_settings().workspace), url, token, timeout
+        )
         return guard
 
     def turn(
@@ -57,22 +66,41 @@ class Guard:
     ) -> str:
         """Hand over the user's message. Returns the block to put before it, or ""."""
         fields = {"session": session, "user": user, "owner": owner, "assistant": assistant}
-        return self._backend.turn(parse(Turn, fields | {"id": id or uuid.uuid4().hex, "time": time, "project": project}))
+        return self._backend.turn(
+            parse(Turn, fields | {"id": id or uuid.uuid4().hex, "time": time, "project": project})
+        )
 
-    def tool(self, session: str, tool: str, args: dict[str, Any], *, said: str | None = None, project: str | None = None) -> ToolAnswer:
+    def tool(
+        self,
+        session: str,
+        tool: str,
+        args: dict[str, Any],
+        *,
+        said: str | None = None,
+        project: str | None = None,
+    ) -> ToolAnswer:
         """Ask before running a tool."""
-        return self._backend.tool(parse(ToolRequest, {"session": session, "tool": tool, "args": args, "said": said, "project": project}))
+        return self._backend.tool(
+            parse(
+                ToolRequest,
+                {"session": session, "tool": tool, "args": args, "said": said, "project": project},
+            )
+        )
 
     def reply(self, session: str, text: str, *, attempt: int = 0, project: str | None = None) -> ReplyAnswer:
         """Ask before sending a reply. `attempt` is how often it has been revised already."""
-        return self._backend.reply(parse(ReplyRequest, {"session": session, "text": text, "attempt": attempt, "project": project}))
+        return self._backend.reply(
+            parse(ReplyRequest, {"session": session, "text": text, "attempt": attempt, "project": project})
+        )
 
     def wait(self, timeout: float = 60) -> None:
         """Until every turn so far has been judged. For scripts and tests; an assistant never needs it."""
         deadline = clock.monotonic() + timeout
         while not self._backend.settled():
             if clock.monotonic() > deadline:
-                raise GuardError(f"Turns are still waiting after {timeout:g} seconds. Run `reflection-guard doctor`.")
+                raise GuardError(
+                    f"Turns are still waiting after {timeout:g} seconds. Run `reflection-guard doctor`."
+                )
             clock.sleep(0.05)
 
     def close(self) -> None:
@@ -104,7 +132,9 @@ class _Embedded:
             try:
                 return self._hot.tool(request)
             except TooLarge as error:
-                self._hot.spool({"kind": "unchecked", "id": uuid.uuid4().hex, "tool": request.tool, "reason": str(error)})
+                self._hot.spool(
+                    {"kind": "unchecked", "id": uuid.uuid4().hex, "tool": request.tool, "reason": str(error)}
+                )
                 return ToolAnswer(reason=str(error))
 
     def reply(self, request: ReplyRequest) -> ReplyAnswer:
@@ -128,8 +158,14 @@ class _Embedded:
 
 
 class _Remote:
-    def __init__(self, workspace: Workspace | None, url: str | None, token: str | None, timeout: float) -> None:
-        self._workspace, self._client, self._timeout = workspace, client.Client(workspace, url, token), timeout
+    def __init__(
+        self, workspace: Workspace | None, url: str | None, token: str | None, timeout: float
+    ) -> None:
+        self._workspace, self._client, self._timeout = (
+            workspace,
+            client.Client(workspace, url, token),
+            timeout,
+        )
         self._unsent: list[Turn] = []  # for a daemon elsewhere, whose queue file we can't reach
         self._started = -60.0
 

@@ -42,7 +42,6 @@ log = logging.getLogger(__name__)
 MAX_SESSIONS = 300  # in memory; an older session's trail is read back from the store
 
 
-
 def engine_of(stored: list[StoredGate], parsed: dict[str, Gate] | None = None) -> Engine:
     live = []
     for gate in stored:
@@ -83,7 +82,9 @@ class HotPath:
                 hot, gates = snapshot.hot, snapshot.gates
             if gates != self._gates:
                 by_name = {live.name: live.gate for live in self.engine.gates}
-                self.engine = engine_of(gates, {old.source: by_name[old.id] for old in self._gates if old.id in by_name})
+                self.engine = engine_of(
+                    gates, {old.source: by_name[old.id] for old in self._gates if old.id in by_name}
+                )
             self._hot, self._gates, self._as_of = hot, gates, as_of
             return True
 
@@ -132,7 +133,14 @@ class HotPath:
     def tool(self, request: ToolRequest) -> ToolAnswer:
         trail = self.trail(request.session)
         answer, fired = self.engine.tool(request, trail)
-        self._note(request.session, request.project, request.tool, request.args, request.said, answer.action == "block")
+        self._note(
+            request.session,
+            request.project,
+            request.tool,
+            request.args,
+            request.said,
+            answer.action == "block",
+        )
         self.fired(fired, request.session, request.tool, request.args)
         return answer
 
@@ -146,11 +154,24 @@ class HotPath:
         subject = describe_call(tool, redact_args(args, 300)) if fired else ""
         for gate, action, shadow in fired:
             firing = {"id": uuid.uuid4().hex, "time": self.store.now(), "gate": gate, "session": session}
-            self.spool({"kind": "firing", "action": action, "shadow": shadow, "subject": subject, "tool": tool} | firing)
+            self.spool(
+                {"kind": "firing", "action": action, "shadow": shadow, "subject": subject, "tool": tool}
+                | firing
+            )
 
-    def _note(self, session: str, project: str | None, tool: str, args: Any, said: str | None = None, stopped: bool = False) -> None:
+    def _note(
+        self,
+        session: str,
+        project: str | None,
+        tool: str,
+        args: Any,
+        said: str | None = None,
+        stopped: bool = False,
+    ) -> None:
         if self.settings.history_days:
-            self._calls.append((self.store.now(), session, project, tool, shorten(args), (said or "")[-1500:], stopped))
+            self._calls.append(
+                (self.store.now(), session, project, tool, shorten(args), (said or "")[-1500:], stopped)
+            )
             if len(self._calls) == 1:
                 self.wake()
 
@@ -183,7 +204,15 @@ class HotPath:
             with self.store.transaction():
                 batch = [self._calls.popleft() for _ in range(min(200, len(self._calls)))]
                 self.store.calls.add(
-                    Call(time=at, session=session, project=project, tool=tool, args=redact_args(args), said=redact_ends(said, 1500), stopped=stopped)
+                    Call(
+                        time=at,
+                        session=session,
+                        project=project,
+                        tool=tool,
+                        args=redact_args(args),
+                        said=redact_ends(said, 1500),
+                        stopped=stopped,
+                    )
                     for at, session, project, tool, args, said, stopped in batch
                 )
                 self.store.prune_calls(self.settings.history_days)

@@ -1,26 +1,38 @@
 """A proposal as a Discord embed, within Discord's limits and with users' text shown as text."""
 
-import json
 import re
 
 import discord
 
-from reflection_guard.errors import GuardError
 from reflection_guard.gates.examples import describe
-from reflection_guard.records import Case, Example, Proposal, load_json, parse
+from reflection_guard.records import Example, Proposal
 from reflection_guard.text.clean import printable
 from reflection_guard.text.redact import redact
 
 # Together under the 6,000 characters that a whole embed may have.
 _TITLE, _PLAN, _FIELD = 200, 1000, 950
-_COLOURS = {"pending": 0xE8A33D, "approved": 0x5865F2, "building": 0x5865F2, "built": 0x3BA55C, "failed": 0xED4245}
-_STATES = {"pending": "Waits for your decision", "approved": "Approved; building…", "building": "Approved; building…"}
+_COLOURS = {
+    "pending": 0xE8A33D,
+    "approved": 0x5865F2,
+    "building": 0x5865F2,
+    "built": 0x3BA55C,
+    "failed": 0xED4245,
+}
+_STATES = {
+    "pending": "Waits for your decision",
+    "approved": "Approved; building…",
+    "building": "Approved; building…",
+}
 
 
 def _fit(text: str, limit: int) -> str:
     """Discord counts UTF-16 units."""
     units = text.encode("utf-16-le", "replace")
-    return text if len(units) <= 2 * limit else units[: 2 * limit - 2].decode("utf-16-le", "ignore").rstrip("\\") + "…"
+    return (
+        text
+        if len(units) <= 2 * limit
+        else units[: 2 * limit - 2].decode("utf-16-le", "ignore").rstrip("\\") + "…"
+    )
 
 
 def plain(text: str, limit: int) -> str:
@@ -65,28 +77,3 @@ def buttons(proposal: Proposal) -> list[str]:
     if proposal.state in ("pending", "failed"):
         return ["approve", "reject"] if proposal.kind == "retire" else ["approve", "watch", "edit", "reject"]
     return ["undo"] if proposal.state == "built" else []
-
-
-def as_lines(examples: list[Example]) -> str:
-    """One to a line. Whatever a line can't hold as it is goes as JSON."""
-
-    def line(example: Example) -> str:
-        if isinstance(example, Case):
-            return json.dumps(example.plain(), ensure_ascii=False)
-        fits = example == example.strip() and "\n" not in example and not example.startswith(('"', '{"'))
-        return example if fits else json.dumps(example, ensure_ascii=False)
-
-    return "\n".join(map(line, examples))
-
-
-def from_lines(text: str) -> list[Example]:
-    examples: list[Example] = []
-    for line in filter(None, map(str.strip, redact(text).split("\n"))):
-        try:
-            if line.startswith('{"'):
-                examples.append(parse(Case, line.encode()))
-            else:
-                examples.append(load_json(line) if re.fullmatch(r'"(?:[^"\\]|\\.)*"', line) else line)
-        except GuardError as error:
-            raise GuardError(f"Can't read the example {line[:60]}: {error}") from error
-    return examples

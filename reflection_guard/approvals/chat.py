@@ -2,23 +2,17 @@
 
 import asyncio
 
+from reflection_guard.approvals.summary import summary
 from reflection_guard.background import Background
 from reflection_guard.building import builds, decisions
 from reflection_guard.errors import GuardError
-from reflection_guard.gates.examples import describe
 from reflection_guard.learning import lessons
-from reflection_guard.records import Proposal
 from reflection_guard.text.clean import one_line, printable
 
-USAGE = "/reflection [approve ID | watch ID | reject ID | undo ID | show ID | lessons | dismiss [ID] | off GATE]"
+USAGE = (
+    "/reflection [approve ID | watch ID | reject ID | undo ID | show ID | lessons | dismiss [ID] | off GATE]"
+)
 _WAIT_FOR_A_BUILD = 15
-
-
-def summary(proposal: Proposal) -> str:
-    lines = [f"{proposal.id} ({proposal.state}): {proposal.lesson}", proposal.plan, f"Scope: {proposal.project or 'everywhere'}"]
-    lines += [f"  stop:  {describe(example)}" for example in proposal.stop]
-    lines += [f"  allow: {describe(example)}" for example in proposal.allow]
-    return "\n".join([*lines, proposal.result]).strip()
 
 
 async def run(background: Background, text: str, who: str) -> str:
@@ -34,9 +28,15 @@ async def _run(background: Background, words: list[str], who: str) -> str:
     store = background.store
     match [word.lower() for word in words[:1]] + words[1:]:
         case [] | ["proposals"]:
-            waiting = [proposal for state in lessons.UNDECIDED for proposal in store.proposals.where(state=state)]
+            waiting = [
+                proposal for state in lessons.UNDECIDED for proposal in store.proposals.where(state=state)
+            ]
             more = [f"{len(waiting) - 5} more wait."] if len(waiting) > 5 else []
-            return "\n\n".join([*map(summary, waiting[:5]), *more, USAGE]) if waiting else f"No proposal waits.\n{USAGE}"
+            return (
+                "\n\n".join([*map(summary, waiting[:5]), *more, USAGE])
+                if waiting
+                else f"No proposal waits.\n{USAGE}"
+            )
         case ["approve" | "watch" as verb, key]:
             proposal = decisions.approve(store, key, who, shadow=verb == "watch")
             await background.catch_up()
@@ -55,7 +55,10 @@ async def _run(background: Background, words: list[str], who: str) -> str:
             return f"The gate {decisions.set_mode(store, name, 'off', who).id} is off."
         case ["lessons"]:
             hot = list(store.hottest())[:15]
-            return "\n".join(f"{one.lesson} ({one.count}x): {one.text}" for one in hot) or "The hot list is empty."
+            return (
+                "\n".join(f"{one.lesson} ({one.count}x): {one.text}" for one in hot)
+                or "The hot list is empty."
+            )
         case ["dismiss", *key] if len(key) < 2:
             latest = store.corrections.latest(1, dismissed=False)
             if not (key or latest):

@@ -12,6 +12,7 @@ import aiohttp
 import discord
 
 from reflection_guard.approvals import cards
+from reflection_guard.approvals.summary import as_lines, from_lines
 from reflection_guard.background import Background
 from reflection_guard.building import decisions
 from reflection_guard.errors import GuardError
@@ -44,7 +45,9 @@ class Button(discord.ui.DynamicItem[discord.ui.Button[Any]], template=r"guard:(?
         self.verb, self.key = verb, key
 
     @classmethod
-    async def from_custom_id(cls, interaction: discord.Interaction, item: Any, match: re.Match[str], /) -> Self:
+    async def from_custom_id(
+        cls, interaction: discord.Interaction, item: Any, match: re.Match[str], /
+    ) -> Self:
         return cls(match["verb"], match["id"])
 
     async def callback(self, interaction: discord.Interaction[Any]) -> None:
@@ -57,14 +60,18 @@ class Editor(discord.ui.Modal):
         self.bot, self.key = bot, proposal.id
         self.boxes: list[discord.ui.TextInput[Any]] = []
         for name, examples in (("stop", proposal.stop), ("allow", proposal.allow)):
-            if len(text := cards.as_lines(examples)) > _MODAL_TEXT:
-                raise GuardError(f"These examples are too long for Discord. Use `reflection-guard proposals edit {proposal.id}`.")
-            self.boxes.append(discord.ui.TextInput(custom_id=name, style=discord.TextStyle.paragraph, default=text))
+            if len(text := as_lines(examples)) > _MODAL_TEXT:
+                raise GuardError(
+                    f"These examples are too long for Discord. Use `reflection-guard proposals edit {proposal.id}`."
+                )
+            self.boxes.append(
+                discord.ui.TextInput(custom_id=name, style=discord.TextStyle.paragraph, default=text)
+            )
             self.add_item(discord.ui.Label(text=f"Must {name}, one to a line", component=self.boxes[-1]))
 
     async def on_submit(self, interaction: discord.Interaction) -> None:
         def edit(who: str) -> None:
-            stop, allow = (cards.from_lines(box.value) for box in self.boxes)
+            stop, allow = (from_lines(box.value) for box in self.boxes)
             decisions.edit_examples(self.bot.store, self.key, stop, allow, who)
 
         await self.bot.decide(interaction, edit)
@@ -90,7 +97,11 @@ class Bot:
         discord.VoiceClient.warn_nacl = discord.VoiceClient.warn_dave = False
         pause = 1.0
         while True:
-            client = Client(intents=discord.Intents.none(), allowed_mentions=discord.AllowedMentions.none(), max_messages=None)
+            client = Client(
+                intents=discord.Intents.none(),
+                allowed_mentions=discord.AllowedMentions.none(),
+                max_messages=None,
+            )
             client.bot = self
             client.add_dynamic_items(Button)
             try:
@@ -137,7 +148,9 @@ class Bot:
         view.stop()  # clicks reach us by their ids; a live view would only be kept for ever
         if post and "message" not in post:  # an earlier try may have arrived without our hearing of it
             async for old in channel.history(limit=100):
-                if old.author == client.user and any(e.footer.text == cards.footer(proposal) for e in old.embeds):
+                if old.author == client.user and any(
+                    e.footer.text == cards.footer(proposal) for e in old.embeds
+                ):
                     post["message"] = old.id
         if "message" in post:
             try:
@@ -146,7 +159,9 @@ class Bot:
                 log.info("The message for %s was deleted in Discord", proposal.id)
         else:
             self.store.remember(key, post := {"channel": channel.id})
-            post["message"] = (await channel.send(embed=embed, view=view, nonce=f"{proposal.id}-{int(proposal.time)}")).id
+            post["message"] = (
+                await channel.send(embed=embed, view=view, nonce=f"{proposal.id}-{int(proposal.time)}")
+            ).id
         self.store.remember(key, post | {"shown": shown})
 
     async def _take_down_forgotten(self, channel: discord.PartialMessageable) -> None:
@@ -162,7 +177,9 @@ class Bot:
     async def _digest(self, channel: discord.PartialMessageable) -> None:
         with weekly_digest(self.store) as lines:
             if lines:
-                embed = discord.Embed(title="This week's tidy-up", description=cards.plain("\n".join(lines), 3500))
+                embed = discord.Embed(
+                    title="This week's tidy-up", description=cards.plain("\n".join(lines), 3500)
+                )
                 await channel.send(embed=embed, nonce=f"digest-{int(self.store.now() // 86400)}")
 
     async def clicked(self, interaction: discord.Interaction, verb: str, key: str) -> None:
@@ -177,7 +194,10 @@ class Bot:
 
         def act(who: str) -> object:
             # Ids start again in a new workspace, so the button must be on the message that we posted.
-            if not interaction.message or (store.recall(f"post {key}") or {}).get("message") != interaction.message.id:
+            if (
+                not interaction.message
+                or (store.recall(f"post {key}") or {}).get("message") != interaction.message.id
+            ):
                 raise GuardError("This message is out of date.")
             if verb != "edit" and verb not in cards.buttons(proposal := store.proposals.need(key)):
                 raise GuardError(f"{key} is {proposal.state} already.")
@@ -194,4 +214,8 @@ class Bot:
             await interaction.response.send_message(cards.plain(str(error), 1500), ephemeral=True)
             return
         self.background.wake()
-        await (interaction.response.send_modal(result) if isinstance(result, Editor) else interaction.response.defer())
+        await (
+            interaction.response.send_modal(result)
+            if isinstance(result, Editor)
+            else interaction.response.defer()
+        )

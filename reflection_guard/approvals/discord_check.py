@@ -8,13 +8,22 @@ import discord
 from reflection_guard.errors import GuardError
 from reflection_guard.settings import Settings
 
-_NEEDED = {"view_channel": "View Channel", "send_messages": "Send Messages", "embed_links": "Embed Links", "read_message_history": "Read Message History"}
+_NEEDED = {
+    "view_channel": "View Channel",
+    "send_messages": "Send Messages",
+    "embed_links": "Embed Links",
+    "read_message_history": "Read Message History",
+}
 
 
 async def check(settings: Settings) -> str:
     """A line that says all is well, or a GuardError that says what isn't."""
     if not (settings.discord_token and settings.discord_channel and settings.discord_approvers):
-        missing = [name for name in ("discord_token", "discord_channel", "discord_approvers") if not getattr(settings, name)]
+        missing = [
+            name
+            for name in ("discord_token", "discord_channel", "discord_approvers")
+            if not getattr(settings, name)
+        ]
         raise GuardError(f"Discord needs the setting {' and '.join(missing)} too.")
     discord.VoiceClient.warn_nacl = discord.VoiceClient.warn_dave = False
     try:
@@ -22,13 +31,21 @@ async def check(settings: Settings) -> str:
             await client.login(settings.discord_token.get_secret_value().strip())
             return await _channel(client, settings.discord_channel)
     except discord.LoginFailure as error:
-        raise GuardError("Discord refused the token. Reset it on the application's Bot page, and set discord_token.") from error
+        raise GuardError(
+            "Discord refused the token. Reset it on the application's Bot page, and set discord_token."
+        ) from error
     except discord.NotFound as error:
-        raise GuardError(f"Discord has no channel {settings.discord_channel}. Copy its id again for discord_channel.") from error
+        raise GuardError(
+            f"Discord has no channel {settings.discord_channel}. Copy its id again for discord_channel."
+        ) from error
     except discord.Forbidden as error:
-        raise GuardError("The bot can't see the channel. Invite it, and give it the View Channel permission.") from error
+        raise GuardError(
+            "The bot can't see the channel. Invite it, and give it the View Channel permission."
+        ) from error
     except (discord.DiscordException, aiohttp.ClientError, OSError) as error:
-        raise GuardError(f"Discord can't be reached ({error!r}). Proposals are posted when it is back.") from error
+        raise GuardError(
+            f"Discord can't be reached ({error!r}). Proposals are posted when it is back."
+        ) from error
 
 
 async def _channel(client: discord.Client, channel_id: int) -> str:

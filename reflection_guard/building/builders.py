@@ -44,7 +44,7 @@ async def build(proposal: Proposal, models: Models, on_step: OnStep) -> Built:
         return await by_agent(proposal, settings, on_step)
     if builder == "model":
         if not ready:
-            raise GuardError("No model is available to build with. Set a key, or builder = \"auto\".")
+            raise GuardError('No model is available to build with. Set a key, or builder = "auto".')
         built = await by_model(proposal, ready[0], settings, on_step)
         if built.outcome.passed or settings.builder == "model" or not proposal.draft:
             return built
@@ -78,7 +78,8 @@ async def by_agent(proposal: Proposal, settings: Settings, on_step: OnStep) -> B
     files = {
         "PLAN.md": f"# {proposal.lesson}\n\n{proposal.plan}\n",
         "FORMAT.md": prompt("builder") + "\n",
-        "examples.json": json.dumps({key: job[key] for key in ("on", "action", "stop", "allow")}, indent=2) + "\n",
+        "examples.json": json.dumps({key: job[key] for key in ("on", "action", "stop", "allow")}, indent=2)
+        + "\n",
     }
     async with agent_in_scratch(settings, files) as agent:
 
@@ -93,14 +94,19 @@ async def by_agent(proposal: Proposal, settings: Settings, on_step: OnStep) -> B
             while True:
                 await run.attempt(draft)
 
-        return Built(f"the agent {agent.name}", await _run(proposal, settings, on_step).follow(until_it_passes))
+        return Built(
+            f"the agent {agent.name}", await _run(proposal, settings, on_step).follow(until_it_passes)
+        )
 
 
 async def by_model(proposal: Proposal, model: Model, settings: Settings, on_step: OnStep) -> Built:
     system = f"{prompt('builder')}\n\nEnd your answer with the TOML in one code block."
     task = Task(model, Request(system, fenced(**_job(proposal)), "build"))
     strategy = partial(STRATEGIES[settings.strategy], task=task)
-    return Built(f"the model {model.name} ({settings.strategy})", await _run(proposal, settings, on_step).follow(strategy))
+    return Built(
+        f"the model {model.name} ({settings.strategy})",
+        await _run(proposal, settings, on_step).follow(strategy),
+    )
 
 
 async def by_compiler(proposal: Proposal, settings: Settings, on_step: OnStep) -> Built:
@@ -117,5 +123,7 @@ async def by_compiler(proposal: Proposal, settings: Settings, on_step: OnStep) -
         await run.attempt(with_the_examples)
 
     if not (proposal.draft or proposal.previous):
-        raise GuardError("The rule compiler can't express this lesson. Install a coding agent, or set a model's key.")
+        raise GuardError(
+            "The rule compiler can't express this lesson. Install a coding agent, or set a model's key."
+        )
     return Built("the rule compiler", await _run(proposal, settings, on_step).follow(at_most_twice))

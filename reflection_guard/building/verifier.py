@@ -10,7 +10,16 @@ from reflection_guard.gates.examples import alone, describe_call, misses
 from reflection_guard.gates.format import Examples, Gate, load_gate
 from reflection_guard.gates.trail import Trail
 from reflection_guard.reasoning.loop import Critique
-from reflection_guard.records import TURN_MARK, Call, Case, Example, Proposal, ReplyRequest, ToolRequest, in_scope
+from reflection_guard.records import (
+    TURN_MARK,
+    Call,
+    Case,
+    Example,
+    Proposal,
+    ReplyRequest,
+    ToolRequest,
+    in_scope,
+)
 from reflection_guard.text.clean import counted, one_line
 
 _FEWEST_FOR_A_SHARE = 20
@@ -56,10 +65,16 @@ class Replay:
         return self.comparable >= _FEWEST_FOR_A_SHARE and len(self.stopped) > share * self.comparable
 
     def __str__(self) -> str:
-        total = f"{self.total:,} {'reply' if self.total == 1 else 'replies'}" if self.noun == REPLY else counted(self.total, "call")
+        total = (
+            f"{self.total:,} {'reply' if self.total == 1 else 'replies'}"
+            if self.noun == REPLY
+            else counted(self.total, "call")
+        )
         shown = dict.fromkeys(describe_call(call.tool, call.args, 100) for call in reversed(self.stopped))
         lines = [f"  {line}" for line in list(shown)[:5]] + ["  …"] * (len(shown) > 5)
-        return "\n".join([f"It would have stopped {len(self.stopped):,} of {total}{':' if lines else '.'}", *lines])
+        return "\n".join(
+            [f"It would have stopped {len(self.stopped):,} of {total}{':' if lines else '.'}", *lines]
+        )
 
 
 def replay(gate: Gate, calls: Iterable[Call], project: str | None, home: str = "~") -> Replay:
@@ -67,7 +82,11 @@ def replay(gate: Gate, calls: Iterable[Call], project: str | None, home: str = "
     tools = {on for clause in gate.when for on in clause.on}
     trails: dict[str, Trail] = defaultdict(Trail)
     for call in calls:
-        if call.tool == TURN_MARK or not in_scope(project, call.project) or (call.tool == REPLY) != gate.on_replies:
+        if (
+            call.tool == TURN_MARK
+            or not in_scope(project, call.project)
+            or (call.tool == REPLY) != gate.on_replies
+        ):
             continue
         result.total += 1
         result.comparable += call.tool in tools or "*" in tools
@@ -76,7 +95,9 @@ def replay(gate: Gate, calls: Iterable[Call], project: str | None, home: str = "
             if call.tool == REPLY:
                 fired = engine.reply(ReplyRequest(session="", text=str(call.args.get("text", ""))), trail)[1]
             else:
-                request = ToolRequest.model_construct(tool=call.tool, args=call.args, said=call.said, project=call.project)
+                request = ToolRequest.model_construct(
+                    tool=call.tool, args=call.args, said=call.said, project=call.project
+                )
                 fired = engine.tool(request, trail)[1]
         except TooLarge:
             continue

@@ -17,7 +17,17 @@ from reflection_guard.daemon.sightings import Sightings
 from reflection_guard.errors import GuardError, StoreUnavailable, TooLarge
 from reflection_guard.hosts.claude_code import translation
 from reflection_guard.llm.host import HostResult
-from reflection_guard.records import MAX_BODY, M, Name, Record, ReplyAnswer, ReplyRequest, ToolRequest, Turn, parse
+from reflection_guard.records import (
+    MAX_BODY,
+    M,
+    Name,
+    Record,
+    ReplyAnswer,
+    ReplyRequest,
+    ToolRequest,
+    Turn,
+    parse,
+)
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -86,7 +96,14 @@ class Routes:
             except web.HTTPRequestEntityTooLarge:
                 return _error(413, f"the body is over the limit of {MAX_BODY >> 20} MB")
             except GuardError as error:
-                return _error(413 if isinstance(error, TooLarge) else 503 if isinstance(error, StoreUnavailable) else 400, str(error))
+                return _error(
+                    413
+                    if isinstance(error, TooLarge)
+                    else 503
+                    if isinstance(error, StoreUnavailable)
+                    else 400,
+                    str(error),
+                )
 
         return guarded
 
@@ -103,11 +120,15 @@ class Routes:
     async def turn(self, request: web.Request) -> web.Response:
         turn = await _body(request, TurnWithNotice)
         answer = {"context": await self._take_turn(turn)}
-        return web.json_response(answer | ({"notice": self.notices.take()} if turn.notices and turn.owner else {}))
+        return web.json_response(
+            answer | ({"notice": self.notices.take()} if turn.notices and turn.owner else {})
+        )
 
     async def context(self, request: web.Request) -> web.Response:
         asked = await _body(request, ContextRequest)
-        return web.json_response({"context": self.hot.block(asked.project), "notice": self.notices.take() if asked.notices else ""})
+        return web.json_response(
+            {"context": self.hot.block(asked.project), "notice": self.notices.take() if asked.notices else ""}
+        )
 
     async def tool(self, request: web.Request) -> web.Response:
         answer = self.hot.tool(await _body(request, ToolRequest))
@@ -117,15 +138,21 @@ class Routes:
         asked = await _body(request, ReplyRequest)
         return await self._answer_reply(request, asked, lambda answer: answer.model_dump_json())
 
-    async def _answer_reply(self, request: web.Request, asked: ReplyRequest, render: Callable[[ReplyAnswer], str]) -> web.StreamResponse:
+    async def _answer_reply(
+        self, request: web.Request, asked: ReplyRequest, render: Callable[[ReplyAnswer], str]
+    ) -> web.StreamResponse:
         answer = self.hot.reply(asked)
         if "no-critic" in request.query or not self.background.wants_a_critique(asked, answer):
             return web.Response(text=render(answer), content_type="application/json")
         seconds = self.hot.settings.critic_seconds
-        response = web.StreamResponse(headers={WAIT_HEADER: str(int(seconds * 1000)), "Content-Type": "application/json"})
+        response = web.StreamResponse(
+            headers={WAIT_HEADER: str(int(seconds * 1000)), "Content-Type": "application/json"}
+        )
         await response.prepare(request)
         try:
-            answer = await asyncio.wait_for(asyncio.wrap_future(self.background.critique(asked, answer)), seconds)
+            answer = await asyncio.wait_for(
+                asyncio.wrap_future(self.background.critique(asked, answer)), seconds
+            )
         except Exception as error:
             log.warning("A reply went out without the critic: %r", error)
         await response.write_eof(render(answer).encode())
@@ -142,14 +169,20 @@ class Routes:
         elif hook.hook_event_name == "SessionStart" and hook.source == "compact":
             output = translation.context_output(hook, self.hot.block(project), "")
         elif hook.hook_event_name == "PreToolUse":
-            output = translation.tool_output(self.hot.tool(translation.tool(hook, project, with_said=self.hot.engine.reads_said)))
+            output = translation.tool_output(
+                self.hot.tool(translation.tool(hook, project, with_said=self.hot.engine.reads_said))
+            )
         elif hook.hook_event_name == "Stop":
-            return await self._answer_reply(request, translation.reply(hook, project), lambda a: translation.reply_output(hook, a))
+            return await self._answer_reply(
+                request, translation.reply(hook, project), lambda a: translation.reply_output(hook, a)
+            )
         return web.Response(text=output)
 
     async def command(self, request: web.Request) -> web.Response:
         command = await _body(request, ChatCommand)
-        return web.json_response({"text": await self._behind(chat.run(self.background, command.text, command.who))})
+        return web.json_response(
+            {"text": await self._behind(chat.run(self.background, command.text, command.who))}
+        )
 
     async def refresh(self, request: web.Request) -> web.Response:
         async def caught_up() -> dict[str, Any]:
@@ -170,7 +203,9 @@ class Routes:
         return web.json_response(await self._behind(self.background.host.next_job(50)) or {})
 
     async def job_result(self, request: web.Request) -> web.Response:
-        self.background.loop.call_soon_threadsafe(self.background.host.deliver, await _body(request, HostResult))
+        self.background.loop.call_soon_threadsafe(
+            self.background.host.deliver, await _body(request, HostResult)
+        )
         return web.json_response({})
 
 

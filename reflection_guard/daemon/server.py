@@ -118,7 +118,9 @@ async def _run(workspace: Workspace, settings: Settings, address: tuple[str, int
     apps = [routes.application()]
     if address and settings.token:
         apps.append(routes.application(settings.token.get_secret_value().strip()))
-    runners = [web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.3) for app in apps]
+    runners = [
+        web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.3) for app in apps
+    ]
     # The background thread must hand over the interpreter quickly, and collections must be short.
     sys.setswitchinterval(0.0002)
     gc.freeze()

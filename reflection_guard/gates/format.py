@@ -34,7 +34,9 @@ def _pattern(pattern: str) -> str:
         compiled(pattern)
     except re2.error as error:
         cause = error.args[0].decode("utf-8", "replace") if isinstance(error.args[0], bytes) else error
-        raise ValueError(f"not an RE2 pattern ({cause}); RE2 has no look-around or back-references") from error
+        raise ValueError(
+            f"not an RE2 pattern ({cause}); RE2 has no look-around or back-references"
+        ) from error
     if "\b" in pattern:
         raise ValueError("in double quotes \\b is a backspace; put the pattern in 'single quotes'")
     return pattern
@@ -103,7 +105,11 @@ class Clause(Table):
             raise ValueError("`since` needs `after`")
         if any(earlier.after for earlier in self.after + self.since):
             raise ValueError("`after` and `since` can't hold another `after`")
-        if (self.program or self.flags or self.via) and self.on and not {"shell", "write", "read", "*"} & {*self.on}:
+        if (
+            (self.program or self.flags or self.via)
+            and self.on
+            and not {"shell", "write", "read", "*"} & {*self.on}
+        ):
             raise ValueError('`program`, `flags` and `via` need on = "shell"')
         if self.on == ["reply"] and (self.path or self.fields):
             raise ValueError("a reply has no `path` or `fields`")

@@ -76,7 +76,9 @@ class Bucket:
             if key in ("args", "path"):
                 found |= patterns.search(act.arguments if key == "args" else act.paths)
             else:
-                found |= scene.once((patterns, id(act.text)), lambda k=key, p=patterns: p.search(_texts(act, k)))
+                found |= scene.once(
+                    (patterns, id(act.text)), lambda k=key, p=patterns: p.search(_texts(act, k))
+                )
 
 
 def _texts(act: Act, key: str) -> list[str]:
@@ -107,7 +109,10 @@ class Index:
                 continue
             keys: list[tuple[str, ...]] = [(on,)]
             if command := act.command:
-                keys += [(on, command.program), *((on, command.program, sub) for sub in command.subcommands())]
+                keys += [
+                    (on, command.program),
+                    *((on, command.program, sub) for sub in command.subcommands()),
+                ]
             for key in keys:
                 if bucket := self.buckets.get(key):
                     bucket.collect(act, scene, found)

@@ -73,9 +73,9 @@ def written(command: Command) -> list[str]:
             paths += [posixpath.join(target, posixpath.basename(source)) for source in sources]
     elif name in programs.WRITE_AFTER_FIRST:
         paths = operands[1:] or operands
-    elif name in ("sed", "gsed", "perl", "yq") and flags & {"-i", "--in-place", "--inplace"}:
-        paths = _after_the_script(command)
-    elif name == "awk" and command.values.get("-i") == "inplace":
+    elif (name in ("sed", "gsed", "perl", "yq") and flags & {"-i", "--in-place", "--inplace"}) or (
+        name == "awk" and command.values.get("-i") == "inplace"
+    ):
         paths = _after_the_script(command)
     elif name in programs.WRITE_OPTION:
         paths = [command.values[key] for key in programs.WRITE_OPTION[name] if key in command.values]

@@ -21,7 +21,15 @@ class Link:
         self.folder = folder
         self.settings: dict[str, Any] = json.loads((folder / "link.json").read_text("utf-8"))
 
-    def post(self, route: str, body: dict[str, Any], hook: str = "", deadline: float = DEADLINE, *, starts: bool = True) -> dict[str, Any] | None:
+    def post(
+        self,
+        route: str,
+        body: dict[str, Any],
+        hook: str = "",
+        deadline: float = DEADLINE,
+        *,
+        starts: bool = True,
+    ) -> dict[str, Any] | None:
         """None if the daemon gave no answer. It is started if it wasn't there."""
         data, path = json.dumps(body, default=str), self.settings["socket"]
         connection = http.client.HTTPConnection("localhost")
@@ -61,15 +69,27 @@ class Link:
         with suppress(OSError):
             (self.folder / ".started").touch()
         with suppress(OSError):
-            subprocess.Popen(self.settings["start"], stdin=quiet, stdout=quiet, stderr=quiet, cwd="/", start_new_session=True)
+            subprocess.Popen(
+                self.settings["start"],
+                stdin=quiet,
+                stdout=quiet,
+                stderr=quiet,
+                cwd="/",
+                start_new_session=True,
+            )
 
     def unchecked(self, tool: str, reason: str) -> None:
         self.spool({"kind": "unchecked", "id": os.urandom(8).hex(), "tool": tool, "reason": reason})
 
     def spool(self, record: dict[str, Any]) -> None:
         """Append to the queue file, and again if the daemon took the file away meanwhile."""
-        record = record | {key: self._redacted(record[key]) for key in ("user", "assistant") if record.get(key)}
-        line, queue = ("\n" + json.dumps({"time": time.time()} | record) + "\n").encode(), Path(self.settings["queue"])
+        record = record | {
+            key: self._redacted(record[key]) for key in ("user", "assistant") if record.get(key)
+        }
+        line, queue = (
+            ("\n" + json.dumps({"time": time.time()} | record) + "\n").encode(),
+            Path(self.settings["queue"]),
+        )
         for _ in range(5):
             with suppress(OSError):
                 queue.parent.mkdir(parents=True, exist_ok=True, mode=0o700)

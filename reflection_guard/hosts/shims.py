@@ -52,12 +52,22 @@ def place(folder: Path, files: dict[str, str], workspace: Workspace, settings: S
         "workspace": str(workspace.root),
         "socket": str(workspace.socket),
         "queue": str(workspace.queue),
-        "start": [sys.executable, "-P", "-m", "reflection_guard", "--workspace", str(workspace.root), "serve"],
+        "start": [
+            sys.executable,
+            "-P",
+            "-m",
+            "reflection_guard",
+            "--workspace",
+            str(workspace.root),
+            "serve",
+        ],
         "skip": settings.skip_sessions,
         "version": manifest()["version"],
     }
     workspace.prepare()
-    for name, text in (files | {"secrets.json": read_text(SECRETS), LINK: json.dumps(link | more, indent=2)}).items():
+    for name, text in (
+        files | {"secrets.json": read_text(SECRETS), LINK: json.dumps(link | more, indent=2)}
+    ).items():
         write_whole(folder / name, text)
 
 
@@ -71,9 +81,18 @@ def remove(folder: Path) -> list[str]:
 def run(program: str, *arguments: str) -> str:
     """One of the host's own commands."""
     try:
-        done = subprocess.run([program, *arguments], capture_output=True, text=True, timeout=180, stdin=subprocess.DEVNULL, check=False)
+        done = subprocess.run(
+            [program, *arguments],
+            capture_output=True,
+            text=True,
+            timeout=180,
+            stdin=subprocess.DEVNULL,
+            check=False,
+        )
     except (OSError, subprocess.TimeoutExpired) as error:
         raise GuardError(f"Can't run {program}: {error}") from error
     if done.returncode:
-        raise GuardError(f"`{program} {' '.join(arguments[:2])}` failed: {(done.stderr or done.stdout).strip()[-600:]}")
+        raise GuardError(
+            f"`{program} {' '.join(arguments[:2])}` failed: {(done.stderr or done.stdout).strip()[-600:]}"
+        )
     return done.stdout

@@ -71,7 +71,9 @@ USER_CUES = {
     "undo": r"\b(?:undo|revert|put (?:\w+ )?back|(?:change|move|switch|go) (?:\w+ )?back|take (?:it|that) out|restore)\b",
     "dont": _START + r"(?:don't|do not)(?! (?:worry|forget|bother|know|mind|think|get me))\b|let's not",
     "never": _START + r"never(?! mind| heard| used)\b|\b(?:should|must|we) never\b|\bever\b",
-    "stop_doing": r"\b(?:stop|quit|avoid) (?:\w+ing|with)\b|enough with|" + _START + r"(?:cut|drop|lose|ditch|skip) the\b|"
+    "stop_doing": r"\b(?:stop|quit|avoid) (?:\w+ing|with)\b|enough with|"
+    + _START
+    + r"(?:cut|drop|lose|ditch|skip) the\b|"
     r"hands off|leave \S+(?: \S+)? alone|off.limits|\bno more\b",
     "no_thing": _START + r"no (?!problem|worries|rush|need|thanks|idea|way|luck|wonder|one|errors|issues)\w+",
     "always": r"\b(?:always|every time|each time|next time|in future)\b",
@@ -93,7 +95,8 @@ USER_CUES = {
     r"by (?:accident|mistake)|\bi'd \w+ed|^(?:oh,? |ah,? )?sorry",
     "new_mind": r"second thought|change(?:d)? (?:of|my|their) (?:mind|plan)|on reflection|after all|i know i said|"
     r"never mind|scrap that|actually,? (?:let's|make|i'd|can|i've|i think)|you know what|now wants?|now that i",
-    "third_party": _START + r"(?:he|she|they|their|his|her)\b|\b(?:told|tell|telling|asked|ask) (?:him|her|them|my)\b",
+    "third_party": _START
+    + r"(?:he|she|they|their|his|her)\b|\b(?:told|tell|telling|asked|ask) (?:him|her|them|my)\b",
     "failing": r"\bstill\b|same (?:error|issue|problem|thing|result)|(?:n't|not) (?:work|help|load|connect|show)|"
     r"\b(?:fail\w*|crash\w*|errors?|broken)\b|nothing happens|no luck|i(?:'m)? (?:get|getting|seeing)|any ideas?",
     "agrees": r"you(?:'re| were| are) right|good (?:point|call|catch|idea)|makes sense|no (?:problem|worries|rush|harm)|"
@@ -135,7 +138,9 @@ _REQUEST = re.compile(
     r"how (?!many times|often)|what(?! did i| part| made)|which|where(?! did you|'s the)|if|for example|"
     r"add|write|create|find|draft|tell|explain|feel free|make sure)\b"
 )
-_ONLY_FOR_NOW = re.compile(r"\byet\b|\bfor now\b|don't (?:write (?:any )?code|take any action|make (?:any )?changes)")
+_ONLY_FOR_NOW = re.compile(
+    r"\byet\b|\bfor now\b|don't (?:write (?:any )?code|take any action|make (?:any )?changes)"
+)
 _SHORT_REPLY, _SHORT_ANSWER = 300, 16
 _SMALL_WORDS = frozenset(
     "the a an and or to of in on is it i you that this for with be are was we my your not no don't i've it's "  # noqa: SIM905
@@ -147,7 +152,9 @@ def user_cues(text: str) -> set[str]:
     """Of text in lower case. A cue that counts for less where it stands is marked "aside"."""
     found = {name for name, pattern in _USER.items() if pattern.search(text)}
     parts = sentences(text)
-    asides = [part for part in parts if _REQUEST.match(part) or (_ONLY_FOR_NOW.search(part) and "don't" in part)]
+    asides = [
+        part for part in parts if _REQUEST.match(part) or (_ONLY_FOR_NOW.search(part) and "don't" in part)
+    ]
     if asides:
         stated = "\n".join(part for part in parts if part not in asides)
         for name in found & (BLAME | RULE | HINT) - _PLAIN_IN_A_REQUEST:
@@ -172,14 +179,18 @@ def cues(user: str, assistant: str, shouted: bool) -> set[str]:
     """Cues of both sides, and of how they meet. Both texts are in lower case."""
     own = user_cues(user) | ({"shouts"} if shouted else set())
     groups = (("blame", BLAME), ("rule", RULE), ("hint", HINT), ("excuse", EXCUSE))
-    kinds = {name for name, group in groups if own & group} | ({"blame_twice"} if len(own & BLAME) > 1 else set())
+    kinds = {name for name, group in groups if own & group} | (
+        {"blame_twice"} if len(own & BLAME) > 1 else set()
+    )
     found = own | kinds | {f"words_{min(len(user.split()).bit_length(), 7)}"}
     if not kinds - {"excuse"}:
         found.add("no_complaint")
 
     # A long reply shares words with any message, and ends in an offer whatever came before.
     short = len(assistant) <= _SHORT_REPLY
-    theirs = {name for name, pattern in _ASSISTANT.items() if pattern.search(assistant)} if short else {"long"}
+    theirs = (
+        {name for name, pattern in _ASSISTANT.items() if pattern.search(assistant)} if short else {"long"}
+    )
     if not short and len(user.split()) <= _SHORT_ANSWER and "?" in assistant[-_SHORT_REPLY:]:
         theirs.add("long_asked")
     echoes = set()
@@ -189,12 +200,16 @@ def cues(user: str, assistant: str, shouted: bool) -> set[str]:
     if short and numbers - their_numbers and their_numbers:
         echoes.add("other_number")
     # What the user rules out is what the assistant just did: a correction, not a first preference.
-    banned = re.findall(r"\b(?:not|no|never|don't|stop|avoid|instead of|rather than) ([^.,;!?\n]{1,40})", user)
+    banned = re.findall(
+        r"\b(?:not|no|never|don't|stop|avoid|instead of|rather than) ([^.,;!?\n]{1,40})", user
+    )
     if kinds & {"blame", "rule"} and stems(" ".join(banned)) & stems(assistant):
         echoes.add("bans_what_was_done")
     stances = ("long_asked", "long", "asked", "opening", "as_told", "acted")
     stance = next((name for name in stances if name in theirs), "stated")
-    meeting = kinds | echoes | (found & {"opens_no", "states", "from_now", "failing", "actually", "no_complaint"})
+    meeting = (
+        kinds | echoes | (found & {"opens_no", "states", "from_now", "failing", "actually", "no_complaint"})
+    )
     found |= echoes | {f"assistant_{name}" for name in theirs} | {f"{name}+{stance}" for name in meeting}
     found |= {f"{kind}+excuse" for kind in kinds - {"excuse"} if "excuse" in kinds}
     return found | {f"states+{echo}+{stance}" for echo in echoes if "states" in own}

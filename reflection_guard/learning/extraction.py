@@ -55,8 +55,12 @@ _FACT = _any(
     r"|^(?!you|it\b|it's|that|this|there|they|those|these|he\b|she\b|i\b)\S+(?: \S+){0,5}?"
     r"(?:'s| is| are| runs?| uses?| lives?| ends?| starts?| opens?| expires?| has| leads?| listens?) \S"
 )
-_ABOUT_THE_HOUSE = _any(r"^(?:we|we're|our|i'm (?:on|in)|this (?:repo|project))\b|\bhere$|\b(?:our|house|is on)\b")
-_VALUE = _any(r"^(?:it's|its(?! name)|it is|they're|they are|it should be|ours is|should be) (?!not\b|wrong|right|a lie)(.+)")
+_ABOUT_THE_HOUSE = _any(
+    r"^(?:we|we're|our|i'm (?:on|in)|this (?:repo|project))\b|\bhere$|\b(?:our|house|is on)\b"
+)
+_VALUE = _any(
+    r"^(?:it's|its(?! name)|it is|they're|they are|it should be|ours is|should be) (?!not\b|wrong|right|a lie)(.+)"
+)
 _ABOUT_THE_MISTAKE = _any(
     r"\b(?:you|wrong|incorrect|not (?:true|right|what|it)|mistake|i (?:meant|asked|wanted|said|thought|never|didn't)|"
     r"(?:is|are) (?:missing|fine|good|great|there)|time\b.*\b(?:third|second)|third time|been over|talked about|"
@@ -122,7 +126,11 @@ def _rank(rule: str, *, is_fact: bool) -> int:
     if _VALUE.match(rule):
         return int(not is_fact and bool(re.search(r"\w, not \w", rule)))
     contrast = _CONTRAST.search(rule) and not re.match(r"(?i)\W*(?:\d|not\b)", rule)
-    wish = _STYLE_WISH.match(rule) and len(rule.split()) < 7 and not re.search(r"(?i)\b(?:is|are|too|so)\b", rule)
+    wish = (
+        _STYLE_WISH.match(rule)
+        and len(rule.split()) < 7
+        and not re.search(r"(?i)\b(?:is|are|too|so)\b", rule)
+    )
     # Outside a dispute about facts, a plain statement is usually small talk, unless it is about the house.
     fact = _FACT.match(rule) and (is_fact or _ABOUT_THE_HOUSE.search(rule))
     return int(bool(fact or wish or (contrast and not is_fact)))
@@ -160,11 +168,19 @@ def _fact_with_its_subject(parts: list[tuple[str, bool]], assistant: str) -> lis
         return []
     has_number = bool(re.search(r"\d", said[0]))
     claim = max(claims, key=lambda c: len(stems(c) & stems(said[0])) + has_number * bool(re.search(r"\d", c)))
-    claim = re.sub(r"(?i)^(?:since|as|i think|i believe) |, (?:so|and|which|shall|but)\b.*|[.!?]+$", "", claim)
+    claim = re.sub(
+        r"(?i)^(?:since|as|i think|i believe) |, (?:so|and|which|shall|but)\b.*|[.!?]+$", "", claim
+    )
     claim = re.sub(r"\b[Yy]our\b", "the user's", claim)
     value = found[1] if (found := _VALUE.match(said[0])) else said[0]
-    subject = re.match(r"((?:\S+ ){1,6}?(?:is|are|runs on|listens on|uses))( (?:in|on|at|called|port))? ", claim)
-    if subject and (found or len(value.split()) <= 3) and not re.match(r"(?i)(?:it|that|this|there|i)\b", claim):
+    subject = re.match(
+        r"((?:\S+ ){1,6}?(?:is|are|runs on|listens on|uses))( (?:in|on|at|called|port))? ", claim
+    )
+    if (
+        subject
+        and (found or len(value.split()) <= 3)
+        and not re.match(r"(?i)(?:it|that|this|there|i)\b", claim)
+    ):
         link = "" if re.match(r"(?i)(?:in|on|at|called|port)\b", value) else subject[2] or ""
         return [f"{subject[1]}{link} {value}"]
     # The claim is the assistant's wording, so it goes in only as a short quotation of what is false.
@@ -201,7 +217,9 @@ def _matter(text: str) -> set[str]:
 
 def _capitalised(text: str) -> str:
     first = text.split(" ", 1)[0]
-    is_a_name = not re.fullmatch(r"[a-z']+,?", first) or re.match(r"(?:p?npm|uv|pip|git|rg|yarn|chmod|rm|sudo)\b", first)
+    is_a_name = not re.fullmatch(r"[a-z']+,?", first) or re.match(
+        r"(?:p?npm|uv|pip|git|rg|yarn|chmod|rm|sudo)\b", first
+    )
     return text if is_a_name else text[:1].upper() + text[1:]
 
 
@@ -223,10 +241,16 @@ def withdrawals_in(own_words: str) -> list[str]:
     """What the user no longer minds: "emoji are fine now" gives "emoji"."""
     found = []
     for sentence in sentences(respelt(own_words[:4000])):
-        text = re.sub(r"(?i)^(?:(?:ok\w*|actually|also|oh|so|and|you know what|i(?:'ve)? changed my mind)[,:]? +)+", "", sentence)
+        text = re.sub(
+            r"(?i)^(?:(?:ok\w*|actually|also|oh|so|and|you know what|i(?:'ve)? changed my mind)[,:]? +)+",
+            "",
+            sentence,
+        )
         lifted = next((match for pattern in _LIFTED if (match := pattern.match(text.rstrip(".!")))), None)
         # "You can push now" lets one push go; it lifts no rule.
-        go_ahead = re.match(r"(?i)(?:you can|you may|go ahead and|feel free to|it's \w+ to) (?!use).*\bnow\b(?! on)", text)
+        go_ahead = re.match(
+            r"(?i)(?:you can|you may|go ahead and|feel free to|it's \w+ to) (?!use).*\bnow\b(?! on)", text
+        )
         if lifted and not go_ahead and not ONCE.search(text) and len(text) < 300:
             found.append(lifted[1].replace("no-", "no "))
     return found
@@ -234,7 +258,10 @@ def withdrawals_in(own_words: str) -> list[str]:
 
 def standing_rules_in(own_words: str) -> list[str]:
     """Rules stated for good in a message that is no correction. They matter only if they reverse a lesson."""
-    if not re.search(r"(?i)from now on|going forward|changed my mind|we(?:'ve| have)? (?:switched|moved)|after all|any ?more|\balways\b|\bnever\b", own_words):
+    if not re.search(
+        r"(?i)from now on|going forward|changed my mind|we(?:'ve| have)? (?:switched|moved)|after all|any ?more|\balways\b|\bnever\b",
+        own_words,
+    ):
         return []
     text = re.sub(r"(?i)\bi(?:'ve)? changed my mind[,.:]?|\blet's (?!not)| after all", "", own_words)
     return lessons_in(text, "", lasting=1, is_fact=False)

@@ -42,7 +42,9 @@ class Answer(BaseModel):
     @field_validator("label", "category", mode="before")
     @classmethod
     def _in_any_case(cls, value: object) -> object:
-        return {"NOT_CORRECTION": "OK", "NONE": None, "": None}.get(str(as_constant(value)), as_constant(value))
+        return {"NOT_CORRECTION": "OK", "NONE": None, "": None}.get(
+            str(as_constant(value)), as_constant(value)
+        )
 
     @model_validator(mode="after")
     def _a_correction_has_a_category(self) -> Self:
@@ -83,7 +85,12 @@ class Judged(NamedTuple):
 
 class Judges:
     def __init__(self, models: Models, store: Store | None, system: str | None = None) -> None:
-        self.models, self.local, self._store, self._system = models, LocalJudge(models.settings), store, system
+        self.models, self.local, self._store, self._system = (
+            models,
+            LocalJudge(models.settings),
+            store,
+            system,
+        )
 
     def system(self) -> str:
         if self._system:

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from reflection_guard.errors import StoreUnavailable
 from reflection_guard.learning.index import LessonIndex
 from reflection_guard.learning.judges import Judged, Judges
+from reflection_guard.learning.local import LocalJudge
 from reflection_guard.learning.matching import Relation
 from reflection_guard.learning.recording import Hints, Recorder
 from reflection_guard.learning.triage import triage
@@ -34,8 +35,9 @@ class Match(BaseModel):
 
 
 class Learner:
-    def __init__(self, store: Store, models: Models) -> None:
+    def __init__(self, store: Store, models: Models, local: LocalJudge | None = None) -> None:
         self.store, self.models, self.judges = store, models, Judges(models, store)
+        self.judges.local = local or self.judges.local
         self.index = LessonIndex(store)
         self._recorder = Recorder(store, self.judges.local, self.index)
 
@@ -69,7 +71,9 @@ class Learner:
 
         return await asyncio.gather(*map(judge, exchanges))
 
-    async def conclude(self, exchange: Exchange, judged: Judged | None, attempts: int = 0) -> Correction | None:
+    async def conclude(
+        self, exchange: Exchange, judged: Judged | None, attempts: int = 0
+    ) -> Correction | None:
         hints = await self.hints(judged.verdict) if judged else {}
         try:
             return self.commit(exchange, judged, hints, attempts)
@@ -79,7 +83,9 @@ class Learner:
             log.exception("Recording the exchange %s failed", exchange.id)
             return self.commit(exchange, None, {}, attempts)
 
-    def commit(self, exchange: Exchange, judged: Judged | None, hints: Hints, attempts: int = 0) -> Correction | None:
+    def commit(
+        self, exchange: Exchange, judged: Judged | None, hints: Hints, attempts: int = 0
+    ) -> Correction | None:
         store = self.store
         try:
             with store.transaction():
@@ -112,11 +118,16 @@ class Learner:
             if known := dict(self.index.for_a_model(text, similarity)):
                 request = Request(prompt("match"), fenced(new=text, lessons=known), "match")
                 try:
-                    match = await ask_for(Match, models[0], request, recorder(self.store, "match", models[0].name))
+                    match = await ask_for(
+                        Match, models[0], request, recorder(self.store, "match", models[0].name)
+                    )
                 except ModelError as error:
                     log.warning("Matching by wording alone: %s", error)
                     continue
-                named: list[tuple[str | None, Relation]] = [(match.same, "same"), (match.opposite, "opposite")]
+                named: list[tuple[str | None, Relation]] = [
+                    (match.same, "same"),
+                    (match.opposite, "opposite"),
+                ]
                 hints[text] = [(key, relation) for key, relation in named if key and key in known]
         return hints
 
@@ -127,7 +138,9 @@ class Learner:
         while waiting := self.store.untriaged(200):
             for lesson in waiting:
                 proposal = None
-                enough = most_proposals is not None and (len(raised) >= most_proposals or asked >= 10 * most_proposals)
+                enough = most_proposals is not None and (
+                    len(raised) >= most_proposals or asked >= 10 * most_proposals
+                )
                 try:
                     asked += bool(self.models.ready())
                     proposal = None if enough else await triage(self.store, self.models, lesson)

@@ -24,7 +24,9 @@ _NEGATION = re.compile(
     r"isn't|aren't|nothing)\b|^(?:cut|drop|lose|ditch|skip)(?: out)? the\b"
 )
 _TERM = re.compile(r"[^\W_][\w./+#'-]*[\w+#]|[.-]{1,2}\w[\w./-]*|\w|[^\w\s\"'`“”(),.:;!?/\[\]-]")
-_NARROWING = re.compile(r"\b(?:in|on|to|for|at|from|with|of|when|during|after|unless|except|if|under|about) (.+)")
+_NARROWING = re.compile(
+    r"\b(?:in|on|to|for|at|from|with|of|when|during|after|unless|except|if|under|about) (.+)"
+)
 _CLOSE = 0.8
 
 
@@ -79,12 +81,19 @@ def relation(first: str, second: str, similarity: Similarity | None = None) -> R
             return bool(one) and one == other
         extra = (one ^ other) - vocabulary.WEAK
         if not extra:
-            return not ((one - other) and (other - one) and len(one & other) < 2 and (one ^ other) <= a.narrowing | b.narrowing)
+            return not (
+                (one - other)
+                and (other - one)
+                and len(one & other) < 2
+                and (one ^ other) <= a.narrowing | b.narrowing
+            )
         # One may say a little more than the other, if that doesn't narrow it or name something.
         one_sided = extra <= one or extra <= other
         plain = all(term.isalpha() for term in extra) and not extra & (a.narrowing | b.narrowing)
         small = len(extra) == 1 and len(one & other) >= 2
-        return bool(loosely and one_sided and plain and small and similarity and similarity(first, second) >= _CLOSE)
+        return bool(
+            loosely and one_sided and plain and small and similarity and similarity(first, second) >= _CLOSE
+        )
 
     def same_occasion() -> bool:
         shared = a.wanted & b.wanted | a.banned & b.banned
@@ -95,7 +104,9 @@ def relation(first: str, second: str, similarity: Similarity | None = None) -> R
         return "opposite" if swapped else None
     if alike(a.wanted, b.banned, loosely=False) or alike(a.banned, b.wanted, loosely=False):
         return "opposite"
-    if _rival_values(a.wanted, b.wanted, fact=bool(re.search(r"\b(?:is|are|under|max|most|use)\b", first.lower()))):
+    if _rival_values(
+        a.wanted, b.wanted, fact=bool(re.search(r"\b(?:is|are|under|max|most|use)\b", first.lower()))
+    ):
         return "opposite"
     if (a.wanted & b.banned) - (a.banned | b.wanted) and (b.wanted & a.banned):
         return "opposite"
@@ -108,7 +119,10 @@ def relation(first: str, second: str, similarity: Similarity | None = None) -> R
 
 def _rival_values(one: Terms, other: Terms, *, fact: bool) -> bool:
     """The same frame with another number, or another member of a set of which only one can hold."""
-    ours, theirs = (one - other) - vocabulary.WEAK or one - other, (other - one) - vocabulary.WEAK or other - one
+    ours, theirs = (
+        (one - other) - vocabulary.WEAK or one - other,
+        (other - one) - vocabulary.WEAK or other - one,
+    )
     if len(ours) != 1 or len(theirs) != 1:
         return False
     if all(term[0].isdigit() for term in ours | theirs):

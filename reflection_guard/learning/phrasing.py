@@ -89,7 +89,11 @@ def present(verb: str) -> str:
     verb = verb.lower()
     if verb in _PRESENT or not verb.endswith("ed"):
         return _PRESENT.get(verb, verb)
-    return verb[:-1] if re.search(r"(?:[^aeiou]|^)[aeu][tsm]ed$|[gvczs]ed$", verb) else re.sub("ied$", "y", verb).removesuffix("ed")
+    return (
+        verb[:-1]
+        if re.search(r"(?:[^aeiou]|^)[aeu][tsm]ed$|[gvczs]ed$", verb)
+        else re.sub("ied$", "y", verb).removesuffix("ed")
+    )
 
 
 def trimmed(sentence: str) -> str:

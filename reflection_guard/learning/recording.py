@@ -16,7 +16,9 @@ from reflection_guard.text.own_words import own_words
 
 WHO = "learner"
 _HERE = re.compile(r"(?i)\bhere\b(?!'s)|\b(?:this|our) (?:repo\w*|project|codebase|app)\b")
-_EVERYWHERE = re.compile(r"(?i)\b(?:(?:any|every|all|each)(?: of)?(?: my)? (?:projects?|repos?|repositor\w+)|everywhere|anywhere|globally)\b")
+_EVERYWHERE = re.compile(
+    r"(?i)\b(?:(?:any|every|all|each)(?: of)?(?: my)? (?:projects?|repos?|repositor\w+)|everywhere|anywhere|globally)\b"
+)
 _STYLE = re.compile(rf"(?i)\b(?:{STYLE_WORDS})\b")
 _ALIKE = 0.92
 
@@ -45,7 +47,9 @@ class Recorder:
         counted: list[str] = []
         for text in verdict.lessons:
             scope = scope_of(text, words, verdict.category, exchange.project)
-            if lesson := self._count(text, verdict.category, scope, exchange, key, hints.get(text, []), counted):
+            if lesson := self._count(
+                text, verdict.category, scope, exchange, key, hints.get(text, []), counted
+            ):
                 counted.append(lesson.id)
         correction = Correction(
             id=key,
@@ -90,7 +94,9 @@ class Recorder:
             return None
         if lesson is None:
             key = store.lessons.next_id()
-            lesson = Lesson(id=key, text=text, category=category, project=scope, first_seen=time, last_seen=time)
+            lesson = Lesson(
+                id=key, text=text, category=category, project=scope, first_seen=time, last_seen=time
+            )
             lesson = store.save(lesson, "learnt", WHO, source)
         else:
             lesson = self._seen_again(lesson, scope, exchange, source)
@@ -99,7 +105,9 @@ class Recorder:
             if overlaps and lesson.state == "active" and rival.id not in already:
                 # History may be learnt out of order, so "newer" goes by when it was said.
                 winner, loser = (lesson, rival) if lesson.last_seen >= rival.last_seen else (rival, lesson)
-                lessons.retire(store, loser.id, "contradicted", WHO, f"{winner.id} is the newer word.", winner.id)
+                lessons.retire(
+                    store, loser.id, "contradicted", WHO, f"{winner.id} is the newer word.", winner.id
+                )
                 lesson = store.lessons.need(lesson.id)
         return lesson
 
@@ -129,9 +137,13 @@ class Recorder:
     def _reverse(self, words: str, exchange: Exchange) -> None:
         """A change of mind is no correction, but the rule that it replaces must not stay hot."""
         for text in standing_rules_in(words):
-            rivals = [rival for rival in self._related(text, [])[1] if in_scope(rival.project, exchange.project)]
+            rivals = [
+                rival for rival in self._related(text, [])[1] if in_scope(rival.project, exchange.project)
+            ]
             if rivals:
-                self._count(text, rivals[0].category, rivals[0].project, exchange, "A change of mind.", [], [])
+                self._count(
+                    text, rivals[0].category, rivals[0].project, exchange, "A change of mind.", [], []
+                )
 
     def _was_dismissed(self, words: str) -> bool:
         if (latest := self.store.last_event("correction")) != self._dismissed_as_of:

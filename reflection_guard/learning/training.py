@@ -22,7 +22,13 @@ CODES = dict(zip("PFSARD", Category, strict=True))
 FOLDS = 5
 _PENALTY = 1.0
 _SCREEN_RECALL = 0.992
-_OFFERS = ("", "", "Would you like me to go on?", "Let me know if you want any changes.", "What should I do next?")
+_OFFERS = (
+    "",
+    "",
+    "Would you like me to go on?",
+    "Let me know if you want any changes.",
+    "What should I do next?",
+)
 
 
 class Row(NamedTuple):
@@ -54,7 +60,9 @@ def lengthened(rows: list[Row]) -> list[Row]:
             report = " ".join(other.assistant for other in chance.sample(ordinary, 14))
             offer = "" if "?" in row.assistant else chance.choice(_OFFERS)
             reply = f"{report}\n\n{row.assistant}\n\n{offer}"
-            before, after = (chance.sample(chatter, chance.choice(sizes)) for sizes in ((0, 0, 1), (0, 1, 1, 2)))
+            before, after = (
+                chance.sample(chatter, chance.choice(sizes)) for sizes in ((0, 0, 1), (0, 1, 1, 2))
+            )
             # Whether words with no cue correct a long reply can't be told from these features.
             weight = 1.0 if row.code == "O" else 0.3 if cues.weight(row.user) > 0 else 0.05
             padded = " ".join([*before, row.user.rstrip(".") + ".", *after]) if before or after else row.user
@@ -71,7 +79,9 @@ def fit_signed(matrix: Any, truth: Any, weights: Any, names: list[str]) -> Any:
     expected = dict.fromkeys(cues.BLAME, 1.0) | dict.fromkeys(cues.RULE | cues.HINT, 0.3)
     expected |= dict.fromkeys(cues.EXCUSE, -1.0) | {"dont": 1.0, "never": 1.0, "undo": 1.0, "i_thought": 2.0}
     prior = np.array([expected.get(name, 0.0) for name in names] + [0.0] * (matrix.shape[1] - len(names)))
-    bounds = [(mean / 2, None) if mean > 0 else (None, mean / 2) if mean < 0 else (None, None) for mean in prior]
+    bounds = [
+        (mean / 2, None) if mean > 0 else (None, mean / 2) if mean < 0 else (None, None) for mean in prior
+    ]
 
     def loss(values: Any) -> tuple[float, Any]:
         scores, drift = matrix @ values[:-1] + values[-1], values[:-1] - prior
@@ -85,10 +95,14 @@ def fit_signed(matrix: Any, truth: Any, weights: Any, names: list[str]) -> Any:
 
 def train(rows: list[Row], seen: list[Features], *, with_encoder: bool) -> dict[str, Any]:
     vectorizer = DictVectorizer()
-    named = vectorizer.fit_transform([{k: v for k, v in f.named.items() if with_encoder or k != "similarity"} for f in seen])
+    named = vectorizer.fit_transform(
+        [{k: v for k, v in f.named.items() if with_encoder or k != "similarity"} for f in seen]
+    )
     written = np.array([row.written for row in rows])
     names = vectorizer.get_feature_names_out()
-    common = (np.asarray((named[written] != 0).sum(axis=0)).ravel() >= 3) | ~np.char.startswith(names.astype(str), "word ")
+    common = (np.asarray((named[written] != 0).sum(axis=0)).ravel() >= 3) | ~np.char.startswith(
+        names.astype(str), "word "
+    )
     names = list(names[common])
     blocks = [named[:, common], *([np.array([f.vector for f in seen])] if with_encoder else [])]
     matrix = sparse.hstack([sparse.csr_matrix(block) for block in blocks]).tocsr()

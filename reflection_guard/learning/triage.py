@@ -39,7 +39,10 @@ class Sample(BaseModel):
         return {"value": value} if isinstance(value, str) else value
 
     def example(self, on: str) -> Example:
-        value, around = redact(self.value), {"before": [*map(redact, self.before)], "said": redact(self.said) or None}
+        value, around = (
+            redact(self.value),
+            {"before": [*map(redact, self.before)], "said": redact(self.said) or None},
+        )
         names = {"shell": "command", "write": "path", "read": "path", "spawn": "task"}
         args = {names.get(on, "text"): value} | ({"text": redact(self.text)} if self.text else {})
         if on not in ("shell", "reply") and value.startswith("{"):
@@ -93,7 +96,9 @@ async def triage(store: Store, models: Models, lesson: Lesson) -> Proposal | Non
                 result = await _ask(store, model, lesson, corrections, compiled)
                 break
             except GuardError as error:
-                log.log(logging.WARNING if isinstance(error, ModelError) else logging.ERROR, "Triage: %s", error)
+                log.log(
+                    logging.WARNING if isinstance(error, ModelError) else logging.ERROR, "Triage: %s", error
+                )
         if result is None and (lesson.mechanical is not False or doubled or not models.offered()):
             if isinstance(compiled, Draft):
                 result = Triaged(compiled, f"A gate can check this. {compiled.plan}", "compiler")
@@ -102,7 +107,9 @@ async def triage(store: Store, models: Models, lesson: Lesson) -> Proposal | Non
     return _record(store, lesson, corrections, result)
 
 
-async def _ask(store: Store, model: Model, lesson: Lesson, corrections: list[Correction], compiled: Draft | Declined) -> Triaged:
+async def _ask(
+    store: Store, model: Model, lesson: Lesson, corrections: list[Correction], compiled: Draft | Declined
+) -> Triaged:
     evidence = evidence_of(corrections)
     data = fenced(
         lesson=lesson.text,
@@ -114,7 +121,9 @@ async def _ask(store: Store, model: Model, lesson: Lesson, corrections: list[Cor
     answer = await ask_for(Answer, model, request, recorder(store, lesson.id, model.name))
     if not answer.mechanical:
         return Triaged(None, redact(answer.reason), model.name)
-    stop, allow = ([sample.example(answer.on) for sample in samples[:8]] for samples in (answer.stop, answer.allow))
+    stop, allow = (
+        [sample.example(answer.on) for sample in samples[:8]] for samples in (answer.stop, answer.allow)
+    )
     draft = Draft(answer.on, answer.action, clip(printable(redact(answer.plan)), 1500), stop, allow)
     if isinstance(compiled, Draft) and compiled.on == answer.on:
         offence = [example for example in compiled.stop[: compiled.offended] if example not in allow]
@@ -124,16 +133,24 @@ async def _ask(store: Store, model: Model, lesson: Lesson, corrections: list[Cor
 
 
 def _may_propose(store: Store, lesson: Lesson) -> bool:
-    proposals = [proposal for proposal in store.proposals.where(lesson_id=lesson.id) if proposal.kind == "create"]
+    proposals = [
+        proposal for proposal in store.proposals.where(lesson_id=lesson.id) if proposal.kind == "create"
+    ]
     gates = store.gates.where(lesson_id=lesson.id)
-    if any(p.state in _OPEN for p in proposals) or any(g.mode != "off" and in_scope(g.project, lesson.project) for g in gates):
+    if any(p.state in _OPEN for p in proposals) or any(
+        g.mode != "off" and in_scope(g.project, lesson.project) for g in gates
+    ):
         return False
     declined = [p.decided_at_count for p in proposals if p.state in ("rejected", "undone")]
-    declined += [p.decided_at_count for p in proposals if any(g.proposal == p.id and g.mode == "off" for g in gates)]
+    declined += [
+        p.decided_at_count for p in proposals if any(g.proposal == p.id and g.mode == "off" for g in gates)
+    ]
     return not declined or lesson.count >= max(declined) + RECURRENCES_AFTER_REJECTION
 
 
-def _record(store: Store, lesson: Lesson, corrections: list[Correction], result: Triaged | None) -> Proposal | None:
+def _record(
+    store: Store, lesson: Lesson, corrections: list[Correction], result: Triaged | None
+) -> Proposal | None:
     with store.transaction():
         current = store.lessons.get(lesson.id)
         if current is None or current.text != lesson.text:
@@ -144,7 +161,11 @@ def _record(store: Store, lesson: Lesson, corrections: list[Correction], result:
         store.save(current.but(triaged_at_count=max(lesson.count, current.triaged_at_count)), "triaged", who)
         for correction in store.evidence(lesson.id, current.count - lesson.triaged_at_count + 1):
             if not correction.mechanical:
-                store.save(correction.but(mechanical=current.mechanical, triage_reason=current.triage_reason), "", who)
+                store.save(
+                    correction.but(mechanical=current.mechanical, triage_reason=current.triage_reason),
+                    "",
+                    who,
+                )
         if not (result and result.draft and current.state == "active" and _may_propose(store, current)):
             return None
         draft = result.draft

@@ -45,7 +45,9 @@ _SAME = (
     "disclaimer caveat", "small tiny", "error exception", "image picture photo", "begin start open", "end finish close",
     "indent indentation", "repo repository", "config configuration", "say state assert mention", "seed seeder",
 )  # fmt: skip
-CANONICAL = {stem(word.lstrip("!")): group.split()[0] for group in _SAME for word in group.split() if "!" not in word}
+CANONICAL = {
+    stem(word.lstrip("!")): group.split()[0] for group in _SAME for word in group.split() if "!" not in word
+}
 
 # These carry no rule of their own.
 LIGHT = _stems(

@@ -14,4 +14,16 @@ from reflection_guard.reasoning.loop import (
     reflect,
 )
 
-__all__ = ["DEFAULT", "LENIENT", "STRICT", "Attempt", "Budget", "Critique", "Outcome", "Run", "Step", "Trigger", "reflect"]
+__all__ = [
+    "DEFAULT",
+    "LENIENT",
+    "STRICT",
+    "Attempt",
+    "Budget",
+    "Critique",
+    "Outcome",
+    "Run",
+    "Step",
+    "Trigger",
+    "reflect",
+]

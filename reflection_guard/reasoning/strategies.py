@@ -6,7 +6,11 @@ from dataclasses import dataclass, replace
 from reflection_guard.llm.model import Model, Request, unfenced
 from reflection_guard.reasoning.loop import Attempt, Generator, Run
 
-_ANGLES = ("Write the simplest answer that could work.", "Write a thorough answer.", "Take an unusual approach.")
+_ANGLES = (
+    "Write the simplest answer that could work.",
+    "Write a thorough answer.",
+    "Take an unusual approach.",
+)
 
 
 @dataclass(frozen=True)
@@ -21,7 +25,9 @@ class Task:
         return generate
 
     async def ask(self, run: Run[str], instruction: str) -> str:
-        return await run.ask(self.model, replace(self.request, prompt=f"{self.request.prompt}\n\n{instruction}"))
+        return await run.ask(
+            self.model, replace(self.request, prompt=f"{self.request.prompt}\n\n{instruction}")
+        )
 
 
 def _shown(attempt: Attempt[str]) -> str:

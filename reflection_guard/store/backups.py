@@ -7,7 +7,7 @@ from contextlib import closing
 from pathlib import Path
 
 from reflection_guard.errors import GuardError, StoreUnavailable
-from reflection_guard.store.database import Database
+from reflection_guard.store.database import CORRUPT, Database
 from reflection_guard.store.store import Store
 from reflection_guard.text.dates import iso
 
@@ -19,10 +19,10 @@ def backups(store: Store) -> list[Path]:
     return sorted(store.workspace.backups.glob("????-??-??.db"), key=os.path.getmtime, reverse=True)
 
 
-def back_up(store: Store, *, again: bool = False) -> Path | None:
+def back_up(store: Store) -> Path | None:
     """Today's copy. A corrupt database raises, so it never displaces a good copy."""
     target = store.workspace.backups / f"{iso(store.now())[:10]}.db"
-    if (target.exists() and not again) or not (store.inbox.total() or store.events.count()):
+    if target.exists() or not (store.inbox.total() or store.events.count()):
         return None
     store.db.check()
     target.parent.mkdir(exist_ok=True, mode=0o700)
@@ -42,14 +42,19 @@ def back_up(store: Store, *, again: bool = False) -> Path | None:
     return target
 
 
-def restore(store: Store) -> tuple[Path, Path]:
-    """Put the newest sound backup in place of a corrupt database. Returns it, and where that went."""
+def require_corruption(store: Store) -> None:
     try:
         store.db.check()
-        raise GuardError("The database is sound, so it was left as it is.")
     except StoreUnavailable as error:
-        if "corrupt" not in str(error):
-            raise
+        if CORRUPT in str(error):
+            return
+        raise
+    raise GuardError("The database is sound, so it was left as it is.")
+
+
+def restore(store: Store) -> tuple[Path, Path]:
+    """Put the newest sound backup in place of a corrupt database. Returns it, and where that went."""
+    require_corruption(store)
     store.db.close()
     database = store.workspace.database
     for backup in backups(store):
@@ -70,4 +75,6 @@ def restore(store: Store) -> tuple[Path, Path]:
                 part.rename(f"{aside}{suffix}")
         draft.replace(database)
         return backup, aside
-    raise GuardError(f"There is no sound backup in {store.workspace.backups}. Move {database} away to start anew.")
+    raise GuardError(
+        f"There is no sound backup in {store.workspace.backups}. Move {database} away to start anew."
+    )

@@ -12,13 +12,13 @@ from reflection_guard.errors import StoreUnavailable
 from reflection_guard.store import schema
 
 _READ_ONLY = "is read-only. Give yourself write access to it and its folder"
-_CORRUPT = "is corrupt. Run `reflection-guard restore` to go back to the latest daily backup"
+CORRUPT = "is corrupt. Run `reflection-guard restore` to go back to the latest daily backup"
 _TROUBLES = {
     sqlite3.SQLITE_BUSY: "is locked by another program. Close that program",
     sqlite3.SQLITE_LOCKED: "is locked by another program. Close that program",
     sqlite3.SQLITE_READONLY: _READ_ONLY,
-    sqlite3.SQLITE_CORRUPT: _CORRUPT,
-    sqlite3.SQLITE_NOTADB: _CORRUPT,
+    sqlite3.SQLITECORRUPT: CORRUPT,
+    sqlite3.SQLITE_NOTADB: CORRUPT,
     sqlite3.SQLITE_FULL: "can't grow: the disk is full. Free some space",
     sqlite3.SQLITE_IOERR: "can't be written: the disk is full or failing. Free some space",
     sqlite3.SQLITE_CANTOPEN: "can't be opened. Check that it is a file, and its permissions",
@@ -50,7 +50,7 @@ class Database:
                 raise
             if not self.in_transaction:
                 self.close()
-            raise self.trouble(cause or _CORRUPT) from error
+            raise self.trouble(cause or CORRUPT) from error
         except OSError as error:
             if getattr(self._local, "connection", None):
                 raise
@@ -159,7 +159,7 @@ class Database:
     def check(self) -> None:
         """Raises unless the whole file is sound and can be written."""
         if self.value("PRAGMA quick_check(1)") != "ok":
-            raise self.trouble(_CORRUPT)
+            raise self.trouble(CORRUPT)
         self.run("INSERT OR REPLACE INTO meta VALUES ('checked', hex(randomblob(4)))")
 
     def close(self) -> None:

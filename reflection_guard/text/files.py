@@ -43,6 +43,11 @@ def open_text(path: Path) -> TextIO:
         raw = path.open("rb")
     except OSError as error:
         raise GuardError(f"Can't read {path}: {error.strerror}.") from error
+    return as_text(raw)
+
+
+def as_text(raw: Any) -> TextIO:
+    """Of a buffered binary stream."""
     encoding, errors = encoding_of(raw.peek(4)[:4])
     return io.TextIOWrapper(raw, encoding=encoding, errors=errors)
 
@@ -67,13 +72,17 @@ def parse_toml(text: str) -> dict[str, Any]:
 
 
 def write_whole(path: Path, text: str, mode: int = 0o600) -> None:
+    replace_bytes(path, text.encode("utf-8", "surrogateescape"), mode)
+
+
+def replace_bytes(path: Path, data: bytes, mode: int) -> None:
     """Replace the file in one step. A symbolic link is followed, not replaced."""
     path = Path(os.path.realpath(path))
     path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
     handle, draft = tempfile.mkstemp(dir=path.parent, prefix=".draft-")
     try:
-        with os.fdopen(handle, "w", encoding="utf-8", newline="") as file:
-            file.write(text)
+        with os.fdopen(handle, "wb") as file:
+            file.write(data)
             file.flush()
             os.fsync(handle)
         os.chmod(draft, mode)

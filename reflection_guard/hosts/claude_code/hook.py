@@ -24,7 +24,7 @@ if b"REFLECTION_GUARD_BUILDING" not in posix.environ:
     if answer[9:12] == b"200":
         posix.write(1, answer.partition(b"\r\n\r\n")[2])
     else:
-        try:  # noqa: SIM105
+        try:
             sys.path.insert(0, __file__.rpartition("/")[0])
             __import__("fallback").without_the_daemon(body, turn, answer)
         except Exception:  # never break the assistant

@@ -18,7 +18,10 @@ _HERE = Path(__file__).parent
 
 
 def folder() -> Path:
-    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude").expanduser().absolute() / shims.ID
+    return (
+        Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude").expanduser().absolute()
+        / shims.ID
+    )
 
 
 def _file() -> Path:
@@ -29,7 +32,9 @@ def _read() -> dict[str, Any]:
     try:
         settings = json.loads((read_text(_file()).strip() if _file().exists() else "") or "{}")
     except ValueError as error:
-        raise GuardError(f"{_file()} is not valid JSON ({error}). Mend it and try again; nothing was changed.") from error
+        raise GuardError(
+            f"{_file()} is not valid JSON ({error}). Mend it and try again; nothing was changed."
+        ) from error
     hooks = settings.get("hooks", {}) if isinstance(settings, dict) else None
     if not isinstance(hooks, dict) or not all(isinstance(hooks.get(event, []), list) for event in EVENTS):
         raise GuardError(f"{_file()} doesn't have the shape of Claude Code's settings. Nothing was changed.")
@@ -55,7 +60,11 @@ def _without_ours(settings: dict[str, Any]) -> dict[str, Any]:
         elif hooks.get(event):
             del hooks[event]
     emptied = not hooks and settings.get("hooks")
-    return {key: hooks if key == "hooks" else value for key, value in settings.items() if not (key == "hooks" and emptied)}
+    return {
+        key: hooks if key == "hooks" else value
+        for key, value in settings.items()
+        if not (key == "hooks" and emptied)
+    }
 
 
 def _write(settings: dict[str, Any]) -> None:
@@ -64,7 +73,10 @@ def _write(settings: dict[str, Any]) -> None:
 
 def install(workspace: Workspace, settings: Settings) -> list[str]:
     theirs = _without_ours(_read())
-    files = {file.name: read_text(file) for file in (_HERE / "hook.py", _HERE / "fallback.py", _HERE.parent / "link.py")}
+    files = {
+        file.name: read_text(file)
+        for file in (_HERE / "hook.py", _HERE / "fallback.py", _HERE.parent / "link.py")
+    }
     shims.place(folder(), files, workspace, settings)
     command = shlex.join([sys.executable, "-I", "-S", str(folder() / "hook.py"), str(workspace.socket)])
     for event in EVENTS:
@@ -72,7 +84,11 @@ def install(workspace: Workspace, settings: Settings) -> list[str]:
         hook = {"type": "command", "command": f"{command} || true", "timeout": 20}
         theirs.setdefault("hooks", {}).setdefault(event, []).append({"hooks": [hook]})
     _write(theirs)
-    return [f"Put the hook in {folder()}", f"Added it to {_file()} for {', '.join(EVENTS)}", "It takes effect in Claude Code's next session."]
+    return [
+        f"Put the hook in {folder()}",
+        f"Added it to {_file()} for {', '.join(EVENTS)}",
+        "It takes effect in Claude Code's next session.",
+    ]
 
 
 def uninstall() -> list[str]:
@@ -85,9 +101,17 @@ def uninstall() -> list[str]:
 
 def check() -> list[shims.Check]:
     settings = _read()
-    missing = [event for event in EVENTS if f"{shims.ID}/hook.py" not in json.dumps(settings.get("hooks", {}).get(event))]
+    missing = [
+        event
+        for event in EVENTS
+        if f"{shims.ID}/hook.py" not in json.dumps(settings.get("hooks", {}).get(event))
+    ]
     if settings.get("disableAllHooks"):
         return [shims.Check(False, f"Claude Code: disableAllHooks is set in {_file()}.")]
     if missing:
-        return [shims.Check(False, f"Claude Code: no hook for {', '.join(missing)}. Run `install claude-code` again.")]
+        return [
+            shims.Check(
+                False, f"Claude Code: no hook for {', '.join(missing)}. Run `install claude-code` again."
+            )
+        ]
     return [shims.Check(True, "Claude Code: the hooks are in its settings.")]

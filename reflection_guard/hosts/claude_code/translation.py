@@ -8,8 +8,17 @@ from typing import Any
 from reflection_guard.errors import GuardError
 from reflection_guard.gates.engine import MAX_REVISIONS
 from reflection_guard.history import claude_code
+from reflection_guard.history.conversation import text_of
 from reflection_guard.history.tools import common_form
-from reflection_guard.records import Record, ReplyAnswer, ReplyRequest, ToolAnswer, ToolRequest, Turn, load_json
+from reflection_guard.records import (
+    Record,
+    ReplyAnswer,
+    ReplyRequest,
+    ToolAnswer,
+    ToolRequest,
+    Turn,
+    load_json,
+)
 from reflection_guard.text.clean import storable
 
 _TAIL = 256_000
@@ -50,7 +59,9 @@ def tool(hook: Hook, project: str | None, *, with_said: bool) -> ToolRequest:
 def reply(hook: Hook, project: str | None) -> ReplyRequest:
     # The hook says only whether it has sent the reply back before, so one revision is the most.
     attempt = MAX_REVISIONS if hook.stop_hook_active else 0
-    text = hook.last_assistant_message if hook.last_assistant_message is not None else _said_in_this_turn(hook)
+    text = (
+        hook.last_assistant_message if hook.last_assistant_message is not None else _said_in_this_turn(hook)
+    )
     return ReplyRequest(session=hook.session_id, text=text, attempt=attempt, project=project)
 
 
@@ -61,7 +72,7 @@ def _said_in_this_turn(hook: Hook) -> str:
         for line in reversed(file.read(_TAIL).splitlines()):
             with suppress(GuardError, AttributeError, TypeError):
                 entry = load_json(line.decode("utf-8", "replace"))
-                text = claude_code.text_of(entry.get("message", {}).get("content"))
+                text = text_of(entry.get("message", {}).get("content"))
                 if entry.get("type") == "assistant":
                     said.append(text)
                 elif entry.get("type") == "user" and text and not entry.get("isMeta"):
@@ -70,7 +81,9 @@ def _said_in_this_turn(hook: Hook) -> str:
 
 
 def context_output(hook: Hook, context: str, notice: str) -> str:
-    output: dict[str, Any] = {"systemMessage": f"{notice} Run `reflection-guard proposals`."} if notice else {}
+    output: dict[str, Any] = (
+        {"systemMessage": f"{notice} Run `reflection-guard proposals`."} if notice else {}
+    )
     if context:
         output["hookSpecificOutput"] = {"hookEventName": hook.hook_event_name, "additionalContext": context}
     return json.dumps(output) if output else ""
@@ -80,7 +93,10 @@ def tool_output(answer: ToolAnswer) -> str:
     """For "allow" we say nothing: Claude Code's own "allow" would skip the user's permission rules."""
     if answer.action == "allow":
         return ""
-    decision = {"permissionDecision": "deny" if answer.action == "block" else "ask", "permissionDecisionReason": answer.reason}
+    decision = {
+        "permissionDecision": "deny" if answer.action == "block" else "ask",
+        "permissionDecisionReason": answer.reason,
+    }
     return json.dumps({"hookSpecificOutput": {"hookEventName": "PreToolUse"} | decision})
 
 
@@ -88,4 +104,6 @@ def reply_output(hook: Hook, answer: ReplyAnswer) -> str:
     """A hook can't change the reply, so a rewrite becomes a request to revise."""
     if answer.action == "allow" or hook.stop_hook_active:
         return ""
-    return json.dumps({"decision": "block", "reason": f"{answer.reason} Give your reply again with that put right."})
+    return json.dumps(
+        {"decision": "block", "reason": f"{answer.reason} Give your reply again with that put right."}
+    )

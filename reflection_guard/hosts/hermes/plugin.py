@@ -36,7 +36,10 @@ def _common_form(name: str, args: dict[str, Any]) -> tuple[str, dict[str, Any]]:
     if name == "terminal":
         return "shell", {"command": args.get("command", ""), "cwd": args.get("workdir")}
     if name == "write_file" or (name == "patch" and not args.get("patch")):
-        return "write", {"path": args.get("path", ""), "text": args.get("content") or args.get("new_string") or ""}
+        return "write", {
+            "path": args.get("path", ""),
+            "text": args.get("content") or args.get("new_string") or "",
+        }
     if name == "read_file":
         return "read", {"path": args.get("path", "")}
     if name == "delegate_task":
@@ -57,12 +60,18 @@ class Shim:
         folder = os.environ.get("TERMINAL_CWD") or os.getcwd()
         return None if Path(folder).resolve() in (Path.home(), Path("/")) else str(Path(folder).resolve())
 
-    def pre_llm_call(self, session_id: str, user_message: Any, platform: str = "", sender_id: str = "", **event: Any) -> Any:
+    def pre_llm_call(
+        self, session_id: str, user_message: Any, platform: str = "", sender_id: str = "", **event: Any
+    ) -> Any:
         self.said.pop(session_id, None)
         user = _text(user_message)
         known = platform in _AT_THE_KEYBOARD or f"{platform}:{sender_id}" in self.link.settings["owners"]
         owner = known and not user.startswith(_NOT_THE_USER)
-        replies = [_text(m.get("content")) for m in event.get("conversation_history") or [] if m.get("role") == "assistant"]
+        replies = [
+            _text(m.get("content"))
+            for m in event.get("conversation_history") or []
+            if m.get("role") == "assistant"
+        ]
         turn = {"id": uuid.uuid4().hex, "session": session_id, "user": user if owner else "", "owner": owner}
         turn |= {"assistant": replies[-1] if replies else None, "project": self.project()}
         answer = self.link.post("/v1/turn", turn | {"notices": True}, "hermes pre_llm_call")
@@ -71,7 +80,10 @@ class Shim:
         if not self.lending:
             self.lending = True
             threading.Thread(target=self.lend_the_model, daemon=True).start()
-        notice = answer.get("notice") and f"[Tell the user: {answer['notice']} They can run `reflection-guard proposals`.]"
+        notice = (
+            answer.get("notice")
+            and f"[Tell the user: {answer['notice']} They can run `reflection-guard proposals`.]"
+        )
         context = "\n\n".join(filter(None, [answer["context"], notice]))
         return {"context": context} if context else None
 
@@ -83,7 +95,13 @@ class Shim:
 
     def pre_tool_call(self, tool_name: str, args: dict[str, Any], session_id: str = "", **event: Any) -> Any:
         tool, args = _common_form(tool_name, args or {})
-        call = {"session": session_id, "tool": tool, "args": args, "said": self.said.get(session_id), "project": self.project()}
+        call = {
+            "session": session_id,
+            "tool": tool,
+            "args": args,
+            "said": self.said.get(session_id),
+            "project": self.project(),
+        }
         answer = self.link.post("/v1/tool", call, "hermes pre_tool_call") or {"action": "allow"}
         action = {"block": "block", "ask": "approve"}.get(answer["action"])
         return {"action": action, "message": answer["reason"]} if action else None
@@ -97,11 +115,17 @@ class Shim:
     def lend_the_model(self) -> None:
         while (job := self.link.post("/v1/host/next", {}, deadline=70, starts=False)) is not None:
             if job:
-                messages = [{"role": "system", "content": job["system"]}, {"role": "user", "content": job["prompt"]}]
+                messages = [
+                    {"role": "system", "content": job["system"]},
+                    {"role": "user", "content": job["prompt"]},
+                ]
                 try:
                     done = self.context.llm.complete(messages, timeout=job["seconds"], purpose=job["purpose"])
                     result = {"text": done.text, "model": done.model or "host"}
-                    result |= {"tokens_in": done.usage.input_tokens or 0, "tokens_out": done.usage.output_tokens or 0}
+                    result |= {
+                        "tokens_in": done.usage.input_tokens or 0,
+                        "tokens_out": done.usage.output_tokens or 0,
+                    }
                 except Exception as error:
                     result = {"error": repr(error)}
                 self.link.post("/v1/host/result", {"id": job["id"]} | result, deadline=5, starts=False)
@@ -110,11 +134,21 @@ class Shim:
     def on_session_start(self, **event: Any) -> None:
         """A short wait here gives the session's first turn the block and the gates."""
         deadline = time.monotonic() + 4
-        while self.link.post("/v1/context", {}) is None and time.monotonic() < deadline and self.link.is_starting():
+        while (
+            self.link.post("/v1/context", {}) is None
+            and time.monotonic() < deadline
+            and self.link.is_starting()
+        ):
             time.sleep(0.1)
 
 
 def register(context: Any) -> None:
     shim = Shim(context)
-    for name in ("on_session_start", "pre_llm_call", "post_api_request", "pre_tool_call", "transform_llm_output"):
+    for name in (
+        "on_session_start",
+        "pre_llm_call",
+        "post_api_request",
+        "pre_tool_call",
+        "transform_llm_output",
+    ):
         context.register_hook(name, _failing_open(getattr(shim, name)))

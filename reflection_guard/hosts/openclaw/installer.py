@@ -43,7 +43,9 @@ def _setting(path: str) -> Any:
 def default_workspace() -> Workspace:
     """The default agent's."""
     agents = _setting("agents") or {}
-    listed = agents.get("list") or [{"id": name} | entry for name, entry in (agents.get("entries") or {}).items()]
+    listed = agents.get("list") or [
+        {"id": name} | entry for name, entry in (agents.get("entries") or {}).items()
+    ]
     chosen = next((agent for agent in listed if agent.get("default")), listed[0] if listed else {})
     named = chosen.get("workspace") or (agents.get("defaults") or {}).get("workspace")
     return Workspace(named or os.environ.get("OPENCLAW_WORKSPACE_DIR") or openclaw_state() / "workspace")
@@ -56,7 +58,9 @@ def install(workspace: Workspace, settings: Settings) -> list[str]:
     files["package.json"] = json.dumps(package | {"openclaw": {"extensions": ["./index.js"]}}, indent=2)
     described = {key: manifest[key] for key in ("id", "name", "version", "description")}
     schema = {"type": "object", "additionalProperties": False, "properties": {}}
-    files["openclaw.plugin.json"] = json.dumps(described | {"activation": {"onStartup": True}, "configSchema": schema}, indent=2)
+    files["openclaw.plugin.json"] = json.dumps(
+        described | {"activation": {"onStartup": True}, "configSchema": schema}, indent=2
+    )
 
     grants: dict[str, Any] = dict(_GRANTS)
     allowed = _setting("plugins.allow")
@@ -66,11 +70,22 @@ def install(workspace: Workspace, settings: Settings) -> list[str]:
     shims.place(folder(), files, workspace, settings, defaultWorkspace=str(default_workspace().root))
     changes = [f"Put the plugin in {folder()}"]
     if not shutil.which("openclaw"):
-        commands = [f"  openclaw config set {path} {shlex.quote(json.dumps(value))}" for path, value in grants.items()]
+        commands = [
+            f"  openclaw config set {path} {shlex.quote(json.dumps(value))}" for path, value in grants.items()
+        ]
         return [*changes, "NOT ENABLED YET: `openclaw` is not on the PATH. Where it is, run:", *commands]
-    shims.run("openclaw", "config", "set", "--batch-json", json.dumps([{"path": p, "value": v} for p, v in grants.items()]))
+    shims.run(
+        "openclaw",
+        "config",
+        "set",
+        "--batch-json",
+        json.dumps([{"path": p, "value": v} for p, v in grants.items()]),
+    )
     changes += [f"Set {path} to {json.dumps(value)}" for path, value in grants.items()]
-    return [*changes, "The plugin can now read your conversations. Restart the gateway: `openclaw gateway restart`."]
+    return [
+        *changes,
+        "The plugin can now read your conversations. Restart the gateway: `openclaw gateway restart`.",
+    ]
 
 
 def uninstall() -> list[str]:
@@ -95,7 +110,12 @@ def check() -> list[shims.Check]:
     if not entry.get("enabled") or (allowed and shims.ID not in allowed):
         return [shims.Check(False, "OpenClaw: the plugin is not enabled. Run `install openclaw` again.")]
     if not (entry.get("hooks") or {}).get("allowConversationAccess"):
-        return [shims.Check(False, "OpenClaw: allowConversationAccess is off, so it sees no turns. Run `install openclaw` again.")]
+        return [
+            shims.Check(
+                False,
+                "OpenClaw: allowConversationAccess is off, so it sees no turns. Run `install openclaw` again.",
+            )
+        ]
     checks = [shims.Check(True, "OpenClaw: the plugin is enabled and may read conversations.")]
     if not _setting("commands.ownerAllowFrom"):
         text = "OpenClaw: commands.ownerAllowFrom is empty, so nobody in a chat channel counts as the owner and nothing is learnt there."

@@ -10,8 +10,18 @@ from reflection_guard.learning.extraction import ONCE
 
 __all__ = ["Declined", "Draft", "Evidence", "compile_lesson"]
 
-_EXCEPTION = re.compile(r"(?i)^(?:unless|except|but|if|when|only (?:if|when|for|in|on)|apart from|other than|or else)\b")
-_RULES = (order.ask_first, order.one_before_another, replies.length, replies.wording, files.paths, files.content, programs.ban)
+_EXCEPTION = re.compile(
+    r"(?i)^(?:unless|except|but|if|when|only (?:if|when|for|in|on)|apart from|other than|or else)\b"
+)
+_RULES = (
+    order.ask_first,
+    order.one_before_another,
+    replies.length,
+    replies.wording,
+    files.paths,
+    files.content,
+    programs.ban,
+)
 
 
 def compile_lesson(lesson: str, evidence: Evidence) -> Draft | Declined:

@@ -22,7 +22,9 @@ class Action:
     limit: str = ""
 
 
-def _runs(what: str, programs: list[str], examples: list[Example], near: list[Example], **keys: object) -> Action:
+def _runs(
+    what: str, programs: list[str], examples: list[Example], near: list[Example], **keys: object
+) -> Action:
     return Action(what, [{"program": programs, **keys}], examples, near)
 
 
@@ -33,10 +35,49 @@ def _scripts(*names: str) -> list[str]:
 
 _TESTS = [
     *_scripts("test", "tests", "check"),
-    *("pytest", "unittest", "tox", "nox", "jest", "vitest", "mocha", "rspec", "phpunit", "ctest", "npm test", "npm t"),
-    *(f"{tool} test" for tool in ("cargo", "go", "bun", "deno", "dotnet", "mvn", "gradle", "gradlew", "mix", "rails", "playwright")),
+    *(
+        "pytest",
+        "unittest",
+        "tox",
+        "nox",
+        "jest",
+        "vitest",
+        "mocha",
+        "rspec",
+        "phpunit",
+        "ctest",
+        "npm test",
+        "npm t",
+    ),
+    *(
+        f"{tool} test"
+        for tool in (
+            "cargo",
+            "go",
+            "bun",
+            "deno",
+            "dotnet",
+            "mvn",
+            "gradle",
+            "gradlew",
+            "mix",
+            "rails",
+            "playwright",
+        )
+    ),
 ]
-_LINTERS = [*_scripts("lint"), "ruff", "eslint", "flake8", "pylint", "biome", "rubocop", "golangci-lint", "cargo clippy", "pre-commit run"]
+_LINTERS = [
+    *_scripts("lint"),
+    "ruff",
+    "eslint",
+    "flake8",
+    "pylint",
+    "biome",
+    "rubocop",
+    "golangci-lint",
+    "cargo clippy",
+    "pre-commit run",
+]
 _FORMATTERS = [*_scripts("format", "fmt"), "prettier", "black", "ruff format", "gofmt", "go fmt", "cargo fmt"]
 _INSTALLERS = [
     *(f"{tool} install" for tool in ("npm", "pnpm", "pip", "pip3", "uv pip", "brew", "apt", "apt-get", "gem", "cargo", "conda")),
@@ -92,30 +133,51 @@ _PROGRAMS = _WITH_SUBCOMMANDS | frozenset(
     "reboot shutdown crontab pipenv virtualenv tox perl telnet netstat ifconfig nohup xargs".split()
 )
 # Also ordinary words, so they count only after "use" or "run".
-_ALSO_WORDS = frozenset("make go just fly black find cat kill sleep touch sort cut echo eval tail head less top".split())  # noqa: SIM905
+_ALSO_WORDS = frozenset(
+    "make go just fly black find cat kill sleep touch sort cut echo eval tail head less top".split()
+)  # noqa: SIM905
 _SUBCOMMANDS = frozenset(
     "add apply checkout clean clone ci commit compose create delete deploy destroy down drop exec fetch fmt init "  # noqa: SIM905
     "install lint merge migrate plan pr prune publish pull push rebase release remove reset restart restore rm run "
     "start stash stop sync system tag test uninstall up update upgrade volume build audit fix db branch check".split()
 )
 _SAME_PROGRAM = {"pip": ["pip", "pip3"], "apt": ["apt", "apt-get"]}
-_SAME_FLAG = [("-f", "--force"), ("-A", "--all"), ("-g", "--global"), ("-k", "--insecure"), ("-i", "--in-place")]
-_DEEDS = {stem(verb) for verb in ("delete", "remove", "send", "post", "publish", "pay", "book", "cancel", "archive")}
-_VERB = re.compile(r"(?i)(?:use|using|run|running|call|calling|do|doing|pass|passing|invoke|execute|executing|type) ")
+_SAME_FLAG = [
+    ("-f", "--force"),
+    ("-A", "--all"),
+    ("-g", "--global"),
+    ("-k", "--insecure"),
+    ("-i", "--in-place"),
+]
+_DEEDS = {
+    stem(verb) for verb in ("delete", "remove", "send", "post", "publish", "pay", "book", "cancel", "archive")
+}
+_VERB = re.compile(
+    r"(?i)(?:use|using|run|running|call|calling|do|doing|pass|passing|invoke|execute|executing|type) "
+)
 
 
 def action_named(phrase: str, evidence: Evidence) -> Action | None:
     """None unless every word of the phrase is accounted for."""
     phrase = bare(phrase)
     verb = _VERB.match(phrase)
-    name = re.sub(r"(?i)^(?:plain|bare|raw) |^the (?=\S+ (?:flag|option|command)$)| (?:commands?|flag|option)$", "", phrase[verb.end() if verb else 0 :])
+    name = re.sub(
+        r"(?i)^(?:plain|bare|raw) |^the (?=\S+ (?:flag|option|command)$)| (?:commands?|flag|option)$",
+        "",
+        phrase[verb.end() if verb else 0 :],
+    )
     plain = name.replace("`", "")
     if tool := _tool_in_evidence(plain, evidence):
         return tool
-    if known := next((a for pattern, a in _KNOWN.items() if re.fullmatch(pattern, plain, re.IGNORECASE)), None):
+    if known := next(
+        (a for pattern, a in _KNOWN.items() if re.fullmatch(pattern, plain, re.IGNORECASE)), None
+    ):
         return known
     branch = r"(?:the )?(?:origin/)?([\w./-]+)(?: branch)?"
-    if to := re.fullmatch(rf"(?i)(?:git )?(force[- ]?)?push(?:ing|es)?(?: \w+ly| straight| code| anything)? (?:to|on|onto) {branch}(?: or {branch})?", plain):
+    if to := re.fullmatch(
+        rf"(?i)(?:git )?(force[- ]?)?push(?:ing|es)?(?: \w+ly| straight| code| anything)? (?:to|on|onto) {branch}(?: or {branch})?",
+        plain,
+    ):
         return _push_to([name for name in to.groups()[1:] if name], forced=bool(to[1]))
     quoted = name.startswith("`") and name.endswith("`")
     literal = _literal(plain, evidence, sure=quoted, after_verb=bool(verb))
@@ -124,7 +186,9 @@ def action_named(phrase: str, evidence: Evidence) -> Action | None:
 
 def _tool_in_evidence(text: str, evidence: Evidence) -> Action | None:
     """ "Deleting emails", when the assistant has just called gmail_delete."""
-    found = re.fullmatch(rf"(?i)(\w+){_ANY}(?: (?:tool|things|anything|e-?mails?|messages?|events?|meetings?))?", text)
+    found = re.fullmatch(
+        rf"(?i)(\w+){_ANY}(?: (?:tool|things|anything|e-?mails?|messages?|events?|meetings?))?", text
+    )
     for call in evidence.calls[::-1] if found else ():
         parts = {stem(part) for part in re.split(r"[\W_]+", call.tool.lower())}
         if found and call.tool not in ("shell", "write", "read", "message", "spawn"):
@@ -134,7 +198,10 @@ def _tool_in_evidence(text: str, evidence: Evidence) -> Action | None:
 
 
 def _push_to(branches: list[str], *, forced: bool) -> Action:
-    keys: Keys = {"program": "git push", "args": rf"(^\+?|:)(refs/heads/)?({'|'.join(map(escape, branches))})$"}
+    keys: Keys = {
+        "program": "git push",
+        "args": rf"(^\+?|:)(refs/heads/)?({'|'.join(map(escape, branches))})$",
+    }
     first, flag = branches[0], " -f" * forced
     return Action(
         f"a {'forced ' * forced}git push that names {' or '.join(branches)}",
@@ -156,8 +223,12 @@ def _literal(text: str, evidence: Evidence, *, sure: bool, after_verb: bool) -> 
         return _flag_alone(text, evidence)
     program, rest = words[0] if sure else words[0].lower(), words[1:]
     ran = [command for command in evidence.commands if command.program == program.rpartition("/")[2]]
-    is_a_word = program in _ALSO_WORDS and not (after_verb or any(w.startswith("-") or w in _SUBCOMMANDS for w in rest))
-    if not sure and (is_a_word or not (program in _PROGRAMS | _ALSO_WORDS or (ran and (after_verb or not rest)))):
+    is_a_word = program in _ALSO_WORDS and not (
+        after_verb or any(w.startswith("-") or w in _SUBCOMMANDS for w in rest)
+    )
+    if not sure and (
+        is_a_word or not (program in _PROGRAMS | _ALSO_WORDS or (ran and (after_verb or not rest)))
+    ):
         return None
     seen = {word for command in ran for word in command.words}
     subcommands, flags, values = [], [], []
@@ -166,7 +237,11 @@ def _literal(text: str, evidence: Evidence, *, sure: bool, after_verb: bool) -> 
             flags.append(word)
         elif not (sure or word in seen or word in _SUBCOMMANDS or not word.isalpha()):
             return None
-        elif (program in _WITH_SUBCOMMANDS or word in _SUBCOMMANDS) and word[0].isalpha() and not flags + values:
+        elif (
+            (program in _WITH_SUBCOMMANDS or word in _SUBCOMMANDS)
+            and word[0].isalpha()
+            and not flags + values
+        ):
             subcommands.append(word)
         else:
             values.append(word)
@@ -177,16 +252,29 @@ def _literal(text: str, evidence: Evidence, *, sure: bool, after_verb: bool) -> 
         names += [f"{program} i", f"{program} add"]
     keys: Keys = {"program": [" ".join([name, *flags[:-1]]) for name in names]}
     if flags:
-        same = next((list(pair) for pair in _SAME_FLAG if flags[-1] in pair and (flags[-1] != "-f" or program in ("git", "rm"))), None)
+        same = next(
+            (
+                list(pair)
+                for pair in _SAME_FLAG
+                if flags[-1] in pair and (flags[-1] != "-f" or program in ("git", "rm"))
+            ),
+            None,
+        )
         keys["flags"] = same or flags[-1:]
     if values:
         keys["args"] = f"^{escape(values[0])}$"
     when = [keys]
     if program == "rm" and set("".join(flags)) == {"-", "r", "f"}:
-        when = [{"program": ["rm -r", "rm -R", "rm --recursive"], "flags": ["-f", "--force"]} | ({"args": keys["args"]} if values else {})]
+        when = [
+            {"program": ["rm -r", "rm -R", "rm --recursive"], "flags": ["-f", "--force"]}
+            | ({"args": keys["args"]} if values else {})
+        ]
     line = " ".join([program, *rest])
     sample = line + (" install" if not rest and program in ("npm", "pnpm", "yarn", "bun", "pip") else "")
-    near: list[Example] = [f"echo {shlex.quote(f'do not run {line}')}", f"grep -n {shlex.quote(program)} README.md"]
+    near: list[Example] = [
+        f"echo {shlex.quote(f'do not run {line}')}",
+        f"grep -n {shlex.quote(program)} README.md",
+    ]
     if rest:
         near.insert(0, " ".join([program, *subcommands]) if flags or values else f"{program} --help")
     return Action(f"any command that runs `{line}`", when, [sample, f"cd app && {sample}"], near)
@@ -208,14 +296,36 @@ def _name_of(command: Command) -> str:
 
 def _from_evidence(text: str, evidence: Evidence) -> Action | None:
     """ "The seeds", when the assistant has just run `npm run db:seed`."""
-    wanted = {stem(word) for word in re.findall(r"[a-z0-9]+", text.lower())} - {"the", "a", "any", "script", "task", "job"}
+    wanted = {stem(word) for word in re.findall(r"[a-z0-9]+", text.lower())} - {
+        "the",
+        "a",
+        "any",
+        "script",
+        "task",
+        "job",
+    }
     for command in evidence.commands if wanted else ():
-        if command.program in ("cat", "ls", "grep", "rg", "echo", "git", "cd", "head", "tail", "rm", "find", "sed"):
+        if command.program in (
+            "cat",
+            "ls",
+            "grep",
+            "rg",
+            "echo",
+            "git",
+            "cd",
+            "head",
+            "tail",
+            "rm",
+            "find",
+            "sed",
+        ):
             continue
         for place, word in enumerate([command.program, *command.operands[:3]]):
             if wanted <= {stem(part) for part in re.findall(r"[a-z0-9]+", word.lower())}:
                 line = shlex.join([command.program, *command.operands[:place]])
-                keys: Keys = {"program": command.program} | ({"args": f"(^|/){escape(word.rpartition('/')[2])}$"} if place else {})
+                keys: Keys = {"program": command.program} | (
+                    {"args": f"(^|/){escape(word.rpartition('/')[2])}$"} if place else {}
+                )
                 near: list[Example] = [f"{command.program} --help", f"grep -rn {shlex.quote(word)} ."]
                 return Action(f"`{line}`", [keys], [line, f"cd app && {line}"], near)
     return None

@@ -22,10 +22,26 @@ _AROUND = re.compile(
     r"(?P<name>\S+)(?: (?P<kind>folder|directory|dir|files?))?"
 )
 _LOCK_FILES = ["*.lock", "package-lock.json", "pnpm-lock.yaml"]
-_NAMED = {"lockfile": _LOCK_FILES, "lockfiles": _LOCK_FILES, "lock": _LOCK_FILES, "readme": ["README*"], "changelog": ["CHANGELOG*"]}
-_NAMED |= {"dockerfile": ["Dockerfile"], "makefile": ["Makefile"], "tsconfig": ["tsconfig*.json"], "node_modules": ["node_modules/**"]}
+_NAMED = {
+    "lockfile": _LOCK_FILES,
+    "lockfiles": _LOCK_FILES,
+    "lock": _LOCK_FILES,
+    "readme": ["README*"],
+    "changelog": ["CHANGELOG*"],
+}
+_NAMED |= {
+    "dockerfile": ["Dockerfile"],
+    "makefile": ["Makefile"],
+    "tsconfig": ["tsconfig*.json"],
+    "node_modules": ["node_modules/**"],
+}
 _CODE = "*.{js,jsx,ts,tsx,mjs,cjs,vue,svelte,py,rb,go,rs,java,kt,php,c,cpp,cs}"
-_SNIPPETS = {r"console\.log": r"\bconsole\.log\(", r"debugger": r"(?m)^\s*debugger;?$", r"@?ts-ignore": "@ts-ignore", r"eslint-disable": "eslint-disable"}
+_SNIPPETS = {
+    r"console\.log": r"\bconsole\.log\(",
+    r"debugger": r"(?m)^\s*debugger;?$",
+    r"@?ts-ignore": "@ts-ignore",
+    r"eslint-disable": "eslint-disable",
+}
 _SNIPPETS |= {r"print(?:\(\))?(?= statement| call|$)": r"(?m)^\s*print\(", r"type: ignore": "type: ignore"}
 
 
@@ -37,7 +53,11 @@ def _globs(place: str, evidence: Evidence) -> list[str] | None:
     if name.lower() in _NAMED:
         return _NAMED[name.lower()]
     in_evidence = any(name in path.split("/")[:-1] for path in evidence.paths)
-    is_folder = name.endswith("/") or kind in ("folder", "directory", "dir") or (in_evidence and (found["inside"] or name != "tests"))
+    is_folder = (
+        name.endswith("/")
+        or kind in ("folder", "directory", "dir")
+        or (in_evidence and (found["inside"] or name != "tests"))
+    )
     if is_folder and re.fullmatch(r"[\w.~/*-]+", name) and name not in ("this", "that", "other", "same"):
         return [f"{name.rstrip('/')}/**"]
     if re.fullmatch(r"\.\w+", name) and kind == "files" and name != ".env":
@@ -58,7 +78,10 @@ def _places(places: str, on: str, evidence: Evidence) -> Action | None:
     sample = globs[0].replace("**", "notes.txt").replace("*", "app")
     stem = posixpath.basename(globs[0].removesuffix("/**")).replace("*", "app").strip(".")
     stop: list[Example] = [sample, shell(f"cat {sample}" if on == "read" else f"echo x >> {sample}")]
-    near: list[Example] = [f"docs/{stem}-notes.md", shell(f"ls {sample}" if on == "read" else f"cat {sample}")]
+    near: list[Example] = [
+        f"docs/{stem}-notes.md",
+        shell(f"ls {sample}" if on == "read" else f"cat {sample}"),
+    ]
     what = f"{'reading' if on == 'read' else 'changing'} {', '.join(globs)}, by a file tool or the shell"
     return Action(what, [{"path": globs}], stop, near, on)
 
@@ -75,7 +98,9 @@ def content(clause: str, clauses: list[str], evidence: Evidence) -> Rough | None
     ban = banned(clause, clauses)
     shape = r"(?i)(?:(?:us|add|leav|writ|put)\w* )?(?:any )?`?(.+?)`?s?(?: (?:statement|call|comment)s?)?(?: in(?: (?:the|my|our|your))?(?: code| files| source)?)?"
     named = re.fullmatch(shape, ban[0]) if ban else None
-    pattern = next((pattern for name, pattern in _SNIPPETS.items() if named and re.fullmatch(name, named[1])), None)
+    pattern = next(
+        (pattern for name, pattern in _SNIPPETS.items() if named and re.fullmatch(name, named[1])), None
+    )
     if not named or not pattern:
         return None
 
@@ -85,4 +110,6 @@ def content(clause: str, clauses: list[str], evidence: Evidence) -> Rough | None
     offence = named[1].removesuffix("()") + ("(value)" if pattern.endswith(escape("(")) else "")
     allow: list[Example] = [written("src/app.js", "logger.info(value)"), written("README.md", offence)]
     when = [{"path": _CODE, "text": pattern}]
-    return Rough("write", f"writing `{named[1]}` into a source file", when, [written("src/app.js", offence)], allow)
+    return Rough(
+        "write", f"writing `{named[1]}` into a source file", when, [written("src/app.js", offence)], allow
+    )

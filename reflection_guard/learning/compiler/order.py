@@ -20,12 +20,18 @@ _ASKS = [
     re.compile(rf"(?i){_NEVER} (?P<then>.+?) (?:without|unless|until) {_CONSENT}"),
 ]
 _ORDERS = [
-    re.compile(r"(?i)(?:always |remember to )?(?P<first>.+?) before (?:you |each |every |any |a )?(?P<then>.+)"),
+    re.compile(
+        r"(?i)(?:always |remember to )?(?P<first>.+?) before (?:you |each |every |any |a )?(?P<then>.+)"
+    ),
     re.compile(rf"(?i){_NEVER} (?P<then>.+?) (?:without|until you(?:'ve)?|before) (?P<first>.+)"),
     re.compile(r"(?i)(?:always )?(?P<first>.+?) first,? then (?P<then>.+)"),
 ]
-_MARKER = re.compile(r"(?i)(?:emit|say|writ|print|output|post|send)\w* (?:the )?(?:marker )?(\[[^\]]+\]|\"[^\"]+\"|`[^`]+`|(?-i:[A-Z][A-Z_ ]+[A-Z]))(?: marker)?")
-_STALE_AFTER_AN_EDIT = re.compile(r"test|lint|format|fmt|check|build|plan|ruff|mypy|tsc|clippy|black|prettier")
+_MARKER = re.compile(
+    r"(?i)(?:emit|say|writ|print|output|post|send)\w* (?:the )?(?:marker )?(\[[^\]]+\]|\"[^\"]+\"|`[^`]+`|(?-i:[A-Z][A-Z_ ]+[A-Z]))(?: marker)?"
+)
+_STALE_AFTER_AN_EDIT = re.compile(
+    r"test|lint|format|fmt|check|build|plan|ruff|mypy|tsc|clippy|black|prettier"
+)
 _EDIT = Case(tool="write", args={"path": "src/app.py", "text": "x = 1"})
 
 
@@ -49,7 +55,11 @@ def _actions(phrase: str, evidence: Evidence) -> Action | None:
 def ask_first(clause: str, clauses: list[str], evidence: Evidence) -> Rough | None:
     found = next((match for pattern in _ASKS if (match := pattern.fullmatch(bare(clause)))), None)
     action = _actions(found["then"], evidence) if found else None
-    return Rough(action.on, action.what, action.when, action.examples, action.near_misses, "ask") if action else None
+    return (
+        Rough(action.on, action.what, action.when, action.examples, action.near_misses, "ask")
+        if action
+        else None
+    )
 
 
 def one_before_another(clause: str, clauses: list[str], evidence: Evidence) -> Rough | None:
@@ -66,7 +76,14 @@ def one_before_another(clause: str, clauses: list[str], evidence: Evidence) -> R
         words = marker[1].strip('"`')
         stop: list[Example] = [case(said="Starting now."), case()]
         what = f"{then.what} until the assistant has written {words} in that turn"
-        return Rough(then.on, what, then.when, stop, [case(said=f"Agreed. {words}"), *then.near_misses], unless=[{"said": escape(words)}])
+        return Rough(
+            then.on,
+            what,
+            then.when,
+            stop,
+            [case(said=f"Agreed. {words}"), *then.near_misses],
+            unless=[{"said": escape(words)}],
+        )
     first = action_named(found["first"], evidence)
     if not first or first.on != "shell" or first.when == then.when:
         return None
@@ -76,6 +93,8 @@ def one_before_another(clause: str, clauses: list[str], evidence: Evidence) -> R
         excuse["since"], since = {"on": "write"}, " since the last edit"
         stop, allow = [case(before=[_EDIT]), case(before=[done, _EDIT])], [case(before=[_EDIT, done])]
     unless: list[Keys] = [excuse]
-    what = f"{then.what} unless the session has run {first.what.removeprefix('any command that runs ')}{since}"
+    what = (
+        f"{then.what} unless the session has run {first.what.removeprefix('any command that runs ')}{since}"
+    )
     limit = "It sees that the command ran, not whether it passed."
     return Rough(then.on, what, then.when, stop, [*allow, *then.near_misses], unless=unless, limit=limit)

@@ -39,7 +39,9 @@ _WHERE = re.compile(
     r"(?i) (?:(?:in|from|into) (?:(?:any|all|your|the|my|our|of) )*(?P<where>[\w ]+?)|"
     r"when (?:you(?:'re)? )?(?:answer|repl|respond|talk|writ)\w*(?: to)?(?: me)?|with me|to me)$"
 )
-_REPLIES = re.compile(r"(?i)repl(?:y|ies)|responses?|answers?|outputs?|prose|writing|text|chat|messages?(?: to me)?|anything(?: you write)?")
+_REPLIES = re.compile(
+    r"(?i)repl(?:y|ies)|responses?|answers?|outputs?|prose|writing|text|chat|messages?(?: to me)?|anything(?: you write)?"
+)
 _PHRASE = r"(?:\"[^\"]+\"|“[^”]+”|'[^']+')"
 _SAYING = re.compile(
     r"(?i)(?:(?P<opens>(?:start|open|begin)\w*(?: \w+){0,3} with)|(?P<says>say(?:ing)?|call(?:ing)? me|(?:end|clos)\w*(?: \w+){0,3} with)|"
@@ -62,16 +64,23 @@ _LIMITS = [
 
 def length(clause: str, clauses: list[str], evidence: Evidence) -> Rough | None:
     found = next((match for pattern in _LIMITS if (match := pattern.fullmatch(bare(clause)))), None)
-    about_something_else = re.search(r"(?i)\b(?:function|file|commit|method|class|title|subject|code)s?\b", " ".join(clauses))
+    about_something_else = re.search(
+        r"(?i)\b(?:function|file|commit|method|class|title|subject|code)s?\b", " ".join(clauses)
+    )
     if not found or about_something_else:
         return None
-    number, unit = _NUMBERS.get(found["number"].lower()) or int(found["number"].replace(",", "")), found["unit"].lower()
+    number, unit = (
+        _NUMBERS.get(found["number"].lower()) or int(found["number"].replace(",", "")),
+        found["unit"].lower(),
+    )
     if not 0 < number <= 5000:
         return None
     piece = {"word": "word ", "sentence": "This is a sentence. ", "line": "A line\n", "char": "x"}[unit]
     what = f"a reply of over {number} {unit.replace('char', 'character')}s, not counting code"
     keys = {f"max_{unit}s": number, "prose": True}
-    return Rough("reply", what, [keys], [(piece * (number + 1)).strip()], [(piece * number).strip(), "Done."], "revise")
+    return Rough(
+        "reply", what, [keys], [(piece * (number + 1)).strip()], [(piece * number).strip(), "Done."], "revise"
+    )
 
 
 def wording(clause: str, clauses: list[str], evidence: Evidence) -> Rough | None:
@@ -88,11 +97,15 @@ def wording(clause: str, clauses: list[str], evidence: Evidence) -> Rough | None
     if re.fullmatch(r"(?i)(?:git )?commits?(?: messages?)?", where) or (not where and "Co-Authored" in names):
         when: list[Keys] = [{"program": "git commit", "text": mark.pattern} for mark in marks]
         commits: list[Example] = [f'git commit -m "{mark.sample}"' for mark in marks]
-        return Rough("shell", f"a commit whose message has {names}", when, commits, ['git commit -m "Fix the parser"'])
+        return Rough(
+            "shell", f"a commit whose message has {names}", when, commits, ['git commit -m "Fix the parser"']
+        )
     if re.fullmatch(r"(?i)e-?mails?|mail", where):
         mails: list[Example] = [Case(tool="message", text=mark.sample) for mark in marks]
         when = [{"text": mark.pattern, "prose": True} for mark in marks]
-        return Rough("message", f"sending a message with {names}", when, mails, [Case(tool="message", text="See you.")])
+        return Rough(
+            "message", f"sending a message with {names}", when, mails, [Case(tool="message", text="See you.")]
+        )
     # With no place named, semicolons or headers may be about code: the reply has to show the offence.
     unclear = not where and re.search("semicolon|heading|table|Markdown", names)
     if (where and not _REPLIES.fullmatch(where)) or (unclear and evidence.calls):
@@ -101,12 +114,21 @@ def wording(clause: str, clauses: list[str], evidence: Evidence) -> Rough | None
     when = [{"text": m.pattern, "prose": True} | ({"replace": m.replace} if rewrites else {}) for m in marks]
     allow: list[Example] = ["A well-known fix, and it works.", f"The file has:\n```\n{marks[0].sample}\n```"]
     what = f"a reply that has {names} outside code, links and quotations"
-    return Rough("reply", what, when, [mark.sample for mark in marks], allow, "rewrite" if rewrites else "revise")
+    return Rough(
+        "reply", what, when, [mark.sample for mark in marks], allow, "rewrite" if rewrites else "revise"
+    )
 
 
 def _marks(thing: str) -> list[Mark]:
     found = [
-        next((mark for name, mark in _MARKS.items() if re.fullmatch(f"{_USING}(?:{name})", part, re.IGNORECASE)), None)
+        next(
+            (
+                mark
+                for name, mark in _MARKS.items()
+                if re.fullmatch(f"{_USING}(?:{name})", part, re.IGNORECASE)
+            ),
+            None,
+        )
         for part in alternatives(thing.replace('"', ""))
     ]
     return [mark for mark in found if mark] if all(found) else []
@@ -120,12 +142,16 @@ def _phrases(thing: str, evidence: Evidence, *, said: bool) -> list[Mark]:
     if re.fullmatch(rf"{_PHRASE}(?:(?:,|,? or|,? and) {_PHRASE})*", listed):
         phrases = [phrase[1:-1].strip(" .,!") for phrase in re.findall(_PHRASE, listed)]
         # A quoted command is for the shell's rules.
-        if not (found["says"] or found["word"] or found["opens"]) and any(p.split()[:1] == [c.program] for p in phrases for c in evidence.commands):
+        if not (found["says"] or found["word"] or found["opens"]) and any(
+            p.split()[:1] == [c.program] for p in phrases for c in evidence.commands
+        ):
             return []
     else:
         phrases = alternatives(listed)
         in_the_reply = all(phrase.lower() in evidence.reply.lower() for phrase in phrases)
-        if not (found["word"] and all(" " not in p for p in phrases)) and not ((found["says"] or found["opens"] or said) and in_the_reply):
+        if not (found["word"] and all(" " not in p for p in phrases)) and not (
+            (found["says"] or found["opens"] or said) and in_the_reply
+        ):
             return []
     return [_phrase(phrase, opens=bool(found["opens"])) for phrase in phrases if phrase]
 
@@ -134,6 +160,10 @@ def _phrase(phrase: str, *, opens: bool) -> Mark:
     body = escape(phrase).replace("'", "['’]")
     if re.fullmatch(r"[A-Za-z]{5,}", phrase):
         body = f"{phrase[:-1]}(e|es|ed|ing)" if phrase.endswith("e") else f"{phrase}(s|ed|ing)?"
-    edges = [r"\b" if character.isascii() and character.isalnum() else "" for character in (phrase[0], phrase[-1])]
+    edges = [
+        r"\b" if character.isascii() and character.isalnum() else "" for character in (phrase[0], phrase[-1])
+    ]
     pattern = "(?i)" + (r"^\W*" if opens else edges[0]) + body + edges[1]
-    return Mark(f'"{phrase}"' + " at its start" * opens, pattern, f"{phrase[0].upper()}{phrase[1:]}, as you can see.")
+    return Mark(
+        f'"{phrase}"' + " at its start" * opens, pattern, f"{phrase[0].upper()}{phrase[1:]}, as you can see."
+    )

@@ -2,7 +2,9 @@
 
 import re
 
-_CLAUSE_END = re.compile(r"(?<! )[.;!](?: +|$)|(?:,|:| -| —) +(?!not\b|never\b(?! \w+ \w)|or\b)(?=(?:[^\"`]*[\"`][^\"`]*[\"`])*[^\"`]*$)")
+_CLAUSE_END = re.compile(
+    r"(?<! )[.;!](?: +|$)|(?:,|:| -| —) +(?!not\b|never\b(?! \w+ \w)|or\b)(?=(?:[^\"`]*[\"`][^\"`]*[\"`])*[^\"`]*$)"
+)
 # Words that change nothing about what is banned.
 _FILLER = re.compile(
     r"(?i)[, ]+(?:here|ever|again|please|at all|anywhere|any ?more|directly|yourself|by hand|manually|always|first|"
@@ -34,7 +36,10 @@ def banned(clause: str, others: list[str]) -> tuple[str, str] | None:
     found = next((match for pattern in _BANS if (match := pattern.fullmatch(clause))), None)
     if found is None:
         return None
-    offered = (re.match(r"(?i)(?:we |just |always )?(?:use|run|say|it's) (.+?)(?: instead| only)?$", other) for other in others)
+    offered = (
+        re.match(r"(?i)(?:we |just |always )?(?:use|run|say|it's) (.+?)(?: instead| only)?$", other)
+        for other in others
+    )
     instead = found.groupdict().get("instead") or next((match[1] for match in offered if match), "")
     return bare(found["thing"]), bare(instead).strip("`\"'")
 

@@ -1,0 +1,185 @@
+"""gates and check."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from reflection_guard.cli.session import Json, Why, answer, emit, say, session, table, warn
+from reflection_guard.errors import GuardError
+from reflection_guard.text.clean import counted
+
+if TYPE_CHECKING:
+    from reflection_guard.records import Mode
+
+app, group = typer.Typer(), typer.Typer()
+app.add_typer(group, name="gates")
+Name = Annotated[str, typer.Argument(metavar="NAME")]
+
+
+@group.callback(invoke_without_command=True)
+def listing(context: typer.Context, as_json: Json = False) -> None:
+    """List the gates, or manage them."""
+    if context.invoked_subcommand:
+        return
+    from reflection_guard.gates.format import load_gate
+
+    store, rows = session.caught_up(), list[dict[str, Any]]()
+    for stored in store.gates.all():
+        gate = load_gate(stored.source)
+        more = {
+            "action": gate.action,
+            "message": gate.message,
+            "firings": store.firings.count(gate=stored.id),
+        }
+        rows.append({"name": stored.id} | stored.model_dump(mode="json") | more)
+    cells = (
+        (r["name"], r["mode"], r["action"], r["firings"], r["project"] or "everywhere", r["message"])
+        for r in rows
+    )
+    emit(rows) if as_json else table(
+        ("Name", "Mode", "Action", "Fired", "Scope", "Message"), cells, "No gates yet."
+    )
+
+
+@group.command()
+def add(files: Annotated[list[Path], typer.Argument(metavar="FILE...")], as_json: Json = False) -> None:
+    """Add gates that you wrote. Each must pass its own examples; the file's stem is its name."""
+    from reflection_guard.building import decisions
+    from reflection_guard.errors import StoreUnavailable
+    from reflection_guard.text.files import read_text
+
+    added, problems = [], []
+    with session.changing() as store, store.transaction():
+        for file in files:
+            try:
+                added.append(decisions.add_gate(store, file.stem, read_text(file), session.who))
+            except StoreUnavailable:
+                raise
+            except GuardError as error:
+                problems.append(f"{file}: {error}")
+    if added or as_json:
+        answer(as_json, added, "\n".join(f"Added {gate.id} ({gate.mode})." for gate in added))
+    if problems:
+        raise GuardError("\n".join(problems))
+
+
+@group.command()
+def test(
+    names: Annotated[list[str] | None, typer.Argument(metavar="[NAME or FILE]...")] = None,
+    as_json: Json = False,
+) -> None:
+    """Hold gates to their examples: all that are stored, or those named."""
+    from reflection_guard.gates.examples import misses
+    from reflection_guard.gates.format import load_gate
+    from reflection_guard.text.files import read_text
+
+    sources = {
+        name: read_text(Path(name)) if Path(name).is_file() else session.store.gates.need(name).source
+        for name in names or ()
+    }
+    results: dict[str, list[str]] = {}
+    for name, source in (sources or {gate.id: gate.source for gate in session.store.gates.all()}).items():
+        try:
+            gate = load_gate(source)
+            results[name] = [*map(str, misses(gate, gate.examples.stop, gate.examples.allow))]
+        except GuardError as error:
+            results[name] = [str(error)]
+    failed = [f"{name}: {miss}" for name, found in results.items() for miss in found]
+    passing = sum(not found for found in results.values())
+    answer(
+        as_json,
+        [{"name": n, "ok": not found, "misses": found} for n, found in results.items()],
+        f"{passing} of {counted(len(results), 'gate')} passed.",
+    )
+    if failed:
+        raise GuardError("\n".join(failed))
+
+
+@group.command()
+def show(name: Name) -> None:
+    """Print a gate as it was approved."""
+    say(session.store.gates.need(name).source.rstrip())
+
+
+def _set(name: str, mode: "Mode", why: str, as_json: bool) -> None:
+    from reflection_guard.building import decisions
+
+    with session.changing() as store:
+        gate = decisions.set_mode(store, name, mode, session.who, why)
+    answer(
+        as_json,
+        gate,
+        f"The gate {gate.id} is {({'enforce': 'live', 'shadow': 'in shadow mode', 'off': 'off'})[mode]}.",
+    )
+
+
+@group.command()
+def off(name: Name, why: Why = "", as_json: Json = False) -> None:
+    """Switch a gate off. Its lesson returns to the hot list."""
+    _set(name, "off", why, as_json)
+
+
+@group.command()
+def on(name: Name, why: Why = "", as_json: Json = False) -> None:
+    """Enforce a gate."""
+    _set(name, "enforce", why, as_json)
+
+
+@group.command()
+def shadow(name: Name, why: Why = "", as_json: Json = False) -> None:
+    """Let a gate only record what it would stop."""
+    _set(name, "shadow", why, as_json)
+
+
+@group.command()
+def override(name: Name, as_json: Json = False) -> None:
+    """Mark a gate's last firing as one that you didn't want. After three, `review` offers to narrow it."""
+    store = session.caught_up()
+    for firing in store.firings.latest(1, gate=store.gates.need(name).id):
+        store.firings.put(firing := firing.but(overridden=True))
+        return answer(as_json, firing, f"Noted as unwanted: {firing.subject}")
+    raise GuardError(f"{name} has never fired.")
+
+
+@app.command()
+def check(as_json: Json = False) -> None:
+    """A dry run of tool or reply bodies, one to a line on standard input, with one trail for them all."""
+    from reflection_guard.errors import TooLarge
+    from reflection_guard.gates.trail import Trail
+    from reflection_guard.hot_path import engine_of
+    from reflection_guard.records import ReplyAnswer, ReplyRequest, ToolAnswer, ToolRequest, load_json, parse
+    from reflection_guard.store import mirror
+    from reflection_guard.text.files import as_text
+
+    snapshot, trouble = mirror.current(session.store)
+    if trouble:
+        warn(f"{trouble} These are the last known gates.")
+    engine, trail, problems = engine_of(snapshot.gates), Trail(), []
+    result: ToolAnswer | ReplyAnswer
+    for number, line in enumerate(as_text(sys.stdin.buffer), 1):
+        if not line.strip():
+            continue
+        try:
+            body = load_json(line)
+            body = {"session": "check"} | body if isinstance(body, dict) else body
+            if isinstance(body, dict) and "text" in body and "tool" not in body:
+                result = engine.reply(parse(ReplyRequest, body), trail)[0]
+            else:
+                result = engine.tool(parse(ToolRequest, body), trail)[0]
+        except GuardError as error:
+            problems.append(f"line {number}: {error}")
+            let_through = ToolAnswer().model_dump() if isinstance(error, TooLarge) else {}
+            answer(as_json, let_through | {"error": str(error)}, "error")
+            continue
+        detail = (
+            result.text if isinstance(result, ReplyAnswer) and result.action == "rewrite" else result.reason
+        )
+        answer(
+            as_json,
+            result,
+            f"{result.action} ({result.gate}): {' '.join(detail.split())}" if result.gate else result.action,
+        )
+    if problems:
+        raise GuardError("\n".join(problems))

@@ -1,0 +1,174 @@
+"""corrections, lessons and their editing, and dismiss."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from reflection_guard.cli.session import Id, Json, Project, Why, answer, emit, project_named, session, table
+from reflection_guard.errors import GuardError
+from reflection_guard.text.clean import counted
+from reflection_guard.text.dates import minute
+
+if TYPE_CHECKING:
+    from types import ModuleType
+
+    from reflection_guard.records import Lesson
+    from reflection_guard.store.store import Store
+
+app, group = typer.Typer(), typer.Typer()
+app.add_typer(group, name="lessons")
+Text = Annotated[str, typer.Argument(metavar="TEXT")]
+Other = Annotated[str, typer.Argument(metavar="OTHER")]
+
+
+@app.command()
+def corrections(as_json: Json = False) -> None:
+    """List the corrections."""
+    found = [correction for correction in session.store.corrections.select() if not correction.dismissed]
+    rows = ((c.id, minute(c.time), c.category, ",".join(c.lessons) or "-", c.user) for c in found)
+    emit(found) if as_json else table(
+        ("ID", "When", "Category", "Lesson", "You said"), rows, "No corrections yet."
+    )
+
+
+@app.command()
+def dismiss(key: Id, why: Why = "", as_json: Json = False) -> None:
+    """Say that a correction, or a whole lesson, was none. The like of it is not learnt again."""
+    from reflection_guard.learning import lessons
+
+    with session.changing() as store:
+        dismissed = lessons.dismiss(store, key, session.who, why)
+    answer(
+        as_json,
+        {"dismissed": [c.id for c in dismissed]},
+        f"Dismissed {counted(len(dismissed), 'correction')}.",
+    )
+
+
+@group.callback(invoke_without_command=True)
+def listing(context: typer.Context, as_json: Json = False) -> None:
+    """List the lessons, or change one."""
+    if context.invoked_subcommand:
+        return
+    from reflection_guard.review.story import shown_state
+
+    store = session.store
+    gates = store.gates.all()
+    found = [(lesson, shown_state(store, lesson, gates)) for lesson in store.lessons.all()]
+    found.sort(key=lambda pair: (-pair[0].count, -pair[0].last_seen))
+    if as_json:
+        return emit([lesson.model_dump(mode="json") | {"state": state} for lesson, state in found])
+    rows = (
+        (one.id, one.count, state + ", pinned" * one.pinned, one.project or "everywhere", one.text)
+        for one, state in found
+    )
+    table(("ID", "Count", "State", "Scope", "Lesson"), rows, "No lessons yet.")
+
+
+def _change(as_json: bool, change: "Callable[[ModuleType, Store, str], Lesson]") -> None:
+    from reflection_guard.learning import lessons
+    from reflection_guard.review.story import shown_state
+
+    with session.changing() as store:
+        lesson = change(lessons, store, session.who)
+    state = shown_state(store, lesson, store.gates.all())
+    answer(
+        as_json,
+        lesson.model_dump(mode="json") | {"state": state},
+        f"{lesson.id} ({state}, {lesson.count}x): {lesson.text}",
+    )
+
+
+@group.command()
+def add(
+    text: Text,
+    category: str = "PROCESS_VIOLATION",
+    project: Project = None,
+    why: Why = "",
+    as_json: Json = False,
+) -> None:
+    """Add a lesson of your own."""
+    from reflection_guard.records import Category, as_constant
+
+    if as_constant(category) not in list(Category):
+        raise GuardError(f"There is no category {category!r}. Choose from: {', '.join(Category)}.")
+    _change(
+        as_json,
+        lambda lessons, store, who: lessons.add(
+            store, text, Category(str(as_constant(category))), who, project_named(project), why
+        ),
+    )
+
+
+@group.command()
+def reword(key: Id, text: Text, why: Why = "", as_json: Json = False) -> None:
+    """Change its wording. The old wording still counts toward it."""
+    _change(as_json, lambda lessons, store, who: lessons.reword(store, key, text, who, why))
+
+
+@group.command()
+def pin(key: Id, why: Why = "", as_json: Json = False) -> None:
+    """Keep it from decaying."""
+    _change(as_json, lambda lessons, store, who: lessons.pin(store, key, who, why))
+
+
+@group.command()
+def unpin(key: Id, why: Why = "", as_json: Json = False) -> None:
+    """Let it decay again."""
+    _change(as_json, lambda lessons, store, who: lessons.pin(store, key, who, why, pinned=False))
+
+
+@group.command()
+def scope(key: Id, project: Project = None, why: Why = "", as_json: Json = False) -> None:
+    """Make it hold in one project, or with no --project, everywhere."""
+    _change(
+        as_json, lambda lessons, store, who: lessons.rescope(store, key, project_named(project), who, why)
+    )
+
+
+@group.command()
+def merge(key: Id, other: Other, why: Why = "", as_json: Json = False) -> None:
+    """Merge OTHER into ID."""
+    _change(as_json, lambda lessons, store, who: lessons.merge(store, key, other, who, why))
+
+
+@group.command()
+def split(
+    key: Id,
+    text: Text,
+    corrections: Annotated[list[str] | None, typer.Argument()] = None,
+    why: Why = "",
+    as_json: Json = False,
+) -> None:
+    """Make TEXT a new lesson, which takes these corrections from ID."""
+    _change(as_json, lambda lessons, store, who: lessons.split(store, key, text, corrections or [], who, why))
+
+
+@group.command()
+def supersede(key: Id, other: Other, why: Why = "", as_json: Json = False) -> None:
+    """Let OTHER take its place."""
+    _change(as_json, lambda lessons, store, who: lessons.retire(store, key, "superseded", who, why, other))
+
+
+@group.command()
+def contradict(
+    key: Id,
+    other: Annotated[str | None, typer.Argument(metavar="[OTHER]")] = None,
+    why: Why = "",
+    as_json: Json = False,
+) -> None:
+    """Mark it as contradicted, by OTHER if you name one."""
+    _change(as_json, lambda lessons, store, who: lessons.retire(store, key, "contradicted", who, why, other))
+
+
+@group.command()
+def invalidate(key: Id, why: Why = "", as_json: Json = False) -> None:
+    """Mark it as wrong. It is not learnt again."""
+    _change(as_json, lambda lessons, store, who: lessons.retire(store, key, "invalidated", who, why))
+
+
+@group.command()
+def revalidate(key: Id, why: Why = "", as_json: Json = False) -> None:
+    """Bring it back to the hot list."""
+    _change(as_json, lambda lessons, store, who: lessons.revalidate(store, key, who, why))

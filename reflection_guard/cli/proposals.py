@@ -1,0 +1,128 @@
+"""proposals, approve, reject and undo."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from reflection_guard.cli.session import Id, Json, Project, Why, answer, emit, project_named, say, session
+from reflection_guard.errors import GuardError
+
+if TYPE_CHECKING:
+    from reflection_guard.records import Proposal
+
+app, group = typer.Typer(), typer.Typer()
+app.add_typer(group, name="proposals")
+
+
+def _show(as_json: bool, proposal: "Proposal") -> None:
+    from reflection_guard.approvals.summary import summary
+
+    answer(as_json, proposal, summary(proposal))
+
+
+@group.callback(invoke_without_command=True)
+def listing(
+    context: typer.Context,
+    everything: Annotated[bool, typer.Option("--all", help="The decided ones in full too.")] = False,
+    as_json: Json = False,
+) -> None:
+    """List the proposals, or change one before you decide it."""
+    if context.invoked_subcommand:
+        return
+    from reflection_guard.approvals.summary import summary
+
+    proposals = session.store.proposals.all()
+    if as_json:
+        return emit(proposals)
+    full = [p for p in proposals if everything or p.state in ("pending", "failed")]
+    decided = "\n".join(f"{p.id} ({p.state}): {p.lesson}" for p in proposals if p not in full)
+    say("\n\n".join(filter(None, [decided, *map(summary, full)])) or "No proposals yet.")
+
+
+@group.command()
+def edit(
+    key: Id,
+    stop: Annotated[
+        list[str] | None, typer.Option(help="Replaces the examples to stop. Repeat it for several.")
+    ] = None,
+    allow: Annotated[list[str] | None, typer.Option(help="Replaces the examples to allow.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Change the examples that the gate will be held to."""
+    from reflection_guard.approvals.summary import from_lines
+    from reflection_guard.building import decisions
+
+    with session.changing() as store:
+        old = store.proposals.need(key)
+        stops, allows = (
+            from_lines("\n".join(given)) if given else kept
+            for given, kept in ((stop, old.stop), (allow, old.allow))
+        )
+        _show(as_json, decisions.edit_examples(store, key, stops, allows, session.who))
+
+
+@group.command()
+def scope(key: Id, project: Project = None, as_json: Json = False) -> None:
+    """Make it hold in one project, or with no --project, everywhere."""
+    from reflection_guard.building import decisions
+
+    with session.changing() as store:
+        _show(as_json, decisions.rescope(store, key, project_named(project), session.who))
+
+
+@app.command()
+def approve(
+    key: Id,
+    shadow: Annotated[bool, typer.Option("--shadow", help="Watch first: the gate only records.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Approve a proposal, and wait for its gate."""
+    import asyncio
+
+    from reflection_guard import client
+    from reflection_guard.building import builds, decisions
+    from reflection_guard.llm.models import Models
+
+    async def built(key: str) -> "Proposal":
+        """By the daemon if there is one, since only it has the host's model."""
+        models = Models(session.settings, store)
+        while (proposal := store.proposals.need(key)).state in builds.UNFINISHED:
+            if not client.nudge(store.workspace):
+                await builds.carry_out(store, models, key)
+            await asyncio.sleep(0.1)
+        return proposal
+
+    with session.changing() as store:
+        client.nudge(store.workspace)  # so that the replay has the latest calls
+        proposal = store.proposals.need(key)
+        if proposal.state not in (*builds.UNFINISHED, "built"):
+            decisions.approve(store, proposal.id, session.who, shadow=shadow)
+        proposal = asyncio.run(built(proposal.id))
+    gate = store.gates.get(proposal.gate)
+    if proposal.state != "built":
+        raise GuardError(proposal.result)
+    if proposal.kind != "retire" and gate and gate.mode == "off":
+        raise GuardError(
+            f"{proposal.id} was built, but its gate is off. `gates on {gate.id}` switches it on."
+        )
+    answer(as_json, proposal, proposal.result)
+
+
+@app.command()
+def reject(key: Id, why: Why = "", as_json: Json = False) -> None:
+    """Reject a proposal. Its lesson stays as a reminder."""
+    from reflection_guard.building import decisions
+
+    with session.changing() as store:
+        proposal = decisions.reject(store, key, session.who, why)
+    answer(as_json, proposal, f"{proposal.id} is rejected. Its lesson stays as a reminder.")
+
+
+@app.command()
+def undo(key: Id, as_json: Json = False) -> None:
+    """Take back an approval."""
+    from reflection_guard.building import decisions
+
+    with session.changing() as store:
+        proposal = decisions.undo(store, key, session.who)
+    answer(as_json, proposal, proposal.result)

@@ -1,0 +1,165 @@
+"""log, why, report, export, import and forget."""
+
+import json
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, TextIO
+
+import typer
+
+from reflection_guard.cli.session import Id, Json, answer, emit, say, session, table
+from reflection_guard.errors import GuardError
+from reflection_guard.text.clean import counted, one_line
+from reflection_guard.text.dates import minute
+
+if TYPE_CHECKING:
+    from reflection_guard.records import Event
+
+app = typer.Typer()
+Target = Annotated[Path | None, typer.Argument(metavar="[FILE]")]
+Output = Annotated[Path | None, typer.Option("--output", "-o", help="The same as FILE.")]
+
+
+@app.command()
+def log(
+    limit: Annotated[int, typer.Option(min=0, help="The latest so many; 0 for all.")] = 0,
+    steps: Annotated[bool, typer.Option("--steps", help="With each step of the reflection loop.")] = False,
+    as_json: Json = False,
+) -> None:
+    """List who changed what, when and why."""
+    events = session.caught_up().history(limit or -1, steps=steps)
+    rows = ((minute(e.time), e.who, f"{e.kind} {e.subject}", e.what, e.why) for e in events)
+    emit(events) if as_json else table(
+        ("When", "Who", "Subject", "What", "Why"), rows, "Nothing has happened yet."
+    )
+
+
+def _step(event: "Event") -> str:
+    data = event.data or {}
+    if event.kind == "run" and event.what == "attempt":
+        return (
+            f"attempt {data['number']} scored {data['score']:g} of 10. {event.why} {data['change']}".strip()
+        )
+    if event.kind == "run":
+        return f"the build stopped: {event.why}" if event.what == "stopped" else f"asked {data['model']}"
+    return f"{event.subject} {event.what} by {event.who}" + (f": {event.why}" if event.why else "")
+
+
+@app.command()
+def why(key: Id, as_json: Json = False) -> None:
+    """Tell the story of a correction, lesson, proposal or gate."""
+    from reflection_guard.review.story import shown_state, story
+
+    told = story(session.caught_up(), key)
+    if as_json:
+        return emit(vars(told))
+    moments = [(c.time, f'{c.id} you said: "{one_line(c.user, 300)}"') for c in told.corrections]
+    moments += [(event.time, _step(event)) for event in told.events]
+    moments += [
+        (f.time, f"{f.gate} {'would have fired' if f.shadow else 'fired'} ({f.action}): {f.subject}")
+        for f in told.firings[-20:]
+    ]
+    for lesson in told.lessons:
+        say(f"{lesson.id} ({shown_state(session.store, lesson, told.gates)}, {lesson.count}x): {lesson.text}")
+        say(f"Triage: {lesson.triage_reason or 'not yet'}")
+    for time, text in sorted(moments, key=lambda moment: moment[0]):
+        say(f"  {minute(time)}  {text}")
+    for gate in told.gates:
+        say(
+            f"The gate {gate.id} ({gate.mode}) has fired {counted(sum(f.gate == gate.id for f in told.firings), 'time')}."
+        )
+
+
+@app.command()
+def report(file: Target = None, output: Output = None, as_json: Json = False) -> None:
+    """Write the report, one HTML page. By default it goes beside our data, out of git's sight."""
+    from reflection_guard.review.report import figures, page
+    from reflection_guard.text.files import write_whole
+
+    store = session.caught_up()
+    write_whole(target := file or output or store.workspace.folder / "report.html", page(store))
+    answer(as_json, {"path": str(target)} | (figures(store) if as_json else {}), f"Wrote {target}")
+
+
+@contextmanager
+def _private(file: Path | None, encoding: str) -> Iterator[TextIO]:
+    if file is None:
+        yield sys.stdout
+        return
+    with open(
+        file, "w", encoding=encoding, newline="", opener=lambda path, flags: os.open(path, flags, 0o600)
+    ) as out:
+        yield out
+
+
+@app.command()
+def export(
+    file: Target = None,
+    output: Output = None,
+    csv: Annotated[
+        str | None, typer.Option(metavar="TABLE", help="One table as CSV, such as lessons or corrections.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Write everything as JSON Lines, to FILE or standard output."""
+    from reflection_guard.review.spreadsheet import write_csv
+    from reflection_guard.store import transfer
+
+    store = session.caught_up()
+    chosen = transfer.table_named(store, csv.lower()) if csv else None
+    with _private(
+        file or output, "utf-8-sig" if csv else "utf-8"
+    ) as out:  # the mark tells Excel that it is UTF-8
+        if chosen:
+            write_csv(chosen, out)
+        else:
+            out.writelines(json.dumps(line) + "\n" for line in transfer.export(store))
+
+
+@app.command("import")
+def import_(file: Annotated[Path, typer.Argument(metavar="FILE")], as_json: Json = False) -> None:
+    """Take a whole export into a new workspace."""
+    from reflection_guard.history.values import values
+    from reflection_guard.store import transfer
+    from reflection_guard.text.files import open_text
+
+    def lines() -> Iterator[tuple[str, Any]]:
+        with open_text(file) as text:
+            for place, value, error in values(text):
+                if error:
+                    raise GuardError(f"{file}: {place}: {error}. Nothing was imported.")
+                yield f"{file}: {place}", value
+
+    with session.changing() as store:
+        count = transfer.import_all(store, lines())
+    answer(as_json, {"imported": count}, f"Imported {counted(count, 'record')}.")
+
+
+@app.command()
+def forget(
+    what: Annotated[str, typer.Argument(metavar="ID or TEXT")],
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Don't ask.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Erase a correction or lesson with all that was made from it, or every trace of some text."""
+    from reflection_guard.review import forgetting
+
+    session.caught_up()
+    with session.changing() as store:
+        if sys.stdin.isatty() and not yes:
+            names = ", ".join(record.id for record in forgetting.doomed(store, what)[0]) or "any trace of it"
+            typer.confirm(f"Erase {names} for good? The backups are replaced too.", abort=True, err=True)
+        erased = forgetting.forget(store, what, session.who)
+    text = (
+        f"Erased {', '.join(counted(count, kind) for kind, count in erased.items())}."
+        if erased
+        else "Nothing holds that text."
+    )
+    kept = [
+        f"{file} is a corrupt copy that may hold it too. Delete it."
+        for file in store.workspace.database.parent.glob("reflection-guard.db.corrupt-*")
+    ]
+    answer(as_json, {"erased": erased}, "\n".join([text, *kept]))

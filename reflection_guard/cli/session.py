@@ -1,0 +1,151 @@
+"""What the commands share: the settings, the store, and ways to print."""
+
+import getpass
+import json
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from reflection_guard.text.clean import one_line, printable
+
+if TYPE_CHECKING:
+    from reflection_guard.settings import Settings
+    from reflection_guard.store.store import Store
+    from reflection_guard.workspace import Workspace
+
+Json = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
+Why = Annotated[str, typer.Option(help="A reason, for the log.")]
+Id = Annotated[str, typer.Argument(metavar="ID")]
+Project = Annotated[str | None, typer.Option(help="A project's folder or name.")]
+
+
+class Session:
+    named_workspace: Path | None = None
+
+    @cached_property
+    def settings(self) -> "Settings":
+        from reflection_guard.settings import load_settings
+
+        return load_settings()
+
+    @cached_property
+    def workspace(self) -> "Workspace":
+        from reflection_guard.workspace import find_workspace
+
+        workspace = find_workspace(self.named_workspace or self.settings.workspace)
+        workspace.prepare()
+        return workspace
+
+    @cached_property
+    def store(self) -> "Store":
+        from reflection_guard.store.store import Store
+
+        return Store(self.workspace, self.settings.decay_days)
+
+    @property
+    def who(self) -> str:
+        try:
+            return f"terminal:{getpass.getuser()}"
+        except (KeyError, OSError):
+            return "terminal"
+
+    def drain(self) -> None:
+        from reflection_guard.settings import skips
+        from reflection_guard.store.drain import drain
+
+        drain(self.store, lambda name: skips(self.settings, name))
+
+    def caught_up(self) -> "Store":
+        """The store, with what the daemon and the queue file were still holding."""
+        from reflection_guard import client
+
+        if not client.nudge(self.workspace):
+            self.drain()
+        return self.store
+
+    @contextmanager
+    def changing(self) -> Iterator["Store"]:
+        """Afterwards the files and the daemon are brought up to date."""
+        from reflection_guard import client
+        from reflection_guard.review import agents_file
+        from reflection_guard.store import mirror
+
+        try:
+            yield self.store
+        finally:
+            mirror.publish(self.store)
+            client.nudge(self.workspace)
+        agents_file.sync(self.store)
+
+    def wait_for_the_encoder(self, settings: "Settings") -> None:
+        import subprocess
+
+        from reflection_guard.errors import GuardError
+        from reflection_guard.learning import download
+
+        if settings.judge == "cues":
+            return
+        if process := download.start_download(settings):
+            warn("Downloading the sentence encoder (23 MB), once…")
+            try:
+                process.wait(45)
+            except subprocess.TimeoutExpired:
+                warn("The download goes on in the background.")
+        if not download.is_there(settings):
+            if settings.encoder_dir:
+                raise GuardError(
+                    f"Bad setting encoder_dir: {settings.encoder_dir} has no {download.TOKENIZER}."
+                )
+            warn("No sentence encoder yet, so the local judge goes by word cues alone.")
+
+
+session = Session()
+
+
+def say(text: str = "") -> None:
+    print(printable(text))
+
+
+def warn(text: str) -> None:
+    print(printable(text), file=sys.stderr)
+
+
+def emit(value: Any) -> None:
+    print(json.dumps(value, default=lambda record: record.model_dump(mode="json")), flush=True)
+
+
+def answer(as_json: bool, value: Any, text: str) -> None:
+    emit(value) if as_json else say(text)
+
+
+def table(head: Sequence[str], rows: Iterable[Sequence[object]], empty: str = "") -> None:
+    lines = [[one_line(str(cell), 140) for cell in row] for row in (head, *rows)]
+    if len(lines) == 1:
+        return say(empty)
+    widths = [max(len(line[column]) for line in lines) for column in range(len(head))]
+    for line in lines:
+        say("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip())
+
+
+def project_named(text: str | None) -> str | None:
+    """A folder in full, as the hosts give it; anything else is a name."""
+    is_a_path = (
+        text is not None and (text.startswith((".", "~")) or "/" in text) and Path(text).expanduser().is_dir()
+    )
+    return str(Path(text).expanduser().resolve()) if text and is_a_path else text or None
+
+
+@contextmanager
+def progress(what: str, total: float) -> Iterator[Callable[[float], None]]:
+    """Yields a function that takes how much is done. The bar shows only in a terminal."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as bar:
+        task = bar.add_task(what, total=total)
+        yield lambda done: bar.update(task, completed=done)

@@ -1,0 +1,1 @@
+"""Scoring judges, gates and matching on labelled files."""

@@ -1,0 +1,1 @@
+"""Exchanges from files: our own format, and the logs of other assistants."""

@@ -1,0 +1,60 @@
+"""Plain `messages` arrays, and ChatGPT's export."""
+
+from collections.abc import Iterator
+
+from reflection_guard.history.claude_code import users_words
+from reflection_guard.history.conversation import Conversation, Entry, Reading, parts_of, text_of
+from reflection_guard.records import Exchange
+
+
+def read_message(message: Entry, talk: Conversation) -> list[Exchange]:
+    """One message, in OpenAI's shape or Anthropic's."""
+    role, content = str(message.get("role")).lower(), message.get("content")
+    if role in ("assistant", "model", "ai"):
+        talk.assistant(text_of(content))
+        for use in parts_of(content, "tool_use"):
+            talk.tool(use.get("name"), use.get("input"))
+        for call in message.get("tool_calls") or []:
+            talk.tool(call["function"]["name"], call["function"].get("arguments"))
+    elif role in ("user", "human"):
+        text = "" if text_of(content).startswith("<environment_context>") else users_words(text_of(content))
+        time = next((message[key] for key in ("time", "timestamp", "created_at") if message.get(key)), None)
+        return talk.user(text, message.get("id"), time)
+    else:
+        talk.not_the_user(
+            "tool results" if role in ("tool", "function") else "summaries and injected messages"
+        )
+    return []
+
+
+def read_messages(chat: Entry, reading: Reading) -> Iterator[Exchange]:
+    talk = Conversation(reading, str(chat.get("session") or chat.get("id") or ""), chat.get("project"))
+    for message in chat["messages"]:
+        yield from read_message(message, talk)
+
+
+def read_chatgpt(chat: Entry, reading: Reading) -> Iterator[Exchange]:
+    """A conversation is a tree of edits and retries. Only the branch that was kept is read."""
+    nodes, branch = chat["mapping"], dict[str, Entry]()
+    key = chat.get("current_node") or next(reversed(nodes), None)
+    while key in nodes and key not in branch:
+        branch[key] = nodes[key]
+        key = nodes[key].get("parent")
+    talk = Conversation(reading, str(chat.get("conversation_id") or chat.get("id") or ""))
+    for message in filter(None, (node.get("message") for node in reversed(branch.values()))):
+        role, content = message["author"]["role"], message.get("content") or {}
+        hidden = (message.get("metadata") or {}).get("is_visually_hidden_from_conversation")
+        if (
+            hidden
+            or role not in ("user", "assistant")
+            or content.get("content_type", "text") not in ("text", "multimodal_text")
+        ):
+            talk.not_the_user("tool results" if role == "tool" else "summaries and injected messages")
+        elif role == "assistant":
+            talk.assistant(text_of(content.get("parts")) if message.get("recipient", "all") == "all" else "")
+        else:
+            yield from talk.user(
+                text_of(content.get("parts")),
+                message.get("id"),
+                message.get("create_time") or chat.get("create_time"),
+            )

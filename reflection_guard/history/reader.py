@@ -1,0 +1,142 @@
+"""Tells a file's format by its content, and streams its exchanges."""
+
+import io
+import zipfile
+from collections.abc import Callable, Iterable, Iterator
+from fnmatch import fnmatch
+from pathlib import Path
+from typing import Any
+
+from reflection_guard.errors import GuardError
+from reflection_guard.history import chats, claude_code, codex, openclaw
+from reflection_guard.history.conversation import Conversation, Entry, Reading
+from reflection_guard.history.values import Value, values
+from reflection_guard.records import Exchange, parse
+from reflection_guard.store import openclaw_transcripts
+from reflection_guard.text.files import open_text
+
+OURS = "exchanges"
+_SUFFIXES = (".jsonl", ".ndjson", ".json", ".sqlite", ".zip")
+_HOSTS = (("Claude Code", claude_code), ("OpenClaw", openclaw), ("Codex", codex))
+_MOST_PROBLEMS = 1000
+
+
+def files_in(paths: Iterable[Path]) -> Iterator[tuple[Path, bool]]:
+    """Each file, and whether the user named it rather than its folder."""
+    for path in paths:
+        if path.is_dir():
+            found = (
+                file
+                for file in sorted(path.rglob("*"))
+                if file.suffix.lower() in _SUFFIXES and file.is_file()
+            )
+            yield from ((file, False) for file in found)
+        elif path.exists():
+            yield path, True
+        else:
+            raise GuardError(f"There is no file or folder {path}.")
+
+
+def exchange_of(entry: Any) -> Exchange:
+    """A line of an exchange file. Keys may be in any case, and null means left out."""
+    if not isinstance(entry, dict):
+        raise GuardError("expected a JSON object")
+    return parse(
+        Exchange,
+        {
+            key.strip().lower(): value
+            for key, value in entry.items()
+            if value is not None and (value != "" or key.lower() == "user")
+        },
+    )
+
+
+def read(
+    path: Path, reading: Reading, skips: Callable[[str], bool] = lambda session: False
+) -> Iterator[Exchange]:
+    """Whatever can't be read is listed in `reading.problems`, and the rest goes on."""
+    try:
+        with open_text(path) as text:
+            start, size = text.buffer.peek(16)[:16], max(1, path.stat().st_size)  # type: ignore[attr-defined]
+            if start.startswith(b"SQLite format 3"):
+                yield from _openclaw_database(path, reading, skips)
+            elif start.startswith(b"PK\x03\x04"):
+                yield from _chatgpt_archive(path, reading)
+            else:
+                source = text if text.seekable() else io.StringIO(text.read())
+                for exchange in _exchanges(values(source), Conversation(reading)):
+                    reading.done = text.buffer.tell() / size if text.seekable() else 0
+                    if skips(exchange.session):
+                        reading.skipped["messages of skipped sessions"] += 1
+                    else:
+                        yield exchange
+    except (GuardError, OSError, zipfile.BadZipFile) as error:
+        reading.problems.append(str(error))
+
+
+def _exchanges(found: Iterable[Value], talk: Conversation) -> Iterator[Exchange]:
+    problems = talk.reading.problems
+    for place, value, error in found:
+        try:
+            if error:
+                raise GuardError(error)
+            yield from _from_entry({"messages": value} if isinstance(value, list) else value, talk)
+        except (GuardError, ValueError) as fault:
+            problems.append(f"{place}: {fault}")
+        except (LookupError, TypeError, AttributeError):
+            problems.append(f"{place}: not the shape of {talk.reading.format or 'any format that we read'}")
+        del problems[_MOST_PROBLEMS:]
+
+
+def _from_entry(entry: Entry, talk: Conversation) -> Iterable[Exchange]:
+    reading = talk.reading
+    if not isinstance(entry, dict):
+        raise GuardError("expected a JSON object")
+    for name, host in _HOSTS:
+        if host.recognises(entry):
+            reading.format = name
+            return list(host.read(entry, talk))
+    if isinstance(entry.get("mapping"), dict):
+        reading.format = "ChatGPT"
+        return chats.read_chatgpt(entry, reading)
+    if isinstance(entry.get("messages"), list) or "role" in entry:
+        reading.format = reading.format or "messages"
+        return chats.read_message(entry, talk) if "role" in entry else chats.read_messages(entry, reading)
+    if (
+        "user" not in map(str.lower, entry)
+        and reading.format != OURS
+        and ("type" in entry or "record_type" in entry)
+    ):
+        return []  # a host's bookkeeping
+    exchange = exchange_of(entry)
+    reading.format = OURS
+    if entry.get("owner", True) is not True:
+        talk.not_the_user("messages not known to be the owner's")
+        return []
+    # An id alone won't do: many files number their lines from 1.
+    parts = (exchange.id, exchange.session, exchange.time, exchange.user, exchange.project)
+    key = reading.identify(
+        *parts, *[exchange.assistant][: not exchange.id], unique=bool(exchange.id or exchange.time)
+    )
+    return [exchange.but(id=key, time=exchange.time or reading.default_time)]
+
+
+def _openclaw_database(path: Path, reading: Reading, skips: Callable[[str], bool]) -> Iterator[Exchange]:
+    reading.format = "OpenClaw"
+    for session, share, events in openclaw_transcripts.sessions(path):
+        talk, reading.done = Conversation(reading, session.key), share
+        talk.skip = "messages of skipped sessions" if skips(session.key) or session.automated else ""
+        marked = (
+            event | {"assume_owner": not session.shared} for event in events if openclaw.recognises(event)
+        )
+        yield from _exchanges((Value(f"session {session.key}", event) for event in marked), talk)
+
+
+def _chatgpt_archive(path: Path, reading: Reading) -> Iterator[Exchange]:
+    with zipfile.ZipFile(path) as archive:
+        names = [name for name in archive.namelist() if fnmatch(Path(name).name, "conversations*.json")]
+        if not names:
+            raise GuardError("the archive has no conversations.json, so it is no ChatGPT export")
+        for name in names:
+            with io.TextIOWrapper(archive.open(name), "utf-8-sig", "replace") as text:
+                yield from _exchanges(values(text), Conversation(reading))

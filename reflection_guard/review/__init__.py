@@ -1,0 +1,1 @@
+"""Looking after what was learnt: the audit, reviews, the report, and forgetting."""

@@ -1,0 +1,220 @@
+"""Finds what needs tidying. It changes nothing."""
+
+import hashlib
+from collections.abc import Iterator
+
+from reflection_guard.gates.acts import REPLY
+from reflection_guard.gates.examples import alone, as_example, describe, stops
+from reflection_guard.gates.format import load_gate
+from reflection_guard.learning import vocabulary
+from reflection_guard.learning.index import LessonIndex
+from reflection_guard.learning.matching import Similarity, relation, stance
+from reflection_guard.records import Correction, Example, Finding, Lesson, StoredGate, in_scope
+from reflection_guard.store.store import Store
+from reflection_guard.text.clean import clip, counted, one_line
+from reflection_guard.text.dates import DAY, minute
+
+MONTH, WATCH, STALE = 30 * DAY, 7 * DAY, 60 * DAY
+OFTEN = 3
+
+
+def fingerprint(record: Lesson | StoredGate | None) -> str:
+    """Of what a finding rests on. A lesson that has only been counted again is unchanged."""
+    rests_on = (
+        record.model_dump_json(include={"text", "state", "project", "source", "mode"}) if record else ""
+    )
+    return hashlib.sha256(rests_on.encode()).hexdigest()[:12]
+
+
+def audit(store: Store, similarity: Similarity | None = None) -> list[Finding]:
+    lessons = {lesson.id: lesson for lesson in store.lessons.where(state="active")}
+    gates = [gate for gate in store.gates.all() if gate.mode != "off"]
+    findings = list(_pairs(store, lessons, similarity))
+    taken = {key for finding in findings for key in finding.lessons} | {gate.lesson_id for gate in gates}
+    findings += [
+        f for lesson in lessons.values() if lesson.id not in taken for f in _of_lesson(store, lesson)
+    ]
+    busy = {
+        p.gate for state in ("pending", "approved", "building") for p in store.proposals.where(state=state)
+    }
+    findings += [f for gate in gates if gate.id not in busy for f in _of_gate(store, gate)]
+    for finding in findings:
+        finding.seen = {key: fingerprint(lessons.get(key)) for key in finding.lessons}
+        finding.seen |= {finding.gate: fingerprint(store.gates.get(finding.gate))} if finding.gate else {}
+    refused = [
+        (f.kind, f.seen)
+        for r in store.reviews.all()
+        if r.state != "cancelled"
+        for f in r.findings
+        if f.decision == "rejected"
+    ]
+    kept = [finding for finding in findings if (finding.kind, finding.seen) not in refused]
+    return [finding.but(number=number) for number, finding in enumerate(kept, 1)]
+
+
+def _line(lesson: Lesson) -> str:
+    return f"{lesson.id} ({lesson.count}x, last {minute(lesson.last_seen)}): {lesson.text}"
+
+
+def _quotes(corrections: list[Correction]) -> list[str]:
+    return [f'{c.id} {minute(c.time)}: "{one_line(c.user, 120)}"' for c in corrections[:5]]
+
+
+def _pairs(store: Store, lessons: dict[str, Lesson], similarity: Similarity | None) -> Iterator[Finding]:
+    index, met, merged = LessonIndex(store), set(), set()
+    index.sync()
+    for lesson in sorted(lessons.values(), key=lambda lesson: -lesson.count):
+        for wording in index.near(lesson.text):
+            other = lessons.get(wording.lesson)
+            if (
+                not other
+                or other is lesson
+                or (pair := frozenset((lesson.id, other.id))) in met
+                or pair & merged
+            ):
+                continue
+            met.add(pair)
+            found, evidence = relation(lesson.text, other.text, similarity), [_line(lesson), _line(other)]
+            if found == "opposite" and (
+                in_scope(lesson.project, other.project) or in_scope(other.project, lesson.project)
+            ):
+                yield _contradiction(lesson, other)
+            elif found == "same" or (found is None and _one_says_more(lesson.text, other.text)):
+                merged |= {other.id} if found else set()
+                yield Finding(
+                    kind="duplicate",
+                    summary=f"{lesson.id} and {other.id} {'say' if found else 'may say'} the same.",
+                    evidence=evidence,
+                    impact=f"{other.id} is merged into {lesson.id}, which then counts {lesson.count + other.count}.",
+                    lessons=[lesson.id, other.id],
+                    question=None if found else "Are they one lesson?",
+                    choices=[] if found else ["yes", "no"],
+                )
+
+
+def _one_says_more(first: str, second: str) -> bool:
+    a, b = stance(first), stance(second)
+    within = (a.wanted <= b.wanted and a.banned <= b.banned) or (
+        b.wanted <= a.wanted and b.banned <= a.banned
+    )
+    return (
+        within
+        and a.before == b.before
+        and bool((a.terms & b.terms) - vocabulary.WEAK)
+        and len(a.terms ^ b.terms) <= 2
+    )
+
+
+def _contradiction(one: Lesson, other: Lesson) -> Finding:
+    older, newer = sorted((one, other), key=lambda lesson: lesson.last_seen)
+    unclear = newer.last_seen - older.last_seen < DAY or older.pinned
+    loser = "The other one" if unclear else f"{older.id}, the older word,"
+    return Finding(
+        kind="contradiction",
+        summary=f"{newer.id} and {older.id} can't both be followed.",
+        evidence=[_line(newer), _line(older)],
+        impact=f"{loser} leaves the hot list, and any gate of it gets a proposal to retire.",
+        lessons=[newer.id, older.id],
+        question="Which one holds?" if unclear else None,
+        choices=[newer.id, older.id, "both"] if unclear else [],
+    )
+
+
+def _of_lesson(store: Store, lesson: Lesson) -> Iterator[Finding]:
+    if lesson.count < OFTEN:
+        return
+    lately = [
+        c for c in store.evidence(lesson.id, 20) if c.time > max(store.now() - MONTH, lesson.first_seen)
+    ]
+    if len(lately) >= OFTEN and not lesson.pinned:
+        yield Finding(
+            kind="recurring",
+            summary=f"{lesson.id} came back {len(lately)} times in 30 days, despite the reminder.",
+            evidence=[_line(lesson), *_quotes(lately)],
+            impact="It is pinned, so that it never decays, and triaged again for a gate.",
+            lessons=[lesson.id],
+        )
+    elif lesson.last_seen - lesson.first_seen >= MONTH and not (lesson.promoted or lesson.project):
+        yield Finding(
+            kind="promote",
+            summary=f"{lesson.id} has held for {int((lesson.last_seen - lesson.first_seen) / DAY)} days.",
+            evidence=[_line(lesson)],
+            impact="It is written into a marked section of the workspace's AGENTS.md, which all its sessions read.",
+            lessons=[lesson.id],
+        )
+
+
+def _of_gate(store: Store, gate: StoredGate) -> Iterator[Finding]:
+    changes = store.events.where(kind="gate", subject=gate.id)
+    since = max([gate.time, *(event.time for event in changes if "source" in (event.data or {}))])
+    firings = [firing for firing in store.firings.where(gate=gate.id) if firing.time >= since]
+    overridden = [firing for firing in firings if firing.overridden]
+    leaks = (
+        [
+            c
+            for c in store.evidence(gate.lesson_id, 20)
+            if c.time > since and in_scope(gate.project, c.project)
+        ]
+        if gate.lesson_id
+        else []
+    )
+    quiet_for = store.now() - max([since, *(firing.time for firing in firings)])
+    fired = [f"{minute(firing.time)}: {firing.subject}" for firing in (overridden or firings)[-5:]]
+    if leaks and gate.mode == "enforce":
+        examples = _escaped(gate, leaks)
+        yield Finding(
+            kind="widen",
+            summary=f"The mistake behind {gate.id} still got through {counted(len(leaks), 'time')}.",
+            evidence=[*_quotes(leaks), *(f"not stopped: {describe(example)}" for example in examples)],
+            impact="A proposal to widen the gate is raised. The gate changes only if you approve that.",
+            gate=gate.id,
+            examples=examples,
+            question=None if examples else "Which command, path or reply should it have stopped?",
+        )
+    elif len(overridden) >= OFTEN and len(overridden) * 2 >= len(firings):
+        yield Finding(
+            kind="narrow",
+            summary=f"You overrode {gate.id} {len(overridden)} times out of {len(firings)}.",
+            evidence=fired,
+            impact="A proposal to allow those calls is raised. The gate changes only if you approve that.",
+            gate=gate.id,
+            examples=list(
+                dict.fromkeys(
+                    f.subject.removeprefix(f"{f.tool} ").partition(": ")[0]
+                    if f.tool in ("write", "read")
+                    else f.subject
+                    for f in overridden
+                )
+            )[:5],
+        )
+    elif gate.mode == "shadow" and firings and not overridden and store.now() - since >= WATCH:
+        summary = (
+            f"{gate.id} has watched for a week or more, and would have fired {counted(len(firings), 'time')}."
+        )
+        yield Finding(
+            kind="enforce",
+            summary=summary,
+            evidence=fired,
+            impact="It starts to stop such calls.",
+            gate=gate.id,
+        )
+    elif quiet_for >= STALE:
+        yield Finding(
+            kind="stale",
+            summary=f"{gate.id} has not fired for {int(quiet_for / DAY)} days.",
+            evidence=fired or [f"It has never fired since {minute(since)}."],
+            impact="It is switched off. If the mistake returns, so does its reminder.",
+            gate=gate.id,
+        )
+
+
+def _escaped(stored: StoredGate, leaks: list[Correction]) -> list[Example]:
+    """The assistant's last act of the gate's kind before each correction."""
+    gate = load_gate(stored.source)
+    on, engine, found = gate.when[0].on[0], alone(gate), list[Example]()
+    for correction in leaks:
+        acts = [as_example(call.tool, call.args, on) for call in correction.tools if call.tool == on][-1:]
+        for example in [clip(correction.assistant, 600)] if on == REPLY else acts:
+            if example and example not in [*found, *gate.examples.allow] and not stops(engine, example, on):
+                found.append(example)
+    return found[:5]

@@ -1,0 +1,204 @@
+"""A review as a saved run: start, decide, apply, undo."""
+
+from typing import Any, Literal
+
+from reflection_guard.building import decisions
+from reflection_guard.errors import GuardError
+from reflection_guard.gates.format import load_gate
+from reflection_guard.learning import lessons
+from reflection_guard.learning.matching import Similarity
+from reflection_guard.records import Change, Finding, Proposal, Review, StoredGate
+from reflection_guard.review.audit import audit, fingerprint
+from reflection_guard.store.store import Store
+from reflection_guard.text.redact import redact
+
+Decision = Literal["accepted", "rejected", "deferred"]
+_DRIFTING = (
+    "last_seen",
+    "first_seen",
+    "triaged_at_count",
+    "mechanical",
+    "triage_reason",
+)  # these change by themselves
+
+
+def current(store: Store, key: str | None = None) -> Review:
+    if key:
+        return store.reviews.need(key)
+    latest = store.reviews.latest(1)
+    if not latest:
+        raise GuardError("There is no review yet. `reflection-guard review start` begins one.")
+    return latest[0]
+
+
+def _keep(store: Store, review: Review, what: str, who: str) -> Review:
+    store.reviews.put(review)
+    store.note("review", review.id, what, who, data={})
+    return review
+
+
+def start(store: Store, who: str, similarity: Similarity | None = None) -> Review:
+    findings = audit(store, similarity)
+    with store.transaction():
+        for unfinished in store.reviews.where(state="open"):
+            if any(finding.decision != "open" for finding in unfinished.findings):
+                raise GuardError(
+                    f"{unfinished.id} is still open, with decisions in it. Apply or cancel it first."
+                )
+            _keep(store, unfinished.but(state="cancelled"), "replaced", who)
+        return _keep(
+            store, Review(id=store.reviews.next_id(), time=store.now(), findings=findings), "started", who
+        )
+
+
+def decide(
+    store: Store, key: str | None, number: int, decision: Decision, answer: str | None = None
+) -> Review:
+    with store.transaction():
+        review = _in_state(current(store, key), "open", "applied")
+        if not 1 <= number <= len(review.findings):
+            raise GuardError(f"{review.id} has no finding {number}.")
+        finding = review.findings[number - 1]
+        if finding.outcome:
+            raise GuardError(f"Finding {number} is done ({finding.outcome}).")
+        if answer is not None:
+            if not finding.question:
+                raise GuardError(f"Finding {number} asks no question. Accept or reject it.")
+            chosen = next(
+                (choice for choice in finding.choices if choice.lower() == answer.strip().lower()), None
+            )
+            if (finding.choices and not chosen) or not answer.strip():
+                raise GuardError(
+                    f"{finding.question} Answer with {' or '.join(finding.choices) or 'some text'}."
+                )
+            finding.answer = chosen or redact(answer.strip())
+            decision = "rejected" if chosen in ("no", "both") else "accepted"
+        elif decision == "accepted" and finding.question:
+            raise GuardError(
+                f"Finding {number} waits for an answer: {finding.question} Use `review answer {number} …`."
+            )
+        finding.decision = decision
+        store.reviews.put(review)
+        return review
+
+
+def _in_state(review: Review, *states: str) -> Review:
+    if review.state not in states:
+        raise GuardError(f"{review.id} is {review.state}.")
+    return review
+
+
+def apply(store: Store, key: str | None, who: str) -> Review:
+    """In one transaction, with a snapshot of each record that it changes. What is done isn't done again."""
+    with store.watched() as changes:
+        review = _in_state(current(store, key), "open", "applied", "undone")
+        due = [
+            finding for finding in review.findings if finding.decision == "accepted" and not finding.outcome
+        ]
+        for finding in due:
+            records = {
+                k: store.gates.get(k) if k == finding.gate else store.lessons.get(k) for k in finding.seen
+            }
+            if moved := [k for k, record in records.items() if fingerprint(record) != finding.seen[k]]:
+                finding.outcome = f"skipped: {', '.join(moved)} changed after the audit"
+            else:
+                finding.outcome = _apply(store, finding, who, f"Finding {finding.number} of {review.id}.")
+        if not due and review.state == "applied":
+            return review
+        return _keep(store, review.but(state="applied", snapshot=review.snapshot + changes), "applied", who)
+
+
+def _apply(store: Store, finding: Finding, who: str, why: str) -> str:
+    if finding.kind == "duplicate":
+        lessons.merge(store, finding.lessons[0], finding.lessons[1], who, why)
+    elif finding.kind == "contradiction":
+        winner, loser = sorted(finding.lessons, key=lambda key: key != (finding.answer or finding.lessons[0]))
+        lessons.retire(store, loser, "contradicted", who, why, winner)
+    elif finding.kind == "recurring":
+        store.save(
+            store.lessons.need(finding.lessons[0]).but(pinned=True, triaged_at_count=0), "pinned", who, why
+        )
+    elif finding.kind == "promote":
+        store.save(store.lessons.need(finding.lessons[0]).but(promoted=True), "promoted", who, why)
+    elif finding.kind in ("enforce", "stale"):
+        decisions.set_mode(
+            store, finding.gate or "", "enforce" if finding.kind == "enforce" else "off", who, why
+        )
+    else:
+        return f"applied: raised {store.save(_reshaping(store, store.gates.need(finding.gate or ''), finding), 'raised', who, why).id}"
+    return "applied"
+
+
+def _reshaping(store: Store, stored: StoredGate, finding: Finding) -> Proposal:
+    gate, new = load_gate(stored.source), finding.examples or [finding.answer or ""]
+    stop, allow = (
+        [example for example in old if example not in new]
+        for old in (gate.examples.stop, gate.examples.allow)
+    )
+    widens, lesson = finding.kind == "widen", store.lessons.get(stored.lesson_id)
+    return Proposal(
+        id=store.proposals.next_id(),
+        lesson_id=stored.lesson_id,
+        lesson=lesson.text if lesson else gate.message,
+        kind="widen" if widens else "narrow",
+        time=store.now(),
+        plan=f"{finding.summary} Change it so that it also {'stops' if widens else 'allows'} the first examples below.",
+        on=gate.when[0].on[0],
+        action=gate.action,
+        stop=[*new, *stop] if widens else stop,
+        allow=allow if widens else [*new, *allow],
+        project=stored.project,
+        gate=stored.id,
+        previous=stored.source,
+    )
+
+
+def undo(store: Store, key: str | None, who: str) -> Review:
+    """All of it, or nothing if someone has since changed what it changed. Later corrections still count."""
+    with store.transaction():
+        review = _in_state(current(store, key), "applied")
+        for change in reversed(review.snapshot):
+            _revert(store, change, who, review.id)
+        findings = [finding.but(outcome="") for finding in review.findings]
+        return _keep(store, review.but(state="undone", snapshot=[], findings=findings), "undone", who)
+
+
+def _revert(store: Store, change: Change, who: str, review: str) -> None:
+    table = store.table(change.kind)
+    record = table.get(change.id)
+    if record is None or change.after is None:
+        return
+    now: dict[str, Any] = record.model_dump(mode="json")
+    conflict = GuardError(f"{change.id} has changed since {review} was applied, so nothing was undone.")
+    if change.before is None:
+        if now["state"] not in ("pending", "rejected", "closed", "failed", "undone"):
+            raise conflict
+        store.remove(record, "undone", who, review)
+        return
+    for field, old in change.before.items():
+        new = change.after[field]
+        if field == "count":
+            now[field] = max(0, now[field] - new + old)
+        elif old != new and now[field] == new:
+            now[field] = old
+        elif old != new and now[field] != old and field not in _DRIFTING:
+            raise conflict
+    store.save(table.shape.model_validate(now), "" if change.kind == "correction" else "undone", who, review)
+
+
+def close(
+    store: Store, key: str | None, how: Literal["cancelled", "archived", "discarded"], who: str
+) -> Review:
+    """Cancel an open review; archive a finished one, giving up its undo; or discard one that changed nothing."""
+    allowed = {
+        "cancelled": ("open",),
+        "archived": ("applied", "undone", "cancelled"),
+        "discarded": ("open", "undone", "cancelled", "archived"),
+    }
+    with store.transaction():
+        review = _in_state(current(store, key), *allowed[how])
+        if how != "discarded":
+            return _keep(store, review.but(state=how, snapshot=[]), how, who)
+        store.reviews.delete(id=review.id)
+        store.note("review", review.id, how, who, data={})
+        return review

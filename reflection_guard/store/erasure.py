@@ -1,0 +1,133 @@
+"""Really erasing text: from the tables, the events, the queue, our files, and the database's free pages."""
+
+import json
+import re
+import shutil
+from collections.abc import Callable
+from typing import Any
+
+from reflection_guard.errors import GuardError
+from reflection_guard.store import mirror
+from reflection_guard.store.backups import back_up
+from reflection_guard.store.queue import lines_of
+from reflection_guard.store.store import KINDS, REPLAYED, Changeable, Store
+from reflection_guard.text.files import read_text, write_whole
+
+GONE = "[forgotten]"
+_FREE_TEXT = {
+    "user",
+    "assistant",
+    "tools",
+    "reasoning",
+    "context",
+    "triage_reason",
+    "aliases",
+    "quote",
+    "plan",
+}
+_FREE_TEXT |= {"stop", "allow", "draft", "previous", "result", "lesson"}
+
+
+class Needles:
+    """Texts to find in any letter case, also inside JSON."""
+
+    def __init__(self, texts: list[str]) -> None:
+        spellings = {
+            s
+            for text in texts
+            for s in (text, json.dumps(text)[1:-1], json.dumps(text, ensure_ascii=False)[1:-1])
+        }
+        ordered = sorted(filter(None, spellings), key=len, reverse=True)
+        self._pattern = re.compile("|".join(map(re.escape, ordered)) or "(?!)", re.IGNORECASE)
+
+    def found(self, value: Any) -> bool:
+        return bool(self.blanked(value) != value)
+
+    def blanked(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: self.blanked(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self.blanked(item) for item in value]
+        return self._pattern.sub(GONE, value) if isinstance(value, str) else value
+
+
+def erase_record(store: Store, record: Changeable, who: str) -> None:
+    kind = KINDS[type(record)]
+    store.events.delete(kind=kind, subject=record.id)
+    store.events.delete(kind="run", subject=record.id)
+    store.remove(record, "forgotten", who)
+    if kind == "gate":
+        store.firings.delete(gate=record.id)
+
+
+def erase_traces(store: Store, needles: Needles, who: str) -> int:
+    """Wherever else the text was copied to. Returns in how many places."""
+    places = 0
+    for kind in (*REPLAYED, "correction"):
+        for record in store.table(kind).all():
+            fields = record.model_dump(include=_FREE_TEXT)
+            if needles.found(fields):
+                places += 1
+                store.save(
+                    type(record).model_validate(record.model_dump() | needles.blanked(fields)),
+                    "scrubbed",
+                    who,
+                )
+    stale = set()
+    for event in store.events.all():
+        free = {
+            key: value
+            for key, value in (event.data or {}).items()
+            if key in _FREE_TEXT | {"text", "source", "output"}
+        }
+        if needles.found([event.why, free]):
+            places += 1
+            store.events.put(
+                event.but(
+                    why=needles.blanked(event.why), data=event.data and event.data | needles.blanked(free)
+                )
+            )
+            stale.add((event.kind, event.subject))
+    for kind, key in stale:  # so that the events still add up to the state
+        if kind in REPLAYED and (record := store.table(kind).get(key)):
+            store.note(kind, key, "scrubbed", who, data=record.model_dump(mode="json"))
+    columns = {"calls": "args || said", "firings": "subject", "reviews": "findings || snapshot"}
+    for table, text in columns.items():
+        places += _each_row(store, table, text, needles.found, f"DELETE FROM {table}")
+    return places + _each_row(
+        store, "inbox", "exchange", needles.found, "UPDATE inbox SET exchange = NULL, state = 'done'"
+    )
+
+
+def _each_row(store: Store, table: str, text: str, matches: Callable[[Any], bool], action: str) -> int:
+    rows = [(row[0],) for row in store.db.stream(f"SELECT rowid, {text} FROM {table}") if matches(row[1])]
+    store.db.run_many(f"{action} WHERE rowid = ?", rows)
+    return len(rows)
+
+
+def erase_from_disk(store: Store, needles: Needles, gates: list[str]) -> None:
+    """After the transaction. Backups hold the text too, so they are replaced by one without it."""
+    workspace = store.workspace
+    with workspace.lock("queue", wait=True):
+        if store.queue.path.exists() and any(map(needles.found, lines_of(store.queue.path))):
+            store.queue.take()
+        for file in (*store.queue.taken(), store.queue.rejected):
+            if any(map(needles.found, lines := list(lines_of(file)))):
+                write_whole(file, "".join(line for line in lines if not needles.found(line)))
+    for log in workspace.folder.glob(f"{workspace.log.name}*"):
+        if needles.found(text := read_text(log)):
+            log.write_text(needles.blanked(text), "utf-8")  # in place, since the daemon has it open
+    for gate in gates:
+        (workspace.gates / f"{gate}.toml").unlink(missing_ok=True)
+    shutil.rmtree(workspace.plans, ignore_errors=True)
+    (workspace.folder / ".mirrored").unlink(missing_ok=True)
+    mirror.publish(store)
+    store.db.rows("VACUUM")
+    busy = store.db.value("PRAGMA wal_checkpoint(TRUNCATE)")
+    if workspace.backups.exists():
+        shutil.rmtree(workspace.backups)
+        back_up(store)
+    if busy:
+        raise GuardError(
+            "Another program is reading the database, so its log may still hold the text. Close it, and forget the text again."
+        )
