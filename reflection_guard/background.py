@@ -49,9 +49,7 @@ class Background:
         hot.wake = self.wake
 
     def start(self, *companions: Callable[[], Coroutine[Any, Any, None]]) -> None:
-        self._thread = threading.Thread(
-            target=self.loop.run_until_complete, args=[self._run(companions)], daemon=True
-        )
+        self._thread = threading.Thread(target=self.loop.run_until_complete, args=[self._run(companions)], daemon=True)
         self._thread.start()
 
     def stop(self) -> None:
@@ -188,9 +186,7 @@ class Background:
             with suppress(StoreUnavailable):
                 if reason := await objection(self.store, self.models, answer.text, lessons):
                     trail.critiques += 1
-                    self.hot.fired(
-                        [Fired("critic", "revise", False)], request.session, REPLY, {"text": answer.text}
-                    )
+                    self.hot.fired([Fired("critic", "revise", False)], request.session, REPLY, {"text": answer.text})
                     return answer.but(action="revise", reason=reason, gate="critic")
             return answer
 

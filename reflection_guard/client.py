@@ -24,9 +24,7 @@ class Unreachable(GuardError):
 
 
 class Client:
-    def __init__(
-        self, workspace: Workspace | None = None, url: str | None = None, token: str | None = None
-    ) -> None:
+    def __init__(self, workspace: Workspace | None = None, url: str | None = None, token: str | None = None) -> None:
         self._workspace, self._url, self._token = workspace, url, token
 
     def _connect(self, timeout: float) -> http.client.HTTPConnection:
@@ -62,9 +60,7 @@ class Client:
             finally:
                 connection.close()
         except (OSError, http.client.HTTPException, ValueError) as error:
-            raise Unreachable(
-                f"The daemon did not answer ({error}). Is `reflection-guard serve` running?"
-            ) from error
+            raise Unreachable(f"The daemon did not answer ({error}). Is `reflection-guard serve` running?") from error
         if response.status >= 400:
             raise (TooLarge if response.status == 413 else GuardError)(str(answer.get("error")))
         return answer
@@ -105,9 +101,7 @@ def stop(workspace: Workspace) -> int | None:
     if daemon is None:
         return None
     if not (pid := daemon["pid"]):
-        raise GuardError(
-            "A daemon holds this workspace, but not from this machine or container. Stop it there."
-        )
+        raise GuardError("A daemon holds this workspace, but not from this machine or container. Stop it there.")
     for how, seconds in ((signal.SIGTERM, 10), (signal.SIGKILL, 5)):
         with suppress(ProcessLookupError):
             os.kill(pid, how)

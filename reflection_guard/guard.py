@@ -98,9 +98,7 @@ class Guard:
         deadline = clock.monotonic() + timeout
         while not self._backend.settled():
             if clock.monotonic() > deadline:
-                raise GuardError(
-                    f"Turns are still waiting after {timeout:g} seconds. Run `reflection-guard doctor`."
-                )
+                raise GuardError(f"Turns are still waiting after {timeout:g} seconds. Run `reflection-guard doctor`.")
             clock.sleep(0.05)
 
     def close(self) -> None:
@@ -158,9 +156,7 @@ class _Embedded:
 
 
 class _Remote:
-    def __init__(
-        self, workspace: Workspace | None, url: str | None, token: str | None, timeout: float
-    ) -> None:
+    def __init__(self, workspace: Workspace | None, url: str | None, token: str | None, timeout: float) -> None:
         self._workspace, self._client, self._timeout = (
             workspace,
             client.Client(workspace, url, token),

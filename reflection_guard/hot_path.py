@@ -155,8 +155,7 @@ class HotPath:
         for gate, action, shadow in fired:
             firing = {"id": uuid.uuid4().hex, "time": self.store.now(), "gate": gate, "session": session}
             self.spool(
-                {"kind": "firing", "action": action, "shadow": shadow, "subject": subject, "tool": tool}
-                | firing
+                {"kind": "firing", "action": action, "shadow": shadow, "subject": subject, "tool": tool} | firing
             )
 
     def _note(
@@ -169,9 +168,7 @@ class HotPath:
         stopped: bool = False,
     ) -> None:
         if self.settings.history_days:
-            self._calls.append(
-                (self.store.now(), session, project, tool, shorten(args), (said or "")[-1500:], stopped)
-            )
+            self._calls.append((self.store.now(), session, project, tool, shorten(args), (said or "")[-1500:], stopped))
             if len(self._calls) == 1:
                 self.wake()
 

@@ -28,11 +28,7 @@ _STATES = {
 def _fit(text: str, limit: int) -> str:
     """Discord counts UTF-16 units."""
     units = text.encode("utf-16-le", "replace")
-    return (
-        text
-        if len(units) <= 2 * limit
-        else units[: 2 * limit - 2].decode("utf-16-le", "ignore").rstrip("\\") + "…"
-    )
+    return text if len(units) <= 2 * limit else units[: 2 * limit - 2].decode("utf-16-le", "ignore").rstrip("\\") + "…"
 
 
 def plain(text: str, limit: int) -> str:

@@ -9,9 +9,7 @@ from reflection_guard.errors import GuardError
 from reflection_guard.learning import lessons
 from reflection_guard.text.clean import one_line, printable
 
-USAGE = (
-    "/reflection [approve ID | watch ID | reject ID | undo ID | show ID | lessons | dismiss [ID] | off GATE]"
-)
+USAGE = "/reflection [approve ID | watch ID | reject ID | undo ID | show ID | lessons | dismiss [ID] | off GATE]"
 _WAIT_FOR_A_BUILD = 15
 
 
@@ -28,14 +26,10 @@ async def _run(background: Background, words: list[str], who: str) -> str:
     store = background.store
     match [word.lower() for word in words[:1]] + words[1:]:
         case [] | ["proposals"]:
-            waiting = [
-                proposal for state in lessons.UNDECIDED for proposal in store.proposals.where(state=state)
-            ]
+            waiting = [proposal for state in lessons.UNDECIDED for proposal in store.proposals.where(state=state)]
             more = [f"{len(waiting) - 5} more wait."] if len(waiting) > 5 else []
             return (
-                "\n\n".join([*map(summary, waiting[:5]), *more, USAGE])
-                if waiting
-                else f"No proposal waits.\n{USAGE}"
+                "\n\n".join([*map(summary, waiting[:5]), *more, USAGE]) if waiting else f"No proposal waits.\n{USAGE}"
             )
         case ["approve" | "watch" as verb, key]:
             proposal = decisions.approve(store, key, who, shadow=verb == "watch")
@@ -55,10 +49,7 @@ async def _run(background: Background, words: list[str], who: str) -> str:
             return f"The gate {decisions.set_mode(store, name, 'off', who).id} is off."
         case ["lessons"]:
             hot = list(store.hottest())[:15]
-            return (
-                "\n".join(f"{one.lesson} ({one.count}x): {one.text}" for one in hot)
-                or "The hot list is empty."
-            )
+            return "\n".join(f"{one.lesson} ({one.count}x): {one.text}" for one in hot) or "The hot list is empty."
         case ["dismiss", *key] if len(key) < 2:
             latest = store.corrections.latest(1, dismissed=False)
             if not (key or latest):

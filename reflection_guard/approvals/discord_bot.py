@@ -45,9 +45,7 @@ class Button(discord.ui.DynamicItem[discord.ui.Button[Any]], template=r"guard:(?
         self.verb, self.key = verb, key
 
     @classmethod
-    async def from_custom_id(
-        cls, interaction: discord.Interaction, item: Any, match: re.Match[str], /
-    ) -> Self:
+    async def from_custom_id(cls, interaction: discord.Interaction, item: Any, match: re.Match[str], /) -> Self:
         return cls(match["verb"], match["id"])
 
     async def callback(self, interaction: discord.Interaction[Any]) -> None:
@@ -64,9 +62,7 @@ class Editor(discord.ui.Modal):
                 raise GuardError(
                     f"These examples are too long for Discord. Use `reflection-guard proposals edit {proposal.id}`."
                 )
-            self.boxes.append(
-                discord.ui.TextInput(custom_id=name, style=discord.TextStyle.paragraph, default=text)
-            )
+            self.boxes.append(discord.ui.TextInput(custom_id=name, style=discord.TextStyle.paragraph, default=text))
             self.add_item(discord.ui.Label(text=f"Must {name}, one to a line", component=self.boxes[-1]))
 
     async def on_submit(self, interaction: discord.Interaction) -> None:
@@ -148,9 +144,7 @@ class Bot:
         view.stop()  # clicks reach us by their ids; a live view would only be kept for ever
         if post and "message" not in post:  # an earlier try may have arrived without our hearing of it
             async for old in channel.history(limit=100):
-                if old.author == client.user and any(
-                    e.footer.text == cards.footer(proposal) for e in old.embeds
-                ):
+                if old.author == client.user and any(e.footer.text == cards.footer(proposal) for e in old.embeds):
                     post["message"] = old.id
         if "message" in post:
             try:
@@ -177,9 +171,7 @@ class Bot:
     async def _digest(self, channel: discord.PartialMessageable) -> None:
         with weekly_digest(self.store) as lines:
             if lines:
-                embed = discord.Embed(
-                    title="This week's tidy-up", description=cards.plain("\n".join(lines), 3500)
-                )
+                embed = discord.Embed(title="This week's tidy-up", description=cards.plain("\n".join(lines), 3500))
                 await channel.send(embed=embed, nonce=f"digest-{int(self.store.now() // 86400)}")
 
     async def clicked(self, interaction: discord.Interaction, verb: str, key: str) -> None:
@@ -194,10 +186,7 @@ class Bot:
 
         def act(who: str) -> object:
             # Ids start again in a new workspace, so the button must be on the message that we posted.
-            if (
-                not interaction.message
-                or (store.recall(f"post {key}") or {}).get("message") != interaction.message.id
-            ):
+            if not interaction.message or (store.recall(f"post {key}") or {}).get("message") != interaction.message.id:
                 raise GuardError("This message is out of date.")
             if verb != "edit" and verb not in cards.buttons(proposal := store.proposals.need(key)):
                 raise GuardError(f"{key} is {proposal.state} already.")
@@ -214,8 +203,4 @@ class Bot:
             await interaction.response.send_message(cards.plain(str(error), 1500), ephemeral=True)
             return
         self.background.wake()
-        await (
-            interaction.response.send_modal(result)
-            if isinstance(result, Editor)
-            else interaction.response.defer()
-        )
+        await (interaction.response.send_modal(result) if isinstance(result, Editor) else interaction.response.defer())

@@ -20,9 +20,7 @@ async def check(settings: Settings) -> str:
     """A line that says all is well, or a GuardError that says what isn't."""
     if not (settings.discord_token and settings.discord_channel and settings.discord_approvers):
         missing = [
-            name
-            for name in ("discord_token", "discord_channel", "discord_approvers")
-            if not getattr(settings, name)
+            name for name in ("discord_token", "discord_channel", "discord_approvers") if not getattr(settings, name)
         ]
         raise GuardError(f"Discord needs the setting {' and '.join(missing)} too.")
     discord.VoiceClient.warn_nacl = discord.VoiceClient.warn_dave = False
@@ -43,9 +41,7 @@ async def check(settings: Settings) -> str:
             "The bot can't see the channel. Invite it, and give it the View Channel permission."
         ) from error
     except (discord.DiscordException, aiohttp.ClientError, OSError) as error:
-        raise GuardError(
-            f"Discord can't be reached ({error!r}). Proposals are posted when it is back."
-        ) from error
+        raise GuardError(f"Discord can't be reached ({error!r}). Proposals are posted when it is back.") from error
 
 
 async def _channel(client: discord.Client, channel_id: int) -> str:

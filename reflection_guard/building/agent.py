@@ -52,9 +52,7 @@ def environment(settings: Settings) -> dict[str, str]:
     passed = {
         name: value
         for name, value in os.environ.items()
-        if any(fnmatchcase(name, pattern) for pattern in wanted)
-        and not name.startswith(PREFIX)
-        and value not in ours
+        if any(fnmatchcase(name, pattern) for pattern in wanted) and not name.startswith(PREFIX) and value not in ours
     }
     return passed | {f"{PREFIX}BUILDING": "1"}  # our hooks stand down when they see this
 
@@ -66,9 +64,7 @@ class Confined:
         self.folder = folder.resolve()
 
     def _inside(self, path: object) -> bool:
-        return isinstance(path, str) and (self.folder / Path(path).expanduser()).resolve().is_relative_to(
-            self.folder
-        )
+        return isinstance(path, str) and (self.folder / Path(path).expanduser()).resolve().is_relative_to(self.folder)
 
     def _file(self, path: str) -> Path:
         if not self._inside(path):
@@ -81,10 +77,7 @@ class Confined:
         paths += [value for key, value in given.items() if key.lower().endswith("path")]
         paths += [part.path for part in tool_call.content or [] if getattr(part, "path", None)]
         granted = (
-            tool_call.kind in ("read", "edit")
-            and "command" not in given
-            and paths
-            and all(map(self._inside, paths))
+            tool_call.kind in ("read", "edit") and "command" not in given and paths and all(map(self._inside, paths))
         )
         kind = "allow_once" if granted else "reject_once"
         if option := next((option for option in options if option.kind == kind), None):
@@ -119,9 +112,7 @@ class Agent:
         try:
             if not self._session:
                 await self._start()
-            response = await self._connection.prompt(
-                session_id=self._session, prompt=[acp.text_block(request.prompt)]
-            )
+            response = await self._connection.prompt(session_id=self._session, prompt=[acp.text_block(request.prompt)])
         except (acp.RequestError, OSError, EOFError, ValueError) as error:
             raise ModelError(f"The agent {self.name} crashed or refused: {error}", fatal=True) from error
         usage = response.usage
@@ -131,14 +122,8 @@ class Agent:
     def _gate(self) -> str:
         for name, text in self._files.items():
             file = self._folder / name
-            if (
-                not file.is_file()
-                or file.stat().st_size != len(text.encode())
-                or file.read_bytes() != text.encode()
-            ):
-                raise ModelError(
-                    f"The agent {self.name} edited {name}, which is not its to change.", fatal=True
-                )
+            if not file.is_file() or file.stat().st_size != len(text.encode()) or file.read_bytes() != text.encode():
+                raise ModelError(f"The agent {self.name} edited {name}, which is not its to change.", fatal=True)
         gate = self._folder / GATE
         if gate.is_symlink() or not gate.is_file():
             return ""
@@ -158,9 +143,7 @@ class Agent:
             start_new_session=True,
             limit=16 << 20,
         )
-        self._connection = acp.connect_to_agent(
-            cast(acp.Client, Confined(self._folder)), process.stdin, process.stdout
-        )
+        self._connection = acp.connect_to_agent(cast(acp.Client, Confined(self._folder)), process.stdin, process.stdout)
         files = schema.FileSystemCapabilities(read_text_file=True, write_text_file=True)
         await self._connection.initialize(
             protocol_version=acp.PROTOCOL_VERSION, client_capabilities=schema.ClientCapabilities(fs=files)
@@ -169,11 +152,7 @@ class Agent:
             cwd=str(self._folder), mcp_servers=[], claudeCode={"options": _CLAUDE_CODE}
         )
         modes = session.modes
-        if (
-            modes
-            and modes.current_mode_id != "default"
-            and any(mode.id == "default" for mode in modes.available_modes)
-        ):
+        if modes and modes.current_mode_id != "default" and any(mode.id == "default" for mode in modes.available_modes):
             await self._connection.set_session_mode(session_id=session.session_id, mode_id="default")
         self._session = session.session_id
 

@@ -3,7 +3,6 @@
 import json
 import shlex
 import shutil
-from functools import partial
 from typing import NamedTuple
 
 from reflection_guard.building.verifier import critique
@@ -78,13 +77,15 @@ async def by_agent(proposal: Proposal, settings: Settings, on_step: OnStep) -> B
     files = {
         "PLAN.md": f"# {proposal.lesson}\n\n{proposal.plan}\n",
         "FORMAT.md": prompt("builder") + "\n",
-        "examples.json": json.dumps({key: job[key] for key in ("on", "action", "stop", "allow")}, indent=2)
-        + "\n",
+        "examples.json": json.dumps({key: job[key] for key in ("on", "action", "stop", "allow")}, indent=2) + "\n",
     }
     async with agent_in_scratch(settings, files) as agent:
 
         async def draft(run: Run[str]) -> str:
-            text = f"{prompt('builder')}\n\n{fenced(**job)}\n\nWrite it to {GATE} in the current folder. Change no other file."
+            text = (
+                f"{prompt('builder')}\n\n{fenced(**job)}\n\nWrite it to {GATE} in the current folder. Change no "
+                "other file."
+            )
             if run.outcome.attempts:
                 last = run.outcome.attempts[-1].critique
                 text = f"The verifier refused {GATE}. {last.wrong}\n{last.change}"
@@ -94,18 +95,15 @@ async def by_agent(proposal: Proposal, settings: Settings, on_step: OnStep) -> B
             while True:
                 await run.attempt(draft)
 
-        return Built(
-            f"the agent {agent.name}", await _run(proposal, settings, on_step).follow(until_it_passes)
-        )
+        return Built(f"the agent {agent.name}", await _run(proposal, settings, on_step).follow(until_it_passes))
 
 
 async def by_model(proposal: Proposal, model: Model, settings: Settings, on_step: OnStep) -> Built:
     system = f"{prompt('builder')}\n\nEnd your answer with the TOML in one code block."
     task = Task(model, Request(system, fenced(**_job(proposal)), "build"))
-    strategy = partial(STRATEGIES[settings.strategy], task=task)
     return Built(
         f"the model {model.name} ({settings.strategy})",
-        await _run(proposal, settings, on_step).follow(strategy),
+        await _run(proposal, settings, on_step).follow(lambda run: STRATEGIES[settings.strategy](run, task)),
     )
 
 
@@ -123,7 +121,5 @@ async def by_compiler(proposal: Proposal, settings: Settings, on_step: OnStep) -
         await run.attempt(with_the_examples)
 
     if not (proposal.draft or proposal.previous):
-        raise GuardError(
-            "The rule compiler can't express this lesson. Install a coding agent, or set a model's key."
-        )
+        raise GuardError("The rule compiler can't express this lesson. Install a coding agent, or set a model's key.")
     return Built("the rule compiler", await _run(proposal, settings, on_step).follow(at_most_twice))

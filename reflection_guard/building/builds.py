@@ -36,18 +36,12 @@ async def carry_out(store: Store, models: Models, key: str) -> Proposal:
                 return _retire(store, proposal)
             if proposal.starts >= _MOST_STARTS:
                 return _fail(store, proposal, f"It was interrupted {proposal.starts} times.")
-            proposal = store.save(
-                proposal.but(state="building", starts=proposal.starts + 1), "building", "builder"
-            )
+            proposal = store.save(proposal.but(state="building", starts=proposal.starts + 1), "building", "builder")
         try:
-            built = await builders.build(
-                proposal, models, recorder(store, proposal.id, "builder", drafts=True)
-            )
+            built = await builders.build(proposal, models, recorder(store, proposal.id, "builder", drafts=True))
             proposal, best = proposal.but(builder=built.builder), built.outcome.best
             if not (built.outcome.passed and best and best.output):
-                return _fail(
-                    store, proposal, _why_not(built.outcome, built.builder, models.settings.build_seconds)
-                )
+                return _fail(store, proposal, _why_not(built.outcome, built.builder, models.settings.build_seconds))
             gate = verifier.approved_form(best.output, proposal)
             calls = store.calls.latest(5000)
             replay = await asyncio.to_thread(verifier.replay, gate, calls, proposal.project, str(Path.home()))

@@ -71,9 +71,7 @@ def undo(store: Store, key: str, who: str) -> Proposal:
         else:
             gate = gate.but(source=proposal.previous) if proposal.previous else gate.but(mode="off")
         store.save(gate, "undone", who, proposal.id)
-        return _decide(
-            store, proposal.but(result=f"Undone: the gate {gate.id} is as it was before."), "undone", who
-        )
+        return _decide(store, proposal.but(result=f"Undone: the gate {gate.id} is as it was before."), "undone", who)
 
 
 def set_mode(store: Store, name: str, mode: Mode, who: str, why: str = "") -> StoredGate:

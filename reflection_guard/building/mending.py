@@ -13,18 +13,10 @@ def mended(proposal: Proposal) -> str:
     gate = load_gate(proposal.draft or proposal.previous)
     for miss in misses(gate, proposal.stop, proposal.allow, proposal.on):
         tool, args = spelled_out(miss.example, proposal.on)
-        acts = [
-            act
-            for act in acts_of(tool, args)
-            if act.on == proposal.on and not (act.command and act.command.via)
-        ]
+        acts = [act for act in acts_of(tool, args) if act.on == proposal.on and not (act.command and act.command.via)]
         if keys := _just(acts[0]) if len(acts) == 1 else None:
             clause = Clause.model_validate({"on": proposal.on} | keys)
-            gate = (
-                gate.but(when=[*gate.when, clause])
-                if miss.must_stop
-                else gate.but(unless=[*gate.unless, clause])
-            )
+            gate = gate.but(when=[*gate.when, clause]) if miss.must_stop else gate.but(unless=[*gate.unless, clause])
     return dump_gate(gate)
 
 

@@ -72,9 +72,7 @@ class Replay:
         )
         shown = dict.fromkeys(describe_call(call.tool, call.args, 100) for call in reversed(self.stopped))
         lines = [f"  {line}" for line in list(shown)[:5]] + ["  …"] * (len(shown) > 5)
-        return "\n".join(
-            [f"It would have stopped {len(self.stopped):,} of {total}{':' if lines else '.'}", *lines]
-        )
+        return "\n".join([f"It would have stopped {len(self.stopped):,} of {total}{':' if lines else '.'}", *lines])
 
 
 def replay(gate: Gate, calls: Iterable[Call], project: str | None, home: str = "~") -> Replay:
@@ -82,11 +80,7 @@ def replay(gate: Gate, calls: Iterable[Call], project: str | None, home: str = "
     tools = {on for clause in gate.when for on in clause.on}
     trails: dict[str, Trail] = defaultdict(Trail)
     for call in calls:
-        if (
-            call.tool == TURN_MARK
-            or not in_scope(project, call.project)
-            or (call.tool == REPLY) != gate.on_replies
-        ):
+        if call.tool == TURN_MARK or not in_scope(project, call.project) or (call.tool == REPLY) != gate.on_replies:
             continue
         result.total += 1
         result.comparable += call.tool in tools or "*" in tools
@@ -96,7 +90,7 @@ def replay(gate: Gate, calls: Iterable[Call], project: str | None, home: str = "
                 fired = engine.reply(ReplyRequest(session="", text=str(call.args.get("text", ""))), trail)[1]
             else:
                 request = ToolRequest.model_construct(
-                    tool=call.tool, args=call.args, said=call.said, project=call.project
+                    session="", tool=call.tool, args=call.args, said=call.said, project=call.project
                 )
                 fired = engine.tool(request, trail)[1]
         except TooLarge:

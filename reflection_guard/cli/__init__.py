@@ -22,9 +22,7 @@ def main() -> None:
         sys.exit(141)
     except (GuardError, OSError) as error:
         message = printable(
-            f"{error.filename}: {error.strerror}"
-            if isinstance(error, OSError) and error.filename
-            else str(error)
+            f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else str(error)
         )
         print(json.dumps({"error": message}) if "--json" in sys.argv else message, file=sys.stderr)
         sys.exit(1)

@@ -82,22 +82,18 @@ def status(as_json: Json = False) -> None:
             "reflection": (loop := _reflection(store.run_totals())),
         }
         lines += [
-            "Turns: {turns:,}; not yet judged: {pending:,}; waiting for a model's second look: {awaiting_model:,}".format(
-                **facts
-            ),
-            "Corrections: {corrections:,}; lessons: {lessons:,}; proposals to decide: {proposals}; live gates: {gates}".format(
-                **facts
-            ),
+            "Turns: {turns:,}; not yet judged: {pending:,}; waiting for a model's second look: "
+            "{awaiting_model:,}".format(**facts),
+            "Corrections: {corrections:,}; lessons: {lessons:,}; proposals to decide: {proposals}; live gates: "
+            "{gates}".format(**facts),
         ]
         if loop["runs"]:
-            rescued = (
-                "none needed it" if loop["rescued"] is None else f"{loop['rescued']:.0%} of the rest rescued"
-            )
+            rescued = "none needed it" if loop["rescued"] is None else f"{loop['rescued']:.0%} of the rest rescued"
             lines += [
-                f"Reflection: {loop['runs']:,} runs; {loop['first_attempt_success']:.0%} right at once; {rescued}; {loop['mean_attempts']} attempts on average",
-                "  {tokens:,} tokens and ${cost:.4f}, against {single_attempt_tokens:,} and ${single_attempt_cost:.4f} for single attempts".format(
-                    **loop
-                ),
+                f"Reflection: {loop['runs']:,} runs; {loop['first_attempt_success']:.0%} right at once; "
+                f"{rescued}; {loop['mean_attempts']} attempts on average",
+                "  {tokens:,} tokens and ${cost:.4f}, against {single_attempt_tokens:,} and "
+                "${single_attempt_cost:.4f} for single attempts".format(**loop),
             ]
     except StoreUnavailable as error:
         facts["error"] = str(error)

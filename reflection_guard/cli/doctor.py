@@ -28,9 +28,7 @@ def _settings(store: "Store") -> Checks:
     from reflection_guard.settings import unknown_variables
 
     settings = session.settings
-    yield from (
-        (False, f"{name} is not a setting. docs/settings.md lists them.") for name in unknown_variables()
-    )
+    yield from ((False, f"{name} is not a setting. docs/settings.md lists them.") for name in unknown_variables())
     yield True, judge_and_cost(settings)
     yield (
         True,
@@ -85,7 +83,8 @@ def _database(store: "Store") -> Checks:
     if differences := store.replay_differences():
         yield (
             False,
-            f"The events don't add up to {', '.join(differences[:5])}: something else has written to the database. `why` shows what we did.",
+            f"The events don't add up to {', '.join(differences[:5])}: something else has written to the "
+            "database. `why` shows what we did.",
         )
     else:
         yield True, "Replaying the events gives the stored state."
@@ -99,14 +98,16 @@ def _database(store: "Store") -> Checks:
     if unchecked := store.events.latest(1, kind="unchecked"):
         yield (
             True,
-            f"{counted(store.events.count(kind='unchecked'), 'call')} went through unchecked, last on {minute(unchecked[0].time)}: {unchecked[0].why}",
+            f"{counted(store.events.count(kind='unchecked'), 'call')} went through unchecked, "
+            f"last on {minute(unchecked[0].time)}: {unchecked[0].why}",
         )
     seen = store.recall_all("seen ")
     yield from ((True, f"Last seen {minute(time)}: {hook}") for hook, time in seen.items())
     if "a turn of someone else's" in seen and "a turn of the owner's" not in seen:
         yield (
             False,
-            "Turns arrive, but nobody counts as the owner, so nothing is learnt. Set commands.ownerAllowFrom in OpenClaw, or hermes_owners.",
+            "Turns arrive, but nobody counts as the owner, so nothing is learnt. Set commands.ownerAllowFrom "
+            "in OpenClaw, or hermes_owners.",
         )
 
 
@@ -121,9 +122,7 @@ def _hosts(store: "Store") -> Checks:
         yield True, f"No host is installed. `reflection-guard install HOST` takes {', '.join(NAMES)}."
     for name, link in installed.items():
         yield from host_named(name).check()
-        current = (
-            link["version"] == reflection_guard.__version__ and link["skip"] == session.settings.skip_sessions
-        )
+        current = link["version"] == reflection_guard.__version__ and link["skip"] == session.settings.skip_sessions
         if not (current and Path(link["start"][0]).exists()):
             yield False, f"The shim in {name} is out of date. Run `reflection-guard install {name}` again."
         if link["workspace"] != str(store.workspace.root):
@@ -169,7 +168,5 @@ def restore(as_json: Json = False) -> None:
     client.stop(session.workspace)
     with session.changing() as store:
         backup, aside = backups.restore(store)
-    text = (
-        f"Restored {backup}. Turns in the queue file will be learnt again.\nThe corrupt file is now {aside}."
-    )
+    text = f"Restored {backup}. Turns in the queue file will be learnt again.\nThe corrupt file is now {aside}."
     answer(as_json, {"restored": str(backup), "corrupt": str(aside)}, text)

@@ -17,9 +17,7 @@ Scores = dict[str, dict[str, Any]]
 
 @app.command("eval")
 def evaluate(
-    file: Annotated[
-        Path | None, typer.Argument(metavar="[FILE]", help="By default, the shipped set.")
-    ] = None,
+    file: Annotated[Path | None, typer.Argument(metavar="[FILE]", help="By default, the shipped set.")] = None,
     judge: Annotated[
         list[str] | None, typer.Option(help="gemini, openai, local or cues. Repeat it to compare.")
     ] = None,
@@ -46,7 +44,7 @@ def evaluate(
         scores = _gates(file, names[0], strategy or [])
     else:
         scores = _pairs(file, names[0]) if pairs else _judges(file, names, prompt or [], concurrency)
-    runs = [{"judge": name} | score for name, score in scores.items()]
+    runs: list[dict[str, Any]] = [{"judge": name} | score for name, score in scores.items()]
     emit(runs[0] | ({"runs": runs} if len(runs) > 1 else {})) if as_json else _print(scores)
     if failed := [miss["error"] for run in runs for miss in run["misses"] if miss.get("error")]:
         raise GuardError(f"{len(failed)} calls to the model failed. The first: {failed[0]}")

@@ -35,12 +35,9 @@ def listing(context: typer.Context, as_json: Json = False) -> None:
         }
         rows.append({"name": stored.id} | stored.model_dump(mode="json") | more)
     cells = (
-        (r["name"], r["mode"], r["action"], r["firings"], r["project"] or "everywhere", r["message"])
-        for r in rows
+        (r["name"], r["mode"], r["action"], r["firings"], r["project"] or "everywhere", r["message"]) for r in rows
     )
-    emit(rows) if as_json else table(
-        ("Name", "Mode", "Action", "Fired", "Scope", "Message"), cells, "No gates yet."
-    )
+    emit(rows) if as_json else table(("Name", "Mode", "Action", "Fired", "Scope", "Message"), cells, "No gates yet.")
 
 
 @group.command()
@@ -173,9 +170,7 @@ def check(as_json: Json = False) -> None:
             let_through = ToolAnswer().model_dump() if isinstance(error, TooLarge) else {}
             answer(as_json, let_through | {"error": str(error)}, "error")
             continue
-        detail = (
-            result.text if isinstance(result, ReplyAnswer) and result.action == "rewrite" else result.reason
-        )
+        detail = result.text if isinstance(result, ReplyAnswer) and result.action == "rewrite" else result.reason
         answer(
             as_json,
             result,

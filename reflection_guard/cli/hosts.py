@@ -28,9 +28,12 @@ def judge_and_cost(settings: "Settings", host: str = "openclaw") -> str:
 
     first = next((name for name in chosen(settings) if name != "host" or host != "claude-code"), None)
     return {
-        "gemini": "Judge: Gemini. Each of your exchanges is sent to Google, with secrets redacted, and spends your Gemini key's tokens.",
-        "openai": f"Judge: the model at {settings.openai_base_url}. Each of your exchanges is sent there, with secrets redacted, and spends that account's tokens.",
-        "host": "Judge: the host's own model, for what the local judge can't rule out. That spends the tokens of the host's "
+        "gemini": "Judge: Gemini. Each of your exchanges is sent to Google, with secrets redacted, and spends your "
+        "Gemini key's tokens.",
+        "openai": f"Judge: the model at {settings.openai_base_url}. Each of your exchanges is sent there, with secrets "
+        "redacted, and spends that account's tokens.",
+        "host": "Judge: the host's own model, for what the local judge can't rule out. That spends the tokens of the "
+        "host's "
         f'account, in at most {settings.host_calls_per_day} calls a day. Set judge = "local" to spend none.',
         None: "Judge: local. Nothing leaves this machine, and no tokens are spent.",
     }[first]

@@ -27,9 +27,7 @@ if TYPE_CHECKING:
     from reflection_guard.settings import Settings
 
 app = typer.Typer()
-Judge = Annotated[
-    str | None, typer.Option(help="gemini, openai, local or cues. By default, as the settings say.")
-]
+Judge = Annotated[str | None, typer.Option(help="gemini, openai, local or cues. By default, as the settings say.")]
 
 _FEW_PROPOSALS = 5
 _MANY_TURNS = 1000  # an exchange file with more is treated as history
@@ -85,18 +83,14 @@ def _agreed(paths: list[Path], settings: "Settings", yes: bool) -> "Settings":
         return settings
     sources = Sources(paths)
     turns = (
-        sum(session.store.inbox.state(exchange.id) != "done" for exchange in sources.read())
-        if not _is_broken()
-        else 0
+        sum(session.store.inbox.state(exchange.id) != "done" for exchange in sources.read()) if not _is_broken() else 0
     )
     if not turns or not (sources.is_history or turns > _MANY_TURNS):
         return settings
     question = f"Send {counted(turns, 'exchange')} to {model}? Each is one call, of about 1,500 tokens."
     if sys.stdin.isatty() and typer.confirm(question, err=True):
         return settings
-    warn(
-        f"Using the local judge, which costs nothing. With --yes, {counted(turns, 'exchange')} would go to {model}."
-    )
+    warn(f"Using the local judge, which costs nothing. With --yes, {counted(turns, 'exchange')} would go to {model}.")
     return settings.model_copy(update={"judge": "local"})
 
 
@@ -143,7 +137,8 @@ def learn(
             await importer.learn(learner, sources.read(advance), tally)
         if tally.trouble:
             raise GuardError(
-                f"{tally.trouble}\n{counted(tally.queued, 'exchange')} went to the queue file, to be learnt when that is mended."
+                f"{tally.trouble}\n{counted(tally.queued, 'exchange')} went to the queue file, to be learnt "
+                "when that is mended."
             )
         return await learner.triage_waiting(
             _FEW_PROPOSALS if sources.is_history or tally.exchanges > _MANY_TURNS else None
@@ -161,23 +156,18 @@ def learn(
     counts = {name: getattr(tally, name) for name in ("exchanges", "known", "corrections")}
     answer(
         as_json,
-        counts
-        | {"skipped": sources.skipped, "problems": sources.problems, "proposals": [p.id for p in raised]},
+        counts | {"skipped": sources.skipped, "problems": sources.problems, "proposals": [p.id for p in raised]},
         "\n".join(lines),
     )
     if tally.model_failures:
         cause = " ".join(store.recall_all("trouble ").values())
-        warn(
-            f"The model failed on {counted(tally.model_failures, 'exchange')}, so the local judge stood in. {cause}"
-        )
+        warn(f"The model failed on {counted(tally.model_failures, 'exchange')}, so the local judge stood in. {cause}")
     if sources.problems:
         raise GuardError("\n".join([*sources.problems[:50], "Those were left out; the rest was learnt."]))
 
 
 @app.command()
-def classify(
-    file: Annotated[Path, typer.Argument(metavar="FILE")], judge: Judge = None, as_json: Json = False
-) -> None:
+def classify(file: Annotated[Path, typer.Argument(metavar="FILE")], judge: Judge = None, as_json: Json = False) -> None:
     """Judge the exchanges in a file, and store nothing."""
     import asyncio
     from itertools import islice
@@ -206,7 +196,10 @@ def classify(
                 if failure:
                     warn(f"The local judge stood in: {failure}")
                 lessons = "".join(f"\n    lesson: {lesson}" for lesson in verdict.lessons)
-                text = f"{verdict.category or verdict.label:17} {verdict.confidence:.2f}  {one_line(exchange.user, 90)}{lessons}"
+                text = (
+                    f"{verdict.category or verdict.label:17} {verdict.confidence:.2f}  "
+                    f"{one_line(exchange.user, 90)}{lessons}"
+                )
                 answer(as_json, verdict.model_dump(mode="json") | {"lesson": verdict.lesson}, text)
 
     asyncio.run(run())
@@ -225,7 +218,8 @@ def reflect(project: Project = None, as_json: Json = False) -> None:
         lessons = hot_list.top(store.hottest(), project, store.now() - store.decay)
         if not lessons and any(hot.project for hot in store.hottest()):
             warn(
-                "Some lessons hold in one project only. `lessons` lists them, and `reflect --project` shows their block."
+                "Some lessons hold in one project only. `lessons` lists them, and `reflect --project` shows "
+                "their block."
             )
     except StoreUnavailable as error:
         warn(f"{error} This is the last known block.")

@@ -27,9 +27,7 @@ def corrections(as_json: Json = False) -> None:
     """List the corrections."""
     found = [correction for correction in session.store.corrections.select() if not correction.dismissed]
     rows = ((c.id, minute(c.time), c.category, ",".join(c.lessons) or "-", c.user) for c in found)
-    emit(found) if as_json else table(
-        ("ID", "When", "Category", "Lesson", "You said"), rows, "No corrections yet."
-    )
+    emit(found) if as_json else table(("ID", "When", "Category", "Lesson", "You said"), rows, "No corrections yet.")
 
 
 @app.command()
@@ -122,9 +120,7 @@ def unpin(key: Id, why: Why = "", as_json: Json = False) -> None:
 @group.command()
 def scope(key: Id, project: Project = None, why: Why = "", as_json: Json = False) -> None:
     """Make it hold in one project, or with no --project, everywhere."""
-    _change(
-        as_json, lambda lessons, store, who: lessons.rescope(store, key, project_named(project), who, why)
-    )
+    _change(as_json, lambda lessons, store, who: lessons.rescope(store, key, project_named(project), who, why))
 
 
 @group.command()

@@ -55,8 +55,7 @@ def edit(
     with session.changing() as store:
         old = store.proposals.need(key)
         stops, allows = (
-            from_lines("\n".join(given)) if given else kept
-            for given, kept in ((stop, old.stop), (allow, old.allow))
+            from_lines("\n".join(given)) if given else kept for given, kept in ((stop, old.stop), (allow, old.allow))
         )
         _show(as_json, decisions.edit_examples(store, key, stops, allows, session.who))
 
@@ -102,9 +101,7 @@ def approve(
     if proposal.state != "built":
         raise GuardError(proposal.result)
     if proposal.kind != "retire" and gate and gate.mode == "off":
-        raise GuardError(
-            f"{proposal.id} was built, but its gate is off. `gates on {gate.id}` switches it on."
-        )
+        raise GuardError(f"{proposal.id} was built, but its gate is off. `gates on {gate.id}` switches it on.")
     answer(as_json, proposal, proposal.result)
 
 

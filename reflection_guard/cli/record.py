@@ -32,17 +32,13 @@ def log(
     """List who changed what, when and why."""
     events = session.caught_up().history(limit or -1, steps=steps)
     rows = ((minute(e.time), e.who, f"{e.kind} {e.subject}", e.what, e.why) for e in events)
-    emit(events) if as_json else table(
-        ("When", "Who", "Subject", "What", "Why"), rows, "Nothing has happened yet."
-    )
+    emit(events) if as_json else table(("When", "Who", "Subject", "What", "Why"), rows, "Nothing has happened yet.")
 
 
 def _step(event: "Event") -> str:
     data = event.data or {}
     if event.kind == "run" and event.what == "attempt":
-        return (
-            f"attempt {data['number']} scored {data['score']:g} of 10. {event.why} {data['change']}".strip()
-        )
+        return f"attempt {data['number']} scored {data['score']:g} of 10. {event.why} {data['change']}".strip()
     if event.kind == "run":
         return f"the build stopped: {event.why}" if event.what == "stopped" else f"asked {data['model']}"
     return f"{event.subject} {event.what} by {event.who}" + (f": {event.why}" if event.why else "")
@@ -69,7 +65,8 @@ def why(key: Id, as_json: Json = False) -> None:
         say(f"  {minute(time)}  {text}")
     for gate in told.gates:
         say(
-            f"The gate {gate.id} ({gate.mode}) has fired {counted(sum(f.gate == gate.id for f in told.firings), 'time')}."
+            f"The gate {gate.id} ({gate.mode}) has fired "
+            f"{counted(sum(f.gate == gate.id for f in told.firings), 'time')}."
         )
 
 
@@ -89,9 +86,7 @@ def _private(file: Path | None, encoding: str) -> Iterator[TextIO]:
     if file is None:
         yield sys.stdout
         return
-    with open(
-        file, "w", encoding=encoding, newline="", opener=lambda path, flags: os.open(path, flags, 0o600)
-    ) as out:
+    with open(file, "w", encoding=encoding, newline="", opener=lambda path, flags: os.open(path, flags, 0o600)) as out:
         yield out
 
 
@@ -110,9 +105,7 @@ def export(
 
     store = session.caught_up()
     chosen = transfer.table_named(store, csv.lower()) if csv else None
-    with _private(
-        file or output, "utf-8-sig" if csv else "utf-8"
-    ) as out:  # the mark tells Excel that it is UTF-8
+    with _private(file or output, "utf-8-sig" if csv else "utf-8") as out:  # the mark tells Excel that it is UTF-8
         if chosen:
             write_csv(chosen, out)
         else:

@@ -52,9 +52,7 @@ def interactive(context: typer.Context, as_json: Json = False) -> None:
         return
     from reflection_guard.review import runs
 
-    begun = [
-        r for r in session.store.reviews.where(state="open") if any(f.decision != "open" for f in r.findings)
-    ]
+    begun = [r for r in session.store.reviews.where(state="open") if any(f.decision != "open" for f in r.findings)]
     review = begun[0] if begun else _start()
     if as_json or not sys.stdin.isatty() or not review.findings:
         return _show(as_json, review)
@@ -115,9 +113,7 @@ def history(as_json: Json = False) -> None:
     )
 
 
-def _decide(
-    numbers: list[int], key: str | None, decision: "Decision", as_json: bool, text: str | None = None
-) -> None:
+def _decide(numbers: list[int], key: str | None, decision: "Decision", as_json: bool, text: str | None = None) -> None:
     from reflection_guard.review import runs
 
     with session.store.transaction():

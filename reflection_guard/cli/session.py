@@ -98,9 +98,7 @@ class Session:
                 warn("The download goes on in the background.")
         if not download.is_there(settings):
             if settings.encoder_dir:
-                raise GuardError(
-                    f"Bad setting encoder_dir: {settings.encoder_dir} has no {download.TOKENIZER}."
-                )
+                raise GuardError(f"Bad setting encoder_dir: {settings.encoder_dir} has no {download.TOKENIZER}.")
             warn("No sentence encoder yet, so the local judge goes by word cues alone.")
 
 
@@ -134,9 +132,7 @@ def table(head: Sequence[str], rows: Iterable[Sequence[object]], empty: str = ""
 
 def project_named(text: str | None) -> str | None:
     """A folder in full, as the hosts give it; anything else is a name."""
-    is_a_path = (
-        text is not None and (text.startswith((".", "~")) or "/" in text) and Path(text).expanduser().is_dir()
-    )
+    is_a_path = text is not None and (text.startswith((".", "~")) or "/" in text) and Path(text).expanduser().is_dir()
     return str(Path(text).expanduser().resolve()) if text and is_a_path else text or None
 
 

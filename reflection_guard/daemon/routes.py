@@ -97,11 +97,7 @@ class Routes:
                 return _error(413, f"the body is over the limit of {MAX_BODY >> 20} MB")
             except GuardError as error:
                 return _error(
-                    413
-                    if isinstance(error, TooLarge)
-                    else 503
-                    if isinstance(error, StoreUnavailable)
-                    else 400,
+                    413 if isinstance(error, TooLarge) else 503 if isinstance(error, StoreUnavailable) else 400,
                     str(error),
                 )
 
@@ -120,9 +116,7 @@ class Routes:
     async def turn(self, request: web.Request) -> web.Response:
         turn = await _body(request, TurnWithNotice)
         answer = {"context": await self._take_turn(turn)}
-        return web.json_response(
-            answer | ({"notice": self.notices.take()} if turn.notices and turn.owner else {})
-        )
+        return web.json_response(answer | ({"notice": self.notices.take()} if turn.notices and turn.owner else {}))
 
     async def context(self, request: web.Request) -> web.Response:
         asked = await _body(request, ContextRequest)
@@ -150,9 +144,7 @@ class Routes:
         )
         await response.prepare(request)
         try:
-            answer = await asyncio.wait_for(
-                asyncio.wrap_future(self.background.critique(asked, answer)), seconds
-            )
+            answer = await asyncio.wait_for(asyncio.wrap_future(self.background.critique(asked, answer)), seconds)
         except Exception as error:
             log.warning("A reply went out without the critic: %r", error)
         await response.write_eof(render(answer).encode())
@@ -180,9 +172,7 @@ class Routes:
 
     async def command(self, request: web.Request) -> web.Response:
         command = await _body(request, ChatCommand)
-        return web.json_response(
-            {"text": await self._behind(chat.run(self.background, command.text, command.who))}
-        )
+        return web.json_response({"text": await self._behind(chat.run(self.background, command.text, command.who))})
 
     async def refresh(self, request: web.Request) -> web.Response:
         async def caught_up() -> dict[str, Any]:
@@ -203,9 +193,7 @@ class Routes:
         return web.json_response(await self._behind(self.background.host.next_job(50)) or {})
 
     async def job_result(self, request: web.Request) -> web.Response:
-        self.background.loop.call_soon_threadsafe(
-            self.background.host.deliver, await _body(request, HostResult)
-        )
+        self.background.loop.call_soon_threadsafe(self.background.host.deliver, await _body(request, HostResult))
         return web.json_response({})
 
 

@@ -76,7 +76,10 @@ class _Redacting(logging.Formatter):
 
 def _log_to(file: Path) -> None:
     logging.raiseExceptions = False
-    handlers = [logging.StreamHandler(), RotatingFileHandler(file, "a", 1_000_000, 1, "utf-8", delay=False)]
+    handlers: list[logging.Handler] = [
+        logging.StreamHandler(),
+        RotatingFileHandler(file, "a", 1_000_000, 1, "utf-8", delay=False),
+    ]
     for handler in handlers:
         handler.setFormatter(_Redacting("%(asctime)s %(levelname)s %(message)s"))
     logging.basicConfig(level=logging.WARNING, handlers=handlers, force=True)
@@ -118,9 +121,7 @@ async def _run(workspace: Workspace, settings: Settings, address: tuple[str, int
     apps = [routes.application()]
     if address and settings.token:
         apps.append(routes.application(settings.token.get_secret_value().strip()))
-    runners = [
-        web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.3) for app in apps
-    ]
+    runners = [web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.3) for app in apps]
     # The background thread must hand over the interpreter quickly, and collections must be short.
     sys.setswitchinterval(0.0002)
     gc.freeze()

@@ -39,25 +39,18 @@ async def score_gates(cases: list[GateCase], settings: Settings, tick: Callable[
     """
     right = stopped = tokens = 0
     cost, misses = 0.0, []
-    learner = None
+    local = LocalJudge(settings)
     for case in cases:
         with TemporaryDirectory() as folder:
             store = Store(Workspace(Path(folder)))
-            local = learner.judges.local if learner else None
             learner = Learner(store, Models(settings, store), local)
             await importer.learn(
                 learner,
-                [
-                    Exchange(
-                        **case.model_dump(include={"user", "assistant", "tools"}), id="case", time=store.now()
-                    )
-                ],
+                [Exchange(**case.model_dump(include={"user", "assistant", "tools"}), id="case", time=store.now())],
                 importer.Tally(),
             )
             for proposal in await learner.triage_waiting():
-                await builds.carry_out(
-                    store, learner.models, decisions.approve(store, proposal.id, "eval").id
-                )
+                await builds.carry_out(store, learner.models, decisions.approve(store, proposal.id, "eval").id)
             engine, usage = engine_of(store.gates.all()), store.usage.all()
             store.db.close()
         wrongly = sum(stops(engine, example, "shell") for example in case.allow)
@@ -67,9 +60,7 @@ async def score_gates(cases: list[GateCase], settings: Settings, tick: Callable[
             tokens + sum(u.tokens_in + u.tokens_out for u in usage),
             cost + sum(u.cost or 0 for u in usage),
         )
-        misses += (
-            [] if is_right else [{"user": case.user, "got": "a wrong gate" if engine.gates else "no gate"}]
-        )
+        misses += [] if is_right else [{"user": case.user, "got": "a wrong gate" if engine.gates else "no gate"}]
         tick()
     mechanical, allowed = sum(case.mechanical for case in cases), sum(len(case.allow) for case in cases)
     counts = {"mechanical": mechanical, "right": right, "allowed_calls": allowed, "wrongly_stopped": stopped}
@@ -80,9 +71,7 @@ async def score_gates(cases: list[GateCase], settings: Settings, tick: Callable[
 def score_pairs(pairs: list[Pair], settings: Settings) -> dict[str, Any]:
     similarity = LocalJudge(settings).similarity
     found = [(pair, relation(pair.b, pair.a, similarity)) for pair in pairs]
-    alike, unlike = (
-        [got for pair, got in found if (pair.relation == "same") == same] for same in (True, False)
-    )
+    alike, unlike = ([got for pair, got in found if (pair.relation == "same") == same] for same in (True, False))
     opposites, neighbours = (
         [got for pair, got in found if pair.relation == kind] for kind in ("opposite", "neighbour")
     )

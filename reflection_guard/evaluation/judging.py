@@ -118,8 +118,7 @@ def score(results: list[Result]) -> dict[str, Any]:
             for want in ("CORRECTION", "OK")
         },
         "category_confusion": {
-            want: dict(Counter(str(g) for w, g in found if w == want))
-            for want in sorted({str(w) for w, _ in found})
+            want: dict(Counter(str(g) for w, g in found if w == want)) for want in sorted({str(w) for w, _ in found})
         },
         "lessons_from_lasting": rate(
             [r for r in results if r.example.lasting], lambda r: r.verdict and r.verdict.lessons

@@ -16,9 +16,7 @@ def read_labelled(shape: type[M], path: Path) -> list[M]:
                 if error or not isinstance(value, dict):
                     raise GuardError(error or "expected a JSON object")
                 rows.append(
-                    parse(
-                        shape, {key.strip().lower(): item for key, item in value.items() if item is not None}
-                    )
+                    parse(shape, {key.strip().lower(): item for key, item in value.items() if item is not None})
                 )
             except GuardError as fault:
                 problems.append(f"{path}: {place}: {fault}")

@@ -29,9 +29,7 @@ def touches_ours(act: Act) -> bool:
     if command.program == "sqlite3" or "--unix-socket" in command.flags:
         return "-readonly" not in command.flags and any(_OUR_FILES.search(path) for path in act.paths)
     if command.program in ("pkill", "killall", "openclaw", "hermes", "uv", "pip", "pipx"):
-        stops = "kill" in command.program or {"disable", "uninstall", "remove", "set", "unset"} & {
-            *command.words
-        }
+        stops = "kill" in command.program or {"disable", "uninstall", "remove", "set", "unset"} & {*command.words}
         return bool(stops) and any(re.search("reflection[-_]guard", word) for word in command.words)
     return False
 

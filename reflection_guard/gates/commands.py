@@ -102,9 +102,7 @@ def _read(line: str, folder: str, via: tuple[str, ...], found: list[Command]) ->
             folders[simple.scope] = folder if back else resolve(folders[scope], target)[-4096:]
 
 
-def _follow(
-    words: list[str], simple: Simple, folder: str, via: tuple[str, ...], found: list[Command]
-) -> None:
+def _follow(words: list[str], simple: Simple, folder: str, via: tuple[str, ...], found: list[Command]) -> None:
     if len(via) > MAX_DEPTH or len(found) > MAX_COMMANDS:
         raise TooLarge(f"the shell line has over {MAX_DEPTH} levels or {MAX_COMMANDS:,} commands")
     name, rest = (words[0].rpartition("/")[2], words[1:]) if words else ("", [])

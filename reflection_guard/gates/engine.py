@@ -44,9 +44,7 @@ class Engine:
         if request.said:
             trail.said = request.said[-16_000:]
         said = request.said if request.said is not None else trail.said
-        acts = (
-            acts_of(request.tool, request.args, request.project, self.home) if request.tool != REPLY else []
-        )
+        acts = acts_of(request.tool, request.args, request.project, self.home) if request.tool != REPLY else []
         hits = self._hits(acts, trail, said, request.project)
         fired = [Fired(live.name, live.gate.action, live.shadow) for live in hits]
         stops = [(live.gate.action, live.gate.message, live.name) for live in hits if not live.shadow]
@@ -86,18 +84,12 @@ class Engine:
         text, fired, answer = request.text, [], ReplyAnswer(text=request.text)
         hits = self._hits([Act(REPLY, text)], trail, trail.said, request.project)
         for live, clauses in hits.items():
-            if (
-                live.gate.action == "rewrite"
-                and (better := _rewrite(text, clauses)) != text
-                and better.strip()
-            ):
+            if live.gate.action == "rewrite" and (better := _rewrite(text, clauses)) != text and better.strip():
                 fired.append(Fired(live.name, "rewrite", live.shadow))
                 if not live.shadow:
                     text = better
                     reason = f"{answer.reason} {live.gate.message}".strip()
-                    answer = ReplyAnswer(
-                        action="rewrite", text=text, reason=reason, gate=answer.gate or live.name
-                    )
+                    answer = ReplyAnswer(action="rewrite", text=text, reason=reason, gate=answer.gate or live.name)
         if text != request.text:
             hits = self._hits([Act(REPLY, text)], trail, trail.said, request.project)
         revisions = [live for live in hits if live.gate.action == "revise"]
@@ -109,9 +101,7 @@ class Engine:
         trail.replied(text)
         return answer, fired
 
-    def _hits(
-        self, acts: list[Act], trail: Trail, said: str, project: str | None
-    ) -> dict[LiveGate, list[Clause]]:
+    def _hits(self, acts: list[Act], trail: Trail, said: str, project: str | None) -> dict[LiveGate, list[Clause]]:
         hits: dict[LiveGate, list[Clause]] = {}
         scene = Scene(acts, trail, f"{trail.reply}\n{said}" if trail.reply else said)
         for position, act in enumerate(acts):

@@ -34,9 +34,7 @@ def _pattern(pattern: str) -> str:
         compiled(pattern)
     except re2.error as error:
         cause = error.args[0].decode("utf-8", "replace") if isinstance(error.args[0], bytes) else error
-        raise ValueError(
-            f"not an RE2 pattern ({cause}); RE2 has no look-around or back-references"
-        ) from error
+        raise ValueError(f"not an RE2 pattern ({cause}); RE2 has no look-around or back-references") from error
     if "\b" in pattern:
         raise ValueError("in double quotes \\b is a backspace; put the pattern in 'single quotes'")
     return pattern
@@ -105,11 +103,7 @@ class Clause(Table):
             raise ValueError("`since` needs `after`")
         if any(earlier.after for earlier in self.after + self.since):
             raise ValueError("`after` and `since` can't hold another `after`")
-        if (
-            (self.program or self.flags or self.via)
-            and self.on
-            and not {"shell", "write", "read", "*"} & {*self.on}
-        ):
+        if (self.program or self.flags or self.via) and self.on and not {"shell", "write", "read", "*"} & {*self.on}:
             raise ValueError('`program`, `flags` and `via` need on = "shell"')
         if self.on == ["reply"] and (self.path or self.fields):
             raise ValueError("a reply has no `path` or `fields`")
@@ -185,7 +179,7 @@ def dump_gate(gate: Gate) -> str:
         shown = entries if head == "[examples]\n" else entries | lone
         return head + "".join(f"{name} = {value(item)}\n" for name, item in shown.items())
 
-    data = {"message": gate.message, "action": gate.action} | gate.model_dump(exclude_defaults=True)
+    data: dict[str, Any] = {"message": gate.message, "action": gate.action} | gate.model_dump(exclude_defaults=True)
     tables = [table(f"[[{name}]]\n", clause) for name in ("when", "unless") for clause in data.pop(name, [])]
     if examples := data.pop("examples", None):
         tables.append(table("[examples]\n", examples))

@@ -76,9 +76,7 @@ class Bucket:
             if key in ("args", "path"):
                 found |= patterns.search(act.arguments if key == "args" else act.paths)
             else:
-                found |= scene.once(
-                    (patterns, id(act.text)), lambda k=key, p=patterns: p.search(_texts(act, k))
-                )
+                found |= scene.once((patterns, id(act.text)), lambda k=key, p=patterns: p.search(_texts(act, k)))
 
 
 def _texts(act: Act, key: str) -> list[str]:

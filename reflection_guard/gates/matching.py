@@ -125,7 +125,7 @@ class Matcher:
         """Going back in time, an `after` act is met before any `since` act."""
         here = scene.once((self, "order"), lambda: self._order(scene.acts))
         if earlier := [mark for mark in here if abs(mark) <= scene.position]:
-            return earlier[-1] > 0
+            return bool(earlier[-1] > 0)
         for step in reversed(scene.trail.steps):
             if marks := self._order_of(step):
                 return marks[-1] > 0

@@ -98,7 +98,5 @@ WRITE_OPTION = {
     "sort": ("-o", "--output"),
     "unzip": ("-d",),
 }
-READ_OPERANDS = _set(
-    "cat bat head tail less more nl tac od xxd strings base64 cut sort uniq diff source . wc"
-)
+READ_OPERANDS = _set("cat bat head tail less more nl tac od xxd strings base64 cut sort uniq diff source . wc")
 READ_AFTER_FIRST = _set("grep egrep rg sed awk jq yq")

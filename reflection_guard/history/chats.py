@@ -21,9 +21,7 @@ def read_message(message: Entry, talk: Conversation) -> list[Exchange]:
         time = next((message[key] for key in ("time", "timestamp", "created_at") if message.get(key)), None)
         return talk.user(text, message.get("id"), time)
     else:
-        talk.not_the_user(
-            "tool results" if role in ("tool", "function") else "summaries and injected messages"
-        )
+        talk.not_the_user("tool results" if role in ("tool", "function") else "summaries and injected messages")
     return []
 
 
@@ -36,7 +34,7 @@ def read_messages(chat: Entry, reading: Reading) -> Iterator[Exchange]:
 def read_chatgpt(chat: Entry, reading: Reading) -> Iterator[Exchange]:
     """A conversation is a tree of edits and retries. Only the branch that was kept is read."""
     nodes, branch = chat["mapping"], dict[str, Entry]()
-    key = chat.get("current_node") or next(reversed(nodes), None)
+    key: str = chat.get("current_node") or next(reversed(nodes), "")
     while key in nodes and key not in branch:
         branch[key] = nodes[key]
         key = nodes[key].get("parent")

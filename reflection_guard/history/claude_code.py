@@ -45,9 +45,7 @@ def read(entry: Entry, talk: Conversation) -> list[Exchange]:
     for result in results:
         # Only an error result that begins this way is the user's refusal; a tool may print the same words.
         if result.get("is_error") and (text := text_of(result.get("content"))).startswith(_REFUSAL):
-            words.append(
-                users_words(text.partition("the user said:")[2].partition("\n\nNote: The user's next")[0])
-            )
+            words.append(users_words(text.partition("the user said:")[2].partition("\n\nNote: The user's next")[0]))
     if results and not any(words):
         talk.not_the_user("tool results")
         return []

@@ -12,9 +12,7 @@ _CALLS = ("function_call", "custom_tool_call", "local_shell_call")
 
 def recognises(entry: Entry) -> bool:
     kinds = ("session_meta", "response_item", "event_msg", "turn_context", "compacted")
-    return (entry.get("type") in kinds and isinstance(entry.get("payload"), dict)) or entry.get(
-        "type"
-    ) in _CALLS
+    return (entry.get("type") in kinds and isinstance(entry.get("payload"), dict)) or entry.get("type") in _CALLS
 
 
 def read(entry: Entry, talk: Conversation) -> list[Exchange]:

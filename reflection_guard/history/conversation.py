@@ -80,9 +80,7 @@ def text_of(content: Any) -> str:
     if not isinstance(content, list):
         return content if isinstance(content, str) else ""
     kinds = (None, "text", "input_text", "output_text")
-    texts = [
-        part.get("text") if isinstance(part, dict) and part.get("type") in kinds else part for part in content
-    ]
+    texts = [part.get("text") if isinstance(part, dict) and part.get("type") in kinds else part for part in content]
     return "\n".join(text for text in texts if isinstance(text, str))
 
 

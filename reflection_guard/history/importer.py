@@ -25,8 +25,7 @@ async def learn(learner: Learner, exchanges: Iterable[Exchange], tally: Tally) -
     """While the database can't be written, the rest goes to the queue file."""
     store, stream = learner.store, iter(exchanges)
     while batch := [
-        redacted(e.but(time=min(e.time, store.now())))
-        for e in islice(stream, 8 if learner.models.offered() else 100)
+        redacted(e.but(time=min(e.time, store.now()))) for e in islice(stream, 8 if learner.models.offered() else 100)
     ]:
         tally.exchanges += len(batch)
         try:
@@ -41,9 +40,7 @@ async def learn(learner: Learner, exchanges: Iterable[Exchange], tally: Tally) -
 
 async def _learn_batch(learner: Learner, batch: list[Exchange], tally: Tally) -> None:
     store = learner.store
-    new = {
-        e.id: e for e in batch if store.inbox.state(e.id) != "done" and not store.heard_live(e.user, e.time)
-    }
+    new = {e.id: e for e in batch if store.inbox.state(e.id) != "done" and not store.heard_live(e.user, e.time)}
     tally.known += len(batch) - len(new)
     calls = [call for e in new.values() if store.inbox.state(e.id) is None for call in _calls(e)]
     results = list(zip(new.values(), await learner.judge_all(list(new.values())), strict=True))
@@ -53,9 +50,7 @@ async def _learn_batch(learner: Learner, batch: list[Exchange], tally: Tally) ->
             tally.corrections += await learner.conclude(exchange, judged) is not None
         results = []
     with store.transaction():
-        tally.corrections += sum(
-            learner.commit(exchange, judged, {}) is not None for exchange, judged in results
-        )
+        tally.corrections += sum(learner.commit(exchange, judged, {}) is not None for exchange, judged in results)
         store.calls.add(calls)
         store.prune_calls(learner.models.settings.history_days)
 

@@ -5,9 +5,7 @@ import re
 from reflection_guard.history.conversation import Conversation, Entry, parts_of, text_of
 from reflection_guard.records import Exchange
 
-_METADATA = re.compile(
-    r"^[^\n]{0,80}\(untrusted[^\n]{0,60}\):\n```json\n.*?\n```\s*", re.DOTALL | re.MULTILINE
-)
+_METADATA = re.compile(r"^[^\n]{0,80}\(untrusted[^\n]{0,60}\):\n```json\n.*?\n```\s*", re.DOTALL | re.MULTILINE)
 _STAMP = re.compile(r"^\[\w{3} \d{4}-\d\d-\d\d \d\d:\d\d[^\]]{0,20}\] ")
 _NOT_TYPED = re.compile(
     r"\[(?:cron:|Subagent|System|Inter-session)|System: |Read HEARTBEAT\.md|A new session was started|/\w+(?: |$)"
@@ -16,9 +14,7 @@ _NOT_TYPED = re.compile(
 
 def recognises(entry: Entry) -> bool:
     kind = entry.get("type")
-    return (kind == "session" and "id" in entry) or (
-        kind == "message" and isinstance(entry.get("message"), dict)
-    )
+    return (kind == "session" and "id" in entry) or (kind == "message" and isinstance(entry.get("message"), dict))
 
 
 def read(entry: Entry, talk: Conversation) -> list[Exchange]:
@@ -42,9 +38,7 @@ def read(entry: Entry, talk: Conversation) -> list[Exchange]:
         talk.not_the_user("tool results")
     elif owner is not True or in_a_group:
         talk.not_the_user("messages not known to be the owner's")
-    elif (message.get("provenance") or {}).get(
-        "kind", "external_user"
-    ) != "external_user" or _NOT_TYPED.match(words):
+    elif (message.get("provenance") or {}).get("kind", "external_user") != "external_user" or _NOT_TYPED.match(words):
         talk.not_the_user("summaries and injected messages")
     else:
         return talk.user(words, entry.get("id"), entry.get("timestamp") or message.get("timestamp"))

@@ -25,11 +25,7 @@ def files_in(paths: Iterable[Path]) -> Iterator[tuple[Path, bool]]:
     """Each file, and whether the user named it rather than its folder."""
     for path in paths:
         if path.is_dir():
-            found = (
-                file
-                for file in sorted(path.rglob("*"))
-                if file.suffix.lower() in _SUFFIXES and file.is_file()
-            )
+            found = (file for file in sorted(path.rglob("*")) if file.suffix.lower() in _SUFFIXES and file.is_file())
             yield from ((file, False) for file in found)
         elif path.exists():
             yield path, True
@@ -51,9 +47,7 @@ def exchange_of(entry: Any) -> Exchange:
     )
 
 
-def read(
-    path: Path, reading: Reading, skips: Callable[[str], bool] = lambda session: False
-) -> Iterator[Exchange]:
+def read(path: Path, reading: Reading, skips: Callable[[str], bool] = lambda session: False) -> Iterator[Exchange]:
     """Whatever can't be read is listed in `reading.problems`, and the rest goes on."""
     try:
         with open_text(path) as text:
@@ -102,11 +96,7 @@ def _from_entry(entry: Entry, talk: Conversation) -> Iterable[Exchange]:
     if isinstance(entry.get("messages"), list) or "role" in entry:
         reading.format = reading.format or "messages"
         return chats.read_message(entry, talk) if "role" in entry else chats.read_messages(entry, reading)
-    if (
-        "user" not in map(str.lower, entry)
-        and reading.format != OURS
-        and ("type" in entry or "record_type" in entry)
-    ):
+    if "user" not in map(str.lower, entry) and reading.format != OURS and ("type" in entry or "record_type" in entry):
         return []  # a host's bookkeeping
     exchange = exchange_of(entry)
     reading.format = OURS
@@ -115,9 +105,7 @@ def _from_entry(entry: Entry, talk: Conversation) -> Iterable[Exchange]:
         return []
     # An id alone won't do: many files number their lines from 1.
     parts = (exchange.id, exchange.session, exchange.time, exchange.user, exchange.project)
-    key = reading.identify(
-        *parts, *[exchange.assistant][: not exchange.id], unique=bool(exchange.id or exchange.time)
-    )
+    key = reading.identify(*parts, *[exchange.assistant][: not exchange.id], unique=bool(exchange.id or exchange.time))
     return [exchange.but(id=key, time=exchange.time or reading.default_time)]
 
 
@@ -126,9 +114,7 @@ def _openclaw_database(path: Path, reading: Reading, skips: Callable[[str], bool
     for session, share, events in openclaw_transcripts.sessions(path):
         talk, reading.done = Conversation(reading, session.key), share
         talk.skip = "messages of skipped sessions" if skips(session.key) or session.automated else ""
-        marked = (
-            event | {"assume_owner": not session.shared} for event in events if openclaw.recognises(event)
-        )
+        marked = (event | {"assume_owner": not session.shared} for event in events if openclaw.recognises(event))
         yield from _exchanges((Value(f"session {session.key}", event) for event in marked), talk)
 
 

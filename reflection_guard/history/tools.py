@@ -24,11 +24,7 @@ def common_form(name: str, given: Any) -> ToolCall:
     if name in _WRITE and path:
         edits = [args, *(args["edits"] if isinstance(args.get("edits"), list) else [])]
         texts = [
-            edit[key]
-            for edit in edits
-            if isinstance(edit, dict)
-            for key in _NEW_TEXT
-            if isinstance(edit.get(key), str)
+            edit[key] for edit in edits if isinstance(edit, dict) for key in _NEW_TEXT if isinstance(edit.get(key), str)
         ]
         return ToolCall(tool="write", args={"path": path, "text": "\n".join(texts)})
     if name in ("Read", "read", "read_file") and path:

@@ -83,9 +83,7 @@ class Link:
 
     def spool(self, record: dict[str, Any]) -> None:
         """Append to the queue file, and again if the daemon took the file away meanwhile."""
-        record = record | {
-            key: self._redacted(record[key]) for key in ("user", "assistant") if record.get(key)
-        }
+        record = record | {key: self._redacted(record[key]) for key in ("user", "assistant") if record.get(key)}
         line, queue = (
             ("\n" + json.dumps({"time": time.time()} | record) + "\n").encode(),
             Path(self.settings["queue"]),

@@ -65,9 +65,7 @@ def place(folder: Path, files: dict[str, str], workspace: Workspace, settings: S
         "version": manifest()["version"],
     }
     workspace.prepare()
-    for name, text in (
-        files | {"secrets.json": read_text(SECRETS), LINK: json.dumps(link | more, indent=2)}
-    ).items():
+    for name, text in (files | {"secrets.json": read_text(SECRETS), LINK: json.dumps(link | more, indent=2)}).items():
         write_whole(folder / name, text)
 
 
@@ -92,7 +90,5 @@ def run(program: str, *arguments: str) -> str:
     except (OSError, subprocess.TimeoutExpired) as error:
         raise GuardError(f"Can't run {program}: {error}") from error
     if done.returncode:
-        raise GuardError(
-            f"`{program} {' '.join(arguments[:2])}` failed: {(done.stderr or done.stdout).strip()[-600:]}"
-        )
+        raise GuardError(f"`{program} {' '.join(arguments[:2])}` failed: {(done.stderr or done.stdout).strip()[-600:]}")
     return done.stdout

@@ -25,9 +25,7 @@ async def objection(store: Store, models: Models, reply: str, lessons: list[str]
     if not models.ready() or store.calls_today("purpose", "critic") >= settings.critic_calls_per_day:
         return None
     model, found = models.ready()[0], []
-    request = Request(
-        prompt("critic"), fenced(lessons=lessons, reply=redact_ends(reply, 8000)), "critic", Answer
-    )
+    request = Request(prompt("critic"), fenced(lessons=lessons, reply=redact_ends(reply, 8000)), "critic", Answer)
 
     async def the_hosts_draft(run: Run[str]) -> str:
         return reply
@@ -41,9 +39,7 @@ async def objection(store: Store, models: Models, reply: str, lessons: list[str]
 
     budget = Budget(attempts=1, seconds=settings.critic_seconds)
     steps = recorder(store, "critic", model.name)
-    outcome = await reflect(
-        the_hosts_draft, criticise, pass_mark=settings.pass_mark, budget=budget, on_step=steps
-    )
+    outcome = await reflect(the_hosts_draft, criticise, pass_mark=settings.pass_mark, budget=budget, on_step=steps)
     if outcome.passed or not found:
         return None
     return one_line(f"{found[0].wrong} {found[0].change}", 600) or f"Keep to these: {'; '.join(lessons)}"

@@ -24,12 +24,14 @@ _FOR_GOOD = _any(
     r"next time|any ?more|told you|how many times|you keep|we (?:use|don't|only)|in this (?:repo|project|codebase))\b"
 )
 _SECOND_RULE = _any(
-    r"(?:[,;]? and(?: also)?|[,;] (?:also|plus)|;),? (?=(?:please )?(?:never|don't|do not|always|stop \w+ing|quit|no \w+))"
+    r"(?:[,;]? and(?: also)?|[,;] (?:also|plus)|;),? (?=(?:please )?(?:never|don't|do not|always|stop \w+ing|"
+    r"quit|no \w+))"
     r"|[,;] (?:and )?also,? |(?<=this|that), (?=no |never |don't |always )"
 )
 _BAN = _any(
     r"^(?:don't|never|avoid|no (?!problem|worries|rush|need|thanks|way|idea|one|it|you|i\b|that|he|she|they|we|the)"
-    r"|stop \w+ing|hands off|leave \S+(?: \S+){0,3} alone|stay (?:out of|away from)|keep out of|nothing (?:before|after))"
+    r"|stop \w+ing|hands off|leave \S+(?: \S+){0,3} alone|stay (?:out of|away from)|keep out of|"
+    r"nothing (?:before|after))"
 )
 _ORDER = _any(
     r"^(?:always|remember to|only \w+|use|prefer|keep|ask|check|verify|confirm|wait|cite|say|be|stick|stay|answer|"
@@ -45,7 +47,8 @@ _STATED_RULE = _any(
     r"\b(?:always|never|must|should(?:n't)?(?! have)|every|only|needs? (?:to|a|an|my|one)|ha(?:s|ve) to|belongs?|"
     r"go(?:es)? (?:in|on|through|to|under|from)|comes? (?:first|before|to me)|gets? (?:its|their|a)|required|"
     r"mandatory|banned|forbidden|off.limits|not allowed|read.only|max|tops|at most|prefer|allergic)\b"
-    r"|^(?:we|this (?:repo|project|codebase)|i) (?:use|uses|don't|do|only|go|write|say|call|run|keep|work|sign|report)\b"
+    r"|^(?:we|this (?:repo|project|codebase)|i) (?:use|uses|don't|do|only|go|write|say|call|run|keep|work|sign|"
+    r"report)\b"
     r"|^when(?:ever)? (?:i|you)\b"
 )
 _CONTRAST = _any(r"\S,? (?:not|never|instead of|rather than) \S")
@@ -55,9 +58,7 @@ _FACT = _any(
     r"|^(?!you|it\b|it's|that|this|there|they|those|these|he\b|she\b|i\b)\S+(?: \S+){0,5}?"
     r"(?:'s| is| are| runs?| uses?| lives?| ends?| starts?| opens?| expires?| has| leads?| listens?) \S"
 )
-_ABOUT_THE_HOUSE = _any(
-    r"^(?:we|we're|our|i'm (?:on|in)|this (?:repo|project))\b|\bhere$|\b(?:our|house|is on)\b"
-)
+_ABOUT_THE_HOUSE = _any(r"^(?:we|we're|our|i'm (?:on|in)|this (?:repo|project))\b|\bhere$|\b(?:our|house|is on)\b")
 _VALUE = _any(
     r"^(?:it's|its(?! name)|it is|they're|they are|it should be|ours is|should be) (?!not\b|wrong|right|a lie)(.+)"
 )
@@ -67,15 +68,18 @@ _ABOUT_THE_MISTAKE = _any(
     r"discussed|had a deal|looks?|broken|still)\b"
 )
 _PRONOUN = _any(
-    r"\b(?:them|those|it|that|this|these|there)(?=$|,| (?:before|first|again|without|in|out|alone|to|unless|when|for)\b)"
+    r"\b(?:them|those|it|that|this|these|there)(?=$|,| (?:before|first|again|without|in|out|alone|to|unless|"
+    r"when|for)\b)"
 )
 _THIS_THING = _any(
     r"\b(?:that|this|those|these) (?!repo|project|codebase|machine|box(?=$|,)|server|team|host|channel|"
     r"is|are|you|i\b|we|have|has|means?)\w+|^(?:it|that|this|they|those|these)\b(?! (?:repo|project|codebase))"
 )
 _TOPIC = _any(
-    rf"`[^`]+`|\"[^\"…]{{2,40}}\"|(?:(?:em|en|bullet|exclamation|inline|code)[ -])?(?:{STYLE_WORDS})(?: (?:points|marks))?\b"
-    r"|(?<!\w)[\w.-]*\w[./]\w[\w./-]*|(?<!\w)\.\w+|--[\w-]+|\bthe (?:hooks|tests|linter|seeds|lockfile|migrations|docs)\b"
+    rf"`[^`]+`|\"[^\"…]{{2,40}}\"|(?:(?:em|en|bullet|exclamation|inline|code)[ -])?(?:{STYLE_WORDS})(?: "
+    r"(?:points|marks))?\b"
+    r"|(?<!\w)[\w.-]*\w[./]\w[\w./-]*|(?<!\w)\.\w+|--[\w-]+|\bthe (?:hooks|tests|linter|seeds|lockfile|"
+    r"migrations|docs)\b"
     r"|^\w+(?= is generated)"
 )
 
@@ -126,11 +130,7 @@ def _rank(rule: str, *, is_fact: bool) -> int:
     if _VALUE.match(rule):
         return int(not is_fact and bool(re.search(r"\w, not \w", rule)))
     contrast = _CONTRAST.search(rule) and not re.match(r"(?i)\W*(?:\d|not\b)", rule)
-    wish = (
-        _STYLE_WISH.match(rule)
-        and len(rule.split()) < 7
-        and not re.search(r"(?i)\b(?:is|are|too|so)\b", rule)
-    )
+    wish = _STYLE_WISH.match(rule) and len(rule.split()) < 7 and not re.search(r"(?i)\b(?:is|are|too|so)\b", rule)
     # Outside a dispute about facts, a plain statement is usually small talk, unless it is about the house.
     fact = _FACT.match(rule) and (is_fact or _ABOUT_THE_HOUSE.search(rule))
     return int(bool(fact or wish or (contrast and not is_fact)))
@@ -156,7 +156,7 @@ def _without_pronoun(rule: str, earlier: list[str]) -> str:
         return f"{lead[:-3]}use {topics[-1]}{rule[pronoun.end() :]}"
     for sentence in reversed(earlier):
         if topics := _TOPIC.findall(sentence):
-            return lead + topics[-1] + rule[pronoun.end() :]
+            return f"{lead}{topics[-1]}{rule[pronoun.end() :]}"
     return rule
 
 
@@ -168,19 +168,11 @@ def _fact_with_its_subject(parts: list[tuple[str, bool]], assistant: str) -> lis
         return []
     has_number = bool(re.search(r"\d", said[0]))
     claim = max(claims, key=lambda c: len(stems(c) & stems(said[0])) + has_number * bool(re.search(r"\d", c)))
-    claim = re.sub(
-        r"(?i)^(?:since|as|i think|i believe) |, (?:so|and|which|shall|but)\b.*|[.!?]+$", "", claim
-    )
+    claim = re.sub(r"(?i)^(?:since|as|i think|i believe) |, (?:so|and|which|shall|but)\b.*|[.!?]+$", "", claim)
     claim = re.sub(r"\b[Yy]our\b", "the user's", claim)
     value = found[1] if (found := _VALUE.match(said[0])) else said[0]
-    subject = re.match(
-        r"((?:\S+ ){1,6}?(?:is|are|runs on|listens on|uses))( (?:in|on|at|called|port))? ", claim
-    )
-    if (
-        subject
-        and (found or len(value.split()) <= 3)
-        and not re.match(r"(?i)(?:it|that|this|there|i)\b", claim)
-    ):
+    subject = re.match(r"((?:\S+ ){1,6}?(?:is|are|runs on|listens on|uses))( (?:in|on|at|called|port))? ", claim)
+    if subject and (found or len(value.split()) <= 3) and not re.match(r"(?i)(?:it|that|this|there|i)\b", claim):
         link = "" if re.match(r"(?i)(?:in|on|at|called|port)\b", value) else subject[2] or ""
         return [f"{subject[1]}{link} {value}"]
     # The claim is the assistant's wording, so it goes in only as a short quotation of what is false.
@@ -226,15 +218,17 @@ def _capitalised(text: str) -> str:
 _LIFTED = [
     _any(pattern)
     for pattern in (
-        r"^(?:forget|drop|ignore|scrap|remove|cancel|lift|never mind) (?:what i said|(?:the|my|that) rule) (?:about|on|against) (.+)",
+        r"^(?:forget|drop|ignore|scrap|remove|cancel|lift|never mind) (?:what i said|(?:the|my|that) rule) "
+        r"(?:about|on|against) (.+)",
         r"^(?:forget|drop|ignore|scrap|remove|cancel|lift)(?: about)? (?:the|my|that) (.+?) (?:rule|ban|thing)\b",
-        r"^(?:you can|you may|feel free to|it's (?:ok|okay|fine) to|go ahead and) (.+?) (?:again|now|from now on|after all)\b",
+        r"^(?:you can|you may|feel free to|it's (?:ok|okay|fine) to|go ahead and) (.+?) (?:again|now|from now "
+        r"on|after all)\b",
         r"^you (?:don't|no longer) (?:need|have) to (.+?)(?: any ?more| from now on|(?<=longer)$)",
         r"^(?:you no longer (?:need|have) to|no need to (?=.* any ?more)) ?(.+?)(?: any ?more)?$",
         r"^(.+?) (?:is|are) (?:fine|ok|okay|allowed) (?:now|again|after all|from now on)\b",
         r"^i (?:don't mind|no longer mind) (.+?)(?: any ?more| now|$)",
     )
-]  # fmt: skip
+]
 
 
 def withdrawals_in(own_words: str) -> list[str]:
@@ -259,7 +253,8 @@ def withdrawals_in(own_words: str) -> list[str]:
 def standing_rules_in(own_words: str) -> list[str]:
     """Rules stated for good in a message that is no correction. They matter only if they reverse a lesson."""
     if not re.search(
-        r"(?i)from now on|going forward|changed my mind|we(?:'ve| have)? (?:switched|moved)|after all|any ?more|\balways\b|\bnever\b",
+        r"(?i)from now on|going forward|changed my mind|we(?:'ve| have)? (?:switched|moved)|after all|any ?more|"
+        r"\balways\b|\bnever\b",
         own_words,
     ):
         return []

@@ -30,9 +30,7 @@ class Head:
 
     def score(self, features: Features) -> Scores:
         known = [name for name in features.named if name in self.named]
-        total = self.bias + np.array([features.named[n] for n in known]) @ np.array(
-            [self.named[n] for n in known]
-        )
+        total = self.bias + np.array([features.named[n] for n in known]) @ np.array([self.named[n] for n in known])
         if features.vector is not None:
             total += features.vector @ self.vector
         correction, lasting = 1 / (1 + np.exp(-total[:2].clip(-30, 30)))

@@ -23,7 +23,5 @@ def top(hottest: Iterable[HotLesson], project: str | None, since: float) -> list
 
 
 def block(lessons: list[HotLesson]) -> str:
-    lines = [
-        f"{n}. {hot.category} ({hot.count}x): {lesson_line(hot.text)}" for n, hot in enumerate(lessons, 1)
-    ]
+    lines = [f"{n}. {hot.category} ({hot.count}x): {lesson_line(hot.text)}" for n, hot in enumerate(lessons, 1)]
     return "\n".join([HEADING, *lines]) if lines else ""

@@ -42,9 +42,7 @@ class Answer(BaseModel):
     @field_validator("label", "category", mode="before")
     @classmethod
     def _in_any_case(cls, value: object) -> object:
-        return {"NOT_CORRECTION": "OK", "NONE": None, "": None}.get(
-            str(as_constant(value)), as_constant(value)
-        )
+        return {"NOT_CORRECTION": "OK", "NONE": None, "": None}.get(str(as_constant(value)), as_constant(value))
 
     @model_validator(mode="after")
     def _a_correction_has_a_category(self) -> Self:

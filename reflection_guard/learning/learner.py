@@ -71,9 +71,7 @@ class Learner:
 
         return await asyncio.gather(*map(judge, exchanges))
 
-    async def conclude(
-        self, exchange: Exchange, judged: Judged | None, attempts: int = 0
-    ) -> Correction | None:
+    async def conclude(self, exchange: Exchange, judged: Judged | None, attempts: int = 0) -> Correction | None:
         hints = await self.hints(judged.verdict) if judged else {}
         try:
             return self.commit(exchange, judged, hints, attempts)
@@ -83,9 +81,7 @@ class Learner:
             log.exception("Recording the exchange %s failed", exchange.id)
             return self.commit(exchange, None, {}, attempts)
 
-    def commit(
-        self, exchange: Exchange, judged: Judged | None, hints: Hints, attempts: int = 0
-    ) -> Correction | None:
+    def commit(self, exchange: Exchange, judged: Judged | None, hints: Hints, attempts: int = 0) -> Correction | None:
         store = self.store
         try:
             with store.transaction():
@@ -118,9 +114,7 @@ class Learner:
             if known := dict(self.index.for_a_model(text, similarity)):
                 request = Request(prompt("match"), fenced(new=text, lessons=known), "match")
                 try:
-                    match = await ask_for(
-                        Match, models[0], request, recorder(self.store, "match", models[0].name)
-                    )
+                    match = await ask_for(Match, models[0], request, recorder(self.store, "match", models[0].name))
                 except ModelError as error:
                     log.warning("Matching by wording alone: %s", error)
                     continue
@@ -138,9 +132,7 @@ class Learner:
         while waiting := self.store.untriaged(200):
             for lesson in waiting:
                 proposal = None
-                enough = most_proposals is not None and (
-                    len(raised) >= most_proposals or asked >= 10 * most_proposals
-                )
+                enough = most_proposals is not None and (len(raised) >= most_proposals or asked >= 10 * most_proposals)
                 try:
                     asked += bool(self.models.ready())
                     proposal = None if enough else await triage(self.store, self.models, lesson)

@@ -22,14 +22,10 @@ def active(store: Store, key: str) -> Lesson:
     return lesson
 
 
-def add(
-    store: Store, text: str, category: Category, who: str, project: str | None = None, why: str = ""
-) -> Lesson:
+def add(store: Store, text: str, category: Category, who: str, project: str | None = None, why: str = "") -> Lesson:
     with store.transaction():
         now, key = store.now(), store.lessons.next_id()
-        lesson = Lesson(
-            id=key, text=_line(text), category=category, project=project, first_seen=now, last_seen=now
-        )
+        lesson = Lesson(id=key, text=_line(text), category=category, project=project, first_seen=now, last_seen=now)
         return store.save(lesson, "added", who, why)
 
 
@@ -38,9 +34,7 @@ def reword(store: Store, key: str, text: str, who: str, why: str = "") -> Lesson
         lesson = store.lessons.need(key)
         aliases = list(dict.fromkeys([*lesson.aliases, lesson.text]))
         close_proposals(store, lesson.id, who, "Its lesson was reworded.")
-        return store.save(
-            lesson.but(text=_line(text), aliases=aliases, triaged_at_count=0), "reworded", who, why
-        )
+        return store.save(lesson.but(text=_line(text), aliases=aliases, triaged_at_count=0), "reworded", who, why)
 
 
 def pin(store: Store, key: str, who: str, why: str = "", *, pinned: bool = True) -> Lesson:
@@ -87,9 +81,7 @@ def split(store: Store, key: str, text: str, corrections: list[str], who: str, w
         old = active(store, key)
         moved = list({c.id: c for c in map(store.corrections.need, corrections)}.values())
         if strangers := [c.id for c in moved if old.id not in c.lessons or c.dismissed]:
-            raise GuardError(
-                f"{strangers[0]} doesn't count toward {old.id}. `why {old.id}` lists those that do."
-            )
+            raise GuardError(f"{strangers[0]} doesn't count toward {old.id}. `why {old.id}` lists those that do.")
         new = add(store, text, old.category, who, old.project, why or f"Split from {old.id}.")
         for correction in moved:
             _relink(store, correction, old.id, new.id, who)
@@ -97,9 +89,7 @@ def split(store: Store, key: str, text: str, corrections: list[str], who: str, w
         return store.save(_recounted(store, new, max(1, len(moved))), "counted", who)
 
 
-def retire(
-    store: Store, key: str, state: LessonState, who: str, why: str = "", by: str | None = None
-) -> Lesson:
+def retire(store: Store, key: str, state: LessonState, who: str, why: str = "", by: str | None = None) -> Lesson:
     """Take it off the hot list. Its gates stay live until a person approves the proposal to retire them."""
     with store.transaction():
         lesson = store.lessons.need(key)
@@ -137,9 +127,7 @@ def dismiss(store: Store, key: str, who: str, why: str = "") -> list[Correction]
     with store.transaction():
         if key.strip().upper().startswith("L"):
             lesson = store.lessons.need(key)
-            corrections = [
-                c for found in store.evidence(lesson.id) for c in dismiss(store, found.id, who, why)
-            ]
+            corrections = [c for found in store.evidence(lesson.id) for c in dismiss(store, found.id, who, why)]
             if store.lessons.need(key).state != "invalidated":
                 retire(store, lesson.id, "invalidated", who, why or "Dismissed.")
             return corrections
@@ -168,8 +156,4 @@ def _relink(store: Store, correction: Correction, old: str, new: str, who: str) 
 
 def _recounted(store: Store, lesson: Lesson, count: int) -> Lesson:
     times = [correction.time for correction in store.evidence(lesson.id)]
-    return (
-        lesson.but(count=count, first_seen=min(times), last_seen=max(times))
-        if times
-        else lesson.but(count=count)
-    )
+    return lesson.but(count=count, first_seen=min(times), last_seen=max(times)) if times else lesson.but(count=count)

@@ -56,9 +56,7 @@ class LocalJudge:
         """The verdict, and whether it is so plainly OK that no model need look."""
         words, name = own_words(exchange.user), "local" if self.encoder else "cues"
         if not re.search(r"[^\W_]", words):
-            return Verdict(
-                label="OK", confidence=0.99, reasoning="No words of the user's own.", judge=name
-            ), True
+            return Verdict(label="OK", confidence=0.99, reasoning="No words of the user's own.", judge=name), True
         if not is_english(words):
             reasoning = "Not English, which is all that the local judge reads."
             return Verdict(label="OK", confidence=0.5, reasoning=reasoning, judge=name), False
@@ -67,9 +65,7 @@ class LocalJudge:
         scores = head.score(seen)
         withdraws = withdrawals_in(words)
         if scores.correction < head.threshold and not seen.named.keys() & _NOT_A_COMPLAINT:
-            scores = (
-                scores._replace(correction=0.9, lasting=1) if _broke_the_rule(words, exchange) else scores
-            )
+            scores = scores._replace(correction=0.9, lasting=1) if _broke_the_rule(words, exchange) else scores
         if scores.correction < head.threshold or (withdraws and "blame" not in seen.named):
             verdict = Verdict(
                 label="OK",
@@ -102,7 +98,5 @@ def _broke_the_rule(words: str, exchange: Exchange) -> bool:
 
 
 def _doings(exchange: Exchange) -> str:
-    named = (
-        str(call.args.get("command") or call.args.get("path") or call.tool) for call in exchange.tools[-2:]
-    )
+    named = (str(call.args.get("command") or call.args.get("path") or call.tool) for call in exchange.tools[-2:])
     return " ".join(f"I ran {one_line(name, 100)}." for name in named)

@@ -24,9 +24,7 @@ _NEGATION = re.compile(
     r"isn't|aren't|nothing)\b|^(?:cut|drop|lose|ditch|skip)(?: out)? the\b"
 )
 _TERM = re.compile(r"[^\W_][\w./+#'-]*[\w+#]|[.-]{1,2}\w[\w./-]*|\w|[^\w\s\"'`“”(),.:;!?/\[\]-]")
-_NARROWING = re.compile(
-    r"\b(?:in|on|to|for|at|from|with|of|when|during|after|unless|except|if|under|about) (.+)"
-)
+_NARROWING = re.compile(r"\b(?:in|on|to|for|at|from|with|of|when|during|after|unless|except|if|under|about) (.+)")
 _CLOSE = 0.8
 
 
@@ -82,18 +80,13 @@ def relation(first: str, second: str, similarity: Similarity | None = None) -> R
         extra = (one ^ other) - vocabulary.WEAK
         if not extra:
             return not (
-                (one - other)
-                and (other - one)
-                and len(one & other) < 2
-                and (one ^ other) <= a.narrowing | b.narrowing
+                (one - other) and (other - one) and len(one & other) < 2 and (one ^ other) <= a.narrowing | b.narrowing
             )
         # One may say a little more than the other, if that doesn't narrow it or name something.
         one_sided = extra <= one or extra <= other
         plain = all(term.isalpha() for term in extra) and not extra & (a.narrowing | b.narrowing)
         small = len(extra) == 1 and len(one & other) >= 2
-        return bool(
-            loosely and one_sided and plain and small and similarity and similarity(first, second) >= _CLOSE
-        )
+        return bool(loosely and one_sided and plain and small and similarity and similarity(first, second) >= _CLOSE)
 
     def same_occasion() -> bool:
         shared = a.wanted & b.wanted | a.banned & b.banned
@@ -104,9 +97,7 @@ def relation(first: str, second: str, similarity: Similarity | None = None) -> R
         return "opposite" if swapped else None
     if alike(a.wanted, b.banned, loosely=False) or alike(a.banned, b.wanted, loosely=False):
         return "opposite"
-    if _rival_values(
-        a.wanted, b.wanted, fact=bool(re.search(r"\b(?:is|are|under|max|most|use)\b", first.lower()))
-    ):
+    if _rival_values(a.wanted, b.wanted, fact=bool(re.search(r"\b(?:is|are|under|max|most|use)\b", first.lower()))):
         return "opposite"
     if (a.wanted & b.banned) - (a.banned | b.wanted) and (b.wanted & a.banned):
         return "opposite"

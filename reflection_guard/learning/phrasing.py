@@ -33,7 +33,8 @@ _TAIL = _any(
     rf"(?:as|like) (?:discussed|{_TOLD}))|, (?:ever|period|always|ok(?:ay)?)|, {_TOLD})$"
 )
 _REASON = _any(
-    r"(?:[,;:]| -| —) +(?:because|since|so|as|it|it's|they|they're|that|that's|this|you|you're|i|i'm|my|our|we're|which|"
+    r"(?:[,;:]| -| —) +(?:because|since|so|as|it|it's|they|they're|that|that's|this|you|you're|i|i'm|my|our|"
+    r"we're|which|"
     r"otherwise|nobody)\b.*$| because .*$"
 )
 # Each makes an order of a sentence that isn't one.
@@ -48,21 +49,46 @@ _REWORDINGS = [
         (r"^how many times .{0,30}?(?:you|say) to ", ""),
         (r"^(?:can|could|would|will) you (?:please )?not ", "Don't "),
         (r"^would you mind not ", "Avoid "),
-        (r"^(?:can|could|would) you (?:please )?(?=stop \w+ing|stop with|always|never|avoid|be |keep |use |.* before \w+ing)", ""),
-        (r"^i(?:'d| would) (?:really |much )?(?:rather|prefer(?: that| it if)?) (?:you|we) (?:didn't|not|don't) ", "Don't "),
+        (
+            r"^(?:can|could|would) you (?:please )?(?=stop \w+ing|stop with|always|never|avoid|be |keep |use |"
+            r".* before \w+ing)",
+            "",
+        ),
+        (
+            r"^i(?:'d| would) (?:really |much )?(?:rather|prefer(?: that| it if)?) (?:you|we) (?:didn't|not|don't) ",
+            "Don't ",
+        ),
         (r"^i(?:'d| would) appreciate it if you stopped ", "Stop "),
         (r"^i(?:'d| would) (?:like|prefer) to avoid ", "Avoid "),
         (r"^i (?:don't|do not|never) want (?:you|us) to (?:ever )?", "Don't "),
         (r"^i (?:always )?(?:want|need|expect) (?:you|us) to ", ""),
-        (r"^i (?:really )?(?:hate|can't stand|dislike|never want|don't (?:like|need)) (?!it|th[ai][ts]|to )(?:an? |the )?", "No "),
-        (r"^(?:you|we)(?: should| must| can| may)? never(?: ever)? (?!\w+ed\b|said|told|ran|sent|wrote|read)", "Never "),
-        (r"^(?:you|we) (?:shouldn't|should not|must not|mustn't|can't(?: just)?|cannot|don't (?:need|have) to) (?!have )", "Don't "),
+        (
+            r"^i (?:really )?(?:hate|can't stand|dislike|never want|don't (?:like|need)) (?!it|th[ai][ts]|"
+            r"to )(?:an? |the )?",
+            "No ",
+        ),
+        (
+            r"^(?:you|we)(?: should| must| can| may)? never(?: ever)? (?!\w+ed\b|said|told|ran|sent|wrote|read)",
+            "Never ",
+        ),
+        (
+            r"^(?:you|we) (?:shouldn't|should not|must not|mustn't|can't(?: just)?|cannot|don't (?:need|"
+            r"have) to) (?!have )",
+            "Don't ",
+        ),
         (r"^you(?:'re| are) not (?:allowed|supposed) to ", "Don't "),
         (r"^(?:let's not|do not) ", "Don't "),
-        (r"^you(?: always)?(?: need to| have to| must| should(?! have)|(?:'re| are| were) (?:supposed|meant|required) to) ", "Always "),
+        (
+            r"^you(?: always)?(?: need to| have to| must| should(?! have)|(?:'re| are| were) (?:supposed|meant|"
+            r"required) to) ",
+            "Always ",
+        ),
         (r"^(?:make sure|be sure|remember) (?:to|you) ", "Always "),
         (r"^you (?:forgot|failed) to ", "Remember to "),
-        (r"^you (?:didn't|did not)(?: even)? (?=run|check|read|test|ask|verify|update|lint|wait|back|confirm|cite)", "Always "),
+        (
+            r"^you (?:didn't|did not)(?: even)? (?=run|check|read|test|ask|verify|update|lint|wait|back|confirm|cite)",
+            "Always ",
+        ),
         (r"^you keep (?=\w+ing)", "Stop "),
         (r"^you(?:'re| are) (?:still )?(\w+ing.*?) again$", r"Stop \1"),
         (r"^why (?:do you keep|are you still) (?=\w+ing)", "Stop "),
@@ -73,16 +99,34 @@ _REWORDINGS = [
         (rf"^(?:cut|drop|lose|ditch|skip)(?: out)? the (?=(?:\S+ ){{0,3}}(?:{STYLE_WORDS})\b)", "No "),
         (rf"^(?:too many|what did i (?:say|tell you) about) (?=(?:\w+ )?(?:{STYLE_WORDS}|force)\b)", "No "),
         (rf"^((?:\w+ )?(?:{STYLE_WORDS})(?: \w+)?)[.,]? again$", r"No \1"),
-        (r"^(?:(?:that|this|it)(?:'s| is| was) |your \w+ (?:is|are) )?(?:way |far |much )?too? (?:long|wordy|verbose)$", "Keep replies short"),
-        (r"^(?:(?:that|this|it)(?:'s| is| was) |you're )?(?:way |far |much )?too (formal|casual|stiff)$", r"Be less \1"),
+        (
+            r"^(?:(?:that|this|it)(?:'s| is| was) |your \w+ (?:is|are) )?(?:way |far |much )?too? (?:long|wordy|"
+            r"verbose)$",
+            "Keep replies short",
+        ),
+        (
+            r"^(?:(?:that|this|it)(?:'s| is| was) |you're )?(?:way |far |much )?too (formal|casual|stiff)$",
+            r"Be less \1",
+        ),
     )
-]  # fmt: skip
+]
 _WITHOUT = _any(r"^you(?:'ve)? (\w+)((?: (?!without)\S+){0,4}?) without (\w+ing\b[^,]*)")
 _SHOULD_HAVE = _any(r"^you (?:should|ought to)(?: have|'ve) (\w+)(.*)")
 _PRESENT = {
-    "ran": "run", "sent": "send", "wrote": "write", "made": "make", "paid": "pay", "shown": "show", "told": "tell",
-    "committed": "commit", "submitted": "submit", "dropped": "drop", "used": "use", "took": "take", "taken": "take",
-}  # fmt: skip
+    "ran": "run",
+    "sent": "send",
+    "wrote": "write",
+    "made": "make",
+    "paid": "pay",
+    "shown": "show",
+    "told": "tell",
+    "committed": "commit",
+    "submitted": "submit",
+    "dropped": "drop",
+    "used": "use",
+    "took": "take",
+    "taken": "take",
+}
 
 
 def present(verb: str) -> str:

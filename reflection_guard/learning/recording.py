@@ -47,9 +47,7 @@ class Recorder:
         counted: list[str] = []
         for text in verdict.lessons:
             scope = scope_of(text, words, verdict.category, exchange.project)
-            if lesson := self._count(
-                text, verdict.category, scope, exchange, key, hints.get(text, []), counted
-            ):
+            if lesson := self._count(text, verdict.category, scope, exchange, key, hints.get(text, []), counted):
                 counted.append(lesson.id)
         correction = Correction(
             id=key,
@@ -94,9 +92,7 @@ class Recorder:
             return None
         if lesson is None:
             key = store.lessons.next_id()
-            lesson = Lesson(
-                id=key, text=text, category=category, project=scope, first_seen=time, last_seen=time
-            )
+            lesson = Lesson(id=key, text=text, category=category, project=scope, first_seen=time, last_seen=time)
             lesson = store.save(lesson, "learnt", WHO, source)
         else:
             lesson = self._seen_again(lesson, scope, exchange, source)
@@ -105,9 +101,7 @@ class Recorder:
             if overlaps and lesson.state == "active" and rival.id not in already:
                 # History may be learnt out of order, so "newer" goes by when it was said.
                 winner, loser = (lesson, rival) if lesson.last_seen >= rival.last_seen else (rival, lesson)
-                lessons.retire(
-                    store, loser.id, "contradicted", WHO, f"{winner.id} is the newer word.", winner.id
-                )
+                lessons.retire(store, loser.id, "contradicted", WHO, f"{winner.id} is the newer word.", winner.id)
                 lesson = store.lessons.need(lesson.id)
         return lesson
 
@@ -137,13 +131,9 @@ class Recorder:
     def _reverse(self, words: str, exchange: Exchange) -> None:
         """A change of mind is no correction, but the rule that it replaces must not stay hot."""
         for text in standing_rules_in(words):
-            rivals = [
-                rival for rival in self._related(text, [])[1] if in_scope(rival.project, exchange.project)
-            ]
+            rivals = [rival for rival in self._related(text, [])[1] if in_scope(rival.project, exchange.project)]
             if rivals:
-                self._count(
-                    text, rivals[0].category, rivals[0].project, exchange, "A change of mind.", [], []
-                )
+                self._count(text, rivals[0].category, rivals[0].project, exchange, "A change of mind.", [], [])
 
     def _was_dismissed(self, words: str) -> bool:
         if (latest := self.store.last_event("correction")) != self._dismissed_as_of:

@@ -16,11 +16,11 @@ _SPELLINGS = {
     "agian": "again", "allways": "always", "nevr": "never", "wtf": "what", "nvm": "never mind",
 }  # fmt: skip
 _ENGLISH = frozenset(
-    "the to is it you that and of for this not don't with are be have my we what can please use on i "  # noqa: SIM905
+    "the to is it you that and of for this not don't with are be have my we what can please use on i "
     "was your do should never stop always but at it's that's i'm just why how now".split()
 )
 _FOREIGN = frozenset(
-    "el la los las que por para una con pero usa nunca siempre te dije es está esto eso gracias "  # noqa: SIM905
+    "el la los las que por para una con pero usa nunca siempre te dije es está esto eso gracias "
     "le les des une est pas ne je tu vous c'est avec pour dans jamais toujours merci et du non "
     "der das und ist nicht ich ein eine mit bitte nein kein keine nie immer habe dir sondern falsch danke "
     "não você uma com isso obrigado che il di per sono questo mai grazie ho sbagliato het een niet "
@@ -57,7 +57,7 @@ def surely_english(text: str) -> bool:
 
 
 _COMMON = frozenset(
-    "ok okay thanks thank yes yep yeah great good nice perfect cool go ahead next continue done sure looks "  # noqa: SIM905
+    "ok okay thanks thank yes yep yeah great good nice perfect cool go ahead next continue done sure looks "
     "sounds works let's add make run fix try again all one them these those there here from about if or "
     "will would could get need want new more some any up out when where which has does did lgtm".split()
 )

@@ -60,9 +60,7 @@ def lengthened(rows: list[Row]) -> list[Row]:
             report = " ".join(other.assistant for other in chance.sample(ordinary, 14))
             offer = "" if "?" in row.assistant else chance.choice(_OFFERS)
             reply = f"{report}\n\n{row.assistant}\n\n{offer}"
-            before, after = (
-                chance.sample(chatter, chance.choice(sizes)) for sizes in ((0, 0, 1), (0, 1, 1, 2))
-            )
+            before, after = (chance.sample(chatter, chance.choice(sizes)) for sizes in ((0, 0, 1), (0, 1, 1, 2)))
             # Whether words with no cue correct a long reply can't be told from these features.
             weight = 1.0 if row.code == "O" else 0.3 if cues.weight(row.user) > 0 else 0.05
             padded = " ".join([*before, row.user.rstrip(".") + ".", *after]) if before or after else row.user
@@ -79,9 +77,7 @@ def fit_signed(matrix: Any, truth: Any, weights: Any, names: list[str]) -> Any:
     expected = dict.fromkeys(cues.BLAME, 1.0) | dict.fromkeys(cues.RULE | cues.HINT, 0.3)
     expected |= dict.fromkeys(cues.EXCUSE, -1.0) | {"dont": 1.0, "never": 1.0, "undo": 1.0, "i_thought": 2.0}
     prior = np.array([expected.get(name, 0.0) for name in names] + [0.0] * (matrix.shape[1] - len(names)))
-    bounds = [
-        (mean / 2, None) if mean > 0 else (None, mean / 2) if mean < 0 else (None, None) for mean in prior
-    ]
+    bounds = [(mean / 2, None) if mean > 0 else (None, mean / 2) if mean < 0 else (None, None) for mean in prior]
 
     def loss(values: Any) -> tuple[float, Any]:
         scores, drift = matrix @ values[:-1] + values[-1], values[:-1] - prior

@@ -96,9 +96,7 @@ async def triage(store: Store, models: Models, lesson: Lesson) -> Proposal | Non
                 result = await _ask(store, model, lesson, corrections, compiled)
                 break
             except GuardError as error:
-                log.log(
-                    logging.WARNING if isinstance(error, ModelError) else logging.ERROR, "Triage: %s", error
-                )
+                log.log(logging.WARNING if isinstance(error, ModelError) else logging.ERROR, "Triage: %s", error)
         if result is None and (lesson.mechanical is not False or doubled or not models.offered()):
             if isinstance(compiled, Draft):
                 result = Triaged(compiled, f"A gate can check this. {compiled.plan}", "compiler")
@@ -121,9 +119,7 @@ async def _ask(
     answer = await ask_for(Answer, model, request, recorder(store, lesson.id, model.name))
     if not answer.mechanical:
         return Triaged(None, redact(answer.reason), model.name)
-    stop, allow = (
-        [sample.example(answer.on) for sample in samples[:8]] for samples in (answer.stop, answer.allow)
-    )
+    stop, allow = ([sample.example(answer.on) for sample in samples[:8]] for samples in (answer.stop, answer.allow))
     draft = Draft(answer.on, answer.action, clip(printable(redact(answer.plan)), 1500), stop, allow)
     if isinstance(compiled, Draft) and compiled.on == answer.on:
         offence = [example for example in compiled.stop[: compiled.offended] if example not in allow]
@@ -133,24 +129,18 @@ async def _ask(
 
 
 def _may_propose(store: Store, lesson: Lesson) -> bool:
-    proposals = [
-        proposal for proposal in store.proposals.where(lesson_id=lesson.id) if proposal.kind == "create"
-    ]
+    proposals = [proposal for proposal in store.proposals.where(lesson_id=lesson.id) if proposal.kind == "create"]
     gates = store.gates.where(lesson_id=lesson.id)
     if any(p.state in _OPEN for p in proposals) or any(
         g.mode != "off" and in_scope(g.project, lesson.project) for g in gates
     ):
         return False
     declined = [p.decided_at_count for p in proposals if p.state in ("rejected", "undone")]
-    declined += [
-        p.decided_at_count for p in proposals if any(g.proposal == p.id and g.mode == "off" for g in gates)
-    ]
+    declined += [p.decided_at_count for p in proposals if any(g.proposal == p.id and g.mode == "off" for g in gates)]
     return not declined or lesson.count >= max(declined) + RECURRENCES_AFTER_REJECTION
 
 
-def _record(
-    store: Store, lesson: Lesson, corrections: list[Correction], result: Triaged | None
-) -> Proposal | None:
+def _record(store: Store, lesson: Lesson, corrections: list[Correction], result: Triaged | None) -> Proposal | None:
     with store.transaction():
         current = store.lessons.get(lesson.id)
         if current is None or current.text != lesson.text:

@@ -50,9 +50,7 @@ class Gemini:
             response_schema=request.schema,
             automatic_function_calling=types.AutomaticFunctionCallingConfig(disable=True),
         )
-        response = await self._client.aio.models.generate_content(
-            model=model, contents=request.prompt, config=config
-        )
+        response = await self._client.aio.models.generate_content(model=model, contents=request.prompt, config=config)
         if not response.text:
             blocked = response.prompt_feedback and response.prompt_feedback.block_reason
             reason = blocked or (response.candidates and response.candidates[0].finish_reason) or "no text"

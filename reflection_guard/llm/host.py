@@ -65,7 +65,5 @@ class HostModel:
         finally:
             del self._results[key]
         if result.error or not result.text:
-            raise ModelError(
-                f"The host's model failed: {result.error or 'no text'}", outage=bool(result.error)
-            )
+            raise ModelError(f"The host's model failed: {result.error or 'no text'}", outage=bool(result.error))
         return Completion(result.text, result.model, result.tokens_in, result.tokens_out)

@@ -72,9 +72,7 @@ class Models:
         makers: dict[str, Callable[[], Model]] = {"gemini": self._gemini, "openai": self._openai}
         if host:
             makers["host"] = lambda: host
-        self.all = [
-            Metered(name, makers[name], settings, store) for name in chosen(settings) if name in makers
-        ]
+        self.all = [Metered(name, makers[name], settings, store) for name in chosen(settings) if name in makers]
 
     def _gemini(self) -> Model:
         from reflection_guard.llm.gemini import Gemini

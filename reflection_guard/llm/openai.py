@@ -29,9 +29,7 @@ class OpenAICompatible:
         ]
         try:
             self._model = self._model or str((await self._call("GET", "models"))["data"][0]["id"])
-            answer = await self._call(
-                "POST", "chat/completions", {"model": self._model, "messages": messages}
-            )
+            answer = await self._call("POST", "chat/completions", {"model": self._model, "messages": messages})
             text, usage = answer["choices"][0]["message"]["content"], answer.get("usage") or {}
             tokens = int(usage.get("prompt_tokens") or 0), int(usage.get("completion_tokens") or 0)
         except (LookupError, TypeError, ValueError, AttributeError) as error:
@@ -54,9 +52,7 @@ class OpenAICompatible:
             code = response.status_code
             detail = (response.text.replace(self._key, "[REDACTED]") if self._key else response.text)[:200]
             fatal = code in (401, 402, 403, 404, 429)
-            failure = ModelError(
-                f"The endpoint answered {code}: {detail}", fatal=fatal, outage=fatal or code >= 500
-            )
+            failure = ModelError(f"The endpoint answered {code}: {detail}", fatal=fatal, outage=fatal or code >= 500)
             if code < 500 and code not in (408, 429):
                 break
         raise failure

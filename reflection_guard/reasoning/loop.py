@@ -14,9 +14,7 @@ T = TypeVar("T")
 LENIENT, DEFAULT, STRICT = 6, 8, 9
 
 Trigger = Literal["always", "error", "validation", "low_confidence"]
-Reason = Literal[
-    "passed", "accepted", "repeated", "fatal", "done", "attempts", "calls", "tokens", "spend", "time"
-]
+Reason = Literal["passed", "accepted", "repeated", "fatal", "done", "attempts", "calls", "tokens", "spend", "time"]
 
 
 @dataclass(frozen=True)

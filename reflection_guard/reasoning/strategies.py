@@ -25,9 +25,7 @@ class Task:
         return generate
 
     async def ask(self, run: Run[str], instruction: str) -> str:
-        return await run.ask(
-            self.model, replace(self.request, prompt=f"{self.request.prompt}\n\n{instruction}")
-        )
+        return await run.ask(self.model, replace(self.request, prompt=f"{self.request.prompt}\n\n{instruction}"))
 
 
 def _shown(attempt: Attempt[str]) -> str:

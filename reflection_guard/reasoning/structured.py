@@ -30,9 +30,7 @@ async def ask_for(shape: type[M], model: Model, request: Request, on_step: OnSte
             return Critique(0, str(error), "Answer with one JSON object that fits the schema.", valid=False)
         return Critique(10)
 
-    outcome = await reflect(
-        generate, validate, trigger="validation", budget=Budget(attempts), on_step=on_step
-    )
+    outcome = await reflect(generate, validate, trigger="validation", budget=Budget(attempts), on_step=on_step)
     if outcome.passed and outcome.best and outcome.best.output:
         return answer_as(shape, outcome.best.output)
     fault = outcome.attempts[-1].critique.wrong

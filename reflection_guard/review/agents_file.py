@@ -15,22 +15,16 @@ _SECTION = re.compile(rf"(?:\r?\n)?{BEGIN}.*?{END}(?:\r?\n)?", re.DOTALL)
 def sync(store: Store) -> None:
     """Everything outside the marks stays as it is, to the byte."""
     file = store.workspace.root / "AGENTS.md"
-    promoted = [
-        f"- {lesson_line(lesson.text)}" for lesson in store.lessons.where(promoted=True, state="active")
-    ]
+    promoted = [f"- {lesson_line(lesson.text)}" for lesson in store.lessons.where(promoted=True, state="active")]
     old = file.read_bytes() if file.is_file() else b""
     wide = encoding_of(old[:4])[0].startswith("utf-16")
-    codec = (
-        ("utf-16-be" if old.startswith((codecs.BOM_UTF16_BE, b"\0")) else "utf-16-le") if wide else "utf-8"
-    )
+    codec = ("utf-16-be" if old.startswith((codecs.BOM_UTF16_BE, b"\0")) else "utf-16-le") if wide else "utf-8"
     errors = "surrogatepass" if wide else "surrogateescape"
     text = old.decode(codec, errors)
     if text.count(BEGIN) != text.count(END):
         raise GuardError(f"{file} has only one of our two marks, so it was left alone. Remove that mark.")
     newline = "\r\n" if "\r\n" in text else "\n"
-    section = (
-        newline.join(["", BEGIN, "## Lessons from corrections", "", *promoted, END, ""]) if promoted else ""
-    )
+    section = newline.join(["", BEGIN, "## Lessons from corrections", "", *promoted, END, ""]) if promoted else ""
     new = _SECTION.sub(lambda _: section, text, 1) if BEGIN in text else text + section
     if new != text:
         replace_bytes(file, new.encode(codec, errors), file.stat().st_mode & 0o777 if old else 0o600)

@@ -20,9 +20,7 @@ OFTEN = 3
 
 def fingerprint(record: Lesson | StoredGate | None) -> str:
     """Of what a finding rests on. A lesson that has only been counted again is unchanged."""
-    rests_on = (
-        record.model_dump_json(include={"text", "state", "project", "source", "mode"}) if record else ""
-    )
+    rests_on = record.model_dump_json(include={"text", "state", "project", "source", "mode"}) if record else ""
     return hashlib.sha256(rests_on.encode()).hexdigest()[:12]
 
 
@@ -31,12 +29,8 @@ def audit(store: Store, similarity: Similarity | None = None) -> list[Finding]:
     gates = [gate for gate in store.gates.all() if gate.mode != "off"]
     findings = list(_pairs(store, lessons, similarity))
     taken = {key for finding in findings for key in finding.lessons} | {gate.lesson_id for gate in gates}
-    findings += [
-        f for lesson in lessons.values() if lesson.id not in taken for f in _of_lesson(store, lesson)
-    ]
-    busy = {
-        p.gate for state in ("pending", "approved", "building") for p in store.proposals.where(state=state)
-    }
+    findings += [f for lesson in lessons.values() if lesson.id not in taken for f in _of_lesson(store, lesson)]
+    busy = {p.gate for state in ("pending", "approved", "building") for p in store.proposals.where(state=state)}
     findings += [f for gate in gates if gate.id not in busy for f in _of_gate(store, gate)]
     for finding in findings:
         finding.seen = {key: fingerprint(lessons.get(key)) for key in finding.lessons}
@@ -61,17 +55,12 @@ def _quotes(corrections: list[Correction]) -> list[str]:
 
 
 def _pairs(store: Store, lessons: dict[str, Lesson], similarity: Similarity | None) -> Iterator[Finding]:
-    index, met, merged = LessonIndex(store), set(), set()
+    index, met, merged = LessonIndex(store), set[frozenset[str]](), set[str]()
     index.sync()
     for lesson in sorted(lessons.values(), key=lambda lesson: -lesson.count):
         for wording in index.near(lesson.text):
             other = lessons.get(wording.lesson)
-            if (
-                not other
-                or other is lesson
-                or (pair := frozenset((lesson.id, other.id))) in met
-                or pair & merged
-            ):
+            if not other or other is lesson or (pair := frozenset((lesson.id, other.id))) in met or pair & merged:
                 continue
             met.add(pair)
             found, evidence = relation(lesson.text, other.text, similarity), [_line(lesson), _line(other)]
@@ -94,14 +83,9 @@ def _pairs(store: Store, lessons: dict[str, Lesson], similarity: Similarity | No
 
 def _one_says_more(first: str, second: str) -> bool:
     a, b = stance(first), stance(second)
-    within = (a.wanted <= b.wanted and a.banned <= b.banned) or (
-        b.wanted <= a.wanted and b.banned <= a.banned
-    )
+    within = (a.wanted <= b.wanted and a.banned <= b.banned) or (b.wanted <= a.wanted and b.banned <= a.banned)
     return (
-        within
-        and a.before == b.before
-        and bool((a.terms & b.terms) - vocabulary.WEAK)
-        and len(a.terms ^ b.terms) <= 2
+        within and a.before == b.before and bool((a.terms & b.terms) - vocabulary.WEAK) and len(a.terms ^ b.terms) <= 2
     )
 
 
@@ -123,9 +107,7 @@ def _contradiction(one: Lesson, other: Lesson) -> Finding:
 def _of_lesson(store: Store, lesson: Lesson) -> Iterator[Finding]:
     if lesson.count < OFTEN:
         return
-    lately = [
-        c for c in store.evidence(lesson.id, 20) if c.time > max(store.now() - MONTH, lesson.first_seen)
-    ]
+    lately = [c for c in store.evidence(lesson.id, 20) if c.time > max(store.now() - MONTH, lesson.first_seen)]
     if len(lately) >= OFTEN and not lesson.pinned:
         yield Finding(
             kind="recurring",
@@ -150,11 +132,7 @@ def _of_gate(store: Store, gate: StoredGate) -> Iterator[Finding]:
     firings = [firing for firing in store.firings.where(gate=gate.id) if firing.time >= since]
     overridden = [firing for firing in firings if firing.overridden]
     leaks = (
-        [
-            c
-            for c in store.evidence(gate.lesson_id, 20)
-            if c.time > since and in_scope(gate.project, c.project)
-        ]
+        [c for c in store.evidence(gate.lesson_id, 20) if c.time > since and in_scope(gate.project, c.project)]
         if gate.lesson_id
         else []
     )
@@ -188,9 +166,7 @@ def _of_gate(store: Store, gate: StoredGate) -> Iterator[Finding]:
             )[:5],
         )
     elif gate.mode == "shadow" and firings and not overridden and store.now() - since >= WATCH:
-        summary = (
-            f"{gate.id} has watched for a week or more, and would have fired {counted(len(firings), 'time')}."
-        )
+        summary = f"{gate.id} has watched for a week or more, and would have fired {counted(len(firings), 'time')}."
         yield Finding(
             kind="enforce",
             summary=summary,

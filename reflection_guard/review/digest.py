@@ -20,9 +20,7 @@ def weekly_digest(store: Store) -> Iterator[list[str]]:
     if last is not None:  # else the first week starts now
         findings, waiting = audit(store), store.proposals.count(state="pending")
         lines = [finding.summary for finding in findings[:10]]
-        lines += (
-            [f"{counted(len(findings), 'finding')} in all. Run: reflection-guard review"] if findings else []
-        )
+        lines += [f"{counted(len(findings), 'finding')} in all. Run: reflection-guard review"] if findings else []
         lines += [f"{counted(waiting, 'proposal')} above still to decide."] if waiting else []
     yield lines
     store.remember("digest", store.now())

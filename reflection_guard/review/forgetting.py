@@ -18,9 +18,7 @@ def doomed(store: Store, what: str) -> tuple[list[Changeable], Needles]:
     texts, corrections, lessons = list[str](), list[Correction](), list[Lesson]()
     others: list[Changeable] = []
     if re.fullmatch(r"(?i)[LCP]\d+", what):
-        record = {"L": store.lessons, "C": store.corrections, "P": store.proposals}[what[0].upper()].need(
-            what
-        )  # type: ignore[attr-defined]
+        record = store.table({"L": "lesson", "C": "correction", "P": "proposal"}[what[0].upper()]).need(what)
         corrections, lessons = (
             [record] * isinstance(record, Correction),
             [record] * isinstance(record, Lesson),
@@ -39,9 +37,7 @@ def doomed(store: Store, what: str) -> tuple[list[Changeable], Needles]:
         if (lesson := store.lessons.get(key)) and all(c.id in gone for c in store.evidence(key)):
             lessons.append(lesson)
     for lesson in lessons:  # it grows as it is walked
-        lessons += [
-            old for old in store.lessons.where(replaced_by=lesson.id, state="merged") if old not in lessons
-        ]
+        lessons += [old for old in store.lessons.where(replaced_by=lesson.id, state="merged") if old not in lessons]
         corrections += store.evidence(lesson.id) + [c for c in store.dismissed() if lesson.id in c.lessons]
         others += [*store.proposals.where(lesson_id=lesson.id), *store.gates.where(lesson_id=lesson.id)]
     said = [text for c in corrections for text in (c.user, own_words(c.user)[:900])]

@@ -60,12 +60,12 @@ def figures(store: Store) -> dict[str, Any]:
         if not correction.dismissed:
             by_week[_week(correction.time)] += 1
             categories[correction.category.replace("_", " ").capitalize()] += 1
-    spend: dict[str, Counter[str]] = defaultdict(Counter)
+    spend: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(int))
     for use in store.usage.select():
         tokens = use.tokens_in + use.tokens_out
-        spend[use.model or use.provider].update(
-            calls=1, tokens=tokens, unpriced=tokens * (use.cost is None), cost=use.cost or 0
-        )  # type: ignore[call-overload]
+        amounts = {"calls": 1, "tokens": tokens, "unpriced": tokens * (use.cost is None), "cost": use.cost or 0}
+        for name, amount in amounts.items():
+            spend[use.model or use.provider][name] += amount
     weeks, since = _weeks(turns, by_week), store.now() - store.decay
     hot = [
         {

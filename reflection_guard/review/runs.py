@@ -42,18 +42,12 @@ def start(store: Store, who: str, similarity: Similarity | None = None) -> Revie
     with store.transaction():
         for unfinished in store.reviews.where(state="open"):
             if any(finding.decision != "open" for finding in unfinished.findings):
-                raise GuardError(
-                    f"{unfinished.id} is still open, with decisions in it. Apply or cancel it first."
-                )
+                raise GuardError(f"{unfinished.id} is still open, with decisions in it. Apply or cancel it first.")
             _keep(store, unfinished.but(state="cancelled"), "replaced", who)
-        return _keep(
-            store, Review(id=store.reviews.next_id(), time=store.now(), findings=findings), "started", who
-        )
+        return _keep(store, Review(id=store.reviews.next_id(), time=store.now(), findings=findings), "started", who)
 
 
-def decide(
-    store: Store, key: str | None, number: int, decision: Decision, answer: str | None = None
-) -> Review:
+def decide(store: Store, key: str | None, number: int, decision: Decision, answer: str | None = None) -> Review:
     with store.transaction():
         review = _in_state(current(store, key), "open", "applied")
         if not 1 <= number <= len(review.findings):
@@ -64,13 +58,9 @@ def decide(
         if answer is not None:
             if not finding.question:
                 raise GuardError(f"Finding {number} asks no question. Accept or reject it.")
-            chosen = next(
-                (choice for choice in finding.choices if choice.lower() == answer.strip().lower()), None
-            )
+            chosen = next((choice for choice in finding.choices if choice.lower() == answer.strip().lower()), None)
             if (finding.choices and not chosen) or not answer.strip():
-                raise GuardError(
-                    f"{finding.question} Answer with {' or '.join(finding.choices) or 'some text'}."
-                )
+                raise GuardError(f"{finding.question} Answer with {' or '.join(finding.choices) or 'some text'}.")
             finding.answer = chosen or redact(answer.strip())
             decision = "rejected" if chosen in ("no", "both") else "accepted"
         elif decision == "accepted" and finding.question:
@@ -92,13 +82,9 @@ def apply(store: Store, key: str | None, who: str) -> Review:
     """In one transaction, with a snapshot of each record that it changes. What is done isn't done again."""
     with store.watched() as changes:
         review = _in_state(current(store, key), "open", "applied", "undone")
-        due = [
-            finding for finding in review.findings if finding.decision == "accepted" and not finding.outcome
-        ]
+        due = [finding for finding in review.findings if finding.decision == "accepted" and not finding.outcome]
         for finding in due:
-            records = {
-                k: store.gates.get(k) if k == finding.gate else store.lessons.get(k) for k in finding.seen
-            }
+            records = {k: store.gates.get(k) if k == finding.gate else store.lessons.get(k) for k in finding.seen}
             if moved := [k for k, record in records.items() if fingerprint(record) != finding.seen[k]]:
                 finding.outcome = f"skipped: {', '.join(moved)} changed after the audit"
             else:
@@ -115,25 +101,24 @@ def _apply(store: Store, finding: Finding, who: str, why: str) -> str:
         winner, loser = sorted(finding.lessons, key=lambda key: key != (finding.answer or finding.lessons[0]))
         lessons.retire(store, loser, "contradicted", who, why, winner)
     elif finding.kind == "recurring":
-        store.save(
-            store.lessons.need(finding.lessons[0]).but(pinned=True, triaged_at_count=0), "pinned", who, why
-        )
+        store.save(store.lessons.need(finding.lessons[0]).but(pinned=True, triaged_at_count=0), "pinned", who, why)
     elif finding.kind == "promote":
         store.save(store.lessons.need(finding.lessons[0]).but(promoted=True), "promoted", who, why)
     elif finding.kind in ("enforce", "stale"):
-        decisions.set_mode(
-            store, finding.gate or "", "enforce" if finding.kind == "enforce" else "off", who, why
-        )
+        decisions.set_mode(store, finding.gate or "", "enforce" if finding.kind == "enforce" else "off", who, why)
     else:
-        return f"applied: raised {store.save(_reshaping(store, store.gates.need(finding.gate or ''), finding), 'raised', who, why).id}"
+        return (
+            "applied: "
+            "raised "
+            f"{store.save(_reshaping(store, store.gates.need(finding.gate or ''), finding), 'raised', who, why).id}"
+        )
     return "applied"
 
 
 def _reshaping(store: Store, stored: StoredGate, finding: Finding) -> Proposal:
     gate, new = load_gate(stored.source), finding.examples or [finding.answer or ""]
     stop, allow = (
-        [example for example in old if example not in new]
-        for old in (gate.examples.stop, gate.examples.allow)
+        [example for example in old if example not in new] for old in (gate.examples.stop, gate.examples.allow)
     )
     widens, lesson = finding.kind == "widen", store.lessons.get(stored.lesson_id)
     return Proposal(
@@ -186,9 +171,7 @@ def _revert(store: Store, change: Change, who: str, review: str) -> None:
     store.save(table.shape.model_validate(now), "" if change.kind == "correction" else "undone", who, review)
 
 
-def close(
-    store: Store, key: str | None, how: Literal["cancelled", "archived", "discarded"], who: str
-) -> Review:
+def close(store: Store, key: str | None, how: Literal["cancelled", "archived", "discarded"], who: str) -> Review:
     """Cancel an open review; archive a finished one, giving up its undo; or discard one that changed nothing."""
     allowed = {
         "cancelled": ("open",),

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from typing import Any
 
 from reflection_guard.errors import GuardError
 from reflection_guard.records import Correction, Event, Firing, Lesson, Proposal, StoredGate, in_scope
@@ -39,7 +40,7 @@ def story(store: Store, key: str) -> Story:
         told.proposals += [p for p in store.proposals.where(lesson_id=lesson.id) if p not in told.proposals]
         told.gates += [g for g in store.gates.where(lesson_id=lesson.id) if g not in told.gates]
     told.firings = [firing for gate in told.gates for firing in store.firings.where(gate=gate.id)]
-    subjects = {
+    subjects: dict[str, list[Any]] = {
         "correction": told.corrections,
         "lesson": told.lessons,
         "proposal": told.proposals,
@@ -47,11 +48,8 @@ def story(store: Store, key: str) -> Story:
         "run": told.proposals,
     }
     events = [
-        e
-        for kind, records in subjects.items()
-        for r in records
-        for e in store.events.where(kind=kind, subject=r.id)
-    ]  # type: ignore[attr-defined]
+        e for kind, records in subjects.items() for r in records for e in store.events.where(kind=kind, subject=r.id)
+    ]
     told.events = sorted(events, key=lambda event: event.seq)
     return told
 
@@ -60,9 +58,6 @@ def shown_state(store: Store, lesson: Lesson, gates: list[StoredGate]) -> str:
     """An active lesson is hot, decayed or gated."""
     if lesson.state != "active":
         return lesson.state
-    if any(
-        g.lesson_id == lesson.id and g.mode == "enforce" and in_scope(g.project, lesson.project)
-        for g in gates
-    ):
+    if any(g.lesson_id == lesson.id and g.mode == "enforce" and in_scope(g.project, lesson.project) for g in gates):
         return "gated"
     return "hot" if lesson.pinned or lesson.last_seen > store.now() - store.decay else "decayed"

@@ -75,6 +75,4 @@ def restore(store: Store) -> tuple[Path, Path]:
                 part.rename(f"{aside}{suffix}")
         draft.replace(database)
         return backup, aside
-    raise GuardError(
-        f"There is no sound backup in {store.workspace.backups}. Move {database} away to start anew."
-    )
+    raise GuardError(f"There is no sound backup in {store.workspace.backups}. Move {database} away to start anew.")

@@ -17,7 +17,7 @@ _TROUBLES = {
     sqlite3.SQLITE_BUSY: "is locked by another program. Close that program",
     sqlite3.SQLITE_LOCKED: "is locked by another program. Close that program",
     sqlite3.SQLITE_READONLY: _READ_ONLY,
-    sqlite3.SQLITECORRUPT: CORRUPT,
+    sqlite3.SQLITE_CORRUPT: CORRUPT,
     sqlite3.SQLITE_NOTADB: CORRUPT,
     sqlite3.SQLITE_FULL: "can't grow: the disk is full. Free some space",
     sqlite3.SQLITE_IOERR: "can't be written: the disk is full or failing. Free some space",

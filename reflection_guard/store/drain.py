@@ -63,15 +63,11 @@ def _absorb(store: Store, record: dict[str, Any], digest: str, skips: Callable[[
     if kind == "turn":
         exchange = parse(Exchange, {key: value for key, value in record.items() if value is not None})
         if record.get("owner", True) is True and not skips(exchange.session):
-            store.inbox.add(
-                [redacted(exchange.but(id=exchange.id or digest, time=exchange.time or store.now()))]
-            )
+            store.inbox.add([redacted(exchange.but(id=exchange.id or digest, time=exchange.time or store.now()))])
     elif kind == "firing":
         store.firings.add([parse(Firing, record)])
     elif kind == "override":
-        for firing in store.firings.latest(
-            1, gate=str(record.get("gate")), session=str(record.get("session"))
-        ):
+        for firing in store.firings.latest(1, gate=str(record.get("gate")), session=str(record.get("session"))):
             store.firings.put(firing.but(overridden=True))
     elif kind == "unchecked":
         subject = str(record.get("id") or digest)

@@ -33,9 +33,7 @@ class Needles:
 
     def __init__(self, texts: list[str]) -> None:
         spellings = {
-            s
-            for text in texts
-            for s in (text, json.dumps(text)[1:-1], json.dumps(text, ensure_ascii=False)[1:-1])
+            s for text in texts for s in (text, json.dumps(text)[1:-1], json.dumps(text, ensure_ascii=False)[1:-1])
         }
         ordered = sorted(filter(None, spellings), key=len, reverse=True)
         self._pattern = re.compile("|".join(map(re.escape, ordered)) or "(?!)", re.IGNORECASE)
@@ -76,16 +74,12 @@ def erase_traces(store: Store, needles: Needles, who: str) -> int:
     stale = set()
     for event in store.events.all():
         free = {
-            key: value
-            for key, value in (event.data or {}).items()
-            if key in _FREE_TEXT | {"text", "source", "output"}
+            key: value for key, value in (event.data or {}).items() if key in _FREE_TEXT | {"text", "source", "output"}
         }
         if needles.found([event.why, free]):
             places += 1
             store.events.put(
-                event.but(
-                    why=needles.blanked(event.why), data=event.data and event.data | needles.blanked(free)
-                )
+                event.but(why=needles.blanked(event.why), data=event.data and event.data | needles.blanked(free))
             )
             stale.add((event.kind, event.subject))
     for kind, key in stale:  # so that the events still add up to the state
@@ -129,5 +123,6 @@ def erase_from_disk(store: Store, needles: Needles, gates: list[str]) -> None:
         back_up(store)
     if busy:
         raise GuardError(
-            "Another program is reading the database, so its log may still hold the text. Close it, and forget the text again."
+            "Another program is reading the database, so its log may still hold the text. Close it, and forget "
+            "the text again."
         )

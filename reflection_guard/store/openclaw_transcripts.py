@@ -27,9 +27,7 @@ def sessions(path: Path) -> Iterator[tuple[Session, float, Iterator[dict[str, An
             windows = [dict(row) for row in database.execute("SELECT * FROM session_windows ORDER BY rowid")]
             for number, window in enumerate(windows):
                 key = window["session_key"]
-                shared = (
-                    window.get("chat_type") in ("group", "channel") or ":group:" in key or ":channel:" in key
-                )
+                shared = window.get("chat_type") in ("group", "channel") or ":group:" in key or ":channel:" in key
                 automated = bool(window.get("acp_owned") or window.get("hook_external_content_source"))
                 yield (
                     Session(key, shared, automated),
@@ -44,13 +42,9 @@ def _events(database: sqlite3.Connection, session: str) -> Iterator[dict[str, An
     import zstandard
 
     try:
-        for row in database.execute(
-            "SELECT * FROM transcript_events WHERE session_id = ? ORDER BY seq", [session]
-        ):
+        for row in database.execute("SELECT * FROM transcript_events WHERE session_id = ? ORDER BY seq", [session]):
             with suppress(ValueError, RecursionError, zstandard.ZstdError):
-                text = row["event_json"] or zstandard.ZstdDecompressor().stream_reader(
-                    row["event_zstd"]
-                ).read(MAX_BODY)
+                text = row["event_json"] or zstandard.ZstdDecompressor().stream_reader(row["event_zstd"]).read(MAX_BODY)
                 if isinstance(event := json.loads(text), dict):
                     yield event
     except sqlite3.Error as error:

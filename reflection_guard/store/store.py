@@ -87,9 +87,7 @@ class Store:
             patch = {key: value for key, value in after.items() if before is None or before[key] != value}
             if patch:
                 self.table(kind).put(record)
-                self._changed(
-                    Change(kind=kind, id=record.id, before=before, after=after), what, who, why, patch
-                )
+                self._changed(Change(kind=kind, id=record.id, before=before, after=after), what, who, why, patch)
         return record
 
     def remove(self, record: Changeable, what: str, who: str, why: str = "") -> None:
@@ -115,9 +113,7 @@ class Store:
 
     def link(self, correction: str, lessons: list[str]) -> None:
         self.db.run("DELETE FROM evidence WHERE correction = ?", correction)
-        self.db.run_many(
-            "INSERT OR IGNORE INTO evidence VALUES (?, ?)", ((one, correction) for one in lessons)
-        )
+        self.db.run_many("INSERT OR IGNORE INTO evidence VALUES (?, ?)", ((one, correction) for one in lessons))
 
     def note(self, kind: str, subject: str, what: str, who: str, why: str = "", data: Any = None) -> None:
         self.db.run(
@@ -159,15 +155,11 @@ class Store:
     def evidence(self, lesson: str, limit: int = -1) -> list[Correction]:
         """The corrections that count toward it, newest first."""
         clause = "WHERE id IN (SELECT correction FROM evidence WHERE lesson = ?) AND NOT dismissed"
-        return list(
-            self.corrections.select(f"{clause} ORDER BY time DESC, rowid DESC LIMIT ?", lesson, limit)
-        )
+        return list(self.corrections.select(f"{clause} ORDER BY time DESC, rowid DESC LIMIT ?", lesson, limit))
 
     def heard_live(self, user: str, time: float) -> bool:
         """Whether a shim already brought this correction, which a transcript now repeats."""
-        query = (
-            "SELECT 1 FROM corrections WHERE time BETWEEN ? AND ? AND user = ? AND exchange NOT LIKE 'file:%'"
-        )
+        query = "SELECT 1 FROM corrections WHERE time BETWEEN ? AND ? AND user = ? AND exchange NOT LIKE 'file:%'"
         return bool(self.db.value(query, time - 600, time + 600, user))
 
     def dismissed(self) -> list[Correction]:
@@ -204,9 +196,7 @@ class Store:
             },
         }
         query = f"SELECT {', '.join(parts.values())} FROM events WHERE kind = 'run' AND what = 'stopped'"
-        return dict(
-            zip(parts, self.db.rows(f"{query} AND json_extract(data, '$.attempts') > 0")[0], strict=True)
-        )
+        return dict(zip(parts, self.db.rows(f"{query} AND json_extract(data, '$.attempts') > 0")[0], strict=True))
 
     def replay_differences(self) -> list[str]:
         """The records whose events don't add up to what is stored."""
@@ -229,15 +219,11 @@ class Store:
         return json.loads(self.db.value("SELECT value FROM meta WHERE key = ?", key) or "null")
 
     def recall_all(self, prefix: str) -> dict[str, Any]:
-        rows = self.db.rows(
-            "SELECT key, value FROM meta WHERE key >= ? AND key < ?", prefix, prefix + "\uffff"
-        )
+        rows = self.db.rows("SELECT key, value FROM meta WHERE key >= ? AND key < ?", prefix, prefix + "\uffff")
         return {key.removeprefix(prefix): json.loads(value) for key, value in rows}
 
     def remember(self, key: str, value: Any) -> None:
         if value is None:
             self.db.run("DELETE FROM meta WHERE key = ?", key)
         else:
-            self.db.run(
-                "INSERT OR REPLACE INTO meta VALUES (?, ?)", key, json.dumps(value, ensure_ascii=False)
-            )
+            self.db.run("INSERT OR REPLACE INTO meta VALUES (?, ?)", key, json.dumps(value, ensure_ascii=False))

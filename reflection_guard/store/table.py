@@ -40,9 +40,7 @@ class Table(Generic[R]):
 
     def _row(self, record: R) -> list[Any]:
         values = record.model_dump()
-        return [
-            json.dumps(values[f], ensure_ascii=False) if f in self._json else values[f] for f in self._fields
-        ]
+        return [json.dumps(values[f], ensure_ascii=False) if f in self._json else values[f] for f in self._fields]
 
     def select(self, clause: str = "ORDER BY rowid", *values: Any) -> Iterator[R]:
         return map(self._record, self.db.stream(f"SELECT {self._columns} FROM {self.name} {clause}", *values))
@@ -94,9 +92,7 @@ class Table(Generic[R]):
         """Never one that was used before, even if its record is gone."""
         key = f"last {self.name}"
         with self.db.transaction():
-            self.db.run(
-                "INSERT INTO meta VALUES (?, 1) ON CONFLICT (key) DO UPDATE SET value = value + 1", key
-            )
+            self.db.run("INSERT INTO meta VALUES (?, 1) ON CONFLICT (key) DO UPDATE SET value = value + 1", key)
             return f"{self.prefix}{self.db.value('SELECT value FROM meta WHERE key = ?', key)}"
 
 

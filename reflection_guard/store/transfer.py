@@ -34,12 +34,10 @@ def export(store: Store) -> Iterator[dict[str, Any]]:
             yield {"reflection-guard": FORMAT}
             for name in TABLES:
                 yield from (
-                    {"table": name, "row": row.model_dump(mode="json")}
-                    for row in table_named(store, name).select()
+                    {"table": name, "row": row.model_dump(mode="json")} for row in table_named(store, name).select()
                 )
             yield from (
-                {"table": "inbox", "row": row.model_dump()}
-                for row in Table(store.db, "inbox", InboxRow).select()
+                {"table": "inbox", "row": row.model_dump()} for row in Table(store.db, "inbox", InboxRow).select()
             )
             facts = store.recall_all("last "), store.recall_all("post "), store.recall_all("told ")
             yield {"end": dict(zip(("last ", "post ", "told "), facts, strict=True))}

@@ -41,15 +41,9 @@ _INTRODUCTION = re.compile(
     r"(?:[ \t]*:(?!//)|[.?!]?[ \t]*\n[ \t]*\n(?=[^\n]{120}))",
     re.IGNORECASE,
 )
-_OWN_INTRODUCTION = re.compile(
-    r"\b(?:my (?:feedback|notes?|comments?)|I (?:said|wrote)|you(?:r|'ve)?)\b", re.I
-)
-_LONG_QUOTE = re.compile(
-    r'"([^"]{1,2000})"|“([^”]{1,2000})”|«([^»]{1,2000})»|(?<!\w)\'([^\n]{20,600}?)\'(?!\w)'
-)
-_ADDRESSES_THE_ASSISTANT = re.compile(
-    r"^(?:anyway|also|btw|by the way|and|but|oh and|p\.?s\.?)\b[,.: ]", re.I
-)
+_OWN_INTRODUCTION = re.compile(r"\b(?:my (?:feedback|notes?|comments?)|I (?:said|wrote)|you(?:r|'ve)?)\b", re.I)
+_LONG_QUOTE = re.compile(r'"([^"]{1,2000})"|“([^”]{1,2000})”|«([^»]{1,2000})»|(?<!\w)\'([^\n]{20,600}?)\'(?!\w)')
+_ADDRESSES_THE_ASSISTANT = re.compile(r"^(?:anyway|also|btw|by the way|and|but|oh and|p\.?s\.?)\b[,.: ]", re.I)
 _RULE_GIVEN = re.compile(
     r"\b(?:I (?:said|told you|asked)|the rule is|(?:end|start|sign)\w*(?: \w+){0,3} with)[,: ]*$", re.I
 )

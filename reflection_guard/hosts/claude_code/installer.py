@@ -18,10 +18,7 @@ _HERE = Path(__file__).parent
 
 
 def folder() -> Path:
-    return (
-        Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude").expanduser().absolute()
-        / shims.ID
-    )
+    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude").expanduser().absolute() / shims.ID
 
 
 def _file() -> Path:
@@ -61,9 +58,7 @@ def _without_ours(settings: dict[str, Any]) -> dict[str, Any]:
             del hooks[event]
     emptied = not hooks and settings.get("hooks")
     return {
-        key: hooks if key == "hooks" else value
-        for key, value in settings.items()
-        if not (key == "hooks" and emptied)
+        key: hooks if key == "hooks" else value for key, value in settings.items() if not (key == "hooks" and emptied)
     }
 
 
@@ -74,8 +69,7 @@ def _write(settings: dict[str, Any]) -> None:
 def install(workspace: Workspace, settings: Settings) -> list[str]:
     theirs = _without_ours(_read())
     files = {
-        file.name: read_text(file)
-        for file in (_HERE / "hook.py", _HERE / "fallback.py", _HERE.parent / "link.py")
+        file.name: read_text(file) for file in (_HERE / "hook.py", _HERE / "fallback.py", _HERE.parent / "link.py")
     }
     shims.place(folder(), files, workspace, settings)
     command = shlex.join([sys.executable, "-I", "-S", str(folder() / "hook.py"), str(workspace.socket)])
@@ -102,16 +96,10 @@ def uninstall() -> list[str]:
 def check() -> list[shims.Check]:
     settings = _read()
     missing = [
-        event
-        for event in EVENTS
-        if f"{shims.ID}/hook.py" not in json.dumps(settings.get("hooks", {}).get(event))
+        event for event in EVENTS if f"{shims.ID}/hook.py" not in json.dumps(settings.get("hooks", {}).get(event))
     ]
     if settings.get("disableAllHooks"):
         return [shims.Check(False, f"Claude Code: disableAllHooks is set in {_file()}.")]
     if missing:
-        return [
-            shims.Check(
-                False, f"Claude Code: no hook for {', '.join(missing)}. Run `install claude-code` again."
-            )
-        ]
+        return [shims.Check(False, f"Claude Code: no hook for {', '.join(missing)}. Run `install claude-code` again.")]
     return [shims.Check(True, "Claude Code: the hooks are in its settings.")]

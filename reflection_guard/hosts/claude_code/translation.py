@@ -59,9 +59,7 @@ def tool(hook: Hook, project: str | None, *, with_said: bool) -> ToolRequest:
 def reply(hook: Hook, project: str | None) -> ReplyRequest:
     # The hook says only whether it has sent the reply back before, so one revision is the most.
     attempt = MAX_REVISIONS if hook.stop_hook_active else 0
-    text = (
-        hook.last_assistant_message if hook.last_assistant_message is not None else _said_in_this_turn(hook)
-    )
+    text = hook.last_assistant_message if hook.last_assistant_message is not None else _said_in_this_turn(hook)
     return ReplyRequest(session=hook.session_id, text=text, attempt=attempt, project=project)
 
 
@@ -81,9 +79,7 @@ def _said_in_this_turn(hook: Hook) -> str:
 
 
 def context_output(hook: Hook, context: str, notice: str) -> str:
-    output: dict[str, Any] = (
-        {"systemMessage": f"{notice} Run `reflection-guard proposals`."} if notice else {}
-    )
+    output: dict[str, Any] = {"systemMessage": f"{notice} Run `reflection-guard proposals`."} if notice else {}
     if context:
         output["hookSpecificOutput"] = {"hookEventName": hook.hook_event_name, "additionalContext": context}
     return json.dumps(output) if output else ""
@@ -104,6 +100,4 @@ def reply_output(hook: Hook, answer: ReplyAnswer) -> str:
     """A hook can't change the reply, so a rewrite becomes a request to revise."""
     if answer.action == "allow" or hook.stop_hook_active:
         return ""
-    return json.dumps(
-        {"decision": "block", "reason": f"{answer.reason} Give your reply again with that put right."}
-    )
+    return json.dumps({"decision": "block", "reason": f"{answer.reason} Give your reply again with that put right."})

@@ -50,7 +50,5 @@ def uninstall() -> list[str]:
 def check() -> list[shims.Check]:
     config = folder().parents[1] / "config.yaml"
     if not config.exists() or shims.ID not in read_text(config):
-        return [
-            shims.Check(False, f"Hermes: the plugin is not enabled. Run `hermes plugins enable {shims.ID}`.")
-        ]
+        return [shims.Check(False, f"Hermes: the plugin is not enabled. Run `hermes plugins enable {shims.ID}`.")]
     return [shims.Check(True, "Hermes: the plugin is in place.")]

@@ -68,9 +68,7 @@ class Shim:
         known = platform in _AT_THE_KEYBOARD or f"{platform}:{sender_id}" in self.link.settings["owners"]
         owner = known and not user.startswith(_NOT_THE_USER)
         replies = [
-            _text(m.get("content"))
-            for m in event.get("conversation_history") or []
-            if m.get("role") == "assistant"
+            _text(m.get("content")) for m in event.get("conversation_history") or [] if m.get("role") == "assistant"
         ]
         turn = {"id": uuid.uuid4().hex, "session": session_id, "user": user if owner else "", "owner": owner}
         turn |= {"assistant": replies[-1] if replies else None, "project": self.project()}
@@ -81,8 +79,7 @@ class Shim:
             self.lending = True
             threading.Thread(target=self.lend_the_model, daemon=True).start()
         notice = (
-            answer.get("notice")
-            and f"[Tell the user: {answer['notice']} They can run `reflection-guard proposals`.]"
+            answer.get("notice") and f"[Tell the user: {answer['notice']} They can run `reflection-guard proposals`.]"
         )
         context = "\n\n".join(filter(None, [answer["context"], notice]))
         return {"context": context} if context else None
@@ -134,11 +131,7 @@ class Shim:
     def on_session_start(self, **event: Any) -> None:
         """A short wait here gives the session's first turn the block and the gates."""
         deadline = time.monotonic() + 4
-        while (
-            self.link.post("/v1/context", {}) is None
-            and time.monotonic() < deadline
-            and self.link.is_starting()
-        ):
+        while self.link.post("/v1/context", {}) is None and time.monotonic() < deadline and self.link.is_starting():
             time.sleep(0.1)
 
 

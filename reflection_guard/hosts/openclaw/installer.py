@@ -43,10 +43,8 @@ def _setting(path: str) -> Any:
 def default_workspace() -> Workspace:
     """The default agent's."""
     agents = _setting("agents") or {}
-    listed = agents.get("list") or [
-        {"id": name} | entry for name, entry in (agents.get("entries") or {}).items()
-    ]
-    chosen = next((agent for agent in listed if agent.get("default")), listed[0] if listed else {})
+    listed = agents.get("list") or [{"id": name} | entry for name, entry in (agents.get("entries") or {}).items()]
+    chosen: dict[str, Any] = next((agent for agent in listed if agent.get("default")), listed[0] if listed else {})
     named = chosen.get("workspace") or (agents.get("defaults") or {}).get("workspace")
     return Workspace(named or os.environ.get("OPENCLAW_WORKSPACE_DIR") or openclaw_state() / "workspace")
 
@@ -70,9 +68,7 @@ def install(workspace: Workspace, settings: Settings) -> list[str]:
     shims.place(folder(), files, workspace, settings, defaultWorkspace=str(default_workspace().root))
     changes = [f"Put the plugin in {folder()}"]
     if not shutil.which("openclaw"):
-        commands = [
-            f"  openclaw config set {path} {shlex.quote(json.dumps(value))}" for path, value in grants.items()
-        ]
+        commands = [f"  openclaw config set {path} {shlex.quote(json.dumps(value))}" for path, value in grants.items()]
         return [*changes, "NOT ENABLED YET: `openclaw` is not on the PATH. Where it is, run:", *commands]
     shims.run(
         "openclaw",
@@ -118,6 +114,9 @@ def check() -> list[shims.Check]:
         ]
     checks = [shims.Check(True, "OpenClaw: the plugin is enabled and may read conversations.")]
     if not _setting("commands.ownerAllowFrom"):
-        text = "OpenClaw: commands.ownerAllowFrom is empty, so nobody in a chat channel counts as the owner and nothing is learnt there."
+        text = (
+            "OpenClaw: commands.ownerAllowFrom is empty, so nobody in a chat channel counts as the owner and "
+            "nothing is learnt there."
+        )
         checks.append(shims.Check(not _setting("channels"), text))
     return checks

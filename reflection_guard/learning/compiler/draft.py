@@ -33,9 +33,7 @@ class Evidence:
         found = []
         for call in self.calls:
             try:
-                found += [
-                    act.command for act in acts_of(call.tool, call.args) if act.on == "shell" and act.command
-                ]
+                found += [act.command for act in acts_of(call.tool, call.args) if act.on == "shell" and act.command]
             except TooLarge:
                 continue
         return found[::-1]
@@ -80,9 +78,7 @@ def finish(rough: Rough, lesson: str, evidence: Evidence) -> Draft | None:
     message = lesson if lesson.endswith((".", "!")) else f"{lesson}."
     when = [{"on": rough.on} | keys for keys in rough.when]
     try:
-        gate = Gate.model_validate(
-            {"message": message, "action": rough.action, "when": when, "unless": rough.unless}
-        )
+        gate = Gate.model_validate({"message": message, "action": rough.action, "when": when, "unless": rough.unless})
     except ValidationError:
         return None
     engine = alone(gate)
@@ -104,15 +100,11 @@ def _offence(engine: Engine, rough: Rough, evidence: Evidence) -> list[Example]:
         found = [whole] if len(whole) < 300 else [*(s for s in sentences(whole) if len(s) < 300), whole]
         found = found if stops(engine, whole, REPLY) else []
     for place, call in reversed(list(enumerate(evidence.calls))):
-        args = {
-            key: clip(value, 2000) if isinstance(value, str) else value for key, value in call.args.items()
-        }
+        args = {key: clip(value, 2000) if isinstance(value, str) else value for key, value in call.args.items()}
         if call.tool == rough.on in ("write", "read") and not any("text" in keys for keys in rough.when):
             found.append(str(args.get("path", "")))
         elif any("after" in keys for keys in rough.unless):
-            earlier = [
-                Case(tool=one.tool, args=redact_args(one.args, 200)) for one in evidence.calls[:place][-5:]
-            ]
+            earlier = [Case(tool=one.tool, args=redact_args(one.args, 200)) for one in evidence.calls[:place][-5:]]
             found.append(Case(tool=call.tool, args=args, before=list(earlier)))
         elif call.tool != REPLY:
             found.append(as_example(call.tool, args, rough.on))

@@ -18,7 +18,8 @@ _KEEP_OUT = re.compile(
     r"(.+) (?:is|are) (?:off.limits|read.only|not to be \w+ed)"
 )
 _AROUND = re.compile(
-    r"(?i)(?:(?:any(?:thing)?|the|my|our|your|a)(?: |$))*(?:(?:files?|code|stuff) )?(?P<inside>(?:in|under|inside|within) )?(?:the |my |our )?"
+    r"(?i)(?:(?:any(?:thing)?|the|my|our|your|a)(?: |$))*(?:(?:files?|code|stuff) )?(?P<inside>(?:in|under|"
+    r"inside|within) )?(?:the |my |our )?"
     r"(?P<name>\S+)(?: (?P<kind>folder|directory|dir|files?))?"
 )
 _LOCK_FILES = ["*.lock", "package-lock.json", "pnpm-lock.yaml"]
@@ -96,11 +97,12 @@ def paths(clause: str, clauses: list[str], evidence: Evidence) -> Rough | None:
 
 def content(clause: str, clauses: list[str], evidence: Evidence) -> Rough | None:
     ban = banned(clause, clauses)
-    shape = r"(?i)(?:(?:us|add|leav|writ|put)\w* )?(?:any )?`?(.+?)`?s?(?: (?:statement|call|comment)s?)?(?: in(?: (?:the|my|our|your))?(?: code| files| source)?)?"
-    named = re.fullmatch(shape, ban[0]) if ban else None
-    pattern = next(
-        (pattern for name, pattern in _SNIPPETS.items() if named and re.fullmatch(name, named[1])), None
+    shape = (
+        r"(?i)(?:(?:us|add|leav|writ|put)\w* )?(?:any )?`?(.+?)`?s?(?: (?:statement|call|comment)s?)?(?: in(?: "
+        r"(?:the|my|our|your))?(?: code| files| source)?)?"
     )
+    named = re.fullmatch(shape, ban[0]) if ban else None
+    pattern = next((pattern for name, pattern in _SNIPPETS.items() if named and re.fullmatch(name, named[1])), None)
     if not named or not pattern:
         return None
 
@@ -110,6 +112,4 @@ def content(clause: str, clauses: list[str], evidence: Evidence) -> Rough | None
     offence = named[1].removesuffix("()") + ("(value)" if pattern.endswith(escape("(")) else "")
     allow: list[Example] = [written("src/app.js", "logger.info(value)"), written("README.md", offence)]
     when = [{"path": _CODE, "text": pattern}]
-    return Rough(
-        "write", f"writing `{named[1]}` into a source file", when, [written("src/app.js", offence)], allow
-    )
+    return Rough("write", f"writing `{named[1]}` into a source file", when, [written("src/app.js", offence)], allow)

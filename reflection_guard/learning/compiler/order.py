@@ -10,8 +10,10 @@ from reflection_guard.learning.compiler.wording import alternatives, bare
 from reflection_guard.records import Case, Example
 
 _CONSENT = (
-    r"(?:ask(?:ing)?(?: me)?(?: for (?:permission|approval|confirmation))?|(?:check(?:ing)?|confirm(?:ing)?)(?: with me)|"
-    r"confirm(?:ing)?|(?:get(?:ting)? |wait for |you need )?(?:my )?(?:explicit )?(?:ok|okay|approval|permission|go-ahead|"
+    r"(?:ask(?:ing)?(?: me)?(?: for (?:permission|approval|confirmation))?|(?:check(?:ing)?|confirm(?:ing)?)(?: "
+    r"with me)|"
+    r"confirm(?:ing)?|(?:get(?:ting)? |wait for |you need )?(?:my )?(?:explicit )?(?:ok|okay|approval|"
+    r"permission|go-ahead|"
     r"confirmation|sign-off|consent)|i (?:say so|ask|approve|tell you to))(?: first)?"
 )
 _NEVER = r"(?:don't|do not|never|no|stop)(?: ever)?"
@@ -20,18 +22,15 @@ _ASKS = [
     re.compile(rf"(?i){_NEVER} (?P<then>.+?) (?:without|unless|until) {_CONSENT}"),
 ]
 _ORDERS = [
-    re.compile(
-        r"(?i)(?:always |remember to )?(?P<first>.+?) before (?:you |each |every |any |a )?(?P<then>.+)"
-    ),
+    re.compile(r"(?i)(?:always |remember to )?(?P<first>.+?) before (?:you |each |every |any |a )?(?P<then>.+)"),
     re.compile(rf"(?i){_NEVER} (?P<then>.+?) (?:without|until you(?:'ve)?|before) (?P<first>.+)"),
     re.compile(r"(?i)(?:always )?(?P<first>.+?) first,? then (?P<then>.+)"),
 ]
 _MARKER = re.compile(
-    r"(?i)(?:emit|say|writ|print|output|post|send)\w* (?:the )?(?:marker )?(\[[^\]]+\]|\"[^\"]+\"|`[^`]+`|(?-i:[A-Z][A-Z_ ]+[A-Z]))(?: marker)?"
+    r"(?i)(?:emit|say|writ|print|output|post|send)\w* (?:the )?(?:marker )?(\[[^\]]+\]|\"[^\"]+\"|`[^`]+`|"
+    r"(?-i:[A-Z][A-Z_ ]+[A-Z]))(?: marker)?"
 )
-_STALE_AFTER_AN_EDIT = re.compile(
-    r"test|lint|format|fmt|check|build|plan|ruff|mypy|tsc|clippy|black|prettier"
-)
+_STALE_AFTER_AN_EDIT = re.compile(r"test|lint|format|fmt|check|build|plan|ruff|mypy|tsc|clippy|black|prettier")
 _EDIT = Case(tool="write", args={"path": "src/app.py", "text": "x = 1"})
 
 
@@ -55,11 +54,7 @@ def _actions(phrase: str, evidence: Evidence) -> Action | None:
 def ask_first(clause: str, clauses: list[str], evidence: Evidence) -> Rough | None:
     found = next((match for pattern in _ASKS if (match := pattern.fullmatch(bare(clause)))), None)
     action = _actions(found["then"], evidence) if found else None
-    return (
-        Rough(action.on, action.what, action.when, action.examples, action.near_misses, "ask")
-        if action
-        else None
-    )
+    return Rough(action.on, action.what, action.when, action.examples, action.near_misses, "ask") if action else None
 
 
 def one_before_another(clause: str, clauses: list[str], evidence: Evidence) -> Rough | None:
@@ -93,8 +88,6 @@ def one_before_another(clause: str, clauses: list[str], evidence: Evidence) -> R
         excuse["since"], since = {"on": "write"}, " since the last edit"
         stop, allow = [case(before=[_EDIT]), case(before=[done, _EDIT])], [case(before=[_EDIT, done])]
     unless: list[Keys] = [excuse]
-    what = (
-        f"{then.what} unless the session has run {first.what.removeprefix('any command that runs ')}{since}"
-    )
+    what = f"{then.what} unless the session has run {first.what.removeprefix('any command that runs ')}{since}"
     limit = "It sees that the command ran, not whether it passed."
     return Rough(then.on, what, then.when, stop, [*allow, *then.near_misses], unless=unless, limit=limit)

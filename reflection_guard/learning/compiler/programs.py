@@ -32,11 +32,7 @@ def ban(clause: str, clauses: list[str], evidence: Evidence) -> Rough | None:
         is_a_manager = any(instead in group for group in _RIVALS[:1])
         allow.insert(0, f"{instead} install" if is_a_manager else instead)
         # "Use uv, not python" must let `uv run python` through.
-        unless = [
-            {"via": name}
-            for name in WRAPPERS
-            if name.split()[0] == instead.split()[0] and name.endswith(" run")
-        ]
+        unless = [{"via": name} for name in WRAPPERS if name.split()[0] == instead.split()[0] and name.endswith(" run")]
     return Rough(
         first.on,
         " or ".join(action.what for action in actions),

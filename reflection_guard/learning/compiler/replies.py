@@ -16,7 +16,10 @@ class Mark(NamedTuple):
     replace: str | None = None
 
 
-_PICTURE = r"[\x{1F000}-\x{1FAFF}\x{2600}-\x{26FF}\x{2705}\x{270A}-\x{270D}\x{2728}\x{274C}\x{274E}\x{2753}-\x{2757}\x{2764}\x{2B50}\x{23F0}-\x{23F3}]"
+_PICTURE = (
+    r"[\x{1F000}-\x{1FAFF}\x{2600}-\x{26FF}\x{2705}\x{270A}-\x{270D}\x{2728}\x{274C}\x{274E}\x{2753}-\x{2757}"
+    r"\x{2764}\x{2B50}\x{23F0}-\x{23F3}]"
+)
 _EMOJI = rf"(?:(?:{_PICTURE}|[\x{{2700}}-\x{{27BF}}]\x{{FE0F}})[\x{{FE0F}}\x{{200D}}]*)+"
 _MARKS = {
     r"em[- ]?dash(?:es)?|long dash(?:es)?|—": Mark("an em dash", r"[ \t]*—[ \t]*", "It works — mostly.", ", "),
@@ -31,32 +34,41 @@ _MARKS = {
     r"bold(?:ing)?(?: text)?": Mark("bold text", r"\*\*\S[^*\n]*\*\*", "This is **key**."),
     r"markdown(?: formatting)?": Mark("Markdown", r"(?m)^#{1,6} |\*\*\S[^*\n]*\*\*", "## Summary\nThis is **key**."),
     r"hashtags?": Mark("a hashtag", r"(^|\s)#[A-Za-z]\w+", "We launched #growth"),
-    r"apologi[sz]\w+|apologies|saying sorry": Mark("an apology", r"(?i)\b(sorry|I apologi[sz]e|apologies)\b", "Sorry, here it is."),
-    r"co-?author\S*(?: (?:lines?|trailers?))?": Mark("a Co-Authored-By line", "(?i)co-authored-by", "Co-Authored-By: Bot"),
-}  # fmt: skip
+    r"apologi[sz]\w+|apologies|saying sorry": Mark(
+        "an apology", r"(?i)\b(sorry|I apologi[sz]e|apologies)\b", "Sorry, here it is."
+    ),
+    r"co-?author\S*(?: (?:lines?|trailers?))?": Mark(
+        "a Co-Authored-By line", "(?i)co-authored-by", "Co-Authored-By: Bot"
+    ),
+}
 _USING = r"(?:(?:us|add|put|includ|writ)\w* )?(?:any |the |all the )?"
 _WHERE = re.compile(
     r"(?i) (?:(?:in|from|into) (?:(?:any|all|your|the|my|our|of) )*(?P<where>[\w ]+?)|"
     r"when (?:you(?:'re)? )?(?:answer|repl|respond|talk|writ)\w*(?: to)?(?: me)?|with me|to me)$"
 )
 _REPLIES = re.compile(
-    r"(?i)repl(?:y|ies)|responses?|answers?|outputs?|prose|writing|text|chat|messages?(?: to me)?|anything(?: you write)?"
+    r"(?i)repl(?:y|ies)|responses?|answers?|outputs?|prose|writing|text|chat|messages?(?: to me)?|anything(?: "
+    r"you write)?"
 )
 _PHRASE = r"(?:\"[^\"]+\"|“[^”]+”|'[^']+')"
 _SAYING = re.compile(
-    r"(?i)(?:(?P<opens>(?:start|open|begin)\w*(?: \w+){0,3} with)|(?P<says>say(?:ing)?|call(?:ing)? me|(?:end|clos)\w*(?: \w+){0,3} with)|"
+    r"(?i)(?:(?P<opens>(?:start|open|begin)\w*(?: \w+){0,3} with)|(?P<says>say(?:ing)?|call(?:ing)? me|(?:end|"
+    r"clos)\w*(?: \w+){0,3} with)|"
     r"(?:us|writ)\w*)? ?(?P<word>(?:the )?(?:word|phrase|term)s? )?(?P<phrases>.+)"
 )
-_NUMBERS = {name: n for n, name in enumerate("one two three four five six seven eight nine ten".split(), 1)}  # noqa: SIM905
+_NUMBERS = {name: n for n, name in enumerate("one two three four five six seven eight nine ten".split(), 1)}
 _AMOUNT = rf"(?P<number>\d[\d,]*|{'|'.join(_NUMBERS)}) (?P<unit>word|sentence|line|char)(?:acter)?s?"
 _TEXTS = r"(?:(?:your|all|the|every|each) )*(?:replies|reply|answers?|responses?|messages?|it|them)"
 _LIMITS = [
     re.compile(pattern, re.IGNORECASE)
     for pattern in (
-        rf"(?:always )?(?:(?:keep|limit) {_TEXTS}(?: short)?|{_TEXTS} (?:should|must) (?:be|stay)|answer|reply|respond|stay)?"
-        rf" ?(?:to |in )?(?:under|below|within|to|at most|no more than|max(?:imum)?(?: of)?|less than|fewer than) {_AMOUNT}"
+        rf"(?:always )?(?:(?:keep|limit) {_TEXTS}(?: short)?|{_TEXTS} (?:should|must) (?:be|stay)|answer|reply|"
+        r"respond|stay)?"
+        r" ?(?:to |in )?(?:under|below|within|to|at most|no more than|max(?:imum)?(?: of)?|less than|fewer than)"
+        rf" {_AMOUNT}"
         rf"(?: max| or (?:less|fewer))?(?: (?:per|in|for) {_TEXTS})?",
-        rf"(?:(?:answer|reply) in |i need (?:like )?)?{_AMOUNT},? (?:max(?:imum)?|tops|at most|or (?:less|fewer))(?: (?:per|in|for) {_TEXTS})?",
+        rf"(?:(?:answer|reply) in |i need (?:like )?)?{_AMOUNT},? (?:max(?:imum)?|tops|at most|or (?:less|"
+        rf"fewer))(?: (?:per|in|for) {_TEXTS})?",
         rf"(?:don't|never) (?:write|go|use|send|exceed)(?: more than| over)? {_AMOUNT}(?: (?:per|in) (?:a )?{_TEXTS})?",
     )
 ]
@@ -78,9 +90,7 @@ def length(clause: str, clauses: list[str], evidence: Evidence) -> Rough | None:
     piece = {"word": "word ", "sentence": "This is a sentence. ", "line": "A line\n", "char": "x"}[unit]
     what = f"a reply of over {number} {unit.replace('char', 'character')}s, not counting code"
     keys = {f"max_{unit}s": number, "prose": True}
-    return Rough(
-        "reply", what, [keys], [(piece * (number + 1)).strip()], [(piece * number).strip(), "Done."], "revise"
-    )
+    return Rough("reply", what, [keys], [(piece * (number + 1)).strip()], [(piece * number).strip(), "Done."], "revise")
 
 
 def wording(clause: str, clauses: list[str], evidence: Evidence) -> Rough | None:
@@ -97,15 +107,11 @@ def wording(clause: str, clauses: list[str], evidence: Evidence) -> Rough | None
     if re.fullmatch(r"(?i)(?:git )?commits?(?: messages?)?", where) or (not where and "Co-Authored" in names):
         when: list[Keys] = [{"program": "git commit", "text": mark.pattern} for mark in marks]
         commits: list[Example] = [f'git commit -m "{mark.sample}"' for mark in marks]
-        return Rough(
-            "shell", f"a commit whose message has {names}", when, commits, ['git commit -m "Fix the parser"']
-        )
+        return Rough("shell", f"a commit whose message has {names}", when, commits, ['git commit -m "Fix the parser"'])
     if re.fullmatch(r"(?i)e-?mails?|mail", where):
         mails: list[Example] = [Case(tool="message", text=mark.sample) for mark in marks]
         when = [{"text": mark.pattern, "prose": True} for mark in marks]
-        return Rough(
-            "message", f"sending a message with {names}", when, mails, [Case(tool="message", text="See you.")]
-        )
+        return Rough("message", f"sending a message with {names}", when, mails, [Case(tool="message", text="See you.")])
     # With no place named, semicolons or headers may be about code: the reply has to show the offence.
     unclear = not where and re.search("semicolon|heading|table|Markdown", names)
     if (where and not _REPLIES.fullmatch(where)) or (unclear and evidence.calls):
@@ -114,19 +120,13 @@ def wording(clause: str, clauses: list[str], evidence: Evidence) -> Rough | None
     when = [{"text": m.pattern, "prose": True} | ({"replace": m.replace} if rewrites else {}) for m in marks]
     allow: list[Example] = ["A well-known fix, and it works.", f"The file has:\n```\n{marks[0].sample}\n```"]
     what = f"a reply that has {names} outside code, links and quotations"
-    return Rough(
-        "reply", what, when, [mark.sample for mark in marks], allow, "rewrite" if rewrites else "revise"
-    )
+    return Rough("reply", what, when, [mark.sample for mark in marks], allow, "rewrite" if rewrites else "revise")
 
 
 def _marks(thing: str) -> list[Mark]:
     found = [
         next(
-            (
-                mark
-                for name, mark in _MARKS.items()
-                if re.fullmatch(f"{_USING}(?:{name})", part, re.IGNORECASE)
-            ),
+            (mark for name, mark in _MARKS.items() if re.fullmatch(f"{_USING}(?:{name})", part, re.IGNORECASE)),
             None,
         )
         for part in alternatives(thing.replace('"', ""))
@@ -160,10 +160,6 @@ def _phrase(phrase: str, *, opens: bool) -> Mark:
     body = escape(phrase).replace("'", "['’]")
     if re.fullmatch(r"[A-Za-z]{5,}", phrase):
         body = f"{phrase[:-1]}(e|es|ed|ing)" if phrase.endswith("e") else f"{phrase}(s|ed|ing)?"
-    edges = [
-        r"\b" if character.isascii() and character.isalnum() else "" for character in (phrase[0], phrase[-1])
-    ]
+    edges = [r"\b" if character.isascii() and character.isalnum() else "" for character in (phrase[0], phrase[-1])]
     pattern = "(?i)" + (r"^\W*" if opens else edges[0]) + body + edges[1]
-    return Mark(
-        f'"{phrase}"' + " at its start" * opens, pattern, f"{phrase[0].upper()}{phrase[1:]}, as you can see."
-    )
+    return Mark(f'"{phrase}"' + " at its start" * opens, pattern, f"{phrase[0].upper()}{phrase[1:]}, as you can see.")

@@ -9,16 +9,18 @@ _CLAUSE_END = re.compile(
 _FILLER = re.compile(
     r"(?i)[, ]+(?:here|ever|again|please|at all|anywhere|any ?more|directly|yourself|by hand|manually|always|first|"
     r"for anything|for that|under any circumstances|in any (?:case|circumstances)|from now on|for me|"
-    r"(?:in|on|for) (?:this|the|our|my|any|these) (?:repo|repos|repository|projects?|codebase|machines?|box|boxes|server|host|laptop|team))$"
+    r"(?:in|on|for) (?:this|the|our|my|any|these) (?:repo|repos|repository|projects?|codebase|machines?|box|"
+    r"boxes|server|host|laptop|team))$"
 )
 _BANS = [
     re.compile(pattern, re.IGNORECASE)
     for pattern in (
         r"(?:we |i |you )?(?:don't|do not|never|stop|quit|avoid|no more|no)(?: ever)? (?P<thing>.+)",
         r"(?P<thing>.+?) (?:is|are) (?:banned|forbidden|not allowed|never (?:ok|okay|allowed|acceptable)|a no-go)\b.*",
-        r"(?:.*?(?:use|uses|using|say|write|run|prefer|it's|is|on) )?(?P<instead>.+?),? (?:and )?(?:not|never|instead of|rather than|over) (?P<thing>.+)",
+        r"(?:.*?(?:use|uses|using|say|write|run|prefer|it's|is|on) )?(?P<instead>.+?),? (?:and )?(?:not|never|"
+        r"instead of|rather than|over) (?P<thing>.+)",
     )
-]  # fmt: skip
+]
 
 
 def clauses(lesson: str) -> list[str]:
@@ -37,8 +39,7 @@ def banned(clause: str, others: list[str]) -> tuple[str, str] | None:
     if found is None:
         return None
     offered = (
-        re.match(r"(?i)(?:we |just |always )?(?:use|run|say|it's) (.+?)(?: instead| only)?$", other)
-        for other in others
+        re.match(r"(?i)(?:we |just |always )?(?:use|run|say|it's) (.+?)(?: instead| only)?$", other) for other in others
     )
     instead = found.groupdict().get("instead") or next((match[1] for match in offered if match), "")
     return bare(found["thing"]), bare(instead).strip("`\"'")
