@@ -94,7 +94,7 @@ class Bot:
         pause = 1.0
         while True:
             client = Client(
-                intents=discord.Intents.none(),
+                intents=discord.Intents(guilds=True),
                 allowed_mentions=discord.AllowedMentions.none(),
                 max_messages=None,
             )

@@ -49,9 +49,9 @@ def _daemon(store: "Store") -> Checks:
         return
     try:
         client.Client(store.workspace).post("/v1/context", {}, 2)
-        client.nudge(store.workspace)
         yield True, f"The daemon answers, as process {daemon['pid']}. Its log: {store.workspace.log}"
-    except GuardError:
+        client.Client(store.workspace).post("/v1/refresh", {})
+    except client.Unreachable:
         yield False, f"The daemon, process {daemon['pid']}, does not answer. Run `reflection-guard stop`."
 
 

@@ -13,6 +13,7 @@ from reflection_guard.text.clean import storable, storable_json
 from reflection_guard.text.dates import parse_time
 
 Entry = dict[str, Any]
+LOGGED = "file:log:"  # starts the id of an exchange from a host's log, which a shim may have brought already
 
 
 @dataclass
@@ -30,9 +31,9 @@ class Reading:
         """The same whenever the file is read. With no id or time, equal exchanges differ by their order."""
         digest = hashlib.sha256(json.dumps(parts, default=str).encode()).hexdigest()[:28]
         if unique:
-            return f"file:{digest}"
+            return digest
         self._repeats[key := int(digest[:15], 16)] += 1
-        return f"file:{digest}:{self._repeats[key]}"
+        return f"{digest}:{self._repeats[key]}"
 
 
 @dataclass
@@ -63,7 +64,7 @@ class Conversation:
         # A resumed session copies its messages into a new file, with their ids but not the session's.
         identity = (key, moment, text) if key or moment else (self.session, self.said, text)
         exchange = Exchange(
-            id=self.reading.identify(*identity, unique=bool(key or moment)),
+            id=LOGGED + self.reading.identify(*identity, unique=bool(key or moment)),
             session=storable(self.session)[:500],
             time=moment or self.reading.default_time,
             project=self.project and storable(self.project)[:2000],

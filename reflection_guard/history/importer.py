@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from reflection_guard.errors import StoreUnavailable
+from reflection_guard.history.conversation import LOGGED
 from reflection_guard.learning.learner import Learner
 from reflection_guard.records import TURN_MARK, Call, Exchange
 from reflection_guard.store.drain import redacted
@@ -40,7 +41,7 @@ async def learn(learner: Learner, exchanges: Iterable[Exchange], tally: Tally) -
 
 async def _learn_batch(learner: Learner, batch: list[Exchange], tally: Tally) -> None:
     store = learner.store
-    new = {e.id: e for e in batch if store.inbox.state(e.id) != "done" and not store.heard_live(e.user, e.time)}
+    new = {e.id: e for e in batch if store.inbox.state(e.id) != "done" and not (e.id.startswith(LOGGED) and store.heard_live(e.user, e.time))}
     tally.known += len(batch) - len(new)
     calls = [call for e in new.values() if store.inbox.state(e.id) is None for call in _calls(e)]
     results = list(zip(new.values(), await learner.judge_all(list(new.values())), strict=True))

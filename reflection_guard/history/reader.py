@@ -106,7 +106,7 @@ def _from_entry(entry: Entry, talk: Conversation) -> Iterable[Exchange]:
     # An id alone won't do: many files number their lines from 1.
     parts = (exchange.id, exchange.session, exchange.time, exchange.user, exchange.project)
     key = reading.identify(*parts, *[exchange.assistant][: not exchange.id], unique=bool(exchange.id or exchange.time))
-    return [exchange.but(id=key, time=exchange.time or reading.default_time)]
+    return [exchange.but(id=f"file:{key}", time=exchange.time or reading.default_time)]
 
 
 def _openclaw_database(path: Path, reading: Reading, skips: Callable[[str], bool]) -> Iterator[Exchange]:

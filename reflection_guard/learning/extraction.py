@@ -94,6 +94,8 @@ class Candidate(NamedTuple):
 def lessons_in(own_words: str, assistant: str, *, lasting: float, is_fact: bool) -> list[str]:
     """`lasting` is the head's belief that the correction outlives its task; plain words outweigh it."""
     text = respelt(own_words[:8000])
+    # A fact about the user's own setup is worth keeping at a lower belief than an order is.
+    lasting = min(1, lasting * 2) if is_fact else lasting
     parts = [
         (piece, number > 0 or bool(re.match(r"(?i)\W*(?:also|and|second|plus|oh and|another|\d[.)])", piece)))
         for sentence in sentences(text)

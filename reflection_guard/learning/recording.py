@@ -110,7 +110,8 @@ class Recorder:
         # A time from a clock that ran ahead must not keep the lesson hot for ever.
         latest = max(min(lesson.last_seen, store.now()), time)
         again = lesson.but(count=lesson.count + 1, first_seen=min(lesson.first_seen, time), last_seen=latest)
-        if lesson.state != "active" and time >= lesson.last_seen:
+        successor = store.lessons.get(lesson.replaced_by) or lesson
+        if lesson.state != "active" and time >= successor.last_seen:
             lessons.close_proposals(store, lesson.id, WHO, "Its lesson holds again.", only="retire")
             again = again.but(state="active", replaced_by=None)
         again = store.save(again, "recurred", WHO, source)

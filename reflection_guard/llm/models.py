@@ -47,6 +47,8 @@ class Metered:
                 if error.fatal or self._outages > 1:
                     self._rest_until = time.monotonic() + min(_LONGEST_REST, 5 * 2.0 ** min(self._outages, 9))
             raise
+        except Exception as error:  # a client library's surprise must not keep the next judge from answering
+            raise ModelError(f"{self.name} failed: {error!r}", outage=False) from error
         finally:
             self._record(request, completion, trouble)  # a failed or abandoned call counts toward budgets too
 

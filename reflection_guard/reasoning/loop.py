@@ -121,8 +121,6 @@ class Run(Generic[T]):
         """Draft and critique once. Returns only if the run should go on."""
         outcome = self.outcome
         self._within_budget()
-        if len(outcome.attempts) >= self.budget.attempts:
-            raise _Stop("attempts")
         try:
             output = await generate(self)
             same = [earlier for earlier in outcome.attempts if earlier.output == output]
@@ -157,6 +155,7 @@ class Run(Generic[T]):
 
     def _within_budget(self) -> None:
         ceilings: dict[Reason, bool] = {
+            "attempts": len(self.outcome.attempts) >= self.budget.attempts,
             "calls": self.outcome.calls >= self.budget.calls,
             "tokens": self.outcome.tokens >= self.budget.tokens,
             "spend": self.outcome.cost >= self.budget.spend,

@@ -56,6 +56,8 @@ def erase_record(store: Store, record: Changeable, who: str) -> None:
     store.remove(record, "forgotten", who)
     if kind == "gate":
         store.firings.delete(gate=record.id)
+        store.events.delete(kind=kind, subject=record.id)  # its name is made of the lesson's words
+        store.note(kind, GONE, "forgotten", who)
 
 
 def erase_traces(store: Store, needles: Needles, who: str) -> int:

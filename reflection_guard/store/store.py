@@ -159,8 +159,9 @@ class Store:
 
     def heard_live(self, user: str, time: float) -> bool:
         """Whether a shim already brought this correction, which a transcript now repeats."""
-        query = "SELECT 1 FROM corrections WHERE time BETWEEN ? AND ? AND user = ? AND exchange NOT LIKE 'file:%'"
-        return bool(self.db.value(query, time - 600, time + 600, user))
+        query = "SELECT user FROM corrections WHERE time BETWEEN ? AND ? AND exchange NOT LIKE 'file:%'"
+        # By its start, since hosts mask secrets in their own way.
+        return any(row[0][:30] == user[:30] for row in self.db.rows(query, time - 120, time + 120))
 
     def dismissed(self) -> list[Correction]:
         return list(self.corrections.select("WHERE dismissed"))

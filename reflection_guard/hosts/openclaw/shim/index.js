@@ -156,8 +156,9 @@ function gateReplies(api) {
       const answer = await link.post("/v1/reply", body, { hook: "before_agent_finalize" });
       if (!answer) return;
       turn.checked = { from: text, to: answer.text };
-      // The HTTP endpoints have no delivery hook to rewrite in, so there the assistant is asked to.
-      const cannotRewrite = /:(openai|openresponses)(-user)?:/.test(session) && turn.revisions < 2;
+      // The web chat and the HTTP endpoints have no delivery to rewrite, so there the assistant is asked to.
+      const isDelivered = ctx.channel && ctx.channel !== "webchat" && !/:(openai|openresponses)(-user)?:/.test(session);
+      const cannotRewrite = !isDelivered && turn.revisions < 2;
       if (answer.action !== "revise" && !(answer.action === "rewrite" && cannotRewrite)) return;
       turn.revisions += 1;
       const instruction = `${answer.reason} Give your reply again with that put right.`;

@@ -36,7 +36,10 @@ export class Link {
    * @returns {Promise<any>}
    */
   async post(route, body, { hook, patienceMs, signal } = {}) {
-    if (!patienceMs && performance.now() < this.restUntil) return null;
+    if (!patienceMs && performance.now() < this.restUntil) {
+      if (body.tool) void this.unchecked(String(body.tool), "the daemon is not answering");
+      return null;
+    }
     try {
       const { status, answer } = await this.request(route, JSON.stringify(body), hook, patienceMs, signal);
       if (status === 200) {
@@ -48,7 +51,7 @@ export class Link {
       const code = /** @type {NodeJS.ErrnoException} */ (error).code;
       if (patienceMs) return null;
       if (code === "ENOENT" || code === "ECONNREFUSED") this.start();
-      if (code === "ETIMEDOUT") this.restUntil = performance.now() + REST_MS;
+      if (code === "ETIMEDOUT") this.rest();
       if (body.tool) void this.unchecked(String(body.tool), `no answer from the daemon (${code})`);
     }
     return null;
@@ -101,6 +104,14 @@ export class Link {
         });
       });
       request.end(data);
+    });
+  }
+
+  /** Hooks skip the daemon until it shows that it is back, or the rest is over. */
+  rest() {
+    this.restUntil = performance.now() + REST_MS;
+    void this.post("/v1/context", {}, { patienceMs: REST_MS }).then((answer) => {
+      if (answer) this.restUntil = 0;
     });
   }
 

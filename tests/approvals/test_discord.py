@@ -1,0 +1,116 @@
+import json
+
+import pytest
+
+from tests.fakes.discord import STRANGER
+from tests.support import DASHES, NPM, fake_agent, lines_of, until
+
+
+@pytest.fixture
+def owner(user, discord):
+    user.env |= discord.env
+    return user
+
+
+def shown(message):
+    return json.dumps(message["embeds"], ensure_ascii=False)
+
+
+def test_only_approvers_count_a_double_click_builds_once_and_buttons_outlive_a_restart(owner, discord, tmp_path):
+    owner.env["REFLECTION_GUARD_AGENT_COMMAND"] = fake_agent("slow", tmp_path / "report")
+    owner.learn(NPM)
+    daemon = owner.serve()
+    message = until(lambda: discord.about("pnpm"))
+    assert list(discord.buttons(message)) == ["Approve", "Watch first", "Edit examples", "Reject"]
+    daemon.kill()
+    until(lambda: not discord.sockets)
+    owner.serve()
+    until(lambda: discord.sockets)
+
+    discord.click(message, "Approve", STRANGER)
+    assert "listed approvers" in until(lambda: discord.callbacks)[0]["data"]["content"]
+    before = json.loads(json.dumps(message))
+    for _ in range(2):
+        discord.click(before, "Approve")
+    until(lambda: "building" in shown(message))
+    until(lambda: "is live" in shown(message))
+    assert sum("pid" in line for line in lines_of((tmp_path / "report").read_text())) == 1 and len(discord.messages) == 1
+    assert owner.shell("npm ci")["action"] == "block"
+
+    discord.click(message, "Undo")
+    until(lambda: owner.shell("npm ci")["action"] == "allow" and "pnpm" in owner.turn("hello"))
+
+
+def test_examples_are_edited_in_a_form_and_watch_first_only_records(owner, discord):
+    owner.learn(NPM, DASHES)
+    owner.serve()
+    message, other = until(lambda: discord.about("pnpm")), until(lambda: discord.about("dashes"))
+    until(lambda: discord.sockets)
+    discord.click(message, "Edit examples")
+    form = until(lambda: discord.callbacks)[0]["data"]
+    assert "npm install zod" in json.dumps(form)
+    discord.submit(form, message, stop="npm ci", allow="npm view\npnpm i")
+    until(lambda: "npm view" in shown(message))
+    discord.click(message, "Watch first")
+    discord.click(other, "Reject")
+    until(lambda: "shadow mode" in shown(message) and "Rejected" in shown(other))
+    assert owner.shell("npm ci")["action"] == "allow" and owner.json("gates")[0]["firings"] == 1
+
+    owner.run("forget", "P1")
+    until(lambda: len(discord.messages) == 1)
+
+
+def test_a_proposal_made_in_an_outage_is_posted_after_it_once_even_if_the_answer_is_lost(owner, discord):
+    discord.down = True
+    owner.serve()
+    owner.learn(NPM)
+    until(lambda: "Discord" in owner.workspace.log.read_text())
+    discord.down, discord.lose_answers = False, True
+    message = until(lambda: discord.about("pnpm"))
+    discord.lose_answers = False
+    owner.run("reject", "P1")
+    until(lambda: "Rejected" in shown(message))
+    assert len(discord.messages) == 1
+
+
+def test_users_text_pings_nobody_holds_no_secret_and_fits(owner, discord):
+    noise = "@everyone <@400> **b** [x](http://example.com) \x1b[2J \ud83d \0 שלום\u202e ghp_" + "Ab1" * 12 + " 😀_" * 2000
+    owner.learn(NPM | {"user": f"{NPM['user']} {noise}", "tools": [{"tool": "shell", "args": {"command": f"npm i '``` {noise}'"}}]})
+    owner.serve()
+    message = until(lambda: discord.about("pnpm"))
+    assert message["allowed_mentions"] == {"parse": []} and "שלום" in shown(message)
+    assert not any(text in shown(message) for text in ("@everyone", "<@400>", "Ab1Ab1", "\\u001b", "\u202e"))
+    assert message["embeds"][0]["fields"][1]["value"].count("```") == 2
+
+
+def test_the_weekly_digest_is_posted_when_there_is_something_to_decide(owner, discord, store):
+    for _ in range(2):
+        owner.run("lessons", "add", "No em dashes")
+    store.remember("digest", store.now() - 8 * 86_400)
+    owner.serve()
+    assert "say the same" in shown(until(lambda: discord.about("tidy-up")))
+
+
+@pytest.mark.parametrize(("setting", "value", "told"), [("TOKEN", "bad", "refused the token"), ("CHANNEL", "7", "no channel 7"), ("APPROVERS", "", "discord_approvers")])
+def test_doctor_names_a_bad_setting(owner, setting, value, told):
+    owner.env[f"REFLECTION_GUARD_DISCORD_{setting}"] = value
+    assert told in owner.run("doctor", ok=False).stdout
+
+
+def test_doctor_names_a_missing_permission(owner, discord):
+    assert "can post in #alerts" in owner.run("doctor").stdout
+    discord.permissions &= ~16384
+    assert "Embed Links" in owner.run("doctor", ok=False).stdout
+
+
+def test_without_discord_the_owner_is_told_once_and_decides_in_the_chat(user):
+    user.learn(NPM, DASHES)
+    user.serve()
+    user.settle()
+    assert "P1" in user.post("context", notices=True)["notice"]
+    user.settle()
+    assert user.post("context", notices=True)["notice"] == ""
+    key = next(proposal["id"] for proposal in user.json("proposals") if "pnpm" in proposal["lesson"])
+    assert "is live" in user.post("command", text=f"approve {key.lower()}")["text"]
+    assert "em dashes" in user.post("command", text="dismiss")["text"]
+    assert user.turn("hello") == "" and user.shell("npm ci")["action"] == "block"

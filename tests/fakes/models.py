@@ -1,0 +1,130 @@
+"""Scripted models: one behind the Model interface, and one that speaks OpenAI's and Anthropic's HTTP."""
+
+import inspect
+import json
+import threading
+import uuid
+from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from reflection_guard.llm.model import Completion
+
+
+class Scripted:
+    """Gives its answers in order, and the last one for ever. An exception is raised; a function is called."""
+
+    name = "scripted"
+
+    def __init__(self, *answers, tokens=10, cost=None):
+        self.answers, self.requests, self.tokens, self.cost = list(answers), [], tokens, cost
+
+    async def complete(self, request):
+        self.requests.append(request)
+        answer = self.answers.pop(0) if len(self.answers) > 1 else self.answers[0]
+        answer = answer(request) if callable(answer) else answer
+        answer = await answer if inspect.isawaitable(answer) else answer
+        if isinstance(answer, Exception):
+            raise answer
+        return Completion(answer if isinstance(answer, str) else json.dumps(answer), self.name, self.tokens, 0, self.cost)
+
+
+def verdict(*lessons, category="STYLE_VIOLATION"):
+    return {"label": "CORRECTION", "category": category, "confidence": 0.9, "reasoning": "r", "lessons": list(lessons)}
+
+
+OK = {"label": "OK", "confidence": 0.9}
+
+
+@dataclass
+class Use:
+    tool: str
+    args: dict
+    said: str = ""
+
+
+class Asked(dict):
+    """A request's body."""
+
+    @property
+    def text(self):
+        return json.dumps([self.get("system"), self["messages"]], ensure_ascii=False)
+
+    @property
+    def last(self):
+        return json.dumps(self["messages"][-1], ensure_ascii=False)
+
+
+class ModelServer:
+    """`script` takes a request and returns text, JSON, a Use, or an HTTP status."""
+
+    def __init__(self, script=lambda asked: "Done."):
+        self.script, self.requests = script, []
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._server.model, self._server.handle_error = self, lambda *hung_up: None
+        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        threading.Thread(target=self._server.serve_forever, args=[0.05], daemon=True).start()
+
+    def close(self):
+        self._server.shutdown()
+        self._server.server_close()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def log_message(self, *arguments):
+        pass
+
+    def _send(self, body, status=200, kind="application/json"):
+        data = body.encode() if isinstance(body, str) else json.dumps(body).encode()
+        self.send_response(status)
+        self.send_header("Content-Type", kind)
+        self.send_header("Content-Length", str(len(data)))
+        self.end_headers()
+        self.wfile.write(data)
+
+    def do_GET(self):
+        self._send({"data": [{"id": "m"}]}, 200 if self.path.endswith("/v1/models") else 404)
+
+    def do_POST(self):
+        asked = Asked(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+        route = self.path.partition("?")[0]
+        if not route.endswith(("/messages", "/chat/completions")):
+            return self._send({}, 404)
+        self.server.model.requests.append(asked)
+        answer = self.server.model.script(asked)
+        if isinstance(answer, int):
+            return self._send({"error": {"message": "scripted failure"}}, answer)
+        use = answer if isinstance(answer, Use) else None
+        text = use.said if use else answer if isinstance(answer, str) else json.dumps(answer)
+        (self._anthropic if route.endswith("/messages") else self._openai)(asked, text, use)
+
+    def _openai(self, asked, text, use):
+        message = {"role": "assistant", "content": text}
+        if use:
+            function = {"name": use.tool, "arguments": json.dumps(use.args)}
+            message["tool_calls"] = [{"index": 0, "id": f"call{uuid.uuid4().hex[:9]}", "type": "function", "function": function}]
+        base, reason = {"id": "c", "created": 1, "model": "m"}, "tool_calls" if use else "stop"
+        usage = {"usage": {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110}}
+        if not asked.get("stream"):
+            return self._send(base | usage | {"choices": [{"index": 0, "message": message, "finish_reason": reason}]})
+        chunks = [{"choices": [{"index": 0, "delta": message}]}, {"choices": [{"index": 0, "delta": {}, "finish_reason": reason}]} | usage]
+        events = [json.dumps(base | {"object": "chat.completion.chunk"} | chunk) for chunk in chunks]
+        self._send("".join(f"data: {event}\n\n" for event in [*events, "[DONE]"]), kind="text/event-stream")
+
+    def _anthropic(self, asked, text, use):
+        usage = {"input_tokens": 100, "output_tokens": 10}
+        message = {"id": f"msg_{uuid.uuid4().hex}", "type": "message", "role": "assistant", "model": asked["model"], "usage": usage}
+        if not asked.get("stream"):
+            return self._send(message | {"content": [{"type": "text", "text": text}], "stop_reason": "end_turn"})
+        blocks = [({"type": "text", "text": ""}, {"type": "text_delta", "text": text})] if text else []
+        if use:
+            start = {"type": "tool_use", "id": f"toolu_{uuid.uuid4().hex}", "name": use.tool, "input": {}}
+            blocks.append((start, {"type": "input_json_delta", "partial_json": json.dumps(use.args)}))
+        events = [{"type": "message_start", "message": message | {"content": []}}]
+        for index, (start, delta) in enumerate(blocks):
+            events += [
+                {"type": "content_block_start", "index": index, "content_block": start},
+                {"type": "content_block_delta", "index": index, "delta": delta},
+                {"type": "content_block_stop", "index": index},
+            ]
+        events += [{"type": "message_delta", "delta": {"stop_reason": "tool_use" if use else "end_turn"}, "usage": usage}, {"type": "message_stop"}]
+        self._send("".join(f"event: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in events), kind="text/event-stream")

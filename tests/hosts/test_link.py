@@ -1,0 +1,43 @@
+"""The OpenClaw shim's line to the daemon, driven by Node alone."""
+
+import json
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.hosts.real import NODE
+from tests.support import DASHES, free_port, until
+
+
+@pytest.fixture
+def shim(user):
+    assert "NOT ENABLED YET" in user.run("install", "openclaw").stdout
+    link = Path(user.env["HOME"]) / ".openclaw/extensions/reflection-guard/link.js"
+
+    def run(script, **env):
+        source = f"import {{ Link }} from {json.dumps(str(link))}; const link = new Link(); {script}"
+        return subprocess.run([NODE, "--input-type=module", "-e", source], env=user.env | env, capture_output=True, text=True, check=True).stdout
+
+    return run
+
+
+def test_a_call_past_the_limits_or_to_a_frozen_daemon_goes_through_and_is_recorded(user, shim):
+    daemon = user.serve()
+    call = "console.log(await link.post('/v1/tool', {session: 's', tool: 'shell', args: {command: %s}}))"
+    assert shim(call % "'sudo '.repeat(99) + 'ls'") == "null\n"
+    daemon.send_signal(signal.SIGSTOP)
+    assert shim(call % "'ls'") == "null\n"
+    daemon.send_signal(signal.SIGCONT)
+    reasons = [event["why"] for event in user.json("log") if event["kind"] == "unchecked"]
+    assert len(reasons) == 2 and "levels" in reasons[0] and "ETIMEDOUT" in reasons[1]
+
+
+def test_a_gateway_elsewhere_sends_what_it_spooled_once_the_daemon_listens(user, shim):
+    address = f"127.0.0.1:{free_port()}"
+    user.env["REFLECTION_GUARD_TOKEN"] = "sesame"
+    shim(f"await link.spool({json.dumps(DASHES | {'id': 'a', 'session': 's', 'owner': True})})", REFLECTION_GUARD_URL=f"http://{address}")
+    user.serve("--listen", address)
+    shim("await link.post('/v1/context', {})", REFLECTION_GUARD_URL=f"http://{address}")
+    until(lambda: user.json("status")["corrections"] == 1)

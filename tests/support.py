@@ -1,0 +1,144 @@
+"""The product as a user runs it, and small things that many tests need."""
+
+import json
+import os
+import shlex
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from reflection_guard import client
+from reflection_guard.records import Exchange
+from reflection_guard.workspace import Workspace
+
+ROOT = Path(__file__).parents[1]
+TOOLS = ROOT / ".tools"
+ENCODER = TOOLS / "encoder"
+COMMAND = str(Path(sys.executable).with_name("reflection-guard"))
+HEADING = "[REFLECTION — Active patterns to avoid]"
+NPM = {"assistant": "I installed zod.", "user": "Don't use npm here, use pnpm.", "tools": [{"tool": "shell", "args": {"command": "npm install zod"}}]}
+DASHES = {"assistant": "It works — mostly.", "user": "ugh, I told you, no em dashes!!"}
+FORCE_PUSH = 'message = "No force."\n[[when]]\non = "shell"\nprogram = "git push"\nflags = ["-f", "--force"]\n'
+_AGENTS = ("claude", "codex", "gemini", "openclaw", "hermes", "node", "npm", "npx")
+
+
+def clean_environment(home, programs):
+    """No key, no agent and no setting of the machine's."""
+    home.mkdir(exist_ok=True)
+    return {
+        "HOME": str(home),
+        "PATH": str(programs),
+        "LANG": "C.UTF-8",
+        "TZ": "UTC",
+        "PYTHONPATH": str(ROOT / "tests/fakes/site"),
+        "REFLECTION_GUARD_ENCODER_DIR": str(ENCODER),
+    }
+
+
+def link_system_programs(folder):
+    for program in (*Path("/usr/bin").iterdir(), *Path("/bin").iterdir()):
+        if not program.name.startswith(_AGENTS) and not os.path.lexists(folder / program.name):
+            (folder / program.name).symlink_to(program)
+
+
+def until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.05)
+    return result
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def fake_agent(behaviour, report):
+    return shlex.join([sys.executable, "-P", str(ROOT / "tests/fakes/agent.py"), behaviour, str(report)])
+
+
+def lines_of(text):
+    return [json.loads(line) for line in text.splitlines()]
+
+
+async def teach(learner, *exchanges, **fields):
+    """Through the pipeline, in this process. Returns the proposals that it raised."""
+    for given in exchanges:
+        given = {"assistant": "Done.", "user": given} if isinstance(given, str) else given
+        exchange = Exchange(**{"id": os.urandom(8).hex(), "time": learner.store.now()} | given | fields)
+        learner.store.inbox.add([exchange])
+        while await learner.work():
+            pass
+    return await learner.triage_waiting()
+
+
+class User:
+    """Runs the command line and the daemon as real processes."""
+
+    def __init__(self, root, env, folder):
+        self.workspace, self.env, self.folder, self.daemons = Workspace(root), env, folder, []
+        self.workspace.prepare()
+
+    def command(self, *arguments):
+        return [COMMAND, "--workspace", str(self.workspace.root), *map(str, arguments)]
+
+    def run(self, *arguments, stdin="", ok=True):
+        done = subprocess.run(self.command(*arguments), input=stdin, env=self.env, cwd=self.folder, capture_output=True, text=True)
+        assert "Traceback" not in done.stderr, done.stderr
+        assert (done.returncode == 0) == ok, done.stdout + done.stderr
+        return done
+
+    def json(self, *arguments, **options):
+        return json.loads(self.run(*arguments, "--json", **options).stdout)
+
+    def file(self, name, content):
+        text = content if isinstance(content, str) else "".join(json.dumps(row) + "\n" for row in content)
+        (self.folder / name).write_text(text, "utf-8")
+        return self.folder / name
+
+    def learn(self, *rows):
+        return self.run("learn", self.file("rows.jsonl", [{"id": os.urandom(4).hex()} | row for row in rows]))
+
+    def start(self, *arguments, **options):
+        self.daemons.append(subprocess.Popen(self.command("serve", *arguments), env=self.env, stderr=subprocess.DEVNULL, **options))
+        return self.daemons[-1]
+
+    def serve(self, *arguments, **options):
+        daemon = self.start(*arguments, **options)
+        until(lambda: daemon.poll() is not None or self.answers())
+        assert daemon.poll() is None, self.workspace.log.read_text()
+        return daemon
+
+    def answers(self):
+        try:
+            return self.post("context") is not None
+        except client.Unreachable:
+            return False
+
+    def post(self, route, **body):
+        return client.Client(self.workspace).post(f"/v1/{route}", body, timeout=30)
+
+    def turn(self, user, **more):
+        return self.post("turn", **{"session": "s", "user": user, "owner": True} | more)["context"]
+
+    def shell(self, command, session="s", **more):
+        return self.post("tool", session=session, tool="shell", args={"command": command}, **more)
+
+    def settle(self):
+        until(lambda: self.answers() and self.post("refresh")["settled"])
+
+    def holds(self, text):
+        """The files under data/ in which the text can be found."""
+        files = (file for file in (self.workspace.root / "data").rglob("*") if file.is_file())
+        return [file.name for file in files if text.encode() in file.read_bytes()]
+
+    def close(self):
+        for daemon in self.daemons:
+            daemon.kill()
+            daemon.wait()
+        client.stop(self.workspace)  # one that a shim started for this test
+        self.workspace.socket.unlink(missing_ok=True)
