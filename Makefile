@@ -33,7 +33,7 @@ test: lint $(ENCODER)/tokenizer.json .tools/ready
 	$(BIN)/pytest
 
 bench: $(ENCODER)/tokenizer.json
-	$(KEYLESS) $(BIN)/python -m bench $(if $(COMMANDS),--commands $(COMMANDS))
+	$(KEYLESS) $(BIN)/python -m bench $(PARTS) $(if $(COMMANDS),--commands $(COMMANDS))
 
 train: $(ENCODER)/tokenizer.json
 	$(BIN)/python -m reflection_guard.learning.training training $(ENCODER)

@@ -198,7 +198,7 @@ class HotPath:
                 absorb(self.store, [json.dumps(self._held[0])], partial(skips, self.settings))
             self._held.popleft()
         while self._calls:
-            with self.store.transaction():
+            with self.store.transaction(redoable=True):
                 batch = [self._calls.popleft() for _ in range(min(200, len(self._calls)))]
                 self.store.calls.add(
                     Call(

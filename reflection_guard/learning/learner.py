@@ -84,7 +84,7 @@ class Learner:
     def commit(self, exchange: Exchange, judged: Judged | None, hints: Hints, attempts: int = 0) -> Correction | None:
         store = self.store
         try:
-            with store.transaction():
+            with store.transaction(redoable=True):
                 if store.inbox.state(exchange.id) == "done":
                     return None
                 later = store.now() + min(LONGEST_WAIT, 15 * 2.0 ** min(attempts, 10))

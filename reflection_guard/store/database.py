@@ -75,7 +75,6 @@ class Database:
             connection.row_factory = sqlite3.Row
             self._migrate(connection)
             connection.execute("PRAGMA secure_delete = ON")
-            connection.execute("PRAGMA synchronous = FULL")
         except BaseException:
             connection.close()
             raise
@@ -112,8 +111,11 @@ class Database:
             connection.execute("PRAGMA journal_mode = WAL")
 
     @contextmanager
-    def transaction(self) -> Iterator[None]:
-        """All or nothing. One inside another is part of the outer."""
+    def transaction(self, *, redoable: bool = False) -> Iterator[None]:
+        """All or nothing. One inside another is part of the outer.
+
+        One that is `redoable` doesn't wait for the disk: a power cut may take it back, and it is then done again.
+        """
         if self.in_transaction:
             yield
             return
@@ -121,6 +123,7 @@ class Database:
             # By the mode, so that root respects it too.
             if not self._local.identity[1] & 0o200:
                 raise self.trouble(_READ_ONLY)
+            connection.execute(f"PRAGMA synchronous = {'NORMAL' if redoable else 'FULL'}")
             connection.execute("BEGIN IMMEDIATE")
             self._local.writing = True
             try:

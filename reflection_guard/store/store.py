@@ -69,8 +69,8 @@ class Store:
     def now(self) -> float:
         return round(self._clock(), 3)
 
-    def transaction(self) -> AbstractContextManager[None]:
-        return self.db.transaction()
+    def transaction(self, *, redoable: bool = False) -> AbstractContextManager[None]:
+        return self.db.transaction(redoable=redoable)
 
     def table(self, kind: str) -> Table[Any]:
         table: Table[Any] = getattr(self, f"{kind}s")
