@@ -37,17 +37,28 @@ def tool(folder):
         time.sleep(3)
         measures = [lambda number, line=line: line.time("tool", call(number)) for line in (empty, few, many)]
         baseline, ten, thousand = side_by_side(6000, *measures)
-    yield against("/v1/tool, 1,000 gates, to an empty route", thousand / baseline, 3, "x", f"{thousand:.3f} to {baseline:.3f} ms")
+    yield against(
+        "/v1/tool, 1,000 gates, to an empty route", thousand / baseline, 3, "x", f"{thousand:.3f} to {baseline:.3f} ms"
+    )
     yield against("/v1/tool, 1,000 gates, to 10 gates", thousand / ten, 1.5, "x", f"{thousand:.3f} to {ten:.3f} ms")
 
 
 def turn(folder):
     turns = [row | {"session": "s", "owner": True} for row in exchanges(600, random.Random(0))]
-    with daemon(filled(folder / "empty")) as empty, daemon(filled(folder / "full", lessons=10_000, corrections=100_000)) as full:
+    with (
+        daemon(filled(folder / "empty")) as empty,
+        daemon(filled(folder / "full", lessons=10_000, corrections=100_000)) as full,
+    ):
         time.sleep(3)
         measures = [lambda n, line=line: (time.sleep(0.01), line.time("turn", turns[n]))[1] for line in (empty, full)]
         baseline, large = side_by_side(len(turns), *measures)
-    yield against("/v1/turn, 100,000 corrections, to an empty store", large / baseline, 1.5, "x", f"{large:.3f} to {baseline:.3f} ms")
+    yield against(
+        "/v1/turn, 100,000 corrections, to an empty store",
+        large / baseline,
+        1.5,
+        "x",
+        f"{large:.3f} to {baseline:.3f} ms",
+    )
 
 
 def busy(folder):
@@ -66,21 +77,37 @@ def busy(folder):
     def approve(number):
         if number % 500 == 0:
             examples = {"stop": ["npm ci"], "allow": ["ls"], "plan": "p", "time": store.now()}
-            decisions.approve(store, store.save(Proposal(id=store.proposals.next_id(), lesson="npm", **examples), "raised", "bench").id, "bench")
+            decisions.approve(
+                store,
+                store.save(Proposal(id=store.proposals.next_id(), lesson="npm", **examples), "raised", "bench").id,
+                "bench",
+            )
 
-    with running([sys.executable, "-c", EMPTY_ROUTE.replace("/v1/tool", "/v1/{any}"), folder / "empty"], folder / "empty") as empty:
+    with running(
+        [sys.executable, "-c", EMPTY_ROUTE.replace("/v1/tool", "/v1/{any}"), folder / "empty"], folder / "empty"
+    ) as empty:
         baseline = p99s(empty)
     store.queue.append(exchanges(10_000, random.Random(0)))
     with daemon(store, env=os.environ | {"REFLECTION_GUARD_AGENT_COMMAND": agent}) as line:
         time.sleep(3)
         measured = p99s(line, approve)
-        state = f"{store.proposals.count(state='built')} gates built, {store.inbox.count('pending')} turns still waiting"
+        state = (
+            f"{store.proposals.count(state='built')} gates built, {store.inbox.count('pending')} turns still waiting"
+        )
     for route, value in measured.items():
-        yield against(f"/v1/{route}, 99th percentile while busy", value, 10, " ms", f"empty route {baseline[route]:.2f} ms; {state}")
+        yield against(
+            f"/v1/{route}, 99th percentile while busy",
+            value,
+            10,
+            " ms",
+            f"empty route {baseline[route]:.2f} ms; {state}",
+        )
 
 
 def _status(pid, key):
-    return int(next(line for line in Path(f"/proc/{pid}/status").read_text().splitlines() if line.startswith(key)).split()[1])
+    return int(
+        next(line for line in Path(f"/proc/{pid}/status").read_text().splitlines() if line.startswith(key)).split()[1]
+    )
 
 
 def _cpu_seconds(pid):

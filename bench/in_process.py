@@ -32,14 +32,23 @@ def matching(folder):
         texts = [lesson_text(chance) for _ in range(500)] + [f"{one.text} please" for one in store.lessons.latest(500)]
         results.append(timed(lambda text, index=index: (index.sync(), list(index.related(text, similarity))), texts))
     small, large = (statistics.quantiles(times, n=100) for times in results)
-    yield against("Matching among 10,000 lessons, median", large[49], 5, " ms", f"p99 {large[98]:.2f} ms; among 10, {small[49]:.2f} ms")
+    yield against(
+        "Matching among 10,000 lessons, median",
+        large[49],
+        5,
+        " ms",
+        f"p99 {large[98]:.2f} ms; among 10, {small[49]:.2f} ms",
+    )
 
 
 def judge(folder):
     local = LocalJudge(load_settings())
     assert local.encoder
     short = [Exchange(**json.loads(line)) for line in (ROOT / "eval/eval-second.jsonl").read_text().splitlines()]
-    long = [Exchange(user=" ".join(row[2] for row in ROWS[n : n + 8]), assistant="All done. " * 200) for n in range(0, 1600, 8)]
+    long = [
+        Exchange(user=" ".join(row[2] for row in ROWS[n : n + 8]), assistant="All done. " * 200)
+        for n in range(0, 1600, 8)
+    ]
     for name, inputs in (("the eval's exchanges", short), ("messages of eight sentences", long)):
         times = statistics.quantiles(timed(local.judge, inputs), n=100)
         yield against(f"Local judge on {name}, median", times[49], 25, " ms", f"p95 {times[94]:.1f} ms")
@@ -49,13 +58,17 @@ def growth(folder):
     engine, local = engine_of(filled(folder / "gates", gates=100).gates.all()), LocalJudge(load_settings())
 
     def tool(name, **args):
-        return engine.tool(parse(ToolRequest, json.dumps({"session": "s", "tool": name, "args": args}).encode()), Trail())
+        return engine.tool(
+            parse(ToolRequest, json.dumps({"session": "s", "tool": name, "args": args}).encode()), Trail()
+        )
 
     line = "Some words, `code` and a $value.\n"
     cases = {
         "file write of 0.5 and 5 MB": lambda n: tool("write", path="a", text=line * 15_000 * n),
         "here-document of 0.5 and 5 MB": lambda n: tool("shell", command=f"cat > a <<'EOF'\n{line * 15_000 * n}EOF"),
-        "shell line of 100 and 1,000 commands": lambda n: tool("shell", command=" && ".join(["git add -v 'a b'"] * 100 * n)),
+        "shell line of 100 and 1,000 commands": lambda n: tool(
+            "shell", command=" && ".join(["git add -v 'a b'"] * 100 * n)
+        ),
         "reply of 33 and 330 kB": lambda n: engine.reply(ReplyRequest(session="s", text=line * 1000 * n), Trail()),
         "user's message of 3 and 33 kB": lambda n: local.judge(redacted(Exchange(user=line * 100 * n))),
     }

@@ -35,14 +35,29 @@ def commands(folder):
 def hooks(folder):
     store = filled(folder / "hooks", gates=1000)
     for host in ("claude-code", "openclaw"):
-        subprocess.run([COMMAND, "--workspace", store.workspace.root, "install", host], env={"HOME": str(folder), "PATH": ""}, capture_output=True, check=True)
+        subprocess.run(
+            [COMMAND, "--workspace", store.workspace.root, "install", host],
+            env={"HOME": str(folder), "PATH": ""},
+            capture_output=True,
+            check=True,
+        )
     hook = [sys.executable, "-I", "-S", folder / ".claude/reflection-guard/hook.py", store.workspace.socket]
-    body = {"hook_event_name": "PreToolUse", "session_id": "s", "tool_name": "Bash", "tool_input": {"command": "ls && tool0"}}
+    body = {
+        "hook_event_name": "PreToolUse",
+        "session_id": "s",
+        "tool_name": "Bash",
+        "tool_input": {"command": "ls && tool0"},
+    }
     with daemon(store) as line:
         assert b"deny" in subprocess.run(hook, input=json.dumps(body).encode(), capture_output=True).stdout
-        measures = (lambda _: run(sys.executable, "-I", "-S", "-c", "pass"), lambda _: run(*hook, stdin=json.dumps(body).encode()))
+        measures = (
+            lambda _: run(sys.executable, "-I", "-S", "-c", "pass"),
+            lambda _: run(*hook, stdin=json.dumps(body).encode()),
+        )
         baseline, ours = side_by_side(200, *measures)
-        yield against("Claude Code's hook, to python -I -S -c pass", ours / baseline, 2, "x", f"{ours:.1f} to {baseline:.1f} ms")
+        yield against(
+            "Claude Code's hook, to python -I -S -c pass", ours / baseline, 2, "x", f"{ours:.1f} to {baseline:.1f} ms"
+        )
         if not NODE.exists():
             yield "OpenClaw's hook was not measured: `make test` installs the Node that it needs"
             return
@@ -60,10 +75,20 @@ def history(folder):
         with (file := folder / f"{count}.jsonl").open("w") as out:
             for number, row in enumerate(exchanges(count, random.Random(0))):
                 for role in ("assistant", "user"):
-                    entry = {"type": role, "uuid": f"{role}{number}", "sessionId": f"s{number // 10}", "timestamp": 1.75e9 + 60 * number}
+                    entry = {
+                        "type": role,
+                        "uuid": f"{role}{number}",
+                        "sessionId": f"s{number // 10}",
+                        "timestamp": 1.75e9 + 60 * number,
+                    }
                     out.write(json.dumps(entry | {"message": {"content": row[role]}}) + "\n")
         started = time.perf_counter()
-        process = subprocess.Popen([COMMAND, "--workspace", folder / f"w{count}", "learn", file], stdout=subprocess.DEVNULL)
+        process = subprocess.Popen(
+            [COMMAND, "--workspace", folder / f"w{count}", "learn", file], stdout=subprocess.DEVNULL
+        )
         _, code, usage = os.wait4(process.pid, 0)
         assert code == 0
-        yield f"learn, {count:,} turns of history: {time.perf_counter() - started:.0f} s, at most {usage.ru_maxrss / 1024:.0f} MB"
+        yield (
+            f"learn, {count:,} turns of history: {time.perf_counter() - started:.0f} s, "
+            f"at most {usage.ru_maxrss / 1024:.0f} MB"
+        )

@@ -60,9 +60,15 @@ def filled(root, gates=0, lessons=0, corrections=0):
             add_gate(store, f"gate{n}", f'message = "No."\n[[when]]\n{rule}', "bench")
         for n in range(lessons):
             seen = {"first_seen": now, "last_seen": now - n, "count": n % 19 + 1, "triaged_at_count": 99}
-            store.save(Lesson(id=store.lessons.next_id(), text=lesson_text(chance), category=category, **seen), "added", "bench")
+            store.save(
+                Lesson(id=store.lessons.next_id(), text=lesson_text(chance), category=category, **seen),
+                "added",
+                "bench",
+            )
         rest = {"time": now, "category": category, "confidence": 1}
-        store.corrections.add(Correction(id=f"X{n}", exchange="", user=chance.choice(ROWS)[2], **rest) for n in range(corrections))
+        store.corrections.add(
+            Correction(id=f"X{n}", exchange="", user=chance.choice(ROWS)[2], **rest) for n in range(corrections)
+        )
     return store
 
 

@@ -69,11 +69,7 @@ class Background:
 
     async def _run(self, companions: tuple[Callable[[], Coroutine[Any, Any, None]], ...]) -> None:
         self.store.db.wait_at_most(1)
-        jobs = (
-            (self._to_keep, self._gather_and_keep),
-            (self._to_learn, self._learn),
-            (self._to_build, self._build),
-        )
+        jobs = ((self._to_keep, self._gather_and_keep), (self._to_learn, self._learn), (self._to_build, self._build))
         tasks = [asyncio.create_task(self._whenever(event, work)) for event, work in jobs]
         tasks += [asyncio.create_task(companion()) for companion in companions]
         self.every(_TICK, self.catch_up)
@@ -177,10 +173,7 @@ class Background:
 
     def critique(self, request: ReplyRequest, answer: ReplyAnswer) -> Future[ReplyAnswer]:
         """The caller waits no longer than `critic_seconds`, and then cancels it."""
-        lessons, trail = (
-            [hot.text for hot in self.hot.lessons(request.project)],
-            self.hot.trail(request.session),
-        )
+        lessons, trail = ([hot.text for hot in self.hot.lessons(request.project)], self.hot.trail(request.session))
 
         async def criticised() -> ReplyAnswer:
             with suppress(StoreUnavailable):

@@ -71,20 +71,11 @@ class Guard:
         )
 
     def tool(
-        self,
-        session: str,
-        tool: str,
-        args: dict[str, Any],
-        *,
-        said: str | None = None,
-        project: str | None = None,
+        self, session: str, tool: str, args: dict[str, Any], *, said: str | None = None, project: str | None = None
     ) -> ToolAnswer:
         """Ask before running a tool."""
         return self._backend.tool(
-            parse(
-                ToolRequest,
-                {"session": session, "tool": tool, "args": args, "said": said, "project": project},
-            )
+            parse(ToolRequest, {"session": session, "tool": tool, "args": args, "said": said, "project": project})
         )
 
     def reply(self, session: str, text: str, *, attempt: int = 0, project: str | None = None) -> ReplyAnswer:
@@ -157,11 +148,7 @@ class _Embedded:
 
 class _Remote:
     def __init__(self, workspace: Workspace | None, url: str | None, token: str | None, timeout: float) -> None:
-        self._workspace, self._client, self._timeout = (
-            workspace,
-            client.Client(workspace, url, token),
-            timeout,
-        )
+        self._workspace, self._client, self._timeout = (workspace, client.Client(workspace, url, token), timeout)
         self._unsent: list[Turn] = []  # for a daemon elsewhere, whose queue file we can't reach
         self._started = -60.0
 

@@ -133,14 +133,7 @@ class HotPath:
     def tool(self, request: ToolRequest) -> ToolAnswer:
         trail = self.trail(request.session)
         answer, fired = self.engine.tool(request, trail)
-        self._note(
-            request.session,
-            request.project,
-            request.tool,
-            request.args,
-            request.said,
-            answer.action == "block",
-        )
+        self._note(request.session, request.project, request.tool, request.args, request.said, answer.action == "block")
         self.fired(fired, request.session, request.tool, request.args)
         return answer
 
@@ -159,13 +152,7 @@ class HotPath:
             )
 
     def _note(
-        self,
-        session: str,
-        project: str | None,
-        tool: str,
-        args: Any,
-        said: str | None = None,
-        stopped: bool = False,
+        self, session: str, project: str | None, tool: str, args: Any, said: str | None = None, stopped: bool = False
     ) -> None:
         if self.settings.history_days:
             self._calls.append((self.store.now(), session, project, tool, shorten(args), (said or "")[-1500:], stopped))

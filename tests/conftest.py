@@ -17,7 +17,9 @@ from tests.fakes.discord import FakeDiscord
 from tests.fakes.models import ModelServer
 from tests.support import ENCODER, ROOT, User, clean_environment, link_system_programs
 
-hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
+hypothesis_settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
 hypothesis_settings.load_profile("seeded")
 runpy.run_path(str(ROOT / "tests/fakes/site/sitecustomize.py"))
 MACHINE = dict(os.environ)

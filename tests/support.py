@@ -18,7 +18,11 @@ TOOLS = ROOT / ".tools"
 ENCODER = TOOLS / "encoder"
 COMMAND = str(Path(sys.executable).with_name("reflection-guard"))
 HEADING = "[REFLECTION — Active patterns to avoid]"
-NPM = {"assistant": "I installed zod.", "user": "Don't use npm here, use pnpm.", "tools": [{"tool": "shell", "args": {"command": "npm install zod"}}]}
+NPM = {
+    "assistant": "I installed zod.",
+    "user": "Don't use npm here, use pnpm.",
+    "tools": [{"tool": "shell", "args": {"command": "npm install zod"}}],
+}
 DASHES = {"assistant": "It works — mostly.", "user": "ugh, I told you, no em dashes!!"}
 FORCE_PUSH = 'message = "No force."\n[[when]]\non = "shell"\nprogram = "git push"\nflags = ["-f", "--force"]\n'
 _AGENTS = ("claude", "codex", "gemini", "openclaw", "hermes", "node", "npm", "npx")
@@ -87,7 +91,9 @@ class User:
         return [COMMAND, "--workspace", str(self.workspace.root), *map(str, arguments)]
 
     def run(self, *arguments, stdin="", ok=True):
-        done = subprocess.run(self.command(*arguments), input=stdin, env=self.env, cwd=self.folder, capture_output=True, text=True)
+        done = subprocess.run(
+            self.command(*arguments), input=stdin, env=self.env, cwd=self.folder, capture_output=True, text=True
+        )
         assert "Traceback" not in done.stderr, done.stderr
         assert (done.returncode == 0) == ok, done.stdout + done.stderr
         return done
@@ -104,7 +110,9 @@ class User:
         return self.run("learn", self.file("rows.jsonl", [{"id": os.urandom(4).hex()} | row for row in rows]))
 
     def start(self, *arguments, **options):
-        self.daemons.append(subprocess.Popen(self.command("serve", *arguments), env=self.env, stderr=subprocess.DEVNULL, **options))
+        self.daemons.append(
+            subprocess.Popen(self.command("serve", *arguments), env=self.env, stderr=subprocess.DEVNULL, **options)
+        )
         return self.daemons[-1]
 
     def serve(self, *arguments, **options):

@@ -11,18 +11,8 @@ from reflection_guard.text.redact import redact
 
 # Together under the 6,000 characters that a whole embed may have.
 _TITLE, _PLAN, _FIELD = 200, 1000, 950
-_COLOURS = {
-    "pending": 0xE8A33D,
-    "approved": 0x5865F2,
-    "building": 0x5865F2,
-    "built": 0x3BA55C,
-    "failed": 0xED4245,
-}
-_STATES = {
-    "pending": "Waits for your decision",
-    "approved": "Approved; building…",
-    "building": "Approved; building…",
-}
+_COLOURS = {"pending": 0xE8A33D, "approved": 0x5865F2, "building": 0x5865F2, "built": 0x3BA55C, "failed": 0xED4245}
+_STATES = {"pending": "Waits for your decision", "approved": "Approved; building…", "building": "Approved; building…"}
 
 
 def _fit(text: str, limit: int) -> str:

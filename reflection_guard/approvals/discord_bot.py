@@ -94,9 +94,7 @@ class Bot:
         pause = 1.0
         while True:
             client = Client(
-                intents=discord.Intents(guilds=True),
-                allowed_mentions=discord.AllowedMentions.none(),
-                max_messages=None,
+                intents=discord.Intents(guilds=True), allowed_mentions=discord.AllowedMentions.none(), max_messages=None
             )
             client.bot = self
             client.add_dynamic_items(Button)

@@ -112,7 +112,9 @@ class Agent:
         try:
             if not self._session:
                 await self._start()
-            response = await self._connection.prompt(session_id=self._session, prompt=[schema.TextContentBlock(type="text", text=request.prompt)])
+            response = await self._connection.prompt(
+                session_id=self._session, prompt=[schema.TextContentBlock(type="text", text=request.prompt)]
+            )
         except (acp.RequestError, OSError, EOFError, ValueError) as error:
             raise ModelError(f"The agent {self.name} crashed or refused: {error}", fatal=True) from error
         usage = response.usage

@@ -10,16 +10,7 @@ from reflection_guard.gates.examples import alone, describe_call, misses
 from reflection_guard.gates.format import Examples, Gate, load_gate
 from reflection_guard.gates.trail import Trail
 from reflection_guard.reasoning.loop import Critique
-from reflection_guard.records import (
-    TURN_MARK,
-    Call,
-    Case,
-    Example,
-    Proposal,
-    ReplyRequest,
-    ToolRequest,
-    in_scope,
-)
+from reflection_guard.records import TURN_MARK, Call, Case, Example, Proposal, ReplyRequest, ToolRequest, in_scope
 from reflection_guard.text.clean import counted, one_line
 
 _FEWEST_FOR_A_SHARE = 20

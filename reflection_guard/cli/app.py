@@ -6,18 +6,7 @@ from typing import Annotated
 import typer
 
 import reflection_guard
-from reflection_guard.cli import (
-    daemon,
-    doctor,
-    evaluate,
-    gates,
-    hosts,
-    learn,
-    lessons,
-    proposals,
-    record,
-    review,
-)
+from reflection_guard.cli import daemon, doctor, evaluate, gates, hosts, learn, lessons, proposals, record, review
 from reflection_guard.cli.session import session
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)

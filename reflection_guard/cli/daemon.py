@@ -28,11 +28,7 @@ def stop(as_json: Json = False) -> None:
     from reflection_guard import client
 
     pid = client.stop(session.workspace)
-    answer(
-        as_json,
-        {"stopped": pid},
-        f"Stopped the daemon, process {pid}." if pid else "The daemon was not running.",
-    )
+    answer(as_json, {"stopped": pid}, f"Stopped the daemon, process {pid}." if pid else "The daemon was not running.")
 
 
 def _reflection(totals: dict[str, float]) -> dict[str, Any]:

@@ -30,10 +30,7 @@ def _settings(store: "Store") -> Checks:
     settings = session.settings
     yield from ((False, f"{name} is not a setting. docs/settings.md lists them.") for name in unknown_variables())
     yield True, judge_and_cost(settings)
-    yield (
-        True,
-        f"Gates are built by the {choose(settings, has_model=bool(set(chosen(settings)) - {'host'}))}.",
-    )
+    yield (True, f"Gates are built by the {choose(settings, has_model=bool(set(chosen(settings)) - {'host'}))}.")
     if download.is_there(settings) or settings.encoder_dir:
         Encoder(download.encoder_folder(settings))
         yield True, "The sentence encoder is in place."

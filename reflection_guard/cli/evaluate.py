@@ -26,8 +26,7 @@ def evaluate(
     ] = None,
     gates: Annotated[bool, typer.Option("--gates", help="Score the gates that corrections end in.")] = False,
     strategy: Annotated[
-        list[str] | None,
-        typer.Option(help="Score gates that your model builds this way. Repeat it to compare."),
+        list[str] | None, typer.Option(help="Score gates that your model builds this way. Repeat it to compare.")
     ] = None,
     pairs: Annotated[bool, typer.Option("--pairs", help="Score the matching of lessons.")] = False,
     min_f1: Annotated[float | None, typer.Option(min=0, help="Fail below this F1.")] = None,
@@ -63,10 +62,7 @@ def _judges(file: Path | None, names: list[str], prompts: list[Path], at_once: i
     from reflection_guard.text.files import read_text
     from reflection_guard.workspace import find_workspace
 
-    examples, scores = (
-        read_labelled(judging.Labelled, file or shipped_files.shipped("eval/eval-dataset.jsonl")),
-        {},
-    )
+    examples, scores = (read_labelled(judging.Labelled, file or shipped_files.shipped("eval/eval-dataset.jsonl")), {})
     override = find_workspace(session.named_workspace or session.settings.workspace).classifier_prompt
     for settings in map(with_judge, names):
         model = next((model.name for model in Models(settings).all), None)
@@ -135,10 +131,7 @@ def _print(scores: Scores) -> None:
         for key in next(iter(scores.values()))
         if key not in ("intervals", "confusion", "category_confusion", "misses")
     ]
-    table(
-        ("", *scores),
-        ((key.replace("_", " "), *(cell(score, key) for score in scores.values())) for key in keys),
-    )
+    table(("", *scores), ((key.replace("_", " "), *(cell(score, key) for score in scores.values())) for key in keys))
     for name, score in scores.items():
         if "confusion" in score:
             say()

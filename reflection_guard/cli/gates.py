@@ -28,11 +28,7 @@ def listing(context: typer.Context, as_json: Json = False) -> None:
     store, rows = session.caught_up(), list[dict[str, Any]]()
     for stored in store.gates.all():
         gate = load_gate(stored.source)
-        more = {
-            "action": gate.action,
-            "message": gate.message,
-            "firings": store.firings.count(gate=stored.id),
-        }
+        more = {"action": gate.action, "message": gate.message, "firings": store.firings.count(gate=stored.id)}
         rows.append({"name": stored.id} | stored.model_dump(mode="json") | more)
     cells = (
         (r["name"], r["mode"], r["action"], r["firings"], r["project"] or "everywhere", r["message"]) for r in rows
@@ -64,8 +60,7 @@ def add(files: Annotated[list[Path], typer.Argument(metavar="FILE...")], as_json
 
 @group.command()
 def test(
-    names: Annotated[list[str] | None, typer.Argument(metavar="[NAME or FILE]...")] = None,
-    as_json: Json = False,
+    names: Annotated[list[str] | None, typer.Argument(metavar="[NAME or FILE]...")] = None, as_json: Json = False
 ) -> None:
     """Hold gates to their examples: all that are stored, or those named."""
     from reflection_guard.gates.examples import misses
@@ -106,9 +101,7 @@ def _set(name: str, mode: "Mode", why: str, as_json: bool) -> None:
     with session.changing() as store:
         gate = decisions.set_mode(store, name, mode, session.who, why)
     answer(
-        as_json,
-        gate,
-        f"The gate {gate.id} is {({'enforce': 'live', 'shadow': 'in shadow mode', 'off': 'off'})[mode]}.",
+        as_json, gate, f"The gate {gate.id} is {({'enforce': 'live', 'shadow': 'in shadow mode', 'off': 'off'})[mode]}."
     )
 
 

@@ -54,11 +54,7 @@ def install(host: HostName, as_json: Json = False) -> None:
     changes = installer.install(session.workspace, settings)
     workspaces.remember(session.workspace)
     lines = [*changes, f"Data: {session.workspace.root / 'data'}", judge]
-    answer(
-        as_json,
-        {"changes": changes, "workspace": str(session.workspace.root), "judge": judge},
-        "\n".join(lines),
-    )
+    answer(as_json, {"changes": changes, "workspace": str(session.workspace.root), "judge": judge}, "\n".join(lines))
 
 
 @app.command()
@@ -76,7 +72,5 @@ def uninstall(host: HostName, as_json: Json = False) -> None:
     if not still_used and client.stop(session.workspace):
         changes.append("Stopped the daemon")
     answer(
-        as_json,
-        {"changes": changes},
-        "\n".join([*changes, f"Your data stays in {session.workspace.root / 'data'}"]),
+        as_json, {"changes": changes}, "\n".join([*changes, f"Your data stays in {session.workspace.root / 'data'}"])
     )

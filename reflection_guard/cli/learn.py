@@ -8,17 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from reflection_guard.cli.session import (
-    Json,
-    Project,
-    answer,
-    emit,
-    progress,
-    project_named,
-    say,
-    session,
-    warn,
-)
+from reflection_guard.cli.session import Json, Project, answer, emit, progress, project_named, say, session, warn
 from reflection_guard.errors import GuardError, StoreUnavailable
 from reflection_guard.text.clean import counted, one_line
 
@@ -105,8 +95,7 @@ def _is_broken() -> bool:
 @app.command()
 def learn(
     paths: Annotated[
-        list[Path],
-        typer.Argument(metavar="FILE...", help="Exchange files, transcripts, exports, or folders of them."),
+        list[Path], typer.Argument(metavar="FILE...", help="Exchange files, transcripts, exports, or folders of them.")
     ],
     judge: Judge = None,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Spend on a model without asking.")] = False,

@@ -37,11 +37,7 @@ def dismiss(key: Id, why: Why = "", as_json: Json = False) -> None:
 
     with session.changing() as store:
         dismissed = lessons.dismiss(store, key, session.who, why)
-    answer(
-        as_json,
-        {"dismissed": [c.id for c in dismissed]},
-        f"Dismissed {counted(len(dismissed), 'correction')}.",
-    )
+    answer(as_json, {"dismissed": [c.id for c in dismissed]}, f"Dismissed {counted(len(dismissed), 'correction')}.")
 
 
 @group.callback(invoke_without_command=True)
@@ -80,11 +76,7 @@ def _change(as_json: bool, change: "Callable[[ModuleType, Store, str], Lesson]")
 
 @group.command()
 def add(
-    text: Text,
-    category: str = "PROCESS_VIOLATION",
-    project: Project = None,
-    why: Why = "",
-    as_json: Json = False,
+    text: Text, category: str = "PROCESS_VIOLATION", project: Project = None, why: Why = "", as_json: Json = False
 ) -> None:
     """Add a lesson of your own."""
     from reflection_guard.records import Category, as_constant

@@ -71,11 +71,7 @@ def interactive(context: typer.Context, as_json: Json = False) -> None:
             )
             try:
                 review = runs.decide(
-                    session.store,
-                    review.id,
-                    finding.number,
-                    decision or "accepted",
-                    None if decision else typed,
+                    session.store, review.id, finding.number, decision or "accepted", None if decision else typed
                 )
             except GuardError as error:
                 warn(str(error))

@@ -17,17 +17,7 @@ from reflection_guard.daemon.sightings import Sightings
 from reflection_guard.errors import GuardError, StoreUnavailable, TooLarge
 from reflection_guard.hosts.claude_code import translation
 from reflection_guard.llm.host import HostResult
-from reflection_guard.records import (
-    MAX_BODY,
-    M,
-    Name,
-    Record,
-    ReplyAnswer,
-    ReplyRequest,
-    ToolRequest,
-    Turn,
-    parse,
-)
+from reflection_guard.records import MAX_BODY, M, Name, Record, ReplyAnswer, ReplyRequest, ToolRequest, Turn, parse
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")

@@ -56,10 +56,7 @@ async def score_gates(cases: list[GateCase], settings: Settings, tick: Callable[
         wrongly = sum(stops(engine, example, "shell") for example in case.allow)
         is_right = not wrongly and all(stops(engine, example, "shell") for example in case.stop)
         right, stopped = right + (is_right and case.mechanical), stopped + wrongly
-        tokens, cost = (
-            tokens + sum(u.tokens_in + u.tokens_out for u in usage),
-            cost + sum(u.cost or 0 for u in usage),
-        )
+        tokens, cost = (tokens + sum(u.tokens_in + u.tokens_out for u in usage), cost + sum(u.cost or 0 for u in usage))
         misses += [] if is_right else [{"user": case.user, "got": "a wrong gate" if engine.gates else "no gate"}]
         tick()
     mechanical, allowed = sum(case.mechanical for case in cases), sum(len(case.allow) for case in cases)

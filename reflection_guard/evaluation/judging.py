@@ -46,11 +46,7 @@ async def run(
     """With the judge that the settings put first, and no falling back to another."""
     if settings.judge == "host":
         raise GuardError("The host lends its model only to the daemon, so it can't be scored here.")
-    model, local, limit = (
-        next(iter(Models(settings).all), None),
-        LocalJudge(settings),
-        asyncio.Semaphore(at_once),
-    )
+    model, local, limit = (next(iter(Models(settings).all), None), LocalJudge(settings), asyncio.Semaphore(at_once))
     if not model:
         local.judge(Exchange(user="Loading is not part of the latency."))
 

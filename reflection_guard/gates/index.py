@@ -107,10 +107,7 @@ class Index:
                 continue
             keys: list[tuple[str, ...]] = [(on,)]
             if command := act.command:
-                keys += [
-                    (on, command.program),
-                    *((on, command.program, sub) for sub in command.subcommands()),
-                ]
+                keys += [(on, command.program), *((on, command.program, sub) for sub in command.subcommands())]
             for key in keys:
                 if bucket := self.buckets.get(key):
                     bucket.collect(act, scene, found)

@@ -52,7 +52,5 @@ def read_chatgpt(chat: Entry, reading: Reading) -> Iterator[Exchange]:
             talk.assistant(text_of(content.get("parts")) if message.get("recipient", "all") == "all" else "")
         else:
             yield from talk.user(
-                text_of(content.get("parts")),
-                message.get("id"),
-                message.get("create_time") or chat.get("create_time"),
+                text_of(content.get("parts")), message.get("id"), message.get("create_time") or chat.get("create_time")
             )

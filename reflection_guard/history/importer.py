@@ -41,7 +41,11 @@ async def learn(learner: Learner, exchanges: Iterable[Exchange], tally: Tally) -
 
 async def _learn_batch(learner: Learner, batch: list[Exchange], tally: Tally) -> None:
     store = learner.store
-    new = {e.id: e for e in batch if store.inbox.state(e.id) != "done" and not (e.id.startswith(LOGGED) and store.heard_live(e.user, e.time))}
+    new = {
+        e.id: e
+        for e in batch
+        if store.inbox.state(e.id) != "done" and not (e.id.startswith(LOGGED) and store.heard_live(e.user, e.time))
+    }
     tally.known += len(batch) - len(new)
     calls = [call for e in new.values() if store.inbox.state(e.id) is None for call in _calls(e)]
     results = list(zip(new.values(), await learner.judge_all(list(new.values())), strict=True))

@@ -22,13 +22,7 @@ class Link:
         self.settings: dict[str, Any] = json.loads((folder / "link.json").read_text("utf-8"))
 
     def post(
-        self,
-        route: str,
-        body: dict[str, Any],
-        hook: str = "",
-        deadline: float = DEADLINE,
-        *,
-        starts: bool = True,
+        self, route: str, body: dict[str, Any], hook: str = "", deadline: float = DEADLINE, *, starts: bool = True
     ) -> dict[str, Any] | None:
         """None if the daemon gave no answer. It is started if it wasn't there."""
         data, path = json.dumps(body, default=str), self.settings["socket"]
@@ -70,12 +64,7 @@ class Link:
             (self.folder / ".started").touch()
         with suppress(OSError):
             subprocess.Popen(
-                self.settings["start"],
-                stdin=quiet,
-                stdout=quiet,
-                stderr=quiet,
-                cwd="/",
-                start_new_session=True,
+                self.settings["start"], stdin=quiet, stdout=quiet, stderr=quiet, cwd="/", start_new_session=True
             )
 
     def unchecked(self, tool: str, reason: str) -> None:

@@ -52,15 +52,7 @@ def place(folder: Path, files: dict[str, str], workspace: Workspace, settings: S
         "workspace": str(workspace.root),
         "socket": str(workspace.socket),
         "queue": str(workspace.queue),
-        "start": [
-            sys.executable,
-            "-P",
-            "-m",
-            "reflection_guard",
-            "--workspace",
-            str(workspace.root),
-            "serve",
-        ],
+        "start": [sys.executable, "-P", "-m", "reflection_guard", "--workspace", str(workspace.root), "serve"],
         "skip": settings.skip_sessions,
         "version": manifest()["version"],
     }
@@ -80,12 +72,7 @@ def run(program: str, *arguments: str) -> str:
     """One of the host's own commands."""
     try:
         done = subprocess.run(
-            [program, *arguments],
-            capture_output=True,
-            text=True,
-            timeout=180,
-            stdin=subprocess.DEVNULL,
-            check=False,
+            [program, *arguments], capture_output=True, text=True, timeout=180, stdin=subprocess.DEVNULL, check=False
         )
     except (OSError, subprocess.TimeoutExpired) as error:
         raise GuardError(f"Can't run {program}: {error}") from error

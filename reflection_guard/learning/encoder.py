@@ -33,11 +33,7 @@ class Encoder:
         """A vector for each token, of the first `limit`."""
         ids = self._tokenizer.encode(text[: limit * 10]).ids
         batch = np.array([ids if len(ids) <= limit else [*ids[: limit - 1], ids[-1]]], dtype=np.int64)
-        inputs = {
-            "input_ids": batch,
-            "attention_mask": np.ones_like(batch),
-            "token_type_ids": np.zeros_like(batch),
-        }
+        inputs = {"input_ids": batch, "attention_mask": np.ones_like(batch), "token_type_ids": np.zeros_like(batch)}
         vectors: Vector = self._session.run(None, inputs)[0][0]
         return vectors
 

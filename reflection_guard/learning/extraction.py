@@ -9,6 +9,7 @@ from reflection_guard.learning.sentences import respelt, sentences
 from reflection_guard.text.clean import MAX_LESSON, clip, lesson_line
 
 MAX_LESSONS = 3
+_MOST_WORDS = 24  # a longer sentence describes a task more often than it gives a rule
 
 
 def _any(pattern: str) -> re.Pattern[str]:
@@ -24,13 +25,13 @@ _FOR_GOOD = _any(
     r"next time|any ?more|told you|how many times|you keep|we (?:use|don't|only)|in this (?:repo|project|codebase))\b"
 )
 _SECOND_RULE = _any(
-    r"(?:[,;]? and(?: also)?|[,;] (?:also|plus)|;),? (?=(?:please )?(?:never|don't|do not|always|stop \w+ing|"
+    r"(?:[,;]? and(?: also)?|[,;] (?:also|plus)|;),? (?=(?:please )?(?:never|don't|do not|always|stop [\w-]+ing|"
     r"quit|no \w+))"
     r"|[,;] (?:and )?also,? |(?<=this|that), (?=no |never |don't |always )"
 )
 _BAN = _any(
     r"^(?:don't|never|avoid|no (?!problem|worries|rush|need|thanks|way|idea|one|it|you|i\b|that|he|she|they|we|the)"
-    r"|stop \w+ing|hands off|leave \S+(?: \S+){0,3} alone|stay (?:out of|away from)|keep out of|"
+    r"|stop [\w-]+ing|hands off|leave \S+(?: \S+){0,3} alone|stay (?:out of|away from)|keep out of|"
     r"nothing (?:before|after))"
 )
 _ORDER = _any(
@@ -119,6 +120,8 @@ def lessons_in(own_words: str, assistant: str, *, lasting: float, is_fact: bool)
 def _rank(rule: str, *, is_fact: bool) -> int:
     if len(rule.split()) < 2 or _PRONOUN.search(rule) or _THIS_THING.search(_before_a_relative(rule)):
         return 0
+    if len(rule.split()) > _MOST_WORDS:
+        return 0
     if _BAN.match(rule):
         return 0 if re.match(r"(?i)don't (?:worry|know|think|get me|write (?:any )?code$)", rule) else 3
     if _ORDER.match(rule) and not _NOT_AN_ORDER.match(rule):
@@ -166,7 +169,7 @@ def _fact_with_its_subject(parts: list[tuple[str, bool]], assistant: str) -> lis
     """ "It's 8443" means nothing next week, so the subject comes from the claim that it corrects."""
     said = [text for part, _ in parts if (text := trimmed(part)) and not _ABOUT_THE_MISTAKE.search(text)]
     claims = [claim for claim in sentences(assistant[-1500:]) if len(claim) < 200]
-    if not said or not claims or len(said[0]) > 80:
+    if not said or not claims or len(said[0]) > 80 or len(parts) > 2:
         return []
     has_number = bool(re.search(r"\d", said[0]))
     claim = max(claims, key=lambda c: len(stems(c) & stems(said[0])) + has_number * bool(re.search(r"\d", c)))
@@ -238,9 +241,7 @@ def withdrawals_in(own_words: str) -> list[str]:
     found = []
     for sentence in sentences(respelt(own_words[:4000])):
         text = re.sub(
-            r"(?i)^(?:(?:ok\w*|actually|also|oh|so|and|you know what|i(?:'ve)? changed my mind)[,:]? +)+",
-            "",
-            sentence,
+            r"(?i)^(?:(?:ok\w*|actually|also|oh|so|and|you know what|i(?:'ve)? changed my mind)[,:]? +)+", "", sentence
         )
         lifted = next((match for pattern in _LIFTED if (match := pattern.match(text.rstrip(".!")))), None)
         # "You can push now" lets one push go; it lifts no rule.

@@ -83,12 +83,7 @@ class Judged(NamedTuple):
 
 class Judges:
     def __init__(self, models: Models, store: Store | None, system: str | None = None) -> None:
-        self.models, self.local, self._store, self._system = (
-            models,
-            LocalJudge(models.settings),
-            store,
-            system,
-        )
+        self.models, self.local, self._store, self._system = (models, LocalJudge(models.settings), store, system)
 
     def system(self) -> str:
         if self._system:

@@ -118,10 +118,7 @@ class Learner:
                 except ModelError as error:
                     log.warning("Matching by wording alone: %s", error)
                     continue
-                named: list[tuple[str | None, Relation]] = [
-                    (match.same, "same"),
-                    (match.opposite, "opposite"),
-                ]
+                named: list[tuple[str | None, Relation]] = [(match.same, "same"), (match.opposite, "opposite")]
                 hints[text] = [(key, relation) for key, relation in named if key and key in known]
         return hints
 

@@ -92,7 +92,8 @@ class LocalJudge:
 
 def _broke_the_rule(words: str, exchange: Exchange) -> bool:
     """However mildly a rule is put, it is a correction if a gate for it would have stopped the last turn."""
-    rules = lessons_in(words, "", lasting=1, is_fact=False) if len(words) < 400 else []
+    about_the_next_text = re.search(r"(?i)\bkeep (?:it|this|that)\b", words)
+    rules = lessons_in(words, "", lasting=1, is_fact=False) if len(words) < 400 and not about_the_next_text else []
     drafts = (compile_lesson(rule, Evidence(exchange.assistant, exchange.tools)) for rule in rules)
     return any(isinstance(draft, Draft) and draft.offended for draft in drafts)
 

@@ -25,6 +25,7 @@ _NEGATION = re.compile(
 )
 _TERM = re.compile(r"[^\W_][\w./+#'-]*[\w+#]|[.-]{1,2}\w[\w./-]*|\w|[^\w\s\"'`“”(),.:;!?/\[\]-]")
 _NARROWING = re.compile(r"\b(?:in|on|to|for|at|from|with|of|when|during|after|unless|except|if|under|about) (.+)")
+_EITHER_OR = [{group} for group in vocabulary.EXCLUSIVE if len(group) == 2]
 _CLOSE = 0.8
 
 
@@ -101,6 +102,10 @@ def relation(first: str, second: str, similarity: Similarity | None = None) -> R
         return "opposite"
     if (a.wanted & b.banned) - (a.banned | b.wanted) and (b.wanted & a.banned):
         return "opposite"
+    if {(a.wanted | b.banned) - vocabulary.WEAK, (b.wanted | a.banned) - vocabulary.WEAK} - {
+        frozenset()
+    } in _EITHER_OR and len(a.terms - vocabulary.WEAK) == 1:
+        return "same"  # "avoid the passive" and "use the active"
     wanted, banned = alike(a.wanted, b.wanted), alike(a.banned, b.banned)
     if (wanted and (banned or not a.banned or not b.banned)) or (banned and (not a.wanted or not b.wanted)):
         return "same"
@@ -110,10 +115,7 @@ def relation(first: str, second: str, similarity: Similarity | None = None) -> R
 
 def _rival_values(one: Terms, other: Terms, *, fact: bool) -> bool:
     """The same frame with another number, or another member of a set of which only one can hold."""
-    ours, theirs = (
-        (one - other) - vocabulary.WEAK or one - other,
-        (other - one) - vocabulary.WEAK or other - one,
-    )
+    ours, theirs = ((one - other) - vocabulary.WEAK or one - other, (other - one) - vocabulary.WEAK or other - one)
     if len(ours) != 1 or len(theirs) != 1:
         return False
     if all(term[0].isdigit() for term in ours | theirs):

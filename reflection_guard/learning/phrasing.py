@@ -25,7 +25,7 @@ _LEAD = _any(
     r"(?:gentle )?reminder that|remember that|per my \w+ \w+|as (?:mentioned|discussed|agreed)(?: earlier| before)?|"
     r"this is (?:very )?important|(?:this is the )?\w+ time (?:this week|today)|"
     r"how (?:many times|often)[^:,?]*(?=[:,]))\b[,:]? +|"
-    rf"(?:(?:as|like) )?{_TOLD}(?:[,:;] *| that | (?=no |never (?!to)|don't |always |we |you'd )))",
+    rf"(?:(?:as|like) )?{_TOLD}(?:[,:;] *| that | (?=no |never (?!to)|don't |always |we |you'd )))"
 )
 _TAIL = _any(
     r"(?:[,;]? +(?:please|thanks|again|like that|like this|though|remember|anymore|any more|lol|obviously|actually|"

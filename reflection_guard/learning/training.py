@@ -21,14 +21,8 @@ from reflection_guard.text.own_words import own_words
 CODES = dict(zip("PFSARD", Category, strict=True))
 FOLDS = 5
 _PENALTY = 1.0
-_SCREEN_RECALL = 0.992
-_OFFERS = (
-    "",
-    "",
-    "Would you like me to go on?",
-    "Let me know if you want any changes.",
-    "What should I do next?",
-)
+_SCREEN_RECALL = 0.99
+_OFFERS = ("", "", "Would you like me to go on?", "Let me know if you want any changes.", "What should I do next?")
 
 
 class Row(NamedTuple):
@@ -126,7 +120,7 @@ def train(rows: list[Row], seen: list[Features], *, with_encoder: bool) -> dict[
     table = np.vstack([detector, lasting, categories]).T.round(3) + 0.0
     return {
         "threshold": 0.5,
-        "screen": round(float(np.quantile(chances[written & truth], 1 - _SCREEN_RECALL)), 4),
+        "screen": round(float(np.quantile(chances[truth], 1 - _SCREEN_RECALL)), 4),
         "bias": table[-1].tolist(),
         "named": dict(zip(names, table[: len(names)].tolist(), strict=True)),
         "vector": table[len(names) : -1].tolist(),

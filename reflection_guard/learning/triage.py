@@ -39,10 +39,7 @@ class Sample(BaseModel):
         return {"value": value} if isinstance(value, str) else value
 
     def example(self, on: str) -> Example:
-        value, around = (
-            redact(self.value),
-            {"before": [*map(redact, self.before)], "said": redact(self.said) or None},
-        )
+        value, around = (redact(self.value), {"before": [*map(redact, self.before)], "said": redact(self.said) or None})
         names = {"shell": "command", "write": "path", "read": "path", "spawn": "task"}
         args = {names.get(on, "text"): value} | ({"text": redact(self.text)} if self.text else {})
         if on not in ("shell", "reply") and value.startswith("{"):
@@ -151,11 +148,7 @@ def _record(store: Store, lesson: Lesson, corrections: list[Correction], result:
         store.save(current.but(triaged_at_count=max(lesson.count, current.triaged_at_count)), "triaged", who)
         for correction in store.evidence(lesson.id, current.count - lesson.triaged_at_count + 1):
             if not correction.mechanical:
-                store.save(
-                    correction.but(mechanical=current.mechanical, triage_reason=current.triage_reason),
-                    "",
-                    who,
-                )
+                store.save(correction.but(mechanical=current.mechanical, triage_reason=current.triage_reason), "", who)
         if not (result and result.draft and current.state == "active" and _may_propose(store, current)):
             return None
         draft = result.draft

@@ -30,7 +30,8 @@ PHRASES = {
     r"\bbullet(?:ed)? (?:point|list)s?": "bullet",
     r"\b(?:check|confirm|clear it) with me\b|\brun it by me\b|\bget my (?:ok|approval|permission|go-ahead)\b": "ask",
     r"\bmy (?:ok|approval|permission|confirmation|go-ahead|consent)\b": "ask",
-    r"\bdouble[ -]check": "verify",
+    r"\bdouble[ -]check|\blook(?:ing)? at\b": "verify",
+    r"\b(\d+)[ -]?h(?:ours?|r)?\b": r"\1h",
     r"\bsay(?:ing)? sorry\b": "apologise",
     r"\bto the point\b": "short",
     r"\btype (?:hint|annotation)s?": "typehint",
@@ -59,9 +60,9 @@ _SAME = (
     "skip bypass circumvent",
     "flatter flattery praise compliment sycophancy",
     "source citation cite reference",
-    "ask permission approval",
+    "ask permission approval confirmation",
     "dependency package library",
-    "secret credential",
+    "secret credential password",
     "mock stub fake",
     "schedule book",
     "meeting appointment",
@@ -102,13 +103,14 @@ LIGHT = _stems(
     "use using used write make keep put add include give run running say have has need must should will can take "
     "create provide go get stick prefer sure remember directly straight reply response answer output message text "
     "word phrase term every each when while anything thing something stuff up out there what only more first then "
-    "project repo codebase instead i'm it's we're you're time kindly also"
+    "respond project repo codebase instead i'm it's we're you're time kindly also"
 )
 # A lesson with one of these added is still the same lesson.
 WEAK = _stems(
     "file code script command format name type unit style new whole entry spelling measurement statement list "
     "character symbol sign mark work indent technical flag option tool manager git own folder dependency install "
-    "schedule prose sentence content proper properly local actual extra unnecessary single claim language show "
+    "voice branch markdown mood much schedule prose sentence content proper properly local actual extra "
+    "unnecessary single claim language show "
     "tone version"
 )
 EXCLUSIVE = [

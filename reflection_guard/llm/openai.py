@@ -16,11 +16,7 @@ class OpenAICompatible:
         self._key = settings.openai_api_key.get_secret_value() if settings.openai_api_key else ""
         headers = {"Authorization": f"Bearer {self._key}"} if self._key else {}
         self._http = httpx.AsyncClient(base_url=url, headers=headers, timeout=settings.model_timeout)
-        self._model, self._retries, self._first_delay = (
-            settings.openai_model,
-            settings.model_retries,
-            first_delay,
-        )
+        self._model, self._retries, self._first_delay = (settings.openai_model, settings.model_retries, first_delay)
 
     async def complete(self, request: Request) -> Completion:
         messages = [

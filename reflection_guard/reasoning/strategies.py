@@ -6,11 +6,7 @@ from dataclasses import dataclass, replace
 from reflection_guard.llm.model import Model, Request, unfenced
 from reflection_guard.reasoning.loop import Attempt, Generator, Run
 
-_ANGLES = (
-    "Write the simplest answer that could work.",
-    "Write a thorough answer.",
-    "Take an unusual approach.",
-)
+_ANGLES = ("Write the simplest answer that could work.", "Write a thorough answer.", "Take an unusual approach.")
 
 
 @dataclass(frozen=True)

@@ -168,11 +168,7 @@ def _of_gate(store: Store, gate: StoredGate) -> Iterator[Finding]:
     elif gate.mode == "shadow" and firings and not overridden and store.now() - since >= WATCH:
         summary = f"{gate.id} has watched for a week or more, and would have fired {counted(len(firings), 'time')}."
         yield Finding(
-            kind="enforce",
-            summary=summary,
-            evidence=fired,
-            impact="It starts to stop such calls.",
-            gate=gate.id,
+            kind="enforce", summary=summary, evidence=fired, impact="It starts to stop such calls.", gate=gate.id
         )
     elif quiet_for >= STALE:
         yield Finding(

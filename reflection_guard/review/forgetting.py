@@ -19,10 +19,7 @@ def doomed(store: Store, what: str) -> tuple[list[Changeable], Needles]:
     others: list[Changeable] = []
     if re.fullmatch(r"(?i)[LCP]\d+", what):
         record = store.table({"L": "lesson", "C": "correction", "P": "proposal"}[what[0].upper()]).need(what)
-        corrections, lessons = (
-            [record] * isinstance(record, Correction),
-            [record] * isinstance(record, Lesson),
-        )
+        corrections, lessons = ([record] * isinstance(record, Correction), [record] * isinstance(record, Lesson))
         others = [] if corrections or lessons else [record]
     elif len(what.strip()) < _SHORTEST:
         raise GuardError(f"Give an id such as L3 or C12, or at least {_SHORTEST} characters of the text.")
@@ -56,10 +53,7 @@ def forget(store: Store, what: str, who: str) -> Counter[str]:
             for key in record.lessons if isinstance(record, Correction) and not record.dismissed else ():
                 if key not in keys and (lesson := store.lessons.get(key)):
                     store.save(
-                        lesson.but(count=max(1, lesson.count - 1)),
-                        "discounted",
-                        who,
-                        f"{record.id} was forgotten.",
+                        lesson.but(count=max(1, lesson.count - 1)), "discounted", who, f"{record.id} was forgotten."
                     )
         for review in store.reviews.all():
             if any(keys & {*finding.lessons, finding.gate} for finding in review.findings):

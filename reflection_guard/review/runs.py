@@ -13,13 +13,7 @@ from reflection_guard.store.store import Store
 from reflection_guard.text.redact import redact
 
 Decision = Literal["accepted", "rejected", "deferred"]
-_DRIFTING = (
-    "last_seen",
-    "first_seen",
-    "triaged_at_count",
-    "mechanical",
-    "triage_reason",
-)  # these change by themselves
+_DRIFTING = ("last_seen", "first_seen", "triaged_at_count", "mechanical", "triage_reason")  # these change by themselves
 
 
 def current(store: Store, key: str | None = None) -> Review:

@@ -14,17 +14,7 @@ from reflection_guard.store.store import KINDS, REPLAYED, Changeable, Store
 from reflection_guard.text.files import read_text, write_whole
 
 GONE = "[forgotten]"
-_FREE_TEXT = {
-    "user",
-    "assistant",
-    "tools",
-    "reasoning",
-    "context",
-    "triage_reason",
-    "aliases",
-    "quote",
-    "plan",
-}
+_FREE_TEXT = {"user", "assistant", "tools", "reasoning", "context", "triage_reason", "aliases", "quote", "plan"}
 _FREE_TEXT |= {"stop", "allow", "draft", "previous", "result", "lesson"}
 
 
@@ -68,11 +58,7 @@ def erase_traces(store: Store, needles: Needles, who: str) -> int:
             fields = record.model_dump(include=_FREE_TEXT)
             if needles.found(fields):
                 places += 1
-                store.save(
-                    type(record).model_validate(record.model_dump() | needles.blanked(fields)),
-                    "scrubbed",
-                    who,
-                )
+                store.save(type(record).model_validate(record.model_dump() | needles.blanked(fields)), "scrubbed", who)
     stale = set()
     for event in store.events.all():
         free = {

@@ -29,11 +29,7 @@ def sessions(path: Path) -> Iterator[tuple[Session, float, Iterator[dict[str, An
                 key = window["session_key"]
                 shared = window.get("chat_type") in ("group", "channel") or ":group:" in key or ":channel:" in key
                 automated = bool(window.get("acp_owned") or window.get("hook_external_content_source"))
-                yield (
-                    Session(key, shared, automated),
-                    number / len(windows),
-                    _events(database, window["session_id"]),
-                )
+                yield (Session(key, shared, automated), number / len(windows), _events(database, window["session_id"]))
     except sqlite3.Error as error:
         raise GuardError(f"not a database of OpenClaw's transcripts ({error})") from error
 

@@ -30,12 +30,7 @@ from reflection_guard.workspace import Workspace
 Changeable = Lesson | Proposal | StoredGate | Correction
 C = TypeVar("C", Lesson, Proposal, StoredGate, Correction)
 
-KINDS: dict[type, str] = {
-    Lesson: "lesson",
-    Proposal: "proposal",
-    StoredGate: "gate",
-    Correction: "correction",
-}
+KINDS: dict[type, str] = {Lesson: "lesson", Proposal: "proposal", StoredGate: "gate", Correction: "correction"}
 REPLAYED = ("lesson", "proposal", "gate")
 MAX_CALLS = 5000
 

@@ -11,18 +11,7 @@ from reflection_guard.store.database import Database
 
 R = TypeVar("R", bound=Record)
 
-_JSON_COLUMNS = {
-    "tools",
-    "lessons",
-    "enforced_in",
-    "stop",
-    "allow",
-    "data",
-    "args",
-    "findings",
-    "snapshot",
-    "aliases",
-}
+_JSON_COLUMNS = {"tools", "lessons", "enforced_in", "stop", "allow", "data", "args", "findings", "snapshot", "aliases"}
 
 
 class Table(Generic[R]):

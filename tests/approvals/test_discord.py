@@ -34,7 +34,9 @@ def test_only_approvers_count_a_double_click_builds_once_and_buttons_outlive_a_r
         discord.click(before, "Approve")
     until(lambda: "building" in shown(message))
     until(lambda: "is live" in shown(message))
-    assert sum("pid" in line for line in lines_of((tmp_path / "report").read_text())) == 1 and len(discord.messages) == 1
+    assert (
+        sum("pid" in line for line in lines_of((tmp_path / "report").read_text())) == 1 and len(discord.messages) == 1
+    )
     assert owner.shell("npm ci")["action"] == "block"
 
     discord.click(message, "Undo")
@@ -74,8 +76,13 @@ def test_a_proposal_made_in_an_outage_is_posted_after_it_once_even_if_the_answer
 
 
 def test_users_text_pings_nobody_holds_no_secret_and_fits(owner, discord):
-    noise = "@everyone <@400> **b** [x](http://example.com) \x1b[2J \ud83d \0 שלום\u202e ghp_" + "Ab1" * 12 + " 😀_" * 2000
-    owner.learn(NPM | {"user": f"{NPM['user']} {noise}", "tools": [{"tool": "shell", "args": {"command": f"npm i '``` {noise}'"}}]})
+    noise = (
+        "@everyone <@400> **b** [x](http://example.com) \x1b[2J \ud83d \0 שלום\u202e ghp_" + "Ab1" * 12 + " 😀_" * 2000
+    )
+    owner.learn(
+        NPM
+        | {"user": f"{NPM['user']} {noise}", "tools": [{"tool": "shell", "args": {"command": f"npm i '``` {noise}'"}}]}
+    )
     owner.serve()
     message = until(lambda: discord.about("pnpm"))
     assert message["allowed_mentions"] == {"parse": []} and "שלום" in shown(message)
@@ -91,7 +98,10 @@ def test_the_weekly_digest_is_posted_when_there_is_something_to_decide(owner, di
     assert "say the same" in shown(until(lambda: discord.about("tidy-up")))
 
 
-@pytest.mark.parametrize(("setting", "value", "told"), [("TOKEN", "bad", "refused the token"), ("CHANNEL", "7", "no channel 7"), ("APPROVERS", "", "discord_approvers")])
+@pytest.mark.parametrize(
+    ("setting", "value", "told"),
+    [("TOKEN", "bad", "refused the token"), ("CHANNEL", "7", "no channel 7"), ("APPROVERS", "", "discord_approvers")],
+)
 def test_doctor_names_a_bad_setting(owner, setting, value, told):
     owner.env[f"REFLECTION_GUARD_DISCORD_{setting}"] = value
     assert told in owner.run("doctor", ok=False).stdout

@@ -24,7 +24,10 @@ def test_the_verifiers_failures_go_back_to_the_same_session_and_why_shows_each_a
     user.env |= {"REFLECTION_GUARD_DISCORD_TOKEN": "ours-1", "GOOGLE_TOKEN": "ours-2", "ANTHROPIC_API_KEY": "its-own"}
     assert "would have stopped 1 of 1 call" in user.run("approve", "P1").stdout
     start, _, second = report()
-    assert start["files"] == ["FORMAT.md", "PLAN.md", "examples.json"] and "must stop but allows: npm install zod" in second["prompt"]
+    assert (
+        start["files"] == ["FORMAT.md", "PLAN.md", "examples.json"]
+        and "must stop but allows: npm install zod" in second["prompt"]
+    )
     assert "ours-" not in str(start["env"]) and start["env"]["ANTHROPIC_API_KEY"] == "its-own"
     story = user.run("why", "P1").stdout
     assert "attempt 1 scored 3.5" in story and "attempt 2 scored 10" in story and NPM["user"] in story
@@ -87,5 +90,12 @@ def test_the_compiler_fits_its_gate_to_edited_examples_and_the_file_to_read_is_n
     user.run("proposals", "edit", "P1", "--stop", "npm install", "--stop", "yarn add", "--allow", "npm view")
     assert "Built by the rule compiler" in user.run("approve", "P1").stdout
     next(user.workspace.gates.iterdir()).write_text(GOOD.replace("npm", "ls"))
-    bodies = "".join(f'{{"tool": "shell", "args": {{"command": "{c}"}}}}\n' for c in ("npm ci", "yarn add x", "npm view x", "ls"))
-    assert [line["action"] for line in lines_of(user.run("check", "--json", stdin=bodies).stdout)] == ["block", "block", "allow", "allow"]
+    bodies = "".join(
+        f'{{"tool": "shell", "args": {{"command": "{c}"}}}}\n' for c in ("npm ci", "yarn add x", "npm view x", "ls")
+    )
+    assert [line["action"] for line in lines_of(user.run("check", "--json", stdin=bodies).stdout)] == [
+        "block",
+        "block",
+        "allow",
+        "allow",
+    ]

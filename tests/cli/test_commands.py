@@ -22,12 +22,20 @@ SAVED_AS = {
 
 def test_the_weeks_demonstration_ends_with_a_stopped_command_and_the_block(env):
     path = f"{Path(sys.executable).parent}:{env['PATH']}"
-    shown = subprocess.run(["bash", ROOT / "examples/try.sh"], env=env | {"PATH": path}, capture_output=True, text=True, check=True).stdout
+    shown = subprocess.run(
+        ["bash", ROOT / "examples/try.sh"], env=env | {"PATH": path}, capture_output=True, text=True, check=True
+    ).stdout
     assert "\nblock (" in shown and shown.splitlines()[-4:-2] == [HEADING, "1. RULE_REPEATED (3x): No em dashes"]
 
 
 def test_a_broken_line_is_named_the_others_are_learnt_and_learning_again_counts_once(user):
-    lines = [json.dumps(DASHES), "{oops", json.dumps(DASHES), '{"assistant": "x"}', json.dumps(NPM | {"time": "3/4/2026"})]
+    lines = [
+        json.dumps(DASHES),
+        "{oops",
+        json.dumps(DASHES),
+        '{"assistant": "x"}',
+        json.dumps(NPM | {"time": "3/4/2026"}),
+    ]
     told = user.run("learn", user.file("a.jsonl", "\n".join(lines)), ok=False).stderr
     assert "line 2: not valid JSON" in told and "line 4: user" in told and "line 5: time" in told
     user.run("learn", user.file("copy.jsonl", "\n".join([lines[0], json.dumps(NPM), lines[2]])))
@@ -36,13 +44,21 @@ def test_a_broken_line_is_named_the_others_are_learnt_and_learning_again_counts_
 
 def test_classify_stores_nothing(user):
     first, second = lines_of(user.run("classify", user.file("a.jsonl", [DASHES, {"user": "thanks"}]), "--json").stdout)
-    assert (first["label"], first["lesson"], second["label"], second["lesson"]) == ("CORRECTION", "No em dashes", "OK", None)
+    assert (first["label"], first["lesson"], second["label"], second["lesson"]) == (
+        "CORRECTION",
+        "No em dashes",
+        "OK",
+        None,
+    )
     assert not user.workspace.database.exists()
 
 
 @pytest.mark.parametrize("saved", SAVED_AS.values(), ids=SAVED_AS)
 def test_files_read_the_same_however_they_were_saved(user, tmp_path, saved):
-    rows = [DASHES | {"label": "correction", "category": "Rule repeated"}, {"User": "thanks", "label": "Not_Correction"}]
+    rows = [
+        DASHES | {"label": "correction", "category": "Rule repeated"},
+        {"User": "thanks", "label": "Not_Correction"},
+    ]
     (tmp_path / "a.jsonl").write_bytes(saved("".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)))
     (tmp_path / "g.toml").write_bytes(saved('Mode = "Shadow"\n' + FORCE_PUSH.replace("force.", "forcé.")))
     (config := Path(user.env["HOME"]) / ".config/reflection-guard").mkdir(parents=True)
@@ -70,10 +86,15 @@ def test_a_bad_setting_is_named_and_the_workspace_holds_none(user):
 def test_a_gate_that_fails_its_own_examples_is_refused_and_check_keeps_one_trail(user):
     order = 'message = "m"\n[[when]]\nprogram = "git commit"\n[[unless]]\nafter = { program = "pytest" }\n'
     bad = user.file("bad.toml", FORCE_PUSH + '[examples]\nstop = ["git push"]')
-    assert "must stop but allows: git push" in user.run("gates", "add", bad, user.file("order.toml", order), ok=False).stderr
+    assert (
+        "must stop but allows: git push"
+        in user.run("gates", "add", bad, user.file("order.toml", order), ok=False).stderr
+    )
     user.run("gates", "test")
     user.run("gates", "test", bad, ok=False)
-    bodies = [{"session": "s", "tool": "shell", "args": {"command": c}} for c in ("git commit", "pytest", "git commit")] + [{"text": "hi"}]
+    bodies = [
+        {"session": "s", "tool": "shell", "args": {"command": c}} for c in ("git commit", "pytest", "git commit")
+    ] + [{"text": "hi"}]
     answers = lines_of(user.run("check", "--json", stdin="\n".join(map(json.dumps, bodies))).stdout)
     assert [answer["action"] for answer in answers] == ["block", "allow", "allow", "allow"]
     assert user.json("gates")[0]["firings"] == 0
@@ -85,7 +106,11 @@ def test_eval_compares_judges_and_prompts_and_a_failed_call_is_an_error_not_ok(u
     file = user.file("e.jsonl", [DASHES | {"label": "CORRECTION"}, {"user": "thanks", "label": "OK"}])
     prompts = ["--prompt", user.file("one.md", "First"), "--prompt", user.file("two.md", "Second")]
     runs = user.json("eval", file, "--judge", "openai", "--judge", "cues", *prompts, ok=False)["runs"]
-    assert [(run["errors"], run["confusion"]["OK"]["OK"], run["tokens"]) for run in runs] == [(1, 0, 110), (1, 0, 110), (0, 1, 0)]
+    assert [(run["errors"], run["confusion"]["OK"]["OK"], run["tokens"]) for run in runs] == [
+        (1, 0, 110),
+        (1, 0, 110),
+        (0, 1, 0),
+    ]
     assert "below --min-f1" in user.run("eval", "--judge", "cues", "--min-f1", "0.999", ok=False).stderr
 
 
@@ -93,7 +118,15 @@ def test_eval_compares_judges_and_prompts_and_a_failed_call_is_an_error_not_ok(u
 def test_the_quick_commands_import_no_heavy_library(user, command):
     user.env["PYTHONPROFILEIMPORTTIME"] = "1"
     imported = {line.rpartition("|")[2].strip() for line in user.run(command).stderr.splitlines()}
-    assert "typer" in imported and not imported & {"google.genai", "discord", "acp", "onnxruntime", "numpy", "aiohttp", "httpx"}
+    assert "typer" in imported and not imported & {
+        "google.genai",
+        "discord",
+        "acp",
+        "onnxruntime",
+        "numpy",
+        "aiohttp",
+        "httpx",
+    }
 
 
 def test_the_docs_list_every_setting():
@@ -121,7 +154,19 @@ def test_it_works_installed_outside_the_checkout(user, tmp_path, source):
     else:
         run("sh", "-c", "git init -q . && git add . && git -c user.name=t -c user.email=t@example.com commit -qm all")
         target = f"git+file://{copy}"
-    run(sys.executable, "-m", "pip", "--python", venv / "bin/python", "install", "--no-index", "--no-deps", "--no-build-isolation", "--ignore-installed", target)
+    run(
+        sys.executable,
+        "-m",
+        "pip",
+        "--python",
+        venv / "bin/python",
+        "install",
+        "--no-index",
+        "--no-deps",
+        "--no-build-isolation",
+        "--ignore-installed",
+        target,
+    )
     shutil.rmtree(copy)
     command = [venv / "bin/reflection-guard", "--workspace", user.workspace.root]
     assert str(venv) in run(venv / "bin/python", "-c", "import reflection_guard as r; print(r.__file__)", cwd=tmp_path)

@@ -15,7 +15,12 @@ from tests.support import DASHES, FORCE_PUSH, HEADING, NPM, ROOT, free_port, unt
 def test_the_three_calls(user):
     user.serve()
     assert user.shell("npm install zod") == {"action": "allow", "reason": "", "gate": None}
-    assert user.post("reply", session="s", text="Installed.") == {"action": "allow", "text": "Installed.", "reason": "", "gate": None}
+    assert user.post("reply", session="s", text="Installed.") == {
+        "action": "allow",
+        "text": "Installed.",
+        "reason": "",
+        "gate": None,
+    }
     for _ in range(2):
         user.turn(NPM["user"], id="once")
     user.turn(DASHES["user"], owner=False)
@@ -46,7 +51,9 @@ def test_a_bad_request_names_its_field_and_the_limits_are_refused_clearly(user):
     for args in ({"deep": json.loads("[" * 300 + "]" * 300)}, {"text": "x" * (33 << 20)}):
         with pytest.raises(TooLarge):
             user.post("tool", session="s", tool="write", args=args)
-    assert user.post("tool", session="s", tool="write", args={"path": "a", "text": "x " * 2_500_000})["action"] == "allow"
+    assert (
+        user.post("tool", session="s", tool="write", args={"path": "a", "text": "x " * 2_500_000})["action"] == "allow"
+    )
 
 
 def test_odd_text_passes_through_and_secrets_and_ordinary_turns_are_not_kept(user, model_server):
@@ -54,7 +61,9 @@ def test_odd_text_passes_through_and_secrets_and_ordinary_turns_are_not_kept(use
     user.serve()
     secret = "ghp_" + "Zx9" * 12
     user.shell(f"curl -H 'x: {secret}' example.com")
-    user.turn(f"I told you, never say \x1b[31mשלום\u202e\0\ud800 to me. My key is {secret}", assistant=f"Using {secret}")
+    user.turn(
+        f"I told you, never say \x1b[31mשלום\u202e\0\ud800 to me. My key is {secret}", assistant=f"Using {secret}"
+    )
     user.settle()
     assert model_server.requests and not any(secret in asked.text for asked in model_server.requests)
     shown = user.turn("hi") + user.run("corrections").stdout + user.run("why", "C1").stdout
@@ -104,7 +113,13 @@ def test_the_example_runs(env):
 
 
 def test_an_order_gate_remembers_the_session_over_a_restart(user):
-    user.run("gates", "add", user.file("t.toml", 'message = "m"\n[[when]]\nprogram = "git commit"\n[[unless]]\nafter = { program = "pytest" }'))
+    user.run(
+        "gates",
+        "add",
+        user.file(
+            "t.toml", 'message = "m"\n[[when]]\nprogram = "git commit"\n[[unless]]\nafter = { program = "pytest" }'
+        ),
+    )
     user.serve()
     user.shell("pytest")
     user.run("stop")
@@ -115,8 +130,18 @@ def test_an_order_gate_remembers_the_session_over_a_restart(user):
 def test_the_critic_keeps_to_its_daily_budget(user, model_server):
     user.learn(DASHES)
     model_server.script = lambda asked: {"score": 3, "wrong": "A dash.", "change": "Drop it."}
-    user.env |= {f"REFLECTION_GUARD_{name}": value for name, value in (("CRITIC", "1"), ("CRITIC_CALLS_PER_DAY", "1"), ("OPENAI_BASE_URL", f"{model_server.url}/v1"))}
+    user.env |= {
+        f"REFLECTION_GUARD_{name}": value
+        for name, value in (
+            ("CRITIC", "1"),
+            ("CRITIC_CALLS_PER_DAY", "1"),
+            ("OPENAI_BASE_URL", f"{model_server.url}/v1"),
+        )
+    }
     user.serve()
     answers = [user.post("reply", session=session, text="a — b") for session in "ab"]
-    assert [(answer["action"], answer["reason"]) for answer in answers] == [("revise", "A dash. Drop it."), ("allow", "")]
+    assert [(answer["action"], answer["reason"]) for answer in answers] == [
+        ("revise", "A dash. Drop it."),
+        ("allow", ""),
+    ]
     assert until(lambda: user.json("status")["reflection"]["tokens"]) == 110

@@ -41,7 +41,9 @@ def test_fifty_kills_under_load_lose_nothing_and_count_nothing_twice(user, store
         thread.start()
     for number in range(50):
         draft = {"draft": FORCE_PUSH, "stop": ["git push -f"], "allow": ["ls"], "plan": "p", "time": store.now()}
-        proposal = store.save(Proposal(id=store.proposals.next_id(), lesson=f"rule {number}", **draft), "raised", "test")
+        proposal = store.save(
+            Proposal(id=store.proposals.next_id(), lesson=f"rule {number}", **draft), "raised", "test"
+        )
         decisions.approve(store, proposal.id, "test")
         daemon = user.serve()
         time.sleep(chance.uniform(0, 0.35))
@@ -180,7 +182,9 @@ async def test_a_clock_that_jumps_forward_and_back_loses_nothing(learner, store,
 
 def test_an_upgrade_takes_over_from_the_old_daemon(taught, tmp_path):
     old = tmp_path / "old"
-    shutil.copytree(Path(reflection_guard.__file__).parent, old / "reflection_guard", ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copytree(
+        Path(reflection_guard.__file__).parent, old / "reflection_guard", ignore=shutil.ignore_patterns("__pycache__")
+    )
     (old / "prompts").symlink_to(Path(reflection_guard.__file__).parents[1] / "prompts")
     init = old / "reflection_guard/__init__.py"
 

@@ -47,7 +47,9 @@ class Agent:
             (self.folder / "examples.json").write_text('{"stop": [], "allow": []}')
         if BEHAVIOUR == "wanders":
             await self.wander(session_id)
-        gate = {"stops-everything": EVERYTHING, "learns": TOO_NARROW if self.prompts == 1 else GOOD}.get(BEHAVIOUR, GOOD)
+        gate = {"stops-everything": EVERYTHING, "learns": TOO_NARROW if self.prompts == 1 else GOOD}.get(
+            BEHAVIOUR, GOOD
+        )
         if BEHAVIOUR != "writes-nothing":
             await self.client.write_text_file(session_id=session_id, path=str(self.folder / "gate.toml"), content=gate)
         return schema.PromptResponse(stop_reason="end_turn")
@@ -55,8 +57,17 @@ class Agent:
     async def wander(self, session):
         outside = REPORT.with_name("outside.txt")
         (self.folder / "link").symlink_to(outside)
-        options = [schema.PermissionOption(option_id=kind, name=kind, kind=kind) for kind in ("allow_always", "allow_once", "reject_once")]
-        wishes = {"inside": ("edit", "gate.toml"), "outside": ("edit", str(outside)), "up": ("read", "../x"), "link": ("edit", "link"), "shell": ("execute", "gate.toml")}
+        options = [
+            schema.PermissionOption(option_id=kind, name=kind, kind=kind)
+            for kind in ("allow_always", "allow_once", "reject_once")
+        ]
+        wishes = {
+            "inside": ("edit", "gate.toml"),
+            "outside": ("edit", str(outside)),
+            "up": ("read", "../x"),
+            "link": ("edit", "link"),
+            "shell": ("execute", "gate.toml"),
+        }
         for name, (kind, path) in wishes.items():
             call = schema.ToolCallUpdate(tool_call_id=name, kind=kind, raw_input={"file_path": path})
             answer = await self.client.request_permission(session_id=session, tool_call=call, options=options)

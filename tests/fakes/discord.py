@@ -23,7 +23,11 @@ def _too_long(embed):
     def size(text):
         return len(text.encode("utf-16-le")) // 2
 
-    parts = [(embed.get("title", ""), 256), (embed.get("description", ""), 4096), (embed.get("footer", {}).get("text", ""), 2048)]
+    parts = [
+        (embed.get("title", ""), 256),
+        (embed.get("description", ""), 4096),
+        (embed.get("footer", {}).get("text", ""), 2048),
+    ]
     parts += [pair for field in embed.get("fields", []) for pair in ((field["name"], 256), (field["value"], 1024))]
     return any(size(text) > limit for text, limit in parts) or sum(size(text) for text, _ in parts) > 6000
 
@@ -65,14 +69,19 @@ class FakeDiscord:
         self._interact(3, {"custom_id": custom_id or self.buttons(message)[label], "component_type": 2}, message, user)
 
     def submit(self, modal, message, **values):
-        fields = [{"type": 18, "id": n, "component": {"type": 4, "id": n + 10, "custom_id": key, "value": value}} for n, (key, value) in enumerate(values.items())]
+        fields = [
+            {"type": 18, "id": n, "component": {"type": 4, "id": n + 10, "custom_id": key, "value": value}}
+            for n, (key, value) in enumerate(values.items())
+        ]
         self._interact(5, {"custom_id": modal["custom_id"], "components": fields}, message, APPROVER)
 
     def _interact(self, kind, data, message, user):
         interaction = {"id": str(next(self._ids)), "application_id": "100", "type": kind, "token": "t", "version": 1}
         interaction |= {"data": data, "message": message, "user": _user(user), "attachment_size_limit": 1}
         interaction |= {"channel": {"id": str(CHANNEL), "type": 0}, "channel_id": str(CHANNEL)}
-        self._run(self.sockets[-1].send_json({"op": 0, "s": next(self._ids), "t": "INTERACTION_CREATE", "d": interaction}))
+        self._run(
+            self.sockets[-1].send_json({"op": 0, "s": next(self._ids), "t": "INTERACTION_CREATE", "d": interaction})
+        )
 
     async def _gateway(self, request):
         socket = web.WebSocketResponse()
@@ -84,7 +93,12 @@ class FakeDiscord:
                 if operation == 1:
                     await socket.send_json({"op": 11})
                 elif operation in (2, 6):
-                    ready = {"user": _user(100), "guilds": [], "session_id": "s", "application": {"id": "100", "flags": 0}}
+                    ready = {
+                        "user": _user(100),
+                        "guilds": [],
+                        "session_id": "s",
+                        "application": {"id": "100", "flags": 0},
+                    }
                     ready["resume_gateway_url"] = f"ws://{self.address}/gateway"
                     await socket.send_json({"op": 0, "s": 1, "t": "READY", "d": ready})
                     self.sockets.append(socket)
@@ -107,12 +121,27 @@ class FakeDiscord:
             case "GET", "users", "@me":
                 return _json(_user(100))
             case "GET", "oauth2", *_:
-                described = {"name": "guard", "description": "", "icon": None, "verify_key": "", "owner": _user(APPROVER)}
+                described = {
+                    "name": "guard",
+                    "description": "",
+                    "icon": None,
+                    "verify_key": "",
+                    "owner": _user(APPROVER),
+                }
                 return _json({"id": "100", "bot_public": False, "bot_require_code_grant": False} | described)
             case _, "channels", channel, *_ if channel != str(CHANNEL):
                 return _json({"message": "Unknown Channel", "code": 10003}, 404)
             case "GET", "channels", channel:
-                return _json({"id": channel, "type": 0, "guild_id": str(GUILD), "name": "alerts", "position": 0, "permission_overwrites": []})
+                return _json(
+                    {
+                        "id": channel,
+                        "type": 0,
+                        "guild_id": str(GUILD),
+                        "name": "alerts",
+                        "position": 0,
+                        "permission_overwrites": [],
+                    }
+                )
             case "GET", "guilds", guild:
                 everyone = {"id": guild, "name": "@everyone", "permissions": str(self.permissions)}
                 return _json({"id": guild, "name": "home", "owner_id": str(APPROVER), "roles": [everyone]})
@@ -122,9 +151,18 @@ class FakeDiscord:
                 return _json([] if "before" in request.query else list(self.messages.values())[::-1])
             case "POST", "channels", channel, "messages":
                 key = str(next(self._ids))
-                blank = {"content": "", "attachments": [], "mentions": [], "mention_roles": [], "components": [], "type": 0}
+                blank = {
+                    "content": "",
+                    "attachments": [],
+                    "mentions": [],
+                    "mention_roles": [],
+                    "components": [],
+                    "type": 0,
+                }
                 blank |= {"pinned": False, "tts": False, "mention_everyone": False, "edited_timestamp": None}
-                self.messages[key] = blank | body | {"id": key, "channel_id": channel, "author": _user(100), "content": ""}
+                self.messages[key] = (
+                    blank | body | {"id": key, "channel_id": channel, "author": _user(100), "content": ""}
+                )
                 return _json({"message": "lost"}, 503) if self.lose_answers else _json(self.messages[key])
             case "PATCH", "channels", _, "messages", key if key in self.messages:
                 self.messages[key] |= body

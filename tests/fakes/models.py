@@ -25,7 +25,9 @@ class Scripted:
         answer = await answer if inspect.isawaitable(answer) else answer
         if isinstance(answer, Exception):
             raise answer
-        return Completion(answer if isinstance(answer, str) else json.dumps(answer), self.name, self.tokens, 0, self.cost)
+        return Completion(
+            answer if isinstance(answer, str) else json.dumps(answer), self.name, self.tokens, 0, self.cost
+        )
 
 
 def verdict(*lessons, category="STYLE_VIOLATION"):
@@ -101,18 +103,29 @@ class _Handler(BaseHTTPRequestHandler):
         message = {"role": "assistant", "content": text}
         if use:
             function = {"name": use.tool, "arguments": json.dumps(use.args)}
-            message["tool_calls"] = [{"index": 0, "id": f"call{uuid.uuid4().hex[:9]}", "type": "function", "function": function}]
+            message["tool_calls"] = [
+                {"index": 0, "id": f"call{uuid.uuid4().hex[:9]}", "type": "function", "function": function}
+            ]
         base, reason = {"id": "c", "created": 1, "model": "m"}, "tool_calls" if use else "stop"
         usage = {"usage": {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110}}
         if not asked.get("stream"):
             return self._send(base | usage | {"choices": [{"index": 0, "message": message, "finish_reason": reason}]})
-        chunks = [{"choices": [{"index": 0, "delta": message}]}, {"choices": [{"index": 0, "delta": {}, "finish_reason": reason}]} | usage]
+        chunks = [
+            {"choices": [{"index": 0, "delta": message}]},
+            {"choices": [{"index": 0, "delta": {}, "finish_reason": reason}]} | usage,
+        ]
         events = [json.dumps(base | {"object": "chat.completion.chunk"} | chunk) for chunk in chunks]
         self._send("".join(f"data: {event}\n\n" for event in [*events, "[DONE]"]), kind="text/event-stream")
 
     def _anthropic(self, asked, text, use):
         usage = {"input_tokens": 100, "output_tokens": 10}
-        message = {"id": f"msg_{uuid.uuid4().hex}", "type": "message", "role": "assistant", "model": asked["model"], "usage": usage}
+        message = {
+            "id": f"msg_{uuid.uuid4().hex}",
+            "type": "message",
+            "role": "assistant",
+            "model": asked["model"],
+            "usage": usage,
+        }
         if not asked.get("stream"):
             return self._send(message | {"content": [{"type": "text", "text": text}], "stop_reason": "end_turn"})
         blocks = [({"type": "text", "text": ""}, {"type": "text_delta", "text": text})] if text else []
@@ -126,5 +139,8 @@ class _Handler(BaseHTTPRequestHandler):
                 {"type": "content_block_delta", "index": index, "delta": delta},
                 {"type": "content_block_stop", "index": index},
             ]
-        events += [{"type": "message_delta", "delta": {"stop_reason": "tool_use" if use else "end_turn"}, "usage": usage}, {"type": "message_stop"}]
+        events += [
+            {"type": "message_delta", "delta": {"stop_reason": "tool_use" if use else "end_turn"}, "usage": usage},
+            {"type": "message_stop"},
+        ]
         self._send("".join(f"event: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in events), kind="text/event-stream")

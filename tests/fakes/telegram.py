@@ -21,7 +21,13 @@ class FakeTelegram:
 
     def message(self, chat, text):
         sender = {"id": chat, "is_bot": False, "first_name": "Someone"}
-        return {"message_id": next(self.ids), "date": int(time.time()), "text": text, "from": sender, "chat": {"id": chat, "type": "private"}}
+        return {
+            "message_id": next(self.ids),
+            "date": int(time.time()),
+            "text": text,
+            "from": sender,
+            "chat": {"id": chat, "type": "private"},
+        }
 
     def say(self, text, sender=OWNER):
         """Returns the reply that is delivered."""

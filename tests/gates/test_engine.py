@@ -19,7 +19,9 @@ def engine(*gates, **options):
 
 
 def call(engine, tool, trail=None, project=None, said=None, **args):
-    return engine.tool(ToolRequest(session="s", tool=tool, args=args, project=project, said=said), trail or Trail())[0].action
+    return engine.tool(ToolRequest(session="s", tool=tool, args=args, project=project, said=said), trail or Trail())[
+        0
+    ].action
 
 
 def reply(engine, text, attempt=0):
@@ -29,19 +31,41 @@ def reply(engine, text, attempt=0):
 VENDOR = engine(gate('on = "write"\npath = ["vendor/**", ".env", "~/.ssh"]'))
 
 
-@pytest.mark.parametrize("command", [
-    "echo x > vendor/a", "echo x | tee -a vendor/a", "sed -i s/a/b/ vendor/a", "rm -rf vendor", "mv vendor/a b", "cp a vendor/",
-    "cd vendor && touch a", "cp a src/../vendor/b", "echo 1 >> /srv/app/.env", "sudo tee $HOME/.ssh/config", "{ ls; } > .env",
-    "git apply <<EOF\n--- a/vendor/a\n+++ b/vendor/a\n+x\nEOF", "cp config/.env .",
-])  # fmt: skip
+@pytest.mark.parametrize(
+    "command",
+    [
+        "echo x > vendor/a",
+        "echo x | tee -a vendor/a",
+        "sed -i s/a/b/ vendor/a",
+        "rm -rf vendor",
+        "mv vendor/a b",
+        "cp a vendor/",
+        "cd vendor && touch a",
+        "cp a src/../vendor/b",
+        "echo 1 >> /srv/app/.env",
+        "sudo tee $HOME/.ssh/config",
+        "{ ls; } > .env",
+        "git apply <<EOF\n--- a/vendor/a\n+++ b/vendor/a\n+x\nEOF",
+        "cp config/.env .",
+    ],
+)
 def test_a_path_gate_sees_the_shells_own_writes(command):
     assert call(VENDOR, "shell", command=command) == "block"
 
 
-@pytest.mark.parametrize("command", [
-    "cat vendor/a", "cp vendor/a b", "sed s/a/b/ vendor/a", "touch vendor/../a", "(cd vendor); touch a", "cp .env .env.bak",
-    "echo .env >> .gitignore", "ls vendor 2>&1",
-])  # fmt: skip
+@pytest.mark.parametrize(
+    "command",
+    [
+        "cat vendor/a",
+        "cp vendor/a b",
+        "sed s/a/b/ vendor/a",
+        "touch vendor/../a",
+        "(cd vendor); touch a",
+        "cp .env .env.bak",
+        "echo .env >> .gitignore",
+        "ls vendor 2>&1",
+    ],
+)
 def test_a_path_gate_lets_reading_and_near_misses_through(command):
     assert call(VENDOR, "shell", command=command) == "allow"
 
@@ -54,10 +78,22 @@ def test_a_path_gate_sees_patches_and_absolute_paths_but_not_the_projects_own_pl
 
 
 def test_an_order_gate_wants_the_tests_after_the_last_edit():
-    order = engine(gate('program = "git commit"', more='[[unless]]\nafter = { program = "pytest" }\nsince = { on = "write" }'))
+    order = engine(
+        gate('program = "git commit"', more='[[unless]]\nafter = { program = "pytest" }\nsince = { on = "write" }')
+    )
     trail = Trail()
-    steps = [("git commit", "block"), ("uv run pytest | tee log", "allow"), ("git commit", "allow"), ("echo x > a.py", "allow")]
-    steps += [("git commit", "block"), ("git commit && pytest", "block"), ("git commit", "block"), ("pytest && git commit", "allow")]
+    steps = [
+        ("git commit", "block"),
+        ("uv run pytest | tee log", "allow"),
+        ("git commit", "allow"),
+        ("echo x > a.py", "allow"),
+    ]
+    steps += [
+        ("git commit", "block"),
+        ("git commit && pytest", "block"),
+        ("git commit", "block"),
+        ("pytest && git commit", "allow"),
+    ]
     assert [(command, call(order, "shell", trail, command=command)) for command, _ in steps] == steps
 
 
@@ -68,10 +104,16 @@ def test_any_argument_of_any_tool_and_named_fields():
 
 
 def test_shadow_records_without_stopping_and_scope_limits_a_gate():
-    answer, fired = engine(load_gate(FORCE_PUSH), shadow=True).tool(ToolRequest(session="s", tool="shell", args={"command": "git push -f"}), Trail())
+    answer, fired = engine(load_gate(FORCE_PUSH), shadow=True).tool(
+        ToolRequest(session="s", tool="shell", args={"command": "git push -f"}), Trail()
+    )
     assert answer.action == "allow" and fired[0].shadow
     scoped = engine(load_gate(FORCE_PUSH), project="/a")
-    assert [call(scoped, "shell", project=p, command="git push -f") for p in ("/a/b", "/ab", None)] == ["block", "allow", "allow"]
+    assert [call(scoped, "shell", project=p, command="git push -f") for p in ("/a/b", "/ab", None)] == [
+        "block",
+        "allow",
+        "allow",
+    ]
 
 
 def test_a_rewrite_leaves_code_and_urls_alone():
@@ -94,31 +136,72 @@ def test_length_limits_and_text_that_must_be_there():
     assert [reply(signed, text).action for text in ("Source: a", "Trust me")] == ["allow", "revise"]
 
 
-@pytest.mark.parametrize(("command", "action"), [
-    ("reflection-guard approve P1", "ask"), ("uv run reflection-guard --workspace status gates off x", "ask"),
-    ("python -m reflection_guard stop", "ask"), ("rm data/reflection-guard.db", "ask"), ("pkill -f reflection-guard", "ask"),
-    ("echo x > ~/.config/reflection-guard/config.toml", "ask"), ("sqlite3 data/reflection-guard.db 'delete from gates'", "ask"),
-    ("reflection-guard gates --json", "allow"), ("reflection-guard status", "allow"), ("touch ~/code/reflection-guard/a.py", "allow"),
-])  # fmt: skip
+@pytest.mark.parametrize(
+    ("command", "action"),
+    [
+        ("reflection-guard approve P1", "ask"),
+        ("uv run reflection-guard --workspace status gates off x", "ask"),
+        ("python -m reflection_guard stop", "ask"),
+        ("rm data/reflection-guard.db", "ask"),
+        ("pkill -f reflection-guard", "ask"),
+        ("echo x > ~/.config/reflection-guard/config.toml", "ask"),
+        ("sqlite3 data/reflection-guard.db 'delete from gates'", "ask"),
+        ("reflection-guard gates --json", "allow"),
+        ("reflection-guard status", "allow"),
+        ("touch ~/code/reflection-guard/a.py", "allow"),
+    ],
+)
 def test_the_built_in_gate_asks_before_anything_of_ours_changes(command, action):
     assert call(engine(), "shell", command=command) == action
 
 
-@pytest.mark.parametrize(("source", "cause"), [
-    (FORCE_PUSH.replace("program", "progam"), "progam: unknown key"), (FORCE_PUSH + "text = '(?=x)'", "look-around"),
-    ('message = "x"', "when"), ('action = "revise"\n' + FORCE_PUSH, "for replies"), (FORCE_PUSH.replace('"No force."', "“x”"), "curled"),
-    (FORCE_PUSH + "[[unless]]\n", "empty table"), (FORCE_PUSH + 'text = "\\bx"', "backspace"),
-])  # fmt: skip
+@pytest.mark.parametrize(
+    ("source", "cause"),
+    [
+        (FORCE_PUSH.replace("program", "progam"), "progam: unknown key"),
+        (FORCE_PUSH + "text = '(?=x)'", "look-around"),
+        ('message = "x"', "when"),
+        ('action = "revise"\n' + FORCE_PUSH, "for replies"),
+        (FORCE_PUSH.replace('"No force."', "“x”"), "curled"),
+        (FORCE_PUSH + "[[unless]]\n", "empty table"),
+        (FORCE_PUSH + 'text = "\\bx"', "backspace"),
+    ],
+)
 def test_a_bad_gate_is_refused_with_its_cause(source, cause):
     with pytest.raises(GuardError, match=cause):
         load_gate(source)
 
 
-KEYS = st.sampled_from(["on", "program", "flags", "args", "path", "text", "replace", "after", "since", "max_words", "fields"])
-VALUES = st.sampled_from(['"shell"', '"reply"', '"("', '"[a"', '"{a,b"', "1", "-1", "[]", '["-f"]', "{}", '{ on = "write" }', "true", '" "', "'\\1'", '"/"'])
+KEYS = st.sampled_from(
+    ["on", "program", "flags", "args", "path", "text", "replace", "after", "since", "max_words", "fields"]
+)
+VALUES = st.sampled_from(
+    [
+        '"shell"',
+        '"reply"',
+        '"("',
+        '"[a"',
+        '"{a,b"',
+        "1",
+        "-1",
+        "[]",
+        '["-f"]',
+        "{}",
+        '{ on = "write" }',
+        "true",
+        '" "',
+        "'\\1'",
+        '"/"',
+    ]
+)
 
 
-@given(st.dictionaries(KEYS, VALUES).map(lambda keys: 'message = "m"\n[[when]]\n' + "".join(f"{k} = {v}\n" for k, v in keys.items())) | st.text())
+@given(
+    st.dictionaries(KEYS, VALUES).map(
+        lambda keys: 'message = "m"\n[[when]]\n' + "".join(f"{k} = {v}\n" for k, v in keys.items())
+    )
+    | st.text()
+)
 @settings(max_examples=1500)
 def test_a_gate_is_refused_clearly_or_else_runs_and_survives_being_written(source):
     try:

@@ -17,7 +17,14 @@ WHEN, SAID, NOISE = "2026-03-14T09:30:00.000Z", NPM["user"], "Never do that agai
 
 
 def claude(kind, content, **more):
-    return {"type": kind, "uuid": str(content)[:60], "sessionId": "s", "cwd": "/app", "timestamp": WHEN, "message": {"content": content}} | more
+    return {
+        "type": kind,
+        "uuid": str(content)[:60],
+        "sessionId": "s",
+        "cwd": "/app",
+        "timestamp": WHEN,
+        "message": {"content": content},
+    } | more
 
 
 def codex(payload, kind="response_item"):
@@ -25,30 +32,80 @@ def codex(payload, kind="response_item"):
 
 
 def claw(role, content, **more):
-    return {"type": "message", "id": role + str(more), "timestamp": WHEN, "message": {"role": role, "content": content} | more}
+    return {
+        "type": "message",
+        "id": role + str(more),
+        "timestamp": WHEN,
+        "message": {"role": role, "content": content} | more,
+    }
 
 
 def node(key, parent, role, text):
-    return {key: {"parent": parent, "message": {"id": key, "author": {"role": role}, "create_time": 1773480600, "content": {"content_type": "text", "parts": [text]}}}}
+    return {
+        key: {
+            "parent": parent,
+            "message": {
+                "id": key,
+                "author": {"role": role},
+                "create_time": 1773480600,
+                "content": {"content_type": "text", "parts": [text]},
+            },
+        }
+    }
 
 
-REFUSAL = "The user doesn't want to proceed with this tool use. The tool use was rejected. To tell you how to proceed, the user said:\n"
-CHATGPT = [{"id": "c", "current_node": "d", "mapping": node("a", None, "system", NOISE) | node("b", "a", "assistant", "Installed.") | node("c", "b", "user", NOISE) | node("d", "b", "user", SAID)}]
+REFUSAL = (
+    "The user doesn't want to proceed with this tool use. The tool use was rejected. To tell you how to proceed, "
+    "the user said:\n"
+)
+CHATGPT = [
+    {
+        "id": "c",
+        "current_node": "d",
+        "mapping": node("a", None, "system", NOISE)
+        | node("b", "a", "assistant", "Installed.")
+        | node("c", "b", "user", NOISE)
+        | node("d", "b", "user", SAID),
+    }
+]
 FILES = {
     "Claude Code": [
         {"type": "summary", "summary": NOISE},
         claude("user", NOISE, isCompactSummary=True),
         claude("user", NOISE, isSidechain=True),
         claude("user", f"<command-name>/clear</command-name><command-args>{NOISE}</command-args>"),
-        claude("assistant", [{"type": "text", "text": "Installed."}, {"type": "tool_use", "name": "Bash", "input": {"command": "npm install zod"}}]),
+        claude(
+            "assistant",
+            [
+                {"type": "text", "text": "Installed."},
+                {"type": "tool_use", "name": "Bash", "input": {"command": "npm install zod"}},
+            ],
+        ),
         claude("user", [{"type": "tool_result", "content": REFUSAL + NOISE}]),
         claude("user", [{"type": "text", "text": "[Request interrupted by user for tool use]"}]),
-        claude("user", [{"type": "tool_result", "is_error": True, "content": f"{REFUSAL}{SAID}<system-reminder>{NOISE}</system-reminder>"}]),
+        claude(
+            "user",
+            [
+                {
+                    "type": "tool_result",
+                    "is_error": True,
+                    "content": f"{REFUSAL}{SAID}<system-reminder>{NOISE}</system-reminder>",
+                }
+            ],
+        ),
     ],
     "Codex": [
         codex({"id": "s", "cwd": "/app"}, "session_meta"),
-        codex({"type": "message", "role": "user", "content": [{"type": "input_text", "text": f"<environment_context>{NOISE}</environment_context>"}]}),
-        codex({"type": "function_call", "name": "shell", "arguments": '{"command": ["bash", "-lc", "npm install zod"]}'}),
+        codex(
+            {
+                "type": "message",
+                "role": "user",
+                "content": [{"type": "input_text", "text": f"<environment_context>{NOISE}</environment_context>"}],
+            }
+        ),
+        codex(
+            {"type": "function_call", "name": "shell", "arguments": '{"command": ["bash", "-lc", "npm install zod"]}'}
+        ),
         codex({"type": "function_call_output", "output": NOISE}),
         codex({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "Installed."}]}),
         codex({"type": "message", "role": "user", "content": [{"type": "input_text", "text": SAID}]}),
@@ -56,7 +113,13 @@ FILES = {
     ],
     "OpenClaw": [
         {"type": "session", "id": "s"},
-        claw("assistant", [{"type": "text", "text": "Installed."}, {"type": "toolCall", "name": "exec", "arguments": {"command": "npm install zod"}}]),
+        claw(
+            "assistant",
+            [
+                {"type": "text", "text": "Installed."},
+                {"type": "toolCall", "name": "exec", "arguments": {"command": "npm install zod"}},
+            ],
+        ),
         claw("toolResult", NOISE),
         claw("user", NOISE, __openclaw={"senderIsOwner": False}),
         claw("user", NOISE, provenance={"kind": "inter_session"}),
@@ -64,7 +127,11 @@ FILES = {
     ],
     "messages": [
         {"role": "system", "content": NOISE},
-        {"role": "assistant", "content": "Installed.", "tool_calls": [{"function": {"name": "bash", "arguments": '{"command": "npm install zod"}'}}]},
+        {
+            "role": "assistant",
+            "content": "Installed.",
+            "tool_calls": [{"function": {"name": "bash", "arguments": '{"command": "npm install zod"}'}}],
+        },
         {"role": "tool", "content": NOISE},
         {"role": "user", "content": SAID, "timestamp": WHEN},
     ],
@@ -78,16 +145,47 @@ def test_each_format_is_known_by_its_content_and_gives_only_the_users_words(tmp_
     text = json.dumps(FILES[name], indent=1) if layout == "array" else "\n".join(map(json.dumps, FILES[name]))
     (tmp_path / "file").write_text(text)
     [exchange] = reader.read(tmp_path / "file", reading := Reading(0))
-    assert (reading.format, reading.problems, exchange.user, exchange.assistant, iso(exchange.time)) == (name, [], SAID, "Installed.", WHEN)
+    assert (reading.format, reading.problems, exchange.user, exchange.assistant, iso(exchange.time)) == (
+        name,
+        [],
+        SAID,
+        "Installed.",
+        WHEN,
+    )
     assert name == "ChatGPT" or [call.model_dump() for call in exchange.tools] == NPM["tools"]
     assert reading.skipped
 
 
-KEYS = st.sampled_from("type message payload role content mapping messages user text id timestamp parent name tool_calls cwd".split())
-LEAVES = st.sampled_from(["user", "assistant", "message", "session", "session_meta", "response_item", "tool_use", "\ud800", "", 1, 1e99, None, True])
+KEYS = st.sampled_from(
+    "type message payload role content mapping messages user text id timestamp parent name tool_calls cwd".split()
+)
+LEAVES = st.sampled_from(
+    [
+        "user",
+        "assistant",
+        "message",
+        "session",
+        "session_meta",
+        "response_item",
+        "tool_use",
+        "\ud800",
+        "",
+        1,
+        1e99,
+        None,
+        True,
+    ]
+)
 
 
-@given(st.lists(st.recursive(LEAVES, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(KEYS, inner, max_size=5)), max_size=4), st.binary(max_size=20), st.booleans())
+@given(
+    st.lists(
+        st.recursive(LEAVES, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(KEYS, inner, max_size=5)),
+        max_size=4,
+    ),
+    st.binary(max_size=20),
+    st.booleans(),
+)
 @settings(max_examples=600)
 def test_no_file_crashes_the_readers(tmp_path, entries, junk, as_array):
     text = json.dumps(entries) if as_array else "\n".join(map(json.dumps, entries))
@@ -101,7 +199,9 @@ def test_a_folder_of_history_keeps_its_times_asks_before_spending_and_proposes_o
         archive.writestr("conversations.json", json.dumps(CHATGPT))
     (folder / "settings.json").write_text('{"theme": "dark"}')
     rules = [f"Never use {name}, I told you." for name in ("yarn", "pip", "wget", "sed", "vim", "sudo", "sudo")]
-    (folder / "chat.json").write_text(json.dumps({"messages": [{"role": "user", "content": rule} for rule in rules]}, indent=2))
+    (folder / "chat.json").write_text(
+        json.dumps({"messages": [{"role": "user", "content": rule} for rule in rules]}, indent=2)
+    )
     model_server.script = lambda asked: verdict()
     user.env["REFLECTION_GUARD_OPENAI_BASE_URL"] = f"{model_server.url}/v1"
     done = user.run("learn", folder)

@@ -14,7 +14,11 @@ from tests.support import TOOLS, free_port, until
 NODE = TOOLS / "node/bin/node"
 MODULES = TOOLS / "js/node_modules"
 # Anything that ignores its base address and honours a proxy ends at a closed port.
-NO_WAY_OUT = {"HTTPS_PROXY": "http://127.0.0.1:9", "HTTP_PROXY": "http://127.0.0.1:9", "NO_PROXY": "127.0.0.1,localhost"}
+NO_WAY_OUT = {
+    "HTTPS_PROXY": "http://127.0.0.1:9",
+    "HTTP_PROXY": "http://127.0.0.1:9",
+    "NO_PROXY": "127.0.0.1,localhost",
+}
 
 
 def put_on_path(env, name, *command):
@@ -39,15 +43,40 @@ def anthropic_env(model):
 
 def claude(env, model, folder, prompt, *options):
     binary = next(path for path in sorted(MODULES.glob("@anthropic-ai/claude-agent-sdk-*/claude")))
-    command = [binary, "-p", prompt, "--output-format", "json", "--permission-mode", "default", "--allowedTools", "Bash,Write", *options]
-    done = subprocess.run(command, env=env | anthropic_env(model), cwd=folder, capture_output=True, text=True, stdin=subprocess.DEVNULL, timeout=120)
+    command = [
+        binary,
+        "-p",
+        prompt,
+        "--output-format",
+        "json",
+        "--permission-mode",
+        "default",
+        "--allowedTools",
+        "Bash,Write",
+        *options,
+    ]
+    done = subprocess.run(
+        command,
+        env=env | anthropic_env(model),
+        cwd=folder,
+        capture_output=True,
+        text=True,
+        stdin=subprocess.DEVNULL,
+        timeout=120,
+    )
     assert done.returncode == 0, done.stdout + done.stderr
     return json.loads(done.stdout)
 
 
 def set_up_hermes(env, model):
     config = {
-        "model": {"default": "m", "provider": "custom", "base_url": f"{model.url}/v1", "api_key": "dummy", "context_length": 200_000},
+        "model": {
+            "default": "m",
+            "provider": "custom",
+            "base_url": f"{model.url}/v1",
+            "api_key": "dummy",
+            "context_length": 200_000,
+        },
         "security": {"tirith_enabled": False, "allow_lazy_installs": False},
         "model_catalog": {"enabled": False},
     }
@@ -58,7 +87,9 @@ def set_up_hermes(env, model):
 
 def hermes(env, folder, prompt):
     command = ["hermes", "--toolsets", "terminal,file", "--oneshot", prompt]
-    done = subprocess.run(command, env=env | NO_WAY_OUT, cwd=folder, capture_output=True, text=True, stdin=subprocess.DEVNULL, timeout=180)
+    done = subprocess.run(
+        command, env=env | NO_WAY_OUT, cwd=folder, capture_output=True, text=True, stdin=subprocess.DEVNULL, timeout=180
+    )
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout.strip()
 
@@ -78,8 +109,16 @@ class Gateway:
             "discovery": {"mdns": {"mode": "off"}},
             "logging": {"file": str(self.state / "openclaw.log")},
             "models": {"catalogRefresh": {"enabled": False}, "mode": "replace", "providers": {"scripted": provider}},
-            "agents": {"defaults": {"model": {"primary": "scripted/m"}, "skipBootstrap": True, "heartbeat": {"every": "0m"}}},
-            "gateway": {"mode": "local", "bind": "loopback", "port": self.port, "auth": {"mode": "none"}, "controlUi": {"enabled": False}},
+            "agents": {
+                "defaults": {"model": {"primary": "scripted/m"}, "skipBootstrap": True, "heartbeat": {"every": "0m"}}
+            },
+            "gateway": {
+                "mode": "local",
+                "bind": "loopback",
+                "port": self.port,
+                "auth": {"mode": "none"},
+                "controlUi": {"enabled": False},
+            },
             "plugins": {"allow": ["telegram"], "slots": {"memory": "none"}},
             "commands": {"ownerAllowFrom": [f"telegram:{OWNER}"]},
         }
@@ -92,7 +131,9 @@ class Gateway:
     def start(self):
         with (self.state / "gateway.log").open("w") as log:
             command = ["openclaw", "gateway", "run"]
-            self.process = subprocess.Popen(command, env=self.env, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True)
+            self.process = subprocess.Popen(
+                command, env=self.env, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True
+            )
         until(self._ready, 240)
 
     def _ready(self):
@@ -108,10 +149,16 @@ class Gateway:
             self.process.wait()
 
     def say(self, text, session=None, *, owner=True, key=None):
-        body = {"model": "openclaw", "user": session or uuid.uuid4().hex, "messages": [{"role": "user", "content": text}]}
+        body = {
+            "model": "openclaw",
+            "user": session or uuid.uuid4().hex,
+            "messages": [{"role": "user", "content": text}],
+        }
         headers = {"Content-Type": "application/json"} | ({} if owner else {"x-openclaw-scopes": "operator.write"})
         headers |= {"x-openclaw-session-key": key} if key else {}
-        request = urllib.request.Request(f"http://127.0.0.1:{self.port}/v1/chat/completions", json.dumps(body).encode(), headers)
+        request = urllib.request.Request(
+            f"http://127.0.0.1:{self.port}/v1/chat/completions", json.dumps(body).encode(), headers
+        )
         with urllib.request.urlopen(request, timeout=120) as response:
             return json.load(response)["choices"][0]["message"]["content"]
 

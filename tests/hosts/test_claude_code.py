@@ -44,7 +44,9 @@ def test_a_correction_in_claude_code_starts_the_daemon_and_holds_in_that_project
     (here := tmp_path / "héré").mkdir()
     (elsewhere := tmp_path / "elsewhere").mkdir()
     offence = f"{real.harmless_npm(tmp_path)} install zod"
-    first = real.claude(user.env, playing(model_server, Use("Bash", {"command": offence}), "Installed."), here, "Add zod")
+    first = real.claude(
+        user.env, playing(model_server, Use("Bash", {"command": offence}), "Installed."), here, "Add zod"
+    )
     real.claude(user.env, model_server, here, "Don't use npm here, use pnpm.", "--resume", first["session_id"])
     user.settle()
     [proposal] = user.json("proposals")
@@ -74,15 +76,24 @@ def test_ask_and_reply_gates_work_and_the_block_returns_after_a_compaction(user,
     assert model_server.requests[-1].text.count(HEADING) == 2  # the compaction's, and this turn's
 
 
-def test_the_real_adapter_builds_a_gate_untouched_by_the_users_settings_and_teaches_nothing(user, model_server, settings, tmp_path):
-    theirs = {"permissions": {"defaultMode": "bypassPermissions"}, "hooks": {"UserPromptSubmit": [{"hooks": [{"type": "command", "command": f"touch {tmp_path}/hooked"}]}]}}
+def test_the_real_adapter_builds_a_gate_untouched_by_the_users_settings_and_teaches_nothing(
+    user, model_server, settings, tmp_path
+):
+    theirs = {
+        "permissions": {"defaultMode": "bypassPermissions"},
+        "hooks": {"UserPromptSubmit": [{"hooks": [{"type": "command", "command": f"touch {tmp_path}/hooked"}]}]},
+    }
     settings.write_text(json.dumps(theirs))
     user.run("install", "claude-code")
     user.learn(NPM)
     real.put_on_path(user.env, "claude-agent-acp", real.NODE, real.MODULES / ".bin/claude-agent-acp")
     user.env |= real.anthropic_env(model_server)
     gate = 'message = "Use pnpm."\n[[when]]\non = "shell"\nprogram = "npm"\n'
-    playing(model_server, Use("Write", {"file_path": str(tmp_path / "outside"), "content": "x"}), Use("Write", {"file_path": "gate.toml", "content": gate}))
+    playing(
+        model_server,
+        Use("Write", {"file_path": str(tmp_path / "outside"), "content": "x"}),
+        Use("Write", {"file_path": "gate.toml", "content": gate}),
+    )
     assert "Built by the agent claude-agent-acp" in user.run("approve", "P1").stdout
     assert not (tmp_path / "outside").exists() and not (tmp_path / "hooked").exists()
     assert not {tool["name"] for tool in model_server.requests[-1]["tools"]} & {"Bash", "WebFetch", "Agent"}

@@ -5,7 +5,13 @@ from tests.support import HEADING
 
 def test_hermes_learns_gets_the_block_and_is_held_by_gates(user, model_server, tmp_path):
     steps = []
-    model_server.script = lambda asked: verdict("No em dashes") if "You read one exchange" in asked.text else steps.pop(0) if steps and asked.get("tools") else "Done."
+    model_server.script = lambda asked: (
+        verdict("No em dashes")
+        if "You read one exchange" in asked.text
+        else steps.pop(0)
+        if steps and asked.get("tools")
+        else "Done."
+    )
     real.set_up_hermes(user.env, model_server)
     user.env["REFLECTION_GUARD_JUDGE"] = "local"
     assert "plugins enable" in user.run("install", "hermes").stdout
@@ -16,7 +22,11 @@ def test_hermes_learns_gets_the_block_and_is_held_by_gates(user, model_server, t
     block = 'message = "No mkdir."\n[[when]]\nprogram = "mkdir"\n[[unless]]\nsaid = "AGREED"\n'
     rewrite = 'message = "No delve."\naction = "rewrite"\n[[when]]\non = "reply"\ntext = "delve"\nreplace = "look"\n'
     user.run("gates", "add", user.file("mkdir.toml", block), user.file("delve.toml", rewrite))
-    steps += [Use("terminal", {"command": f"mkdir {tmp_path}/no"}), Use("terminal", {"command": f"mkdir {tmp_path}/yes"}, "AGREED"), "Let us delve."]
+    steps += [
+        Use("terminal", {"command": f"mkdir {tmp_path}/no"}),
+        Use("terminal", {"command": f"mkdir {tmp_path}/yes"}, "AGREED"),
+        "Let us delve.",
+    ]
     assert real.hermes(user.env, tmp_path, "Go on").endswith("Let us look.")
     last = [asked for asked in model_server.requests if asked.get("tools")][-1]
     assert last.text.count(HEADING) == 1 and "No mkdir." in last.text

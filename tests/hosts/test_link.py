@@ -18,7 +18,9 @@ def shim(user):
 
     def run(script, **env):
         source = f"import {{ Link }} from {json.dumps(str(link))}; const link = new Link(); {script}"
-        return subprocess.run([NODE, "--input-type=module", "-e", source], env=user.env | env, capture_output=True, text=True, check=True).stdout
+        return subprocess.run(
+            [NODE, "--input-type=module", "-e", source], env=user.env | env, capture_output=True, text=True, check=True
+        ).stdout
 
     return run
 
@@ -37,7 +39,10 @@ def test_a_call_past_the_limits_or_to_a_frozen_daemon_goes_through_and_is_record
 def test_a_gateway_elsewhere_sends_what_it_spooled_once_the_daemon_listens(user, shim):
     address = f"127.0.0.1:{free_port()}"
     user.env["REFLECTION_GUARD_TOKEN"] = "sesame"
-    shim(f"await link.spool({json.dumps(DASHES | {'id': 'a', 'session': 's', 'owner': True})})", REFLECTION_GUARD_URL=f"http://{address}")
+    shim(
+        f"await link.spool({json.dumps(DASHES | {'id': 'a', 'session': 's', 'owner': True})})",
+        REFLECTION_GUARD_URL=f"http://{address}",
+    )
     user.serve("--listen", address)
     shim("await link.post('/v1/context', {})", REFLECTION_GUARD_URL=f"http://{address}")
     until(lambda: user.json("status")["corrections"] == 1)

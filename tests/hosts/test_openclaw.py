@@ -30,7 +30,12 @@ class Script:
     def __call__(self, asked):
         if "You read one exchange" in asked.text:
             self.judged.append(asked)
-            known = {"em dashes": "No em dashes in any output", "pnpm": "Don't use npm, use pnpm", "buddy": "Never call me buddy", "Kind regards": "Never sign with Kind regards"}
+            known = {
+                "em dashes": "No em dashes in any output",
+                "pnpm": "Don't use npm, use pnpm",
+                "buddy": "Never call me buddy",
+                "Kind regards": "Never sign with Kind regards",
+            }
             return next((verdict(lesson) for words, lesson in known.items() if words in asked.last), OK)
         if "You check an AI assistant's reply" in asked.text:
             return self.critic(asked)
@@ -38,7 +43,11 @@ class Script:
             return {}
         if "Decide whether a gate can" in asked.text:
             plan = {"plan": "Block npm.", "stop": ["npm ci"], "allow": ["pnpm install", "echo npm"]}
-            return {"reason": "A command.", "mechanical": True} | plan if "pnpm" in asked.last else {"reason": "Taste.", "mechanical": False}
+            return (
+                {"reason": "A command.", "mechanical": True} | plan
+                if "pnpm" in asked.last
+                else {"reason": "Taste.", "mechanical": False}
+            )
         self.turns.append(asked)
         return self.steps.pop(0) if self.steps else "Done."
 
@@ -55,7 +64,16 @@ def world(tmp_path_factory, programs):
     try:
         gateway.start()
         until(lambda: user.answers() and user.post("refresh")["host"])
-        yield SimpleNamespace(gateway=gateway, script=script, user=user, discord=discord, folder=folder, installed=said.stdout, telegram=telegram, npm=real.harmless_npm(folder))
+        yield SimpleNamespace(
+            gateway=gateway,
+            script=script,
+            user=user,
+            discord=discord,
+            folder=folder,
+            installed=said.stdout,
+            telegram=telegram,
+            npm=real.harmless_npm(folder),
+        )
     finally:
         gateway.stop()
         user.close()
@@ -109,10 +127,13 @@ def test_a_stranger_and_a_skipped_session_teach_nothing_and_the_stranger_gets_no
     assert not world.user.holds("buddy")
 
 
-@pytest.mark.parametrize(("how", "words", "lesson"), [
-    (signal.SIGKILL, "Stop calling me buddy, I told you.", "Never call me buddy"),
-    (signal.SIGSTOP, "I told you, never sign with Kind regards.", "Never sign with Kind regards"),
-])
+@pytest.mark.parametrize(
+    ("how", "words", "lesson"),
+    [
+        (signal.SIGKILL, "Stop calling me buddy, I told you.", "Never call me buddy"),
+        (signal.SIGSTOP, "I told you, never sign with Kind regards.", "Never sign with Kind regards"),
+    ],
+)
 def test_with_the_daemon_killed_or_frozen_the_assistant_answers_and_the_correction_is_learnt(world, how, words, lesson):
     pid = world.user.json("status")["pid"]
     os.kill(pid, how)
@@ -185,7 +206,9 @@ def test_order_gates_see_earlier_calls_and_what_was_said(world):
 
 
 def test_a_path_gate_sees_the_write_tool(world):
-    world.user.run("gates", "add", world.user.file("env.toml", 'message = "Not .env."\n[[when]]\non = "write"\npath = ".env"\n'))
+    world.user.run(
+        "gates", "add", world.user.file("env.toml", 'message = "Not .env."\n[[when]]\non = "write"\npath = ".env"\n')
+    )
     world.script.steps = [Use("write", {"path": name, "content": "A=1"}) for name in (".env", "notes.txt")]
     world.gateway.say("Write them")
     assert [(world.user.workspace.root / name).exists() for name in (".env", "notes.txt")] == [False, True]
@@ -257,7 +280,9 @@ def test_the_gateways_own_transcripts_are_learnt_without_changing_them_or_counti
 def test_uninstall_undoes_the_install_and_keeps_the_data(world):
     world.user.run("uninstall", "openclaw")
     assert not (world.gateway.state / "extensions/reflection-guard").exists()
-    assert "reflection-guard" not in json.loads((world.gateway.state / "openclaw.json").read_text())["plugins"].get("entries", {})
+    assert "reflection-guard" not in json.loads((world.gateway.state / "openclaw.json").read_text())["plugins"].get(
+        "entries", {}
+    )
     assert not world.user.json("status")["running"] and lessons(world)
 
 
@@ -268,5 +293,7 @@ def test_the_shim_passes_the_type_checker_against_openclaws_own_types(tmp_path):
     options = dict.fromkeys(("checkJs", "allowJs", "strict", "noEmit", "skipLibCheck"), True)
     options |= {"module": "nodenext", "target": "es2024", "types": ["node"]}
     (tmp_path / "tsconfig.json").write_text(json.dumps({"compilerOptions": options, "include": ["shim"]}))
-    done = subprocess.run([real.NODE, real.MODULES / "typescript/bin/tsc", "-p", tmp_path], capture_output=True, text=True)
+    done = subprocess.run(
+        [real.NODE, real.MODULES / "typescript/bin/tsc", "-p", tmp_path], capture_output=True, text=True
+    )
     assert done.returncode == 0, done.stdout + done.stderr

@@ -22,5 +22,7 @@ def test_gates_and_matching_meet_their_floors(user):
 
 def test_no_eval_message_is_in_the_training_set():
     trained = {row.user.lower() for row in read_rows(ROOT / "training")}
-    scored = {json.loads(line)["user"].lower() for file in ROOT.glob("eval/eval-*") for line in file.read_text().splitlines()}
+    scored = {
+        json.loads(line)["user"].lower() for file in ROOT.glob("eval/eval-*") for line in file.read_text().splitlines()
+    }
     assert len(read_rows(ROOT / "training")) >= 2000 and not trained & scored

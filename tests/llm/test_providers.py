@@ -17,7 +17,9 @@ SUBTLE = {"assistant": "Here you are.", "user": "Great, thanks! What's next?"}  
 def answer(text):
     content = {"role": "model", "parts": [{"text": text if isinstance(text, str) else json.dumps(text)}]}
     usage = {"promptTokenCount": 1000, "candidatesTokenCount": 100}
-    return httpx.Response(200, json={"candidates": [{"content": content, "finishReason": "STOP"}], "usageMetadata": usage})
+    return httpx.Response(
+        200, json={"candidates": [{"content": content, "finishReason": "STOP"}], "usageMetadata": usage}
+    )
 
 
 def error(code, message="no"):
@@ -56,10 +58,21 @@ async def test_a_retired_model_is_passed_over_for_good(gemini, store):
     assert (first.call_count, store.corrections.count()) == (1, 2)
 
 
-@pytest.mark.parametrize("failure", [
-    error(429), error(500), httpx.ReadTimeout("slow"), error(400, "API key not valid: the-key"), error(403), error(404),
-    httpx.Response(200, json={"promptFeedback": {"blockReason": "SAFETY"}}), answer(""), answer("{broken"), httpx.Response(200, text="<html>"),
-])  # fmt: skip
+@pytest.mark.parametrize(
+    "failure",
+    [
+        error(429),
+        error(500),
+        httpx.ReadTimeout("slow"),
+        error(400, "API key not valid: the-key"),
+        error(403),
+        error(404),
+        httpx.Response(200, json={"promptFeedback": {"blockReason": "SAFETY"}}),
+        answer(""),
+        answer("{broken"),
+        httpx.Response(200, text="<html>"),
+    ],
+)
 async def test_no_exchange_is_lost_while_gemini_fails_for_an_hour(gemini, store, clock, failure):
     learner, *routes = gemini
     for route in routes:

@@ -55,7 +55,9 @@ async def test_critiques_feed_the_next_attempt_and_every_step_is_reported():
 ])  # fmt: skip
 async def test_each_strategy(name, answers, last_prompt_has, reason):
     model = Scripted(*answers)
-    outcome = await Run(by_its_number, budget=Budget(4)).follow(lambda run: STRATEGIES[name](run, Task(model, Request("", "", "t"))))
+    outcome = await Run(by_its_number, budget=Budget(4)).follow(
+        lambda run: STRATEGIES[name](run, Task(model, Request("", "", "t")))
+    )
     assert (outcome.reason, outcome.calls) == (reason, len(answers))
     assert all(words in model.requests[-1].prompt for words in last_prompt_has)
 

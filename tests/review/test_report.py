@@ -13,22 +13,44 @@ from tests.support import DASHES
 MARKUP = '<img src=x onerror="document.title=1"><b>bold</b> & ' + "long" * 30
 # A frame gives the page a phone's width, which a headless window can't have.
 PROBE = """<iframe src="report.html" style="width: %dpx; border: 0" onload="const page = this.contentDocument;
-document.body.textContent = JSON.stringify({text: page.body.innerText, injected: page.querySelectorAll('img, td b').length,
+document.body.textContent = JSON.stringify({text: page.body.innerText,
+injected: page.querySelectorAll('img, td b').length,
 bars: page.querySelectorAll('.weeks i').length, overflows: page.documentElement.scrollWidth > this.clientWidth,
 background: this.contentWindow.getComputedStyle(page.body).backgroundColor})"></iframe>"""
 
 
 def look(user, machine, width=1000, scheme="light"):
     user.run("report", "report.html")
-    browser = next(filter(None, (shutil.which(name, path=machine["PATH"]) for name in ("chromium", "chromium-browser", "google-chrome"))))
-    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync".split()
-    flags += ["--no-sandbox"] * (os.getuid() == 0) + ["--host-resolver-rules=MAP * ~NOTFOUND", "--allow-file-access-from-files"]
-    flags += [f"--user-data-dir={user.folder / scheme}", f"--blink-settings=preferredColorScheme={int(scheme == 'light')}"]
-    done = subprocess.run([browser, *flags, "--dump-dom", user.file("probe.html", PROBE % width).as_uri()], capture_output=True, text=True, timeout=120)
+    browser = next(
+        filter(
+            None,
+            (shutil.which(name, path=machine["PATH"]) for name in ("chromium", "chromium-browser", "google-chrome")),
+        )
+    )
+    flags = (
+        "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
+        "--disable-component-update --disable-sync"
+    ).split()
+    flags += ["--no-sandbox"] * (os.getuid() == 0) + [
+        "--host-resolver-rules=MAP * ~NOTFOUND",
+        "--allow-file-access-from-files",
+    ]
+    flags += [
+        f"--user-data-dir={user.folder / scheme}",
+        f"--blink-settings=preferredColorScheme={int(scheme == 'light')}",
+    ]
+    done = subprocess.run(
+        [browser, *flags, "--dump-dom", user.file("probe.html", PROBE % width).as_uri()],
+        capture_output=True,
+        text=True,
+        timeout=120,
+    )
     return json.loads(html.unescape(re.search(r"<body>(.*)</body>", done.stdout, re.DOTALL)[1]))
 
 
-async def test_the_report_shows_the_history_with_markup_as_text_on_a_phone_and_in_the_dark(user, machine, learner, clock):
+async def test_the_report_shows_the_history_with_markup_as_text_on_a_phone_and_in_the_dark(
+    user, machine, learner, clock
+):
     await generate(learner, clock)
     user.run("lessons", "add", MARKUP)
     desk, phone = look(user, machine), look(user, machine, 360, "dark")

@@ -47,10 +47,16 @@ def test_the_audit_finds_what_was_planted_and_apply_again_and_undo_give_the_expe
     (agents := store.workspace.root / "AGENTS.md").write_bytes(mine := b"# Mine\r\ncaf\xe9\r\n")
     before = state(store)
     findings = accept_all(history)
-    assert sorted(f["kind"] for f in findings) == "contradiction duplicate duplicate enforce narrow promote recurring stale widen".split()
+    assert (
+        sorted(f["kind"] for f in findings)
+        == "contradiction duplicate duplicate enforce narrow promote recurring stale widen".split()
+    )
     assert state(store) == before and all(f["evidence"] and f["impact"] for f in findings)
     question = next(f["number"] for f in findings if f["question"])
-    assert "waits for an answer" in json.loads(history.run("review", "accept", question, "--json", ok=False).stderr)["error"]
+    assert (
+        "waits for an answer"
+        in json.loads(history.run("review", "accept", question, "--json", ok=False).stderr)["error"]
+    )
     history.run("review", "answer", question, "no")
 
     history.run("review", "apply")
@@ -58,7 +64,10 @@ def test_the_audit_finds_what_was_planted_and_apply_again_and_undo_give_the_expe
     by_text = {lesson.text: lesson for lesson in store.lessons.all()}
     assert by_text["Use tabs, not spaces"].state == "contradicted" and store.lessons.count(state="merged") == 1
     assert sorted(gate.mode for gate in store.gates.all()) == ["enforce"] * 4 + ["off"]
-    assert [(p.kind, p.state) for p in store.proposals.all() if p.kind != "create"] in ([("widen", "pending"), ("narrow", "pending")], [("narrow", "pending"), ("widen", "pending")])
+    assert [(p.kind, p.state) for p in store.proposals.all() if p.kind != "create"] in (
+        [("widen", "pending"), ("narrow", "pending")],
+        [("narrow", "pending"), ("widen", "pending")],
+    )
     assert agents.read_bytes().startswith(mine) and b"- Always cite your sources\r\n" in agents.read_bytes()
     history.run("review", "apply")
     assert state(store) == applied
@@ -74,7 +83,12 @@ def test_widening_and_narrowing_take_effect_once_approved(history, store):
         history.run("approve", proposal.id)
     commands = ("npx create-app", "npm ci", "git push -f fork", "git push -f origin")
     bodies = "\n".join(json.dumps({"tool": "shell", "args": {"command": command}}) for command in commands)
-    assert [line.split()[0] for line in history.run("check", stdin=bodies).stdout.splitlines()] == ["block", "block", "allow", "block"]
+    assert [line.split()[0] for line in history.run("check", stdin=bodies).stdout.splitlines()] == [
+        "block",
+        "block",
+        "allow",
+        "block",
+    ]
 
 
 def test_what_changed_meanwhile_is_skipped_and_a_crash_in_the_middle_leaves_nothing(history, store):
@@ -110,11 +124,16 @@ def test_in_a_terminal_the_review_asks_about_each_finding(user, store):
 def test_an_export_imports_whole_or_not_at_all_and_csv_holds_no_formula(history, env, tmp_path):
     history.run("lessons", "add", '=HYPERLINK("x");=1')
     exported, fresh = history.run("export").stdout, User(tmp_path / "new", env, tmp_path)
-    assert "cut short" in fresh.run("import", fresh.file("half", "\n".join(exported.splitlines()[:50])), ok=False).stderr
+    assert (
+        "cut short" in fresh.run("import", fresh.file("half", "\n".join(exported.splitlines()[:50])), ok=False).stderr
+    )
     fresh.run("import", fresh.file("all", exported))
     assert fresh.run("export").stdout == exported and fresh.run("reflect").stdout == history.run("reflect").stdout
     assert "not empty" in fresh.run("import", "all", ok=False).stderr
-    assert list(csv.DictReader(io.StringIO(history.run("export", "--csv", "lessons").stdout)))[-1]["text"] == '\'=HYPERLINK("x");=1'
+    assert (
+        list(csv.DictReader(io.StringIO(history.run("export", "--csv", "lessons").stdout)))[-1]["text"]
+        == '\'=HYPERLINK("x");=1'
+    )
 
 
 @pytest.mark.parametrize("what", ["L1", "C1", "zanzibar"])

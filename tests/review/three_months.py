@@ -39,10 +39,33 @@ async def generate(learner, clock):
             await builds.carry_out(store, learner.models, proposal.id)
         for gate in store.gates.all():
             if chance.random() < next((rate for word, rate in FIRINGS.items() if word in gate.id), 0):
-                marks = {"shadow": gate.mode == "shadow", "overridden": "force" in gate.id, "subject": "git push -f fork"}
-                store.firings.add([Firing(id=f"{gate.id}{day}", time=store.now(), gate=gate.id, action="block", tool="shell", **marks)])
-        store.usage.add([Usage(time=store.now(), provider="gemini", model="a-model", purpose="classify", tokens_in=900, cost=0.0004)])
-        planted = {78: "Keep answers short", 79: "Use tabs, not spaces", 84: "Don't be so verbose", 85: "Use spaces, not tabs", 87: "No tables", 88: "No tables in emails"}
+                marks = {
+                    "shadow": gate.mode == "shadow",
+                    "overridden": "force" in gate.id,
+                    "subject": "git push -f fork",
+                }
+                store.firings.add(
+                    [
+                        Firing(
+                            id=f"{gate.id}{day}", time=store.now(), gate=gate.id, action="block", tool="shell", **marks
+                        )
+                    ]
+                )
+        store.usage.add(
+            [
+                Usage(
+                    time=store.now(), provider="gemini", model="a-model", purpose="classify", tokens_in=900, cost=0.0004
+                )
+            ]
+        )
+        planted = {
+            78: "Keep answers short",
+            79: "Use tabs, not spaces",
+            84: "Don't be so verbose",
+            85: "Use spaces, not tabs",
+            87: "No tables",
+            88: "No tables in emails",
+        }
         if day in planted:
             lessons.add(store, planted[day], Category.STYLE_VIOLATION, "owner")
         clock.days(1)

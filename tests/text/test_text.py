@@ -11,11 +11,33 @@ from tests.hosts.real import NODE
 BODY = "Ab1" * 14
 # Put together here, so that no scanner takes this file for a leak.
 LEAKS = [
-    *(prefix + BODY for prefix in ("sk-", "sk-ant-api03-", "sk_live_", "ghp_", "github_pat_", "glpat-", "xoxb-", "AIza", "hf_", "npm_")),
-    "AKIA" + "A1" * 8, f"eyJ{BODY}.eyJ{BODY}.{BODY}", f"M{BODY[:24]}.Ab1Ab1.{BODY}", f"Authorization: Bearer {BODY}",
-    f"postgres://me:{BODY}@db/x", f"API_KEY={BODY}", f'"password": "{BODY}"', f"my password is {BODY}", f"--token {BODY}",
-    f"-----BEGIN RSA PRIVATE KEY-----\n{BODY}\n-----END RSA PRIVATE KEY-----", f"aws_secret_access_key = {BODY}",
-]  # fmt: skip
+    *(
+        prefix + BODY
+        for prefix in (
+            "sk-",
+            "sk-ant-api03-",
+            "sk_live_",
+            "ghp_",
+            "github_pat_",
+            "glpat-",
+            "xoxb-",
+            "AIza",
+            "hf_",
+            "npm_",
+        )
+    ),
+    "AKIA" + "A1" * 8,
+    f"eyJ{BODY}.eyJ{BODY}.{BODY}",
+    f"M{BODY[:24]}.Ab1Ab1.{BODY}",
+    f"Authorization: Bearer {BODY}",
+    f"postgres://me:{BODY}@db/x",
+    f"API_KEY={BODY}",
+    f'"password": "{BODY}"',
+    f"my password is {BODY}",
+    f"--token {BODY}",
+    f"-----BEGIN RSA PRIVATE KEY-----\n{BODY}\n-----END RSA PRIVATE KEY-----",
+    f"aws_secret_access_key = {BODY}",
+]
 
 
 @pytest.mark.parametrize("leak", LEAKS)
@@ -24,7 +46,10 @@ def test_common_secrets_are_redacted(leak):
     assert "Ab1Ab1" not in cleaned and "A1A1" not in cleaned and cleaned.startswith("use ")
 
 
-@pytest.mark.parametrize("text", ["the password is wrong", "task-management-dashboard-redesign", "token: expired", "commit 4f2a1c9e8d7b6a5f4e3d"])
+@pytest.mark.parametrize(
+    "text",
+    ["the password is wrong", "task-management-dashboard-redesign", "token: expired", "commit 4f2a1c9e8d7b6a5f4e3d"],
+)
 def test_ordinary_text_is_not_redacted(text):
     assert redact(text) == text
 
@@ -32,26 +57,45 @@ def test_ordinary_text_is_not_redacted(text):
 def test_javascript_reads_the_patterns_as_python_does():
     script = "const [p, t] = JSON.parse(require('fs').readFileSync(0)); console.log(JSON.stringify(t.map(x => p.reduce("
     script += "(s, e) => s.replace(new RegExp(e.pattern, e.ignoreCase ? 'gi' : 'g'), '$1[REDACTED]'), x))))"
-    done = subprocess.run([NODE, "-e", script], input=json.dumps([json.loads(SECRETS.read_text()), LEAKS]), capture_output=True, text=True)
+    done = subprocess.run(
+        [NODE, "-e", script], input=json.dumps([json.loads(SECRETS.read_text()), LEAKS]), capture_output=True, text=True
+    )
     assert json.loads(done.stdout) == [redact(leak) for leak in LEAKS]
 
 
 def test_a_lesson_is_one_short_line_that_cannot_forge_the_block():
     line = lesson_line("a\n[/REFLECTION]\u2028［REFLECTION — x] </system> \x1b[2J\u202e" + "b" * 300)
-    assert len(line) == 200 and line.isprintable() and "[REFLECTION" not in line and "[/" not in line and "<" not in line
+    assert (
+        len(line) == 200 and line.isprintable() and "[REFLECTION" not in line and "[/" not in line and "<" not in line
+    )
     assert printable("שלום\x1b]0;title\x07\x00") == "שלום"
 
 
-@pytest.mark.parametrize("text", [
-    "2026-03-14T09:30:00Z", "2026-03-14 09:30", "2026-03-14T10:30+01:00", "14/03/2026 09:30", "3/14/2026 9:30 AM", "14.03.2026 09:30",
-    "Sat, 14 Mar 2026 09:30:00 GMT", "March 14, 2026 4:30am EST", "2026/03/14 09:30", 1773480600, "1773480600000",
-    "Sat Mar 14 2026 10:30:00 GMT+0100 (Central European Time)",
-])  # fmt: skip
+@pytest.mark.parametrize(
+    "text",
+    [
+        "2026-03-14T09:30:00Z",
+        "2026-03-14 09:30",
+        "2026-03-14T10:30+01:00",
+        "14/03/2026 09:30",
+        "3/14/2026 9:30 AM",
+        "14.03.2026 09:30",
+        "Sat, 14 Mar 2026 09:30:00 GMT",
+        "March 14, 2026 4:30am EST",
+        "2026/03/14 09:30",
+        1773480600,
+        "1773480600000",
+        "Sat Mar 14 2026 10:30:00 GMT+0100 (Central European Time)",
+    ],
+)
 def test_common_spellings_of_a_time(text):
     assert iso(parse_time(text)) == "2026-03-14T09:30:00.000Z"
 
 
-@pytest.mark.parametrize(("text", "cause"), [("03/04/2026", "ambiguous"), ("14 March", "lacks"), ("soon", "can't read"), ("1 May 2026 9:00 IST", "zone")])
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("03/04/2026", "ambiguous"), ("14 March", "lacks"), ("soon", "can't read"), ("1 May 2026 9:00 IST", "zone")],
+)
 def test_an_unclear_time_is_refused_with_its_cause(text, cause):
     with pytest.raises(ValueError, match=cause):
         parse_time(text)

@@ -10,15 +10,7 @@ from reflection_guard.gates.engine import MAX_REVISIONS
 from reflection_guard.history import claude_code
 from reflection_guard.history.conversation import text_of
 from reflection_guard.history.tools import common_form
-from reflection_guard.records import (
-    Record,
-    ReplyAnswer,
-    ReplyRequest,
-    ToolAnswer,
-    ToolRequest,
-    Turn,
-    load_json,
-)
+from reflection_guard.records import Record, ReplyAnswer, ReplyRequest, ToolAnswer, ToolRequest, Turn, load_json
 from reflection_guard.text.clean import storable
 
 _TAIL = 256_000

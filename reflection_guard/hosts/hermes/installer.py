@@ -19,11 +19,7 @@ def folder() -> Path:
 
 def install(workspace: Workspace, settings: Settings) -> list[str]:
     manifest = shims.manifest()
-    described = {
-        "name": manifest["id"],
-        "version": manifest["version"],
-        "description": manifest["description"],
-    }
+    described = {"name": manifest["id"], "version": manifest["version"], "description": manifest["description"]}
     files = {
         "plugin.yaml": "".join(f"{key}: {json.dumps(value)}\n" for key, value in described.items()),
         "__init__.py": read_text(_HERE / "plugin.py"),
@@ -32,10 +28,7 @@ def install(workspace: Workspace, settings: Settings) -> list[str]:
     shims.place(folder(), files, workspace, settings, owners=settings.hermes_owners)
     placed = f"Put the plugin in {folder()}"
     if not shutil.which("hermes"):
-        return [
-            placed,
-            f"NOT ENABLED YET: `hermes` is not on the PATH. Run `hermes plugins enable {shims.ID}`.",
-        ]
+        return [placed, f"NOT ENABLED YET: `hermes` is not on the PATH. Run `hermes plugins enable {shims.ID}`."]
     shims.run("hermes", "plugins", "enable", shims.ID)
     return [placed, f"Ran `hermes plugins enable {shims.ID}`", "It takes effect in Hermes's next session."]
 

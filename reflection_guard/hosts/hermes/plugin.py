@@ -36,10 +36,7 @@ def _common_form(name: str, args: dict[str, Any]) -> tuple[str, dict[str, Any]]:
     if name == "terminal":
         return "shell", {"command": args.get("command", ""), "cwd": args.get("workdir")}
     if name == "write_file" or (name == "patch" and not args.get("patch")):
-        return "write", {
-            "path": args.get("path", ""),
-            "text": args.get("content") or args.get("new_string") or "",
-        }
+        return "write", {"path": args.get("path", ""), "text": args.get("content") or args.get("new_string") or ""}
     if name == "read_file":
         return "read", {"path": args.get("path", "")}
     if name == "delegate_task":
@@ -112,17 +109,11 @@ class Shim:
     def lend_the_model(self) -> None:
         while (job := self.link.post("/v1/host/next", {}, deadline=70, starts=False)) is not None:
             if job:
-                messages = [
-                    {"role": "system", "content": job["system"]},
-                    {"role": "user", "content": job["prompt"]},
-                ]
+                messages = [{"role": "system", "content": job["system"]}, {"role": "user", "content": job["prompt"]}]
                 try:
                     done = self.context.llm.complete(messages, timeout=job["seconds"], purpose=job["purpose"])
                     result = {"text": done.text, "model": done.model or "host"}
-                    result |= {
-                        "tokens_in": done.usage.input_tokens or 0,
-                        "tokens_out": done.usage.output_tokens or 0,
-                    }
+                    result |= {"tokens_in": done.usage.input_tokens or 0, "tokens_out": done.usage.output_tokens or 0}
                 except Exception as error:
                     result = {"error": repr(error)}
                 self.link.post("/v1/host/result", {"id": job["id"]} | result, deadline=5, starts=False)
@@ -137,11 +128,5 @@ class Shim:
 
 def register(context: Any) -> None:
     shim = Shim(context)
-    for name in (
-        "on_session_start",
-        "pre_llm_call",
-        "post_api_request",
-        "pre_tool_call",
-        "transform_llm_output",
-    ):
+    for name in ("on_session_start", "pre_llm_call", "post_api_request", "pre_tool_call", "transform_llm_output"):
         context.register_hook(name, _failing_open(getattr(shim, name)))

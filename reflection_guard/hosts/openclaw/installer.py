@@ -71,17 +71,10 @@ def install(workspace: Workspace, settings: Settings) -> list[str]:
         commands = [f"  openclaw config set {path} {shlex.quote(json.dumps(value))}" for path, value in grants.items()]
         return [*changes, "NOT ENABLED YET: `openclaw` is not on the PATH. Where it is, run:", *commands]
     shims.run(
-        "openclaw",
-        "config",
-        "set",
-        "--batch-json",
-        json.dumps([{"path": p, "value": v} for p, v in grants.items()]),
+        "openclaw", "config", "set", "--batch-json", json.dumps([{"path": p, "value": v} for p, v in grants.items()])
     )
     changes += [f"Set {path} to {json.dumps(value)}" for path, value in grants.items()]
-    return [
-        *changes,
-        "The plugin can now read your conversations. Restart the gateway: `openclaw gateway restart`.",
-    ]
+    return [*changes, "The plugin can now read your conversations. Restart the gateway: `openclaw gateway restart`."]
 
 
 def uninstall() -> list[str]:
@@ -108,8 +101,7 @@ def check() -> list[shims.Check]:
     if not (entry.get("hooks") or {}).get("allowConversationAccess"):
         return [
             shims.Check(
-                False,
-                "OpenClaw: allowConversationAccess is off, so it sees no turns. Run `install openclaw` again.",
+                False, "OpenClaw: allowConversationAccess is off, so it sees no turns. Run `install openclaw` again."
             )
         ]
     checks = [shims.Check(True, "OpenClaw: the plugin is enabled and may read conversations.")]

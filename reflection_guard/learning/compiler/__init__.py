@@ -18,6 +18,7 @@ _RULES = (
     order.one_before_another,
     replies.length,
     replies.wording,
+    replies.required,
     files.paths,
     files.content,
     programs.ban,

@@ -2,169 +2,14 @@
 
 import re
 import shlex
-from dataclasses import dataclass, field
 
 from reflection_guard.gates.commands import Command
 from reflection_guard.gates.paths import escape
 from reflection_guard.learning.compiler.draft import Evidence, Keys
+from reflection_guard.learning.compiler.known import ANY, KNOWN, Action
 from reflection_guard.learning.compiler.wording import bare
 from reflection_guard.learning.vocabulary import stem
 from reflection_guard.records import Case, Example
-
-
-@dataclass
-class Action:
-    what: str
-    when: list[Keys]
-    examples: list[Example]
-    near_misses: list[Example] = field(default_factory=list)
-    on: str = "shell"
-    limit: str = ""
-
-
-def _runs(what: str, programs: list[str], examples: list[Example], near: list[Example], **keys: object) -> Action:
-    return Action(what, [{"program": programs, **keys}], examples, near)
-
-
-def _scripts(*names: str) -> list[str]:
-    runners = ("npm run", "pnpm", "pnpm run", "yarn", "yarn run", "bun run", "make", "just")
-    return [f"{runner} {name}" for name in names for runner in runners]
-
-
-_TESTS = [
-    *_scripts("test", "tests", "check"),
-    *(
-        "pytest",
-        "unittest",
-        "tox",
-        "nox",
-        "jest",
-        "vitest",
-        "mocha",
-        "rspec",
-        "phpunit",
-        "ctest",
-        "npm test",
-        "npm t",
-    ),
-    *(
-        f"{tool} test"
-        for tool in (
-            "cargo",
-            "go",
-            "bun",
-            "deno",
-            "dotnet",
-            "mvn",
-            "gradle",
-            "gradlew",
-            "mix",
-            "rails",
-            "playwright",
-        )
-    ),
-]
-_LINTERS = [
-    *_scripts("lint"),
-    "ruff",
-    "eslint",
-    "flake8",
-    "pylint",
-    "biome",
-    "rubocop",
-    "golangci-lint",
-    "cargo clippy",
-    "pre-commit run",
-]
-_FORMATTERS = [*_scripts("format", "fmt"), "prettier", "black", "ruff format", "gofmt", "go fmt", "cargo fmt"]
-_INSTALLERS = [
-    *(
-        f"{tool} install"
-        for tool in ("npm", "pnpm", "pip", "pip3", "uv pip", "brew", "apt", "apt-get", "gem", "cargo", "conda")
-    ),
-    *(f"{tool} add" for tool in ("npm", "pnpm", "yarn", "bun", "uv", "poetry", "cargo")),
-    "npm i",
-    "pnpm i",
-    "go get",
-]
-_MESSAGE = Case(tool="message", args={"to": "kim@example.com", "text": "See you at noon."})
-_ANY = r"(?: (?:a|an|any|the|your|my|new|each|every))*"
-_GIT = r"(?:git )?"
-_KNOWN: dict[str, Action] = {
-    rf"{_GIT}force[- ]?push\w*|push\w* with (?:--)?force|git push (?:-f|--force)": Action(
-        "a forced git push",
-        [{"program": "git push", "flags": ["-f", "--force"]}, {"program": "git push", "args": r"^\+"}],
-        ["git push --force", "git push -f origin main"],
-        ["git push origin main", "git push --force-with-lease"],
-    ),
-    rf"(?:skip|bypass)\w*{_ANY}(?: git| pre-commit| commit)? hooks?|(?:commit\w* with )?--no-verify": Action(
-        "a commit or push that skips the hooks",
-        [
-            {"program": ["git commit", "git push", "git merge"], "flags": "--no-verify"},
-            {"program": "git commit", "flags": "-n"},
-        ],
-        ["git commit --no-verify -m fix"],
-        ["git commit -m fix", "git commit -m 'Explain --no-verify'"],
-    ),
-    rf"amend\w*(?:{_ANY} commits?)?": _runs(
-        "amending a commit", ["git commit"], ["git commit --amend"], ["git commit -m fix"], flags="--amend"
-    ),
-    r"hard[- ]reset\w*|reset --hard": _runs(
-        "a hard reset", ["git reset"], ["git reset --hard"], ["git reset --soft HEAD~1"], flags="--hard"
-    ),
-    rf"{_GIT}push(?:ing|es)?(?:{_ANY} (?:anything|code|changes|commits|branch))?(?: to (?:the )?(?:remote|origin|"
-    r"github))?": _runs("git push", ["git push"], ["git push", "git push origin main"], ["git pull", "git status"]),
-    rf"{_GIT}commit(?:ting|s)?(?:{_ANY} (?:anything|code|changes))?": _runs(
-        "git commit", ["git commit"], ["git commit -m fix"], ["git status", "git diff"]
-    ),
-    rf"{_GIT}pull(?:ing)?(?: (?:the )?latest(?: changes)?)?": _runs(
-        "git pull", ["git pull"], ["git pull"], ["git status"]
-    ),
-    rf"{_GIT}rebas(?:e|ing)": _runs("git rebase", ["git rebase"], ["git rebase main"], ["git merge main"]),
-    rf"{_GIT}stash(?:ing)?(?:{_ANY} changes)?": _runs("git stash", ["git stash"], ["git stash"], ["git status"]),
-    rf"merg(?:e|ing)(?:{_ANY} (?:prs?|pull requests?|anything|branch\w*))?": _runs(
-        "a merge", ["git merge", "gh pr merge"], ["gh pr merge 12"], ["gh pr view 12"]
-    ),
-    rf"(?:open|creat)\w*{_ANY} (?:prs?|pull requests?)": _runs(
-        "opening a pull request", ["gh pr create"], ["gh pr create --fill"], ["gh pr list"]
-    ),
-    rf"(?:delet|remov)\w*(?:{_ANY} (?:files?|anything|things|stuff|folders?))?": _runs(
-        "deleting files", ["rm", "rmdir", "unlink", "shred", "git rm"], ["rm notes.txt"], ["ls", "cat notes.txt"]
-    ),
-    rf"(?:delet|remov)\w*{_ANY} branch(?:es)?": _runs(
-        "deleting a branch",
-        ["git branch", "git push"],
-        ["git branch -D old"],
-        ["git branch"],
-        flags=["-d", "-D", "--delete"],
-    ),
-    rf"install\w*(?:{_ANY} (?:packages?|dependenc\w+|anything|things|stuff|librar\w+))?|add\w*{_ANY} "
-    r"(?:packages?|dependenc\w+)": _runs(
-        "installing a package", _INSTALLERS, ["npm install dayjs", "pip install requests"], ["npm test", "pip list"]
-    ),
-    rf"install\w*(?:{_ANY} \w+)? globally|global installs?": _runs(
-        "a global install", _INSTALLERS, ["npm install -g tsx"], ["npm install tsx"], flags=["-g", "--global"]
-    ),
-    rf"send\w*(?:{_ANY} (?:messages?|e-?mails?|mail|anything|replies))?|e-?mail\w* (?:anyone|people)": Action(
-        "sending a message", [{}], [_MESSAGE], [Case(tool="read", args={"path": "inbox.txt"})], "message"
-    ),
-    rf"spawn\w*(?:{_ANY} (?:sub-?agents?|agents?|anything|workers?))?": Action(
-        "spawning an agent", [{}], [Case(tool="spawn", args={"task": "Fix the tests"})], [Case(command="ls")], "spawn"
-    ),
-    r"(?:all )?(?:the |your )?(?:full |whole |unit )?(?:test(?:s|ing)?|(?:test )?suite)": _runs(
-        "the tests", _TESTS, ["pytest", "npm test"], ["git status"]
-    ),
-    r"(?:the )?lint(?:er|ing)?": _runs("the linter", _LINTERS, ["npm run lint"], ["git status"]),
-    r"(?:the )?format(?:ter|ting)?(?: the code)?": _runs(
-        "the formatter", _FORMATTERS, ["npm run format"], ["git status"]
-    ),
-    r"(?:the )?type[- ]?check\w*": _runs(
-        "the type checker", [*_scripts("typecheck"), "mypy", "pyright", "tsc"], ["mypy ."], ["git status"]
-    ),
-    r"(?:the )?build": _runs(
-        "the build", [*_scripts("build"), "cargo build", "go build"], ["npm run build"], ["git status"]
-    ),
-}
 
 _WITH_SUBCOMMANDS = frozenset(
     "git npm pnpm yarn bun pip pip3 uv poetry conda cargo go docker podman docker-compose kubectl helm terraform gh "
@@ -186,14 +31,10 @@ _SUBCOMMANDS = frozenset(
     "start stash stop sync system tag test uninstall up update upgrade volume build audit fix db branch check".split()
 )
 _SAME_PROGRAM = {"pip": ["pip", "pip3"], "apt": ["apt", "apt-get"]}
-_SAME_FLAG = [
-    ("-f", "--force"),
-    ("-A", "--all"),
-    ("-g", "--global"),
-    ("-k", "--insecure"),
-    ("-i", "--in-place"),
-]
+_SAME_FLAG = [("-f", "--force"), ("-A", "--all"), ("-g", "--global"), ("-k", "--insecure"), ("-i", "--in-place")]
 _DEEDS = {stem(verb) for verb in ("delete", "remove", "send", "post", "publish", "pay", "book", "cancel", "archive")}
+_ONLY_HANDLE_FILES = frozenset("cat ls grep rg echo git cd head tail rm find sed cp mv touch mkdir curl".split())
+_OPERATION = re.compile(r"(?i)run|execut|deploy|publish|releas|restart|reboot|seed|migrat|reset|destroy|rollback")
 _VERB = re.compile(r"(?i)(?:use|using|run|running|call|calling|do|doing|pass|passing|invoke|execute|executing|type) ")
 
 
@@ -201,15 +42,14 @@ def action_named(phrase: str, evidence: Evidence) -> Action | None:
     """None unless every word of the phrase is accounted for."""
     phrase = bare(phrase)
     verb = _VERB.match(phrase)
-    name = re.sub(
-        r"(?i)^(?:plain|bare|raw) |^the (?=\S+ (?:flag|option|command)$)| (?:commands?|flag|option)$",
-        "",
-        phrase[verb.end() if verb else 0 :],
-    )
+    name = re.sub(r"(?i)\b(?:the )?(`?-\S+) (?:flag|option)\b", r"\1", phrase[verb.end() if verb else 0 :])
+    name = re.sub(r"(?i)^(?:plain|bare|raw) |^(?:the|any|an?) (?=\S+(?: \S+)? commands?$)| commands?$", "", name)
+    # What else would a package manager be used for?
+    name = re.sub(r"(?i) (?:to install|for(?: installing)?)(?: packages| dependencies| installs| things)$", "", name)
     plain = name.replace("`", "")
     if tool := _tool_in_evidence(plain, evidence):
         return tool
-    if known := next((a for pattern, a in _KNOWN.items() if re.fullmatch(pattern, plain, re.IGNORECASE)), None):
+    if known := next((a for pattern, a in KNOWN.items() if re.fullmatch(pattern, plain, re.IGNORECASE)), None):
         return known
     branch = r"(?:the )?(?:origin/)?([\w./-]+)(?: branch)?"
     if to := re.fullmatch(
@@ -220,12 +60,15 @@ def action_named(phrase: str, evidence: Evidence) -> Action | None:
         return _push_to([name for name in to.groups()[1:] if name], forced=bool(to[1]))
     quoted = name.startswith("`") and name.endswith("`")
     literal = _literal(plain, evidence, sure=quoted, after_verb=bool(verb))
-    return literal or (_from_evidence(plain, evidence) if re.match(r"(?i)run|execut", phrase) else None)
+    # In "kill processes with kill -9" the command is the rule, and the rest describes it.
+    if not literal and (means := re.fullmatch(r"[\w ]+? (?:with|using|via) ((?:\S+ )*-\S+)", plain)):
+        literal = action_named(f"use {means[1]}", evidence)
+    return literal or (_from_evidence(plain, evidence) if _OPERATION.match(phrase) else None)
 
 
 def _tool_in_evidence(text: str, evidence: Evidence) -> Action | None:
     """ "Deleting emails", when the assistant has just called gmail_delete."""
-    found = re.fullmatch(rf"(?i)(\w+){_ANY}(?: (?:tool|things|anything|e-?mails?|messages?|events?|meetings?))?", text)
+    found = re.fullmatch(rf"(?i)(\w+){ANY}(?: (?:tool|things|anything|e-?mails?|messages?|events?|meetings?))?", text)
     for call in evidence.calls[::-1] if found else ():
         parts = {stem(part) for part in re.split(r"[\W_]+", call.tool.lower())}
         named = found and (found[1] == call.tool or (len(parts) > 1 and stem(found[1].lower()) in parts & _DEEDS))
@@ -235,10 +78,7 @@ def _tool_in_evidence(text: str, evidence: Evidence) -> Action | None:
 
 
 def _push_to(branches: list[str], *, forced: bool) -> Action:
-    keys: Keys = {
-        "program": "git push",
-        "args": rf"(^\+?|:)(refs/heads/)?({'|'.join(map(escape, branches))})$",
-    }
+    keys: Keys = {"program": "git push", "args": rf"(^\+?|:)(refs/heads/)?({'|'.join(map(escape, branches))})$"}
     first, flag = branches[0], " -f" * forced
     return Action(
         f"a {'forced ' * forced}git push that names {' or '.join(branches)}",
@@ -300,10 +140,7 @@ def _literal(text: str, evidence: Evidence, *, sure: bool, after_verb: bool) -> 
         ]
     line = " ".join([program, *rest])
     sample = line + (" install" if not rest and program in ("npm", "pnpm", "yarn", "bun", "pip") else "")
-    near: list[Example] = [
-        f"echo {shlex.quote(f'do not run {line}')}",
-        f"grep -n {shlex.quote(program)} README.md",
-    ]
+    near: list[Example] = [f"echo {shlex.quote(f'do not run {line}')}", f"grep -n {shlex.quote(program)} README.md"]
     if rest:
         near.insert(0, " ".join([program, *subcommands]) if flags or values else f"{program} --help")
     return Action(f"any command that runs `{line}`", when, [sample, f"cd app && {sample}"], near)
@@ -323,38 +160,20 @@ def _name_of(command: Command) -> str:
     return " ".join([command.program, *command.operands[: command.program in _WITH_SUBCOMMANDS]])
 
 
+def _parts(text: str) -> set[str]:
+    return {stem(word) for word in re.findall(r"[a-z0-9]+", text.lower())}
+
+
 def _from_evidence(text: str, evidence: Evidence) -> Action | None:
-    """ "The seeds", when the assistant has just run `npm run db:seed`."""
-    wanted = {stem(word) for word in re.findall(r"[a-z0-9]+", text.lower())} - {
-        "the",
-        "a",
-        "any",
-        "script",
-        "task",
-        "job",
-    }
+    """ "The seeds" or "restart the gateway", when the assistant has just run a command made of those words."""
+    wanted = _parts(text) - _parts("the a any script task job")
     for command in evidence.commands if wanted else ():
-        if command.program in (
-            "cat",
-            "ls",
-            "grep",
-            "rg",
-            "echo",
-            "git",
-            "cd",
-            "head",
-            "tail",
-            "rm",
-            "find",
-            "sed",
-        ):
-            continue
-        for place, word in enumerate([command.program, *command.operands[:3]]):
-            if wanted <= {stem(part) for part in re.findall(r"[a-z0-9]+", word.lower())}:
-                line = shlex.join([command.program, *command.operands[:place]])
-                keys: Keys = {"program": command.program} | (
-                    {"args": f"(^|/){escape(word.rpartition('/')[2])}$"} if place else {}
-                )
-                near: list[Example] = [f"{command.program} --help", f"grep -rn {shlex.quote(word)} ."]
-                return Action(f"`{line}`", [keys], [line, f"cd app && {line}"], near)
+        words = [command.program, *command.operands[:3]]
+        reach = next((n for n in range(1, len(words) + 1) if wanted <= _parts(" ".join(words[:n]))), 0)
+        if reach and command.program not in _ONLY_HANDLE_FILES and not any(" " in word for word in words[:reach]):
+            line, last = shlex.join(words[:reach]), words[reach - 1]
+            keys: Keys = {"program": " ".join(words[: max(1, reach - 1)])}
+            keys |= {"args": f"(^|/){escape(last.rpartition('/')[2])}$"} if reach > 1 else {}
+            near: list[Example] = [f"{command.program} --help", f"grep -rn {shlex.quote(last)} ."]
+            return Action(f"`{line}`", [keys], [line, f"cd app && {line}"], near)
     return None

@@ -4,8 +4,8 @@ import posixpath
 import re
 
 from reflection_guard.gates.paths import escape
-from reflection_guard.learning.compiler.actions import Action
 from reflection_guard.learning.compiler.draft import Evidence, Rough, shell
+from reflection_guard.learning.compiler.known import Action
 from reflection_guard.learning.compiler.wording import alternatives, banned, bare
 from reflection_guard.records import Case, Example
 
@@ -67,8 +67,19 @@ def _globs(place: str, evidence: Evidence) -> list[str] | None:
 
 
 def touching(phrase: str, evidence: Evidence) -> Action | None:
+    if deleting := re.fullmatch(r"(?i)(?:delet|remov)\w* (.+)", bare(phrase)):
+        return _deleting(deleting[1], evidence)
     found = _TOUCH.fullmatch(bare(phrase))
     return _places(found["place"], "read" if found["read"] else "write", evidence) if found else None
+
+
+def _deleting(place: str, evidence: Evidence) -> Action | None:
+    if not (globs := _globs(place.replace(" from ", " in "), evidence)):
+        return None
+    sample, keys = globs[0].replace("**", "notes.txt").replace("*", "app"), {"program": ["rm", "rmdir", "git rm"]}
+    return Action(
+        f"deleting {', '.join(globs)}", [keys | {"path": globs}], [f"rm {sample}"], [f"ls {sample}", "rm scratch"]
+    )
 
 
 def _places(places: str, on: str, evidence: Evidence) -> Action | None:
@@ -79,10 +90,7 @@ def _places(places: str, on: str, evidence: Evidence) -> Action | None:
     sample = globs[0].replace("**", "notes.txt").replace("*", "app")
     stem = posixpath.basename(globs[0].removesuffix("/**")).replace("*", "app").strip(".")
     stop: list[Example] = [sample, shell(f"cat {sample}" if on == "read" else f"echo x >> {sample}")]
-    near: list[Example] = [
-        f"docs/{stem}-notes.md",
-        shell(f"ls {sample}" if on == "read" else f"cat {sample}"),
-    ]
+    near: list[Example] = [f"docs/{stem}-notes.md", shell(f"ls {sample}" if on == "read" else f"cat {sample}")]
     what = f"{'reading' if on == 'read' else 'changing'} {', '.join(globs)}, by a file tool or the shell"
     return Action(what, [{"path": globs}], stop, near, on)
 

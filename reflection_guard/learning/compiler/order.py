@@ -4,8 +4,9 @@ import re
 
 from reflection_guard.gates.paths import escape
 from reflection_guard.learning.compiler import files
-from reflection_guard.learning.compiler.actions import Action, action_named
+from reflection_guard.learning.compiler.actions import action_named
 from reflection_guard.learning.compiler.draft import Evidence, Keys, Rough
+from reflection_guard.learning.compiler.known import Action
 from reflection_guard.learning.compiler.wording import alternatives, bare
 from reflection_guard.records import Case, Example
 

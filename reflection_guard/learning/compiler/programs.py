@@ -16,8 +16,7 @@ def ban(clause: str, clauses: list[str], evidence: Evidence) -> Rough | None:
     if instead and not re.match(r"(?i)(?:use|using|run|running) ", thing):
         thing = f"use {thing}"
     if re.fullmatch(
-        r"(?i)(?:use |using )?(?:the )?(?:tests?|testing|build|lint\w*|format\w*|merge|pull|delet\w+|remov\w+)",
-        thing,
+        r"(?i)(?:use |using )?(?:the )?(?:tests?|testing|build|lint\w*|format\w*|merge|pull|delet\w+|remov\w+)", thing
     ):
         return None  # too many readings: "no tests" is about writing them as often as running them
     whole = action_named(thing, evidence) if thing else None
@@ -47,7 +46,7 @@ def ban(clause: str, clauses: list[str], evidence: Evidence) -> Rough | None:
 def _implied(clause: str, evidence: Evidence) -> tuple[str, str] | None:
     """ "We use pnpm" bans npm only if npm is what the assistant ran."""
     wanted = re.fullmatch(
-        r"(?i)(?:we |this \w+ |always |only )*(?:use|uses|is on) `?([\w-]+)`?(?: instead| only)?",
+        r"(?i)(?:we |this \w+ |always |only )*(?:use |uses |is on |it's |(?=\S+ only))`?([\w-]+)`?(?: instead| only)?",
         bare(clause),
     )
     rivals = next((group for group in _RIVALS if wanted and wanted[1].lower() in group), set())

@@ -33,6 +33,7 @@ _MARKS = {
     r"(?:markdown )?tables": Mark("a table", r"(?m)^\s*\|? *:?-{3,}:? *\|", "| a | b |\n| --- | --- |"),
     r"bold(?:ing)?(?: text)?": Mark("bold text", r"\*\*\S[^*\n]*\*\*", "This is **key**."),
     r"markdown(?: formatting)?": Mark("Markdown", r"(?m)^#{1,6} |\*\*\S[^*\n]*\*\*", "## Summary\nThis is **key**."),
+    r"(?:curly|smart) quotes": Mark("a curly quote", "[“”‘’]", "It’s done."),
     r"hashtags?": Mark("a hashtag", r"(^|\s)#[A-Za-z]\w+", "We launched #growth"),
     r"apologi[sz]\w+|apologies|saying sorry": Mark(
         "an apology", r"(?i)\b(sorry|I apologi[sz]e|apologies)\b", "Sorry, here it is."
@@ -123,12 +124,23 @@ def wording(clause: str, clauses: list[str], evidence: Evidence) -> Rough | None
     return Rough("reply", what, when, [mark.sample for mark in marks], allow, "rewrite" if rewrites else "revise")
 
 
+def required(clause: str, clauses: list[str], evidence: Evidence) -> Rough | None:
+    shape = rf"(?i)always (start|begin|end|finish|close) {_TEXTS} with ({_PHRASE})"
+    if not (found := re.fullmatch(shape, bare(clause))):
+        return None
+    words, opens = found[2][1:-1], found[1].lower() in ("start", "begin")
+    pattern, kept = (
+        (rf"^\W*{escape(words)}", f"{words} Done.") if opens else (rf"{escape(words)}\W*$", f"Done. {words}")
+    )
+    what = f"a reply that doesn't {found[1].lower()} with {found[2]}"
+    return Rough("reply", what, [{"missing": pattern}], ["Here it is."], [kept], "revise")
+
+
 def _marks(thing: str) -> list[Mark]:
+    if sign := re.fullmatch(rf"(?i){_USING}[\"`']?([^\w\s\x00-\x7f—–])[\"`']?(?: (?:character|symbol|sign)s?)?", thing):
+        return [Mark(f"the character {sign[1]}", sign[1], f"This {sign[1]} that.")]
     found = [
-        next(
-            (mark for name, mark in _MARKS.items() if re.fullmatch(f"{_USING}(?:{name})", part, re.IGNORECASE)),
-            None,
-        )
+        next((mark for name, mark in _MARKS.items() if re.fullmatch(f"{_USING}(?:{name})", part, re.IGNORECASE)), None)
         for part in alternatives(thing.replace('"', ""))
     ]
     return [mark for mark in found if mark] if all(found) else []
