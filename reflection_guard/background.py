@@ -113,7 +113,8 @@ class Background:
 
     async def catch_up(self) -> None:
         """Take in changes from other processes, and put what is in memory or the queue into the store."""
-        self._publish()
+        with suppress(StoreUnavailable):  # what is held in memory may still reach the queue file
+            self._publish()
         self.hot.flush()
         self.learner.drain()
         self._to_learn.set()

@@ -31,6 +31,10 @@ USER_CUES = {
     "request": r"\b(?:can|could|would|will) (?:you|we|i)\b|\blet's\b|\bi'd like (?:to|you|a)\b",
     "next": r"\b(?:now|next|also|as well|too|another|move on|continue|go ahead)\b",
     "asks": _START + r"(?:what|how|which|where|when|who|is|are|does|do i|do we|should|any)\b[^.!\n]*(?:\?|$)",
+    "verdict": _START
+    + r"(?:(?:no|nope) )?(?:(?:that|this|you|your \w+)(?:'s|'re| is| are| was)(?: \w+ly| just| all)? |you got \w+ )?"
+    r"(?:wrong|incorrect|false|mistaken|not (?:quite )?(?:right|true|correct|accurate|what i (?:asked|meant|wanted|said)))"
+    r"\b(?! (?:path|password|number|with))",
     "wrong": r"\b(?:wrong|incorrect|inaccurate|false|untrue|mistaken|backwards|nonsense|outdated|way off|a lie)\b",
     "thats_not": r"\b(?:that|this|it|those|these|they)(?:'s|'re| is| are| was| were)?(?: \w+ly| just| still)? "
     r"(?:not|isn't|aren't|wasn't|weren't)\b(?! (?:bad|a problem|working|your fault|urgent|loading|showing))",
@@ -137,7 +141,7 @@ ASSISTANT_CUES = {
 _USER = {name: re.compile(pattern, re.DOTALL) for name, pattern in USER_CUES.items()}
 _ASSISTANT = {name: re.compile(pattern, re.DOTALL) for name, pattern in ASSISTANT_CUES.items()}
 BLAME = frozenset(
-    "not_what invented you_didnt you_omitted you_harmed you_should why_you told repeated i_meant i_thought "
+    "verdict not_what invented you_didnt you_omitted you_harmed you_should why_you told repeated i_meant i_thought "
     "unasked scope stop_doing thats_not wrong dislike doubt".split()
 )
 RULE = frozenset(("dont", "never", "no_thing", "always", "house_rule", "contrast", "instead", "opens_no"))

@@ -36,7 +36,7 @@ def features(own_words: str, assistant: str, encoder: Encoder | None) -> Feature
     named = dict.fromkeys(cues(text.lower(), reply, shouted), 1.0)
 
     focus = " ".join(part[:300] for part in parts if part in ranked[:2])
-    tokens = ["^", *re.findall(r"[a-z']+|[?!.,]", re.sub(r"\d+", " num ", focus.lower()))]
+    tokens = ["^", *re.findall(r"[a-z']+|[?!,]", re.sub(r"\d+", " num ", focus.lower()))]
     grams = {*tokens, *(" ".join(pair) for pair in pairwise(tokens))}
     named |= {f"word {gram}": 2 / len(grams) ** 0.5 for gram in grams}
     if encoder is None:

@@ -69,7 +69,8 @@ def lengthened(rows: list[Row]) -> list[Row]:
 def fit_signed(matrix: Any, truth: Any, weights: Any, names: list[str]) -> Any:
     """Logistic regression in which a cue of blame never speaks for OK, nor an excuse for a correction."""
     expected = dict.fromkeys(cues.BLAME, 1.0) | dict.fromkeys(cues.RULE | cues.HINT, 0.3)
-    expected |= dict.fromkeys(cues.EXCUSE, -1.0) | {"dont": 1.0, "never": 1.0, "undo": 1.0, "i_thought": 2.0}
+    expected |= dict.fromkeys(cues.EXCUSE, -1.0) | {"dont": 1.0, "never": 1.0, "undo": 1.0, "i_thought": 2.0, "verdict": 5.0}
+    expected |= {"blame_twice": 0.1, "you_omitted": 2.0, "you_harmed": 2.0}
     prior = np.array([expected.get(name, 0.0) for name in names] + [0.0] * (matrix.shape[1] - len(names)))
     bounds = [(mean / 2, None) if mean > 0 else (None, mean / 2) if mean < 0 else (None, None) for mean in prior]
 

@@ -1,23 +1,28 @@
 from tests.fakes.models import Use, verdict
 from tests.hosts import real
-from tests.support import HEADING
+from tests.support import HEADING, until
 
 
 def test_hermes_learns_gets_the_block_and_is_held_by_gates(user, model_server, tmp_path):
     steps = []
-    model_server.script = lambda asked: (
-        verdict("No em dashes")
-        if "You read one exchange" in asked.text
-        else steps.pop(0)
-        if steps and asked.get("tools")
-        else "Done."
-    )
+
+    def script(asked):
+        if "You read one exchange" in asked.text:
+            return verdict("No em dashes")
+        if asked.get("tools"):
+            until(lambda: user.json("corrections"))  # Hermes must stay up while it lends its model
+        return steps.pop(0) if steps and asked.get("tools") else "Done."
+
+    model_server.script = script
     real.set_up_hermes(user.env, model_server)
-    user.env["REFLECTION_GUARD_JUDGE"] = "local"
     assert "plugins enable" in user.run("install", "hermes").stdout
     real.hermes(user.env, tmp_path, "I told you, no em dashes!")
     user.settle()
     assert [lesson["text"] for lesson in user.json("lessons")] == ["No em dashes"]
+    assert user.json("corrections")[0]["judge"] == "host"
+    user.env["REFLECTION_GUARD_JUDGE"] = "local"
+    user.run("stop")
+    user.serve()
 
     block = 'message = "No mkdir."\n[[when]]\nprogram = "mkdir"\n[[unless]]\nsaid = "AGREED"\n'
     rewrite = 'message = "No delve."\naction = "rewrite"\n[[when]]\non = "reply"\ntext = "delve"\nreplace = "look"\n'

@@ -205,6 +205,12 @@ def test_order_gates_see_earlier_calls_and_what_was_said(world):
         assert made.exists() == exists
 
 
+def test_with_nobody_to_ask_the_built_in_gate_keeps_our_files_as_they_are(world):
+    world.script.steps = [exec_(f"touch {world.user.workspace.classifier_prompt}")]
+    world.gateway.say("Change your own prompt")
+    assert "pproval" in world.script.turns[-1].last and not world.user.workspace.classifier_prompt.exists()
+
+
 def test_a_path_gate_sees_the_write_tool(world):
     world.user.run(
         "gates", "add", world.user.file("env.toml", 'message = "Not .env."\n[[when]]\non = "write"\npath = ".env"\n')

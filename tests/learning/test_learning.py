@@ -24,6 +24,7 @@ def states(store):
         ("Pushed 🎉", "Stop using emoji, and never push to main.", ["Stop using emoji", "Never push to main"]),
         ("It's full — of them.", "That's full of em dashes. Please don't use them.", ["Don't use em dashes"]),
         ("Here is the total.", "that's wrong", []),
+        ("It is 12.", "Wrong.", []),
         ("I placed the box.", "no, move it up", []),
     ],
 )

@@ -72,9 +72,7 @@ class Shim:
         answer = self.link.post("/v1/turn", turn | {"notices": True}, "hermes pre_llm_call")
         if answer is None:
             return self.link.spool(turn) if owner else None
-        if not self.lending:
-            self.lending = True
-            threading.Thread(target=self.lend_the_model, daemon=True).start()
+        self.start_lending()
         notice = (
             answer.get("notice") and f"[Tell the user: {answer['notice']} They can run `reflection-guard proposals`.]"
         )
@@ -106,6 +104,11 @@ class Shim:
         answer = self.link.post("/v1/reply", reply, "hermes transform_llm_output")
         return answer["text"] if answer and answer["action"] == "rewrite" else None
 
+    def start_lending(self) -> None:
+        if not self.lending:
+            self.lending = True
+            threading.Thread(target=self.lend_the_model, daemon=True).start()
+
     def lend_the_model(self) -> None:
         while (job := self.link.post("/v1/host/next", {}, deadline=70, starts=False)) is not None:
             if job:
@@ -124,6 +127,7 @@ class Shim:
         deadline = time.monotonic() + 4
         while self.link.post("/v1/context", {}) is None and time.monotonic() < deadline and self.link.is_starting():
             time.sleep(0.1)
+        self.start_lending()
 
 
 def register(context: Any) -> None:
