@@ -6,7 +6,15 @@ from typing import Annotated, Any, Literal, Self
 
 import re2
 import tomli_w
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    ValidationError,
+    model_validator,
+)
 
 from reflection_guard.errors import GuardError, TooLarge, explain
 from reflection_guard.gates.paths import glob_pattern
@@ -61,7 +69,7 @@ def _tool(name: str) -> str:
 
 
 OneOrMany = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
-Words = Annotated[str, Field(pattern=r"\S"), AfterValidator(str.strip)]
+Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Pattern = Annotated[str, Field(min_length=1), AfterValidator(_pattern)]
 Limit = Annotated[int, Field(ge=0)] | None
 

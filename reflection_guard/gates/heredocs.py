@@ -8,6 +8,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from reflection_guard.errors import TooLarge
+
+MAX_DOCUMENTS = 1_000
 PLACEHOLDER = "here-document-%-"
 
 _BARE = re.compile(
@@ -41,6 +44,8 @@ def lift(line: str) -> tuple[str, dict[str, HereDocument]]:
             continue
         if token.lastgroup == "end":
             name, end = f"{PLACEHOLDER}{len(documents)}", re.sub(r"""['"\\]""", "", token["end"])
+            if len(documents) >= MAX_DOCUMENTS:
+                raise TooLarge(f"the shell line has over {MAX_DOCUMENTS:,} here-documents")
             documents[name] = HereDocument(expands=end == token["end"])
             waiting.append((documents[name], (r"\t*" if token["strip"] else "") + re.escape(end)))
             text = f"<{name} "

@@ -13,6 +13,7 @@ from reflection_guard.gates.heredocs import HereDocument, lift, substitutions
 MAX_SYNTAX = 8_000_000
 MAX_COMMANDS = 5_000
 MAX_OPERATORS = 50_000
+MAX_PIPES = 1_000
 MAX_DEPTH = 32
 
 _BASH = Language(tree_sitter_bash.language())
@@ -45,8 +46,10 @@ def parse(line: str, depth: int = 0) -> list[Simple]:
     source, documents = lift(line)
     if len(source) > MAX_SYNTAX:
         raise TooLarge(f"the shell line has over {MAX_SYNTAX:,} characters outside here-documents")
-    if len(source) > MAX_OPERATORS:
-        bare = _STRING.sub("", source)
+    if len(source) > MAX_PIPES:
+        bare = _STRING.sub(" ", source, MAX_OPERATORS + 1)
+        if bare.count("|") > MAX_PIPES:  # the grammar takes quadratic time over a long pipeline
+            raise TooLarge(f"the shell line has over {MAX_PIPES:,} pipes")
         if sum(map(bare.count, " \n;&|()<>{}[]`$")) > MAX_OPERATORS:
             raise TooLarge(f"the shell line has over {MAX_OPERATORS:,} words and operators")
     if not hasattr(_local, "parser"):

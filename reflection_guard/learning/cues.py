@@ -33,7 +33,8 @@ USER_CUES = {
     "asks": _START + r"(?:what|how|which|where|when|who|is|are|does|do i|do we|should|any)\b[^.!\n]*(?:\?|$)",
     "verdict": _START
     + r"(?:(?:no|nope) )?(?:(?:that|this|you|your \w+)(?:'s|'re| is| are| was)(?: \w+ly| just| all)? |you got \w+ )?"
-    r"(?:wrong|incorrect|false|mistaken|not (?:quite )?(?:right|true|correct|accurate|what i (?:asked|meant|wanted|said)))"
+    r"(?:wrong|incorrect|false|mistaken|not (?:quite )?(?:right|true|correct|accurate|what i (?:asked|meant|"
+    r"wanted|said)))"
     r"\b(?! (?:path|password|number|with))",
     "wrong": r"\b(?:wrong|incorrect|inaccurate|false|untrue|mistaken|backwards|nonsense|outdated|way off|a lie)\b",
     "thats_not": r"\b(?:that|this|it|those|these|they)(?:'s|'re| is| are| was| were)?(?: \w+ly| just| still)? "

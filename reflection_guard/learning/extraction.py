@@ -56,7 +56,7 @@ _CONTRAST = _any(r"\S,? (?:not|never|instead of|rather than) \S")
 _STYLE_WISH = _any(rf"^(?:\S+ ){{0,2}}(?:{STYLE_WORDS})\b")
 _FACT = _any(
     r"^(?:we|we're|we've|i'm|i (?:live|work|report|left|take|have)|our|my|his|her|everything)\b"
-    r"|^(?!you|it\b|it's|that|this|there|they|those|these|he\b|she\b|i\b)\S+(?: \S+){0,5}?"
+    r"|^(?!here\b|you|it\b|it's|that|this|there|they|those|these|he\b|she\b|i\b)\S+(?: \S+){0,5}?"
     r"(?:'s| is| are| runs?| uses?| lives?| ends?| starts?| opens?| expires?| has| leads?| listens?) \S"
 )
 _ABOUT_THE_HOUSE = _any(r"^(?:we|we're|our|i'm (?:on|in)|this (?:repo|project))\b|\bhere$|\b(?:our|house|is on)\b")

@@ -32,7 +32,7 @@ def features(own_words: str, assistant: str, encoder: Encoder | None) -> Feature
             words += len(part.split())
     text = "\n".join(part[:600] for part in parts if part in kept)
     shouted = re.search(r"\b(?:NEVER|NOT|STOP|AGAIN|ALWAYS|MUST|TOLD|EVERY)\b", text) is not None
-    reply = clip_middle(assistant, 1500).strip().lower().replace("’", "'")
+    reply = clip_middle(assistant, 1500).strip().lower().replace("’", "'").replace("\xa0", " ")
     named = dict.fromkeys(cues(text.lower(), reply, shouted), 1.0)
 
     focus = " ".join(part[:300] for part in parts if part in ranked[:2])

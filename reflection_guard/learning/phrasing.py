@@ -17,7 +17,8 @@ _TOLD = (
 )
 _LEAD = _any(
     r"^(?:\W*\d[.)] |[-*•] |(?:no+|nope|nah|ugh+|argh|oh|hm+|um+|ew|hey|ok(?:ay)?|wait|whoa|sigh|look|dude|wrong|"
-    r"seriously|again|also|first|second|third|well|sorry|come on|remember|reminder|important|note|correction|"
+    r"(?:here's )?my feedback|rule|seriously|again|also|first|second|third|well|sorry|come on|remember|reminder|"
+    r"important|note|correction|"
     r"not true|absolutely not|thanks|hang on|hold on|stop|otherwise|however|plus|two things|one more thing)[,.:;!]+ *|"
     r"(?:and|but|so|also|please|actually|ugh+|just(?= (?:use|don't|stop|never))|once again|yet again|once more|"
     r"from now on|going forward|in (?:the )?future|next time|by the way|btw|for the (?:\w+ time|record)|"

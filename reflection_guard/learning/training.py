@@ -69,7 +69,13 @@ def lengthened(rows: list[Row]) -> list[Row]:
 def fit_signed(matrix: Any, truth: Any, weights: Any, names: list[str]) -> Any:
     """Logistic regression in which a cue of blame never speaks for OK, nor an excuse for a correction."""
     expected = dict.fromkeys(cues.BLAME, 1.0) | dict.fromkeys(cues.RULE | cues.HINT, 0.3)
-    expected |= dict.fromkeys(cues.EXCUSE, -1.0) | {"dont": 1.0, "never": 1.0, "undo": 1.0, "i_thought": 2.0, "verdict": 5.0}
+    expected |= dict.fromkeys(cues.EXCUSE, -1.0) | {
+        "dont": 1.0,
+        "never": 1.0,
+        "undo": 1.0,
+        "i_thought": 2.0,
+        "verdict": 5.0,
+    }
     expected |= {"blame_twice": 0.1, "you_omitted": 2.0, "you_harmed": 2.0}
     prior = np.array([expected.get(name, 0.0) for name in names] + [0.0] * (matrix.shape[1] - len(names)))
     bounds = [(mean / 2, None) if mean > 0 else (None, mean / 2) if mean < 0 else (None, None) for mean in prior]
@@ -82,6 +88,15 @@ def fit_signed(matrix: Any, truth: Any, weights: Any, names: list[str]) -> Any:
 
     start = np.append(prior, 0)
     return optimize.minimize(loss, start, jac=True, method="L-BFGS-B", bounds=[*bounds, (None, None)]).x
+
+
+def fit_detector(matrix: Any, truth: Any, weights: Any, names: list[str]) -> Any:
+    """The mean of a fit with the encoder's vectors and one without, since vectors carry the topic too."""
+    plain = fit_signed(matrix[:, : len(names)], truth, weights, names)
+    if matrix.shape[1] == len(names):
+        return plain
+    padded = np.concatenate([plain[:-1], np.zeros(matrix.shape[1] - len(names)), plain[-1:]])
+    return (fit_signed(matrix, truth, weights, names) + padded) / 2
 
 
 def train(rows: list[Row], seen: list[Features], *, with_encoder: bool) -> dict[str, Any]:
@@ -101,14 +116,14 @@ def train(rows: list[Row], seen: list[Features], *, with_encoder: bool) -> dict[
 
     unseen, folds = np.zeros(len(rows)), np.array([row.fold for row in rows])
     for fold in range(FOLDS):
-        values = fit_signed(matrix[folds != fold], truth[folds != fold], weights[folds != fold], names)
+        values = fit_detector(matrix[folds != fold], truth[folds != fold], weights[folds != fold], names)
         unseen[folds == fold] = matrix[folds == fold] @ values[:-1] + values[-1]
     platt = LogisticRegression(C=100).fit(unseen[:, None], truth, sample_weight=weights)
     chances = platt.predict_proba(unseen[:, None])[:, 1]
     right = int((written & truth & (chances >= 0.5)).sum())
     precision, recall = right / (written & (chances >= 0.5)).sum(), right / (written & truth).sum()
     print(f"encoder {with_encoder}: cross-validated precision {precision:.3f}, recall {recall:.3f}")
-    detector = fit_signed(matrix, truth, weights, names) * platt.coef_[0, 0]
+    detector = fit_detector(matrix, truth, weights, names) * platt.coef_[0, 0]
     detector[-1] += platt.intercept_[0]
 
     def among_corrections(labels: list[Any]) -> Any:

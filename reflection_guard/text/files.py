@@ -66,6 +66,8 @@ def parse_toml(text: str) -> dict[str, Any]:
         hint = ""
         if any(quote in text for quote in "“”‘’"):
             hint = ". If the editor curled the quotation marks, make them straight"
+        elif "\xa0" in text:
+            hint = ". It has a non-breaking space; type a plain one"
         elif "\\" in str(error):
             hint = ". Put a pattern with backslashes in 'single quotes'"
         raise GuardError(f"not valid TOML: {error}{hint}") from error

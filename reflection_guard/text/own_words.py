@@ -1,6 +1,7 @@
 """What the owner said, apart from what they quoted or pasted. Only the former may teach."""
 
 import re
+import unicodedata
 
 _FLAGS = re.IGNORECASE | re.MULTILINE
 _FENCE = re.compile(r'(```|~~~|""").*?(?:\1|\Z)', re.DOTALL)
@@ -41,7 +42,18 @@ _INTRODUCTION = re.compile(
     r"(?:[ \t]*:(?!//)|[.?!]?[ \t]*\n[ \t]*\n(?=[^\n]{120}))",
     re.IGNORECASE,
 )
+# A heading or a line that hands something over: "Tool output:", "Can you check this?" and a line break.
+_HANDOVER = re.compile(
+    rf"^\W{{0,3}}(?:(?:\w+ ){{0,2}}(?:output|results?|contents?|transcript)|{_SOURCE} (?:from|of|"
+    rf"by))\b[^\n:.!?]{{0,40}}:"
+    r"|^\W{0,3}forwarded\b"
+    rf"|\b(?:(?:this|following|below|here(?:'s| is) (?:the|an?|his|her|their))(?: \w+)? {_SOURCE}\b[^\n:.!?]{{0,40}}"
+    r"|(?:check|read|review|look at|see|about|of) this)[.?:]?[ \t]*\n(?!\s*(?:also|and|btw|by the way)\b)"
+    r"|^(?=(?-i:[A-Z])\w+: .*\n(?-i:[A-Z])\w+: )(?!(?:note|also|first|second|important|rule|problem|one|two)\b)",
+    _FLAGS,
+)
 _OWN_INTRODUCTION = re.compile(r"\b(?:my (?:feedback|notes?|comments?)|I (?:said|wrote)|you(?:r|'ve)?)\b", re.I)
+_HAVING_READ = re.compile(r"\bI(?:'ve)? (?:read|checked|reviewed) the \w+:$", re.IGNORECASE)
 _LONG_QUOTE = re.compile(r'"([^"]{1,2000})"|“([^”]{1,2000})”|«([^»]{1,2000})»|(?<!\w)\'([^\n]{20,600}?)\'(?!\w)')
 _ADDRESSES_THE_ASSISTANT = re.compile(r"^(?:anyway|also|btw|by the way|and|but|oh and|p\.?s\.?)\b[,.: ]", re.I)
 _RULE_GIVEN = re.compile(
@@ -51,14 +63,14 @@ _RULE_GIVEN = re.compile(
 
 def own_words(message: str) -> str:
     """The message without code blocks, quotations, logs, forwarded mail and injected context."""
-    text = message.replace("\r\n", "\n").replace("’", "'")
+    text = unicodedata.normalize("NFC", message).replace("\r\n", "\n").replace("’", "'").replace("\xa0", " ")
     for pasted in (_FENCE, _TAGGED, _BLOCK, _QUOTED_LINE):
         text = pasted.sub("\n", text)
     text = _LONG_QUOTE.sub(_drop_if_a_sentence, text)
     if start := _PASTE_START.search(text):
         text = text[: start.start()]
-    for introduction in _INTRODUCTION.finditer(text):
-        if _OWN_INTRODUCTION.search(introduction[0]):
+    for introduction in sorted([*_INTRODUCTION.finditer(text), *_HANDOVER.finditer(text)], key=re.Match.end):
+        if _OWN_INTRODUCTION.search(introduction[0]) or _HAVING_READ.search(text[: introduction.end()][-80:]):
             continue
         rest = text[introduction.end() :].strip()
         # A quotation that was taken out above has a known end, so what follows it is the owner's.
