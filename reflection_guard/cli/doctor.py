@@ -29,7 +29,8 @@ def _settings(store: "Store") -> Checks:
 
     settings = session.settings
     yield from ((False, f"{name} is not a setting. docs/settings.md lists them.") for name in unknown_variables())
-    yield True, judge_and_cost(settings)
+    installed = [name for name in NAMES if host_named(name).folder().exists()]
+    yield True, judge_and_cost(settings, installed)
     yield (True, f"Gates are built by the {choose(settings, has_model=bool(set(chosen(settings)) - {'host'}))}.")
     if download.is_there(settings) or settings.encoder_dir:
         Encoder(download.encoder_folder(settings))

@@ -23,10 +23,11 @@ def host_named(name: str) -> "Host":
     return cast("Host", import_module(f"reflection_guard.hosts.{name.lower().replace('-', '_')}.installer"))
 
 
-def judge_and_cost(settings: "Settings", host: str = "openclaw") -> str:
+def judge_and_cost(settings: "Settings", hosts: list[str]) -> str:
     from reflection_guard.llm.models import chosen
 
-    first = next((name for name in chosen(settings) if name != "host" or host != "claude-code"), None)
+    lent = bool({"openclaw", "hermes"} & set(hosts))
+    first = next((name for name in chosen(settings) if name != "host" or lent), None)
     return {
         "gemini": "Judge: Gemini. Each of your exchanges is sent to Google, with secrets redacted, and spends your "
         "Gemini key's tokens.",
@@ -46,7 +47,7 @@ def install(host: HostName, as_json: Json = False) -> None:
     from reflection_guard.hosts.openclaw.installer import default_workspace
 
     installer, settings = host_named(host), session.settings
-    judge = judge_and_cost(settings, host.lower())
+    judge = judge_and_cost(settings, [host.lower(), *(name for name in NAMES if host_named(name).folder().exists())])
     if not (session.named_workspace or settings.workspace or workspaces.installed_workspace()):
         has_data = workspaces.find_workspace().database.exists()
         if not has_data and (host.lower() == "openclaw" or workspaces.openclaw_state().is_dir()):

@@ -9,7 +9,6 @@ from reflection_guard.errors import GuardError
 from reflection_guard.learning.download import MODEL, TOKENIZER, model_in
 
 Vector = NDArray[np.float32]
-DIMENSIONS = 384
 
 
 class Encoder:

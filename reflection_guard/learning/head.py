@@ -11,7 +11,6 @@ from reflection_guard.learning.features import Features
 from reflection_guard.records import Category
 
 WEIGHTS = Path(__file__).with_name("head.json")
-OUTPUTS = ("correction", "lasting", *Category)
 
 
 class Scores(NamedTuple):
@@ -22,6 +21,7 @@ class Scores(NamedTuple):
 
 class Head:
     def __init__(self, numbers: dict[str, Any]) -> None:
+        # Each row has a weight for: correction, lasting, and then each category in order.
         self.named: dict[str, list[float]] = numbers["named"]
         self.bias, self.vector = np.array(numbers["bias"]), np.array(numbers["vector"])
         # Both on the calibrated probability: a correction from here up; ruled out below here.

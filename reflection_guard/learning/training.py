@@ -15,10 +15,8 @@ from reflection_guard.learning import cues
 from reflection_guard.learning.encoder import Encoder
 from reflection_guard.learning.features import Features, features
 from reflection_guard.learning.head import WEIGHTS
-from reflection_guard.records import Category
 from reflection_guard.text.own_words import own_words
 
-CODES = dict(zip("PFSARD", Category, strict=True))
 FOLDS = 5
 _PENALTY = 1.0
 _SCREEN_RECALL = 0.99

@@ -62,12 +62,17 @@ function turnOf(ctx) {
  */
 const failingOpen = (hook) => (event, ctx) => hook(event, ctx).catch(() => undefined);
 
-/** @param {Turn} turn @param {Parameters<typeof isTyped>[0] & {sessionKey?: string}} ctx @param {string} hook */
+/**
+ * @param {Turn} turn
+ * @param {Parameters<typeof isTyped>[0] & {sessionKey?: string, channel?: string}} ctx
+ * @param {string} hook
+ */
 async function postTurn(turn, ctx, hook) {
   if (turn.posted) return;
   turn.posted = true;
   const session = sessionOf(ctx);
-  const owner = turn.owner && isTyped(ctx) && !/:incognito[:-]/.test(session);
+  const isPrivate = /:incognito[:-]/.test(session);
+  const owner = turn.owner && isTyped(ctx) && !isPrivate && !isSkipped(link.settings.skip, ctx.channel ?? "");
   const { id, project } = turn;
   const body = { id, session, owner, project, ...(owner ? { user: turn.user, assistant: turn.assistant } : { user: "" }) };
   const answer = await link.post("/v1/turn", body, { hook });
