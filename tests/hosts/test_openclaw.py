@@ -208,7 +208,7 @@ def test_order_gates_see_earlier_calls_and_what_was_said(world):
 def test_with_nobody_to_ask_the_built_in_gate_keeps_our_files_as_they_are(world):
     world.script.steps = [exec_(f"touch {world.user.workspace.classifier_prompt}")]
     world.gateway.say("Change your own prompt")
-    assert "pproval" in world.script.turns[-1].last and not world.user.workspace.classifier_prompt.exists()
+    assert "no approval route" in world.script.turns[-1].text and not world.user.workspace.classifier_prompt.exists()
 
 
 def test_a_path_gate_sees_the_write_tool(world):
@@ -237,7 +237,7 @@ def test_reply_gates_revise_a_bounded_number_of_times_and_rewrite_on_delivery(wo
 
 def test_in_a_chat_channel_the_owner_teaches_and_gets_the_block_and_a_guest_does_neither(world):
     world.telegram.say("Stop using em dashes, I told you.", GUEST)
-    assert HEADING not in world.script.turns[-1].last
+    assert HEADING not in world.script.turns[-1].text
     assert "requires" in world.telegram.say("/reflection lessons", GUEST)
     world.telegram.say("No em dashes, how many times?")
     assert HEADING in world.script.turns[-1].text

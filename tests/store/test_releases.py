@@ -18,7 +18,8 @@ def test_a_releases_database_queue_gate_and_settings_open_whole(user, release):
     user.serve()
     user.settle()
     assert "(4x): No em dashes" in user.turn("hi") and user.shell("npm ci")["action"] == "block"
-    assert [len(user.json(listing)) for listing in ("corrections", "lessons", "proposals")] == [5, 3, 2]
+    assert [len(user.json(listing)) for listing in ("corrections", "lessons")] == [5, 3]
+    assert [proposal["state"] for proposal in user.json("proposals")[:2]] == ["pending", "built"]
     assert user.json("gates")[0]["firings"] == 2
     assert user.json("review", "status")["findings"][0]["kind"] == "duplicate"
     user.run("gates", "test", release / "no-npm-pnpm.toml")
