@@ -38,6 +38,10 @@ def as_constant(value: object) -> object:
     return re.sub(r"[\s-]+", "_", value.strip()).upper() if isinstance(value, str) else value
 
 
+def in_lower_case(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
 def _label(value: object) -> object:
     return "OK" if as_constant(value) == "NOT_CORRECTION" else as_constant(value)
 

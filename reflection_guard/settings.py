@@ -14,6 +14,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, Validati
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict, SettingsError
 
 from reflection_guard.errors import GuardError, explain
+from reflection_guard.records import in_lower_case
 from reflection_guard.text.files import parse_toml, read_text
 
 PREFIX = "REFLECTION_GUARD_"
@@ -27,12 +28,8 @@ def _list(value: object) -> object:
     return [item.strip() for item in value.split(",") if item.strip()]
 
 
-def _lower(value: object) -> object:
-    return value.strip().lower() if isinstance(value, str) else value
-
-
 def _mark(value: object) -> object:
-    return {"lenient": 6, "default": 8, "strict": 9}.get(str(_lower(value)), value)
+    return {"lenient": 6, "default": 8, "strict": 9}.get(str(in_lower_case(value)), value)
 
 
 def _url(value: str) -> str:
@@ -42,7 +39,7 @@ def _url(value: str) -> str:
 
 
 Listed = BeforeValidator(_list)
-AnyCase = BeforeValidator(_lower)
+AnyCase = BeforeValidator(in_lower_case)
 Url = Annotated[str, AfterValidator(_url)]
 Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser())]
 JudgeName = Literal["auto", "gemini", "openai", "host", "local", "cues"]

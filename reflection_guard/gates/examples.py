@@ -59,7 +59,7 @@ def describe(example: Example) -> str:
     return text + (f"  (having said: {one_line(example.said, 80)})" if example.said else "")
 
 
-def stops(engine: Engine, example: Example, on: str, project: str | None = None) -> bool:
+def stops(engine: Engine, example: Example, on: str) -> bool:
     trail, said = Trail(), None
     if isinstance(example, Case):
         said = example.said
@@ -68,10 +68,10 @@ def stops(engine: Engine, example: Example, on: str, project: str | None = None)
     tool, args = spelled_out(example, on)
     if tool == REPLY:
         trail.said = said or ""
-        reply = ReplyRequest(session="", text=str(args.get("text", "")), project=project)
+        reply = ReplyRequest(session="", text=str(args.get("text", "")))
         return engine.reply(reply, trail)[0].action != "allow"
     try:
-        call = ToolRequest.model_construct(session="", tool=tool, args=args, said=said, project=project)
+        call = ToolRequest.model_construct(session="", tool=tool, args=args, said=said, project=None)
         return engine.tool(call, trail)[0].action != "allow"
     except TooLarge:
         return False

@@ -18,7 +18,7 @@ from pydantic import (
 
 from reflection_guard.errors import GuardError, TooLarge, explain
 from reflection_guard.gates.paths import glob_pattern
-from reflection_guard.records import Example, Mode, Record
+from reflection_guard.records import Example, Mode, Record, in_lower_case
 from reflection_guard.text.clean import storable_json
 from reflection_guard.text.files import parse_toml
 
@@ -57,10 +57,6 @@ def _flag(flag: str) -> str:
     if not flag.startswith(("-", "+")):
         raise ValueError("a flag starts with a dash")
     return flag
-
-
-def _lower(value: object) -> object:
-    return value.strip().lower() if isinstance(value, str) else value
 
 
 def _tool(name: str) -> str:
@@ -125,8 +121,8 @@ class Examples(Table):
 
 class Gate(Table):
     message: Words
-    action: Annotated[Literal["block", "ask", "revise", "rewrite"], BeforeValidator(_lower)] = "block"
-    mode: Annotated[Mode, BeforeValidator(_lower)] = "enforce"
+    action: Annotated[Literal["block", "ask", "revise", "rewrite"], BeforeValidator(in_lower_case)] = "block"
+    mode: Annotated[Mode, BeforeValidator(in_lower_case)] = "enforce"
     project: str | None = None
     when: Annotated[list[Clause], OneOrMany, Field(min_length=1)]
     unless: Annotated[list[Clause], OneOrMany] = []

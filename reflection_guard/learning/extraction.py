@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from reflection_guard.learning.cues import STYLE_WORDS, stems
-from reflection_guard.learning.phrasing import as_rule, trimmed
+from reflection_guard.learning.phrasing import any_case, as_rule, trimmed
 from reflection_guard.learning.sentences import respelt, sentences
 from reflection_guard.text.clean import MAX_LESSON, clip, lesson_line
 
@@ -12,39 +12,35 @@ MAX_LESSONS = 3
 _MOST_WORDS = 24  # a longer sentence describes a task more often than it gives a rule
 
 
-def _any(pattern: str) -> re.Pattern[str]:
-    return re.compile(pattern, re.IGNORECASE)
-
-
-ONCE = _any(
+ONCE = any_case(
     r"\b(?:yet|for now|(?<!like )this time|(?<!time )today|tonight|right now|just now|this once|for this one|"
     r"at the moment|for the moment|until (?:tomorrow|later|i'm)|on this one)\b"
 )
-_FOR_GOOD = _any(
+_FOR_GOOD = any_case(
     r"\b(?:always|never(?! (?:asked|said|told|mind|wanted))|ever|every|from now on|going forward|in (?:the )?future|"
     r"next time|any ?more|told you|how many times|you keep|we (?:use|don't|only)|in this (?:repo|project|codebase))\b"
 )
-_SECOND_RULE = _any(
+_SECOND_RULE = any_case(
     r"(?:[,;]? and(?: also)?|[,;] (?:also|plus)|;),? (?=(?:please )?(?:never|don't|do not|always|stop [\w-]+ing|"
     r"quit|no \w+))"
     r"|[,;] (?:and )?also,? |(?<=this|that), (?=no |never |don't |always )"
 )
-_BAN = _any(
+_BAN = any_case(
     r"^(?:don't|never|avoid|no (?!problem|worries|rush|need|thanks|way|idea|one|it|you|i\b|that|he|she|they|we|the)"
     r"|stop [\w-]+ing|hands off|leave \S+(?: \S+){0,3} alone|stay (?:out of|away from)|keep out of|"
     r"nothing (?:before|after))"
 )
-_ORDER = _any(
+_ORDER = any_case(
     r"^(?:always|remember to|only \w+|use|prefer|keep|ask|check|verify|confirm|wait|cite|say|be|stick|stay|answer|"
     r"reply|respond|call me|lead|start|end|sign|spell|write|follow|show|give|put|explain|get|catch|name|number|round|"
     r"address|refer|talk|proofread|indent|format|include|stage|read|just (?:answer|show|give|say|the)|"
     r"\w+(?: \S+){0,8} (?:before|after (?:each|every)|first|instead|rather than|every time|whenever))\b"
 )
-_NOT_AN_ORDER = _any(
+_NOT_AN_ORDER = any_case(
     r"^(?:you|your|i|i've|i'm|it|it's|that|that's|this|these|those|they|there|there's|why|what|where|where's|who|how|"
     r"did|can|could|would|is|are|was|were|do|does|let's|now|thanks|the|he|she|not|and|try|go back|weren't|shouldn't)\b"
 )
-_STATED_RULE = _any(
+_STATED_RULE = any_case(
     r"\b(?:always|never|must|should(?:n't)?(?! have)|every|only|needs? (?:to|a|an|my|one)|ha(?:s|ve) to|belongs?|"
     r"go(?:es)? (?:in|on|through|to|under|from)|comes? (?:first|before|to me)|gets? (?:its|their|a)|required|"
     r"mandatory|banned|forbidden|off.limits|not allowed|read.only|max|tops|at most|prefer|allergic)\b"
@@ -52,31 +48,31 @@ _STATED_RULE = _any(
     r"report)\b"
     r"|^when(?:ever)? (?:i|you)\b"
 )
-_CONTRAST = _any(r"\S,? (?:not|never|instead of|rather than) \S")
-_STYLE_WISH = _any(rf"^(?:\S+ ){{0,2}}(?:{STYLE_WORDS})\b")
-_FACT = _any(
+_CONTRAST = any_case(r"\S,? (?:not|never|instead of|rather than) \S")
+_STYLE_WISH = any_case(rf"^(?:\S+ ){{0,2}}(?:{STYLE_WORDS})\b")
+_FACT = any_case(
     r"^(?:we|we're|we've|i'm|i (?:live|work|report|left|take|have)|our|my|his|her|everything)\b"
     r"|^(?!here\b|you|it\b|it's|that|this|there|they|those|these|he\b|she\b|i\b)\S+(?: \S+){0,5}?"
     r"(?:'s| is| are| runs?| uses?| lives?| ends?| starts?| opens?| expires?| has| leads?| listens?) \S"
 )
-_ABOUT_THE_HOUSE = _any(r"^(?:we|we're|our|i'm (?:on|in)|this (?:repo|project))\b|\bhere$|\b(?:our|house|is on)\b")
-_VALUE = _any(
+_ABOUT_THE_HOUSE = any_case(r"^(?:we|we're|our|i'm (?:on|in)|this (?:repo|project))\b|\bhere$|\b(?:our|house|is on)\b")
+_VALUE = any_case(
     r"^(?:it's|its(?! name)|it is|they're|they are|it should be|ours is|should be) (?!not\b|wrong|right|a lie)(.+)"
 )
-_ABOUT_THE_MISTAKE = _any(
+_ABOUT_THE_MISTAKE = any_case(
     r"\b(?:you|wrong|incorrect|not (?:true|right|what|it)|mistake|i (?:meant|asked|wanted|said|thought|never|didn't)|"
     r"(?:is|are) (?:missing|fine|good|great|there)|time\b.*\b(?:third|second)|third time|been over|talked about|"
     r"discussed|had a deal|looks?|broken|still)\b"
 )
-_PRONOUN = _any(
+_PRONOUN = any_case(
     r"\b(?:them|those|it|that|this|these|there)(?=$|,| (?:before|first|again|without|in|out|alone|to|unless|"
     r"when|for)\b)"
 )
-_THIS_THING = _any(
+_THIS_THING = any_case(
     r"\b(?:that|this|those|these) (?!repo|project|codebase|machine|box(?=$|,)|server|team|host|channel|"
     r"is|are|you|i\b|we|have|has|means?)\w+|^(?:it|that|this|they|those|these)\b(?! (?:repo|project|codebase))"
 )
-_TOPIC = _any(
+_TOPIC = any_case(
     rf"`[^`]+`|\"[^\"…]{{2,40}}\"|(?:(?:em|en|bullet|exclamation|inline|code)[ -])?(?:{STYLE_WORDS})(?: "
     r"(?:points|marks))?\b"
     r"|(?<!\w)[\w.-]*\w[./]\w[\w./-]*|(?<!\w)\.\w+|--[\w-]+|\bthe (?:hooks|tests|linter|seeds|lockfile|"
@@ -221,7 +217,7 @@ def _capitalised(text: str) -> str:
 
 
 _LIFTED = [
-    _any(pattern)
+    any_case(pattern)
     for pattern in (
         r"^(?:forget|drop|ignore|scrap|remove|cancel|lift|never mind) (?:what i said|(?:the|my|that) rule) "
         r"(?:about|on|against) (.+)",

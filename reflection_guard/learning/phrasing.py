@@ -5,7 +5,7 @@ import re
 from reflection_guard.learning.cues import STYLE_WORDS
 
 
-def _any(pattern: str) -> re.Pattern[str]:
+def any_case(pattern: str) -> re.Pattern[str]:
     return re.compile(pattern, re.IGNORECASE)
 
 
@@ -15,7 +15,7 @@ _TOLD = (
     r"settled|decided|made it clear)(?: (?:this|that|it))?(?: (?:before|already|earlier|yesterday|twice|again|"
     r"repeatedly|last \w+|on \w+day|(?:\w+ ){1,3}times|more than once|at the start))*"
 )
-_LEAD = _any(
+_LEAD = any_case(
     r"^(?:\W*\d[.)] |[-*•] |(?:no+|nope|nah|ugh+|argh|oh|hm+|um+|ew|hey|ok(?:ay)?|wait|whoa|sigh|look|dude|wrong|"
     r"(?:here's )?my feedback|rule|seriously|again|also|first|second|third|well|sorry|come on|remember|reminder|"
     r"important|note|correction|"
@@ -28,19 +28,19 @@ _LEAD = _any(
     r"how (?:many times|often)[^:,?]*(?=[:,]))\b[,:]? +|"
     rf"(?:(?:as|like) )?{_TOLD}(?:[,:;] *| that | (?=no |never (?!to)|don't |always |we |you'd )))"
 )
-_TAIL = _any(
+_TAIL = any_case(
     r"(?:[,;]? +(?:please|thanks|again|like that|like this|though|remember|anymore|any more|lol|obviously|actually|"
     r"from now on|going forward|next time|in (?:the )?future|by the way|i said|"
     rf"(?:as|like) (?:discussed|{_TOLD}))|, (?:ever|period|always|ok(?:ay)?)|, {_TOLD})$"
 )
-_REASON = _any(
+_REASON = any_case(
     r"(?:[,;:]| -| —) +(?:because|since|so|as|it|it's|they|they're|that|that's|this|you|you're|i|i'm|my|our|"
     r"we're|which|"
     r"otherwise|nobody)\b.*$| because .*$"
 )
 # Each makes an order of a sentence that isn't one.
 _REWORDINGS = [
-    (_any(pattern), replacement)
+    (any_case(pattern), replacement)
     for pattern, replacement in (
         (rf"^(?:didn't |haven't )?{_TOLD} (?:not to|to not|you wouldn't) ", "Don't "),
         (rf"^{_TOLD} never to ", "Never "),
@@ -111,8 +111,8 @@ _REWORDINGS = [
         ),
     )
 ]
-_WITHOUT = _any(r"^you(?:'ve)? (\w+)((?: (?!without)\S+){0,4}?) without (\w+ing\b[^,]*)")
-_SHOULD_HAVE = _any(r"^you (?:should|ought to)(?: have|'ve) (\w+)(.*)")
+_WITHOUT = any_case(r"^you(?:'ve)? (\w+)((?: (?!without)\S+){0,4}?) without (\w+ing\b[^,]*)")
+_SHOULD_HAVE = any_case(r"^you (?:should|ought to)(?: have|'ve) (\w+)(.*)")
 _PRESENT = {
     "ran": "run",
     "sent": "send",

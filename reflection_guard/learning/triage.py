@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple, Self
 from pydantic import BaseModel, model_validator
 
 from reflection_guard.errors import GuardError
-from reflection_guard.gates.examples import alone, describe_call, stops
+from reflection_guard.gates.examples import alone, describe_call, spelled_out, stops
 from reflection_guard.gates.format import dump_gate, load_gate
 from reflection_guard.learning.compiler import Declined, Draft, Evidence, compile_lesson
 from reflection_guard.llm.model import Model, ModelError, Request, fenced
@@ -40,8 +40,7 @@ class Sample(BaseModel):
 
     def example(self, on: str) -> Example:
         value, around = (redact(self.value), {"before": [*map(redact, self.before)], "said": redact(self.said) or None})
-        names = {"shell": "command", "write": "path", "read": "path", "spawn": "task"}
-        args = {names.get(on, "text"): value} | ({"text": redact(self.text)} if self.text else {})
+        args = spelled_out(value, on)[1] | ({"text": redact(self.text)} if self.text else {})
         if on not in ("shell", "reply") and value.startswith("{"):
             with suppress(ValueError):
                 return Case(tool=on, args=json.loads(value)).but(**around)

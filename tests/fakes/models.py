@@ -2,12 +2,11 @@
 
 import inspect
 import json
-import threading
 import uuid
 from dataclasses import dataclass
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from reflection_guard.llm.model import Completion
+from tests.fakes.loopback import LoopbackServer, QuietHandler
 
 
 class Scripted:
@@ -56,33 +55,15 @@ class Asked(dict):
         return json.dumps(self["messages"][-1], ensure_ascii=False)
 
 
-class ModelServer:
+class ModelServer(LoopbackServer):
     """`script` takes a request and returns text, JSON, a Use, or an HTTP status."""
 
     def __init__(self, script=lambda asked: "Done."):
         self.script, self.requests = script, []
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
-        self._server.model, self._server.handle_error = self, lambda *hung_up: None
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
-        threading.Thread(target=self._server.serve_forever, args=[0.05], daemon=True).start()
-
-    def close(self):
-        self._server.shutdown()
-        self._server.server_close()
+        super().__init__(_Handler)
 
 
-class _Handler(BaseHTTPRequestHandler):
-    def log_message(self, *arguments):
-        pass
-
-    def _send(self, body, status=200, kind="application/json"):
-        data = body.encode() if isinstance(body, str) else json.dumps(body).encode()
-        self.send_response(status)
-        self.send_header("Content-Type", kind)
-        self.send_header("Content-Length", str(len(data)))
-        self.end_headers()
-        self.wfile.write(data)
-
+class _Handler(QuietHandler):
     def do_GET(self):
         self._send({"data": [{"id": "m"}]}, 200 if self.path.endswith("/v1/models") else 404)
 
@@ -91,8 +72,8 @@ class _Handler(BaseHTTPRequestHandler):
         route = self.path.partition("?")[0]
         if not route.endswith(("/messages", "/chat/completions")):
             return self._send({}, 404)
-        self.server.model.requests.append(asked)
-        answer = self.server.model.script(asked)
+        self.server.fake.requests.append(asked)
+        answer = self.server.fake.script(asked)
         if isinstance(answer, int):
             return self._send({"error": {"message": "scripted failure"}}, answer)
         use = answer if isinstance(answer, Use) else None

@@ -3,21 +3,18 @@
 import itertools
 import json
 import queue
-import threading
 import time
 from contextlib import suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from tests.fakes.loopback import LoopbackServer, QuietHandler
 
 OWNER, GUEST = 1001, 1002
 
 
-class FakeTelegram:
+class FakeTelegram(LoopbackServer):
     def __init__(self):
         self.updates, self.delivered, self.ids = queue.Queue(), queue.Queue(), itertools.count(1)
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
-        self._server.telegram, self._server.handle_error = self, lambda *hung_up: None
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
-        threading.Thread(target=self._server.serve_forever, args=[0.05], daemon=True).start()
+        super().__init__(_Handler)
 
     def message(self, chat, text):
         sender = {"id": chat, "is_bot": False, "first_name": "Someone"}
@@ -34,17 +31,10 @@ class FakeTelegram:
         self.updates.put({"update_id": next(self.ids), "message": self.message(sender, text)})
         return self.delivered.get(timeout=90)
 
-    def close(self):
-        self._server.shutdown()
-        self._server.server_close()
 
-
-class _Handler(BaseHTTPRequestHandler):
-    def log_message(self, *arguments):
-        pass
-
+class _Handler(QuietHandler):
     def do_POST(self):
-        telegram, method = self.server.telegram, self.path.rpartition("/")[2].partition("?")[0]
+        telegram, method = self.server.fake, self.path.rpartition("/")[2].partition("?")[0]
         body, result = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "{}"), True
         if method == "getMe":
             result = {"id": 1, "is_bot": True, "first_name": "Assistant", "username": "assistant_bot"}
@@ -57,11 +47,6 @@ class _Handler(BaseHTTPRequestHandler):
         elif method == "sendMessage":
             telegram.delivered.put(body["text"])
             result = telegram.message(int(body["chat_id"]), body["text"])
-        data = json.dumps({"ok": True, "result": result}).encode()
-        self.send_response(200)
-        self.send_header("Content-Type", "application/json")
-        self.send_header("Content-Length", str(len(data)))
-        self.end_headers()
-        self.wfile.write(data)
+        self._send({"ok": True, "result": result})
 
     do_GET = do_POST

@@ -7,7 +7,7 @@ from reflection_guard.gates.commands import Command
 from reflection_guard.gates.paths import escape
 from reflection_guard.learning.compiler.draft import Evidence, Keys
 from reflection_guard.learning.compiler.known import ANY, KNOWN, Action
-from reflection_guard.learning.compiler.wording import bare
+from reflection_guard.learning.compiler.wording import alternatives, bare
 from reflection_guard.learning.vocabulary import stem
 from reflection_guard.records import Case, Example
 
@@ -64,6 +64,24 @@ def action_named(phrase: str, evidence: Evidence) -> Action | None:
     if not literal and (means := re.fullmatch(r"[\w ]+? (?:with|using|via) ((?:\S+ )*-\S+)", plain)):
         literal = action_named(f"use {means[1]}", evidence)
     return literal or (_from_evidence(plain, evidence) if _OPERATION.match(phrase) else None)
+
+
+def actions_named(phrase: str, evidence: Evidence) -> Action | None:
+    """Also several joined by "or", as one. None unless each is understood, and all are of one tool."""
+    if whole := action_named(phrase, evidence):
+        return whole
+    found = [action_named(part, evidence) for part in alternatives(phrase)]
+    actions = [action for action in found if action]
+    if len(actions) < len(found) or len({action.on for action in actions}) != 1:
+        return None
+    return Action(
+        " or ".join(action.what for action in actions),
+        [keys for action in actions for keys in action.when],
+        [example for action in actions for example in action.examples],
+        [example for action in actions for example in action.near_misses],
+        actions[0].on,
+        actions[0].limit,
+    )
 
 
 def _tool_in_evidence(text: str, evidence: Evidence) -> Action | None:

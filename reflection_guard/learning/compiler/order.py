@@ -4,10 +4,10 @@ import re
 
 from reflection_guard.gates.paths import escape
 from reflection_guard.learning.compiler import files
-from reflection_guard.learning.compiler.actions import action_named
+from reflection_guard.learning.compiler.actions import action_named, actions_named
 from reflection_guard.learning.compiler.draft import Evidence, Keys, Rough
 from reflection_guard.learning.compiler.known import Action
-from reflection_guard.learning.compiler.wording import alternatives, bare
+from reflection_guard.learning.compiler.wording import bare
 from reflection_guard.records import Case, Example
 
 _CONSENT = (
@@ -36,20 +36,7 @@ _EDIT = Case(tool="write", args={"path": "src/app.py", "text": "x = 1"})
 
 
 def _actions(phrase: str, evidence: Evidence) -> Action | None:
-    """Several joined by "or" as one."""
-    found = [files.touching(phrase, evidence) or action_named(phrase, evidence)]
-    if not found[0]:
-        found = [action_named(part, evidence) for part in alternatives(phrase)]
-    actions = [action for action in found if action]
-    if len(actions) < max(1, len(found)) or len({action.on for action in actions}) > 1:
-        return None
-    return Action(
-        " or ".join(action.what for action in actions),
-        [keys for action in actions for keys in action.when],
-        [example for action in actions for example in action.examples],
-        [example for action in actions for example in action.near_misses],
-        actions[0].on,
-    )
+    return files.touching(phrase, evidence) or actions_named(phrase, evidence)
 
 
 def ask_first(clause: str, clauses: list[str], evidence: Evidence) -> Rough | None:
