@@ -13,7 +13,7 @@ setup: .venv/ready
 	touch $@
 
 $(ENCODER)/tokenizer.json: | setup
-	$(BIN)/python -m reflection_guard.learning.download $(ENCODER)
+	$(BIN)/python -m reflection_guard.judging.local.download $(ENCODER)
 
 .tools/ready: tests/programs/install.sh tests/programs/package.json | setup
 	bash tests/programs/install.sh .tools
@@ -36,4 +36,4 @@ bench: $(ENCODER)/tokenizer.json
 	$(KEYLESS) $(BIN)/python -m bench $(PARTS) $(if $(COMMANDS),--commands $(COMMANDS))
 
 train: $(ENCODER)/tokenizer.json
-	$(BIN)/python -m reflection_guard.learning.training training $(ENCODER)
+	$(BIN)/python -m reflection_guard.judging.local.training training $(ENCODER)

@@ -15,7 +15,7 @@ from reflection_guard.errors import GuardError, StoreUnavailable
 from reflection_guard.gates.acts import REPLY
 from reflection_guard.gates.engine import MAX_REVISIONS, Fired
 from reflection_guard.hot_path import HotPath
-from reflection_guard.learning import download
+from reflection_guard.judging.local import download
 from reflection_guard.learning.critic import objection
 from reflection_guard.learning.learner import Learner
 from reflection_guard.llm.host import HostModel

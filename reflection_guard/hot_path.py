@@ -17,7 +17,7 @@ from reflection_guard.gates.engine import Engine, Fired, LiveGate
 from reflection_guard.gates.examples import describe_call
 from reflection_guard.gates.format import Gate, load_gate
 from reflection_guard.gates.trail import MAX_CALLS, Trail, shorten
-from reflection_guard.learning import hot_list
+from reflection_guard.lessons import hot_list
 from reflection_guard.records import (
     TURN_MARK,
     Call,

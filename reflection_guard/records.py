@@ -160,7 +160,7 @@ class ReplyAnswer(Record):
 
 
 class Exchange(Record):
-    """What the assistant said and did, and the user's next message."""
+    """What the assistant said and did, and the owner's next message."""
 
     id: Name = ""
     session: Name = ""
@@ -169,6 +169,23 @@ class Exchange(Record):
     user: str
     assistant: str = ""
     tools: list[ToolCall] = []
+    asked: str = ""  # the owner's message before, which the assistant was answering
+    host: Name = ""  # where it happened live, which decides whose model may see it
+
+
+Reach = Literal["project", "everywhere"]
+
+
+class Teaching(Record):
+    """A lesson as a judge draws it from one exchange."""
+
+    text: str
+    sure: bool = True  # if not, it is a candidate
+    standing: bool = False  # the owner gave it as a rule
+    chance: float = 1.0  # that it is a lesson, to put the best candidates first
+    reach: Reach | None = None  # None if the judge can't tell
+    repeats: str | None = None  # the id of the lesson that says the same
+    reverses: str | None = None  # the id of the lesson that says the opposite
 
 
 class Verdict(Record):
@@ -177,13 +194,17 @@ class Verdict(Record):
     confidence: float = Field(ge=0, le=1)
     reasoning: str = ""
     context: str = ""
-    lessons: list[str] = []
+    teachings: list[Teaching] = []
     withdraws: list[str] = []
     judge: str = ""
 
     @property
-    def lesson(self) -> str | None:
-        return self.lessons[0] if self.lessons else None
+    def lessons(self) -> list[str]:
+        return [teaching.text for teaching in self.teachings if teaching.sure]
+
+    @property
+    def candidates(self) -> list[str]:
+        return [teaching.text for teaching in self.teachings if not teaching.sure]
 
 
 class Correction(Record):

@@ -6,7 +6,7 @@ from reflection_guard.approvals.summary import summary
 from reflection_guard.background import Background
 from reflection_guard.building import builds, decisions
 from reflection_guard.errors import GuardError
-from reflection_guard.learning import lessons
+from reflection_guard.lessons import editing
 from reflection_guard.text.clean import one_line, printable
 
 USAGE = "/reflection [approve ID | watch ID | reject ID | undo ID | show ID | lessons | dismiss [ID] | off GATE]"
@@ -26,7 +26,7 @@ async def _run(background: Background, words: list[str], who: str) -> str:
     store = background.store
     match [word.lower() for word in words[:1]] + words[1:]:
         case [] | ["proposals"]:
-            waiting = [proposal for state in lessons.UNDECIDED for proposal in store.proposals.where(state=state)]
+            waiting = [proposal for state in editing.UNDECIDED for proposal in store.proposals.where(state=state)]
             more = [f"{len(waiting) - 5} more wait."] if len(waiting) > 5 else []
             return (
                 "\n\n".join([*map(summary, waiting[:5]), *more, USAGE]) if waiting else f"No proposal waits.\n{USAGE}"
@@ -54,7 +54,7 @@ async def _run(background: Background, words: list[str], who: str) -> str:
             latest = store.corrections.latest(1, dismissed=False)
             if not (key or latest):
                 return "There is no correction to dismiss."
-            dismissed = lessons.dismiss(store, key[0] if key else latest[0].id, who)
+            dismissed = editing.dismiss(store, key[0] if key else latest[0].id, who)
             quoted = "".join(f' "{one_line(correction.user, 80)}"' for correction in dismissed[:1])
             return f"Dismissed{quoted}. The like of it won't be learnt again."
     return USAGE

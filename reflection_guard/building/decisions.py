@@ -6,14 +6,14 @@ from reflection_guard.errors import GuardError
 from reflection_guard.gates import builtin
 from reflection_guard.gates.examples import misses
 from reflection_guard.gates.format import check_name, load_gate
-from reflection_guard.learning import lessons
+from reflection_guard.lessons import editing
 from reflection_guard.records import Example, Mode, Proposal, StoredGate
 from reflection_guard.store.store import Store
 
 
 def _undecided(store: Store, key: str) -> Proposal:
     proposal = store.proposals.need(key)
-    if proposal.state not in lessons.UNDECIDED:
+    if proposal.state not in editing.UNDECIDED:
         raise GuardError(f"{proposal.id} is {proposal.state} already.")
     return proposal
 
@@ -53,7 +53,7 @@ def rescope(store: Store, key: str, project: str | None, who: str) -> Proposal:
     with store.transaction():
         proposal = _undecided(store, key)
         if proposal.lesson_id:
-            lessons.rescope(store, proposal.lesson_id, project, who)
+            editing.rescope(store, proposal.lesson_id, project, who)
         return store.save(proposal.but(project=project), "rescoped", who)
 
 

@@ -22,8 +22,8 @@ _LOW_DISK = 5_000_000
 
 def _settings(store: "Store") -> Checks:
     from reflection_guard.building.builders import choose
-    from reflection_guard.learning import download
-    from reflection_guard.learning.encoder import Encoder
+    from reflection_guard.judging.local import download
+    from reflection_guard.judging.local.encoder import Encoder
     from reflection_guard.llm.models import chosen
     from reflection_guard.settings import unknown_variables
 

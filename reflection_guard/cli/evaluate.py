@@ -57,7 +57,7 @@ def _judges(file: Path | None, names: list[str], prompts: list[Path], at_once: i
     from reflection_guard import shipped_files
     from reflection_guard.evaluation import judging
     from reflection_guard.evaluation.labelled import read_labelled
-    from reflection_guard.learning.download import is_there
+    from reflection_guard.judging.local.download import is_there
     from reflection_guard.llm.models import Models
     from reflection_guard.text.files import read_text
     from reflection_guard.workspace import find_workspace

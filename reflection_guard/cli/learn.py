@@ -163,7 +163,7 @@ def classify(file: Annotated[Path, typer.Argument(metavar="FILE")], judge: Judge
 
     from reflection_guard.history import reader
     from reflection_guard.history.conversation import Reading
-    from reflection_guard.learning.judges import Judges
+    from reflection_guard.judging.judges import Judges
     from reflection_guard.llm.models import Models
     from reflection_guard.shipped_files import prompt
     from reflection_guard.store.drain import redacted
@@ -199,7 +199,7 @@ def classify(file: Annotated[Path, typer.Argument(metavar="FILE")], judge: Judge
 @app.command()
 def reflect(project: Project = None, as_json: Json = False) -> None:
     """Print the block, as a session in this folder would get it."""
-    from reflection_guard.learning import hot_list
+    from reflection_guard.lessons import hot_list
     from reflection_guard.store import mirror
 
     store, project = session.store, project_named(project) or str(Path.cwd())

@@ -33,10 +33,10 @@ def corrections(as_json: Json = False) -> None:
 @app.command()
 def dismiss(key: Id, why: Why = "", as_json: Json = False) -> None:
     """Say that a correction, or a whole lesson, was none. The like of it is not learnt again."""
-    from reflection_guard.learning import lessons
+    from reflection_guard.lessons import editing
 
     with session.changing() as store:
-        dismissed = lessons.dismiss(store, key, session.who, why)
+        dismissed = editing.dismiss(store, key, session.who, why)
     answer(as_json, {"dismissed": [c.id for c in dismissed]}, f"Dismissed {counted(len(dismissed), 'correction')}.")
 
 
@@ -61,11 +61,11 @@ def listing(context: typer.Context, as_json: Json = False) -> None:
 
 
 def _change(as_json: bool, change: "Callable[[ModuleType, Store, str], Lesson]") -> None:
-    from reflection_guard.learning import lessons
+    from reflection_guard.lessons import editing
     from reflection_guard.review.story import shown_state
 
     with session.changing() as store:
-        lesson = change(lessons, store, session.who)
+        lesson = change(editing, store, session.who)
     state = shown_state(store, lesson, store.gates.all())
     answer(
         as_json,
@@ -85,7 +85,7 @@ def add(
         raise GuardError(f"There is no category {category!r}. Choose from: {', '.join(Category)}.")
     _change(
         as_json,
-        lambda lessons, store, who: lessons.add(
+        lambda editing, store, who: editing.add(
             store, text, Category(str(as_constant(category))), who, project_named(project), why
         ),
     )
@@ -94,31 +94,31 @@ def add(
 @group.command()
 def reword(key: Id, text: Text, why: Why = "", as_json: Json = False) -> None:
     """Change its wording. The old wording still counts toward it."""
-    _change(as_json, lambda lessons, store, who: lessons.reword(store, key, text, who, why))
+    _change(as_json, lambda editing, store, who: editing.reword(store, key, text, who, why))
 
 
 @group.command()
 def pin(key: Id, why: Why = "", as_json: Json = False) -> None:
     """Keep it from decaying."""
-    _change(as_json, lambda lessons, store, who: lessons.pin(store, key, who, why))
+    _change(as_json, lambda editing, store, who: editing.pin(store, key, who, why))
 
 
 @group.command()
 def unpin(key: Id, why: Why = "", as_json: Json = False) -> None:
     """Let it decay again."""
-    _change(as_json, lambda lessons, store, who: lessons.pin(store, key, who, why, pinned=False))
+    _change(as_json, lambda editing, store, who: editing.pin(store, key, who, why, pinned=False))
 
 
 @group.command()
 def scope(key: Id, project: Project = None, why: Why = "", as_json: Json = False) -> None:
     """Make it hold in one project, or with no --project, everywhere."""
-    _change(as_json, lambda lessons, store, who: lessons.rescope(store, key, project_named(project), who, why))
+    _change(as_json, lambda editing, store, who: editing.rescope(store, key, project_named(project), who, why))
 
 
 @group.command()
 def merge(key: Id, other: Other, why: Why = "", as_json: Json = False) -> None:
     """Merge OTHER into ID."""
-    _change(as_json, lambda lessons, store, who: lessons.merge(store, key, other, who, why))
+    _change(as_json, lambda editing, store, who: editing.merge(store, key, other, who, why))
 
 
 @group.command()
@@ -130,13 +130,13 @@ def split(
     as_json: Json = False,
 ) -> None:
     """Make TEXT a new lesson, which takes these corrections from ID."""
-    _change(as_json, lambda lessons, store, who: lessons.split(store, key, text, corrections or [], who, why))
+    _change(as_json, lambda editing, store, who: editing.split(store, key, text, corrections or [], who, why))
 
 
 @group.command()
 def supersede(key: Id, other: Other, why: Why = "", as_json: Json = False) -> None:
     """Let OTHER take its place."""
-    _change(as_json, lambda lessons, store, who: lessons.retire(store, key, "superseded", who, why, other))
+    _change(as_json, lambda editing, store, who: editing.retire(store, key, "superseded", who, why, other))
 
 
 @group.command()
@@ -147,16 +147,16 @@ def contradict(
     as_json: Json = False,
 ) -> None:
     """Mark it as contradicted, by OTHER if you name one."""
-    _change(as_json, lambda lessons, store, who: lessons.retire(store, key, "contradicted", who, why, other))
+    _change(as_json, lambda editing, store, who: editing.retire(store, key, "contradicted", who, why, other))
 
 
 @group.command()
 def invalidate(key: Id, why: Why = "", as_json: Json = False) -> None:
     """Mark it as wrong. It is not learnt again."""
-    _change(as_json, lambda lessons, store, who: lessons.retire(store, key, "invalidated", who, why))
+    _change(as_json, lambda editing, store, who: editing.retire(store, key, "invalidated", who, why))
 
 
 @group.command()
 def revalidate(key: Id, why: Why = "", as_json: Json = False) -> None:
     """Bring it back to the hot list."""
-    _change(as_json, lambda lessons, store, who: lessons.revalidate(store, key, who, why))
+    _change(as_json, lambda editing, store, who: editing.revalidate(store, key, who, why))

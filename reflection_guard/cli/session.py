@@ -86,7 +86,7 @@ class Session:
         import subprocess
 
         from reflection_guard.errors import GuardError
-        from reflection_guard.learning import download
+        from reflection_guard.judging.local import download
 
         if settings.judge == "cues":
             return

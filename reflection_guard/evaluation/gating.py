@@ -10,9 +10,9 @@ from reflection_guard.evaluation.judging import share
 from reflection_guard.gates.examples import stops
 from reflection_guard.history import importer
 from reflection_guard.hot_path import engine_of
+from reflection_guard.judging.local.judge import LocalJudge
 from reflection_guard.learning.learner import Learner
-from reflection_guard.learning.local import LocalJudge
-from reflection_guard.learning.matching import relation
+from reflection_guard.lessons.matching import relation
 from reflection_guard.llm.models import Models
 from reflection_guard.records import Example, Exchange, Record
 from reflection_guard.settings import Settings

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from reflection_guard.errors import GuardError
-from reflection_guard.learning.judges import ask_model
-from reflection_guard.learning.local import LocalJudge
+from reflection_guard.judging.judges import ask_model
+from reflection_guard.judging.local.judge import LocalJudge
 from reflection_guard.llm.models import Models
 from reflection_guard.reasoning.loop import Step
 from reflection_guard.records import Exchange, Label, MaybeCategory, Verdict

@@ -7,14 +7,14 @@ from functools import partial
 from pydantic import BaseModel
 
 from reflection_guard.errors import StoreUnavailable
-from reflection_guard.learning.index import LessonIndex
-from reflection_guard.learning.judges import Judged, Judges
-from reflection_guard.learning.local import LocalJudge
-from reflection_guard.learning.matching import Relation
-from reflection_guard.learning.recording import Hints, Recorder
-from reflection_guard.learning.triage import triage
+from reflection_guard.judging.judges import Judged, Judges
+from reflection_guard.judging.local.judge import LocalJudge
+from reflection_guard.lessons.index import LessonIndex
+from reflection_guard.lessons.matching import Relation
+from reflection_guard.lessons.recording import Hints, Recorder
 from reflection_guard.llm.model import ModelError, Request, fenced
 from reflection_guard.llm.models import Models
+from reflection_guard.proposals.triage import triage
 from reflection_guard.reasoning.structured import ask_for, recorder
 from reflection_guard.records import Correction, Exchange, Proposal, Verdict
 from reflection_guard.settings import skips

@@ -19,6 +19,7 @@ class Request:
     prompt: str
     purpose: str
     schema: type[BaseModel] | None = None
+    patience: float = 1  # times the usual time-out, for a request whose answer is long
 
     def system_with_schema(self) -> str:
         """For providers with no structured output."""

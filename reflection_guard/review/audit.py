@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from reflection_guard.gates.acts import REPLY
 from reflection_guard.gates.examples import alone, as_example, describe, stops
 from reflection_guard.gates.format import load_gate
-from reflection_guard.learning import vocabulary
-from reflection_guard.learning.index import LessonIndex
-from reflection_guard.learning.matching import Similarity, relation, stance
+from reflection_guard.lessons import vocabulary
+from reflection_guard.lessons.index import LessonIndex
+from reflection_guard.lessons.matching import Similarity, relation, stance
 from reflection_guard.records import Correction, Example, Finding, Lesson, StoredGate, in_scope
 from reflection_guard.store.store import Store
 from reflection_guard.text.clean import clip, counted, one_line

@@ -5,8 +5,8 @@ from typing import Any, Literal
 from reflection_guard.building import decisions
 from reflection_guard.errors import GuardError
 from reflection_guard.gates.format import load_gate
-from reflection_guard.learning import lessons
-from reflection_guard.learning.matching import Similarity
+from reflection_guard.lessons import editing
+from reflection_guard.lessons.matching import Similarity
 from reflection_guard.records import Change, Finding, Proposal, Review, StoredGate
 from reflection_guard.review.audit import audit, fingerprint
 from reflection_guard.store.store import Store
@@ -90,10 +90,10 @@ def apply(store: Store, key: str | None, who: str) -> Review:
 
 def _apply(store: Store, finding: Finding, who: str, why: str) -> str:
     if finding.kind == "duplicate":
-        lessons.merge(store, finding.lessons[0], finding.lessons[1], who, why)
+        editing.merge(store, finding.lessons[0], finding.lessons[1], who, why)
     elif finding.kind == "contradiction":
         winner, loser = sorted(finding.lessons, key=lambda key: key != (finding.answer or finding.lessons[0]))
-        lessons.retire(store, loser, "contradicted", who, why, winner)
+        editing.retire(store, loser, "contradicted", who, why, winner)
     elif finding.kind == "recurring":
         store.save(store.lessons.need(finding.lessons[0]).but(pinned=True, triaged_at_count=0), "pinned", who, why)
     elif finding.kind == "promote":

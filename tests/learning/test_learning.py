@@ -1,8 +1,8 @@
 import pytest
 
 from reflection_guard.building import decisions
-from reflection_guard.learning import hot_list, lessons
-from reflection_guard.learning.matching import relation
+from reflection_guard.lessons import editing, hot_list
+from reflection_guard.lessons.matching import relation
 from reflection_guard.records import Exchange
 from tests.fakes.models import OK, Scripted, verdict
 from tests.support import DASHES, FORCE_PUSH, HEADING, NPM, teach
@@ -81,7 +81,7 @@ async def test_the_block_has_the_top_three_by_count_then_recency(learner, store,
 
 async def test_a_lesson_decays_unless_pinned_and_returns_with_its_whole_count(learner, store, clock):
     await teach(learner, DASHES, DASHES, NPM)
-    lessons.pin(store, "L2", "me")
+    editing.pin(store, "L2", "me")
     clock.days(14.1)
     assert "dashes" not in block(store) and "pnpm" in block(store)
     store.refresh_hot_list()
@@ -170,7 +170,7 @@ async def test_the_compiler_declines_what_it_does_not_understand(learner, words)
 
 async def test_a_dismissed_verdict_and_its_like_are_not_learnt_again(learner, store):
     await teach(learner, DASHES)
-    lessons.dismiss(store, "C1", "me")
+    editing.dismiss(store, "C1", "me")
     await teach(learner, DASHES, "Stop using em dashes!")
     assert states(store) == [("No em dashes", 0, "invalidated")] and block(store) == ""
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from reflection_guard.learning.training import read_rows
+from reflection_guard.judging.local.training import read_rows
 from tests.support import ROOT
 
 

@@ -15,8 +15,8 @@ from hypothesis import strategies as st
 
 from reflection_guard.building import builds, decisions
 from reflection_guard.errors import GuardError
-from reflection_guard.learning import lessons
 from reflection_guard.learning.learner import Learner
+from reflection_guard.lessons import editing
 from reflection_guard.llm.models import Models
 from reflection_guard.records import Category
 from reflection_guard.review import forgetting, runs
@@ -159,15 +159,15 @@ def test_history_is_kept_only_for_its_period(user, store, clock):
 
 
 OPERATIONS = {
-    "add": lambda s, a, b: lessons.add(s, "No em dashes", Category.STYLE_VIOLATION, "me"),
-    "reword": lambda s, a, b: lessons.reword(s, a, f"Never use sed {b}", "me"),
-    "pin": lambda s, a, b: lessons.pin(s, a, "me"),
-    "merge": lambda s, a, b: lessons.merge(s, a, b, "me"),
-    "split": lambda s, a, b: lessons.split(s, a, "Part of it", [b], "me"),
-    "supersede": lambda s, a, b: lessons.retire(s, a, "superseded", "me", by=b),
-    "invalidate": lambda s, a, b: lessons.retire(s, a, "invalidated", "me"),
-    "revalidate": lambda s, a, b: lessons.revalidate(s, a, "me"),
-    "dismiss": lambda s, a, b: lessons.dismiss(s, a, "me"),
+    "add": lambda s, a, b: editing.add(s, "No em dashes", Category.STYLE_VIOLATION, "me"),
+    "reword": lambda s, a, b: editing.reword(s, a, f"Never use sed {b}", "me"),
+    "pin": lambda s, a, b: editing.pin(s, a, "me"),
+    "merge": lambda s, a, b: editing.merge(s, a, b, "me"),
+    "split": lambda s, a, b: editing.split(s, a, "Part of it", [b], "me"),
+    "supersede": lambda s, a, b: editing.retire(s, a, "superseded", "me", by=b),
+    "invalidate": lambda s, a, b: editing.retire(s, a, "invalidated", "me"),
+    "revalidate": lambda s, a, b: editing.revalidate(s, a, "me"),
+    "dismiss": lambda s, a, b: editing.dismiss(s, a, "me"),
     "build": lambda s, a, b: asyncio.run(builds.carry_out(s, Models(Settings(), s), decisions.approve(s, a, "me").id)),
     "reject": lambda s, a, b: decisions.reject(s, a, "me"),
     "undo": lambda s, a, b: decisions.undo(s, a, "me"),

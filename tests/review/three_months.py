@@ -3,7 +3,7 @@
 import random
 
 from reflection_guard.building import builds, decisions
-from reflection_guard.learning import lessons
+from reflection_guard.lessons import editing
 from reflection_guard.records import Category, Exchange, Firing, Usage
 from tests.support import DASHES, NPM, teach
 
@@ -67,5 +67,5 @@ async def generate(learner, clock):
             88: "No tables in emails",
         }
         if day in planted:
-            lessons.add(store, planted[day], Category.STYLE_VIOLATION, "owner")
+            editing.add(store, planted[day], Category.STYLE_VIOLATION, "owner")
         clock.days(1)

@@ -7,8 +7,8 @@ from pydantic import BaseModel, Field, field_validator, model_validator
 
 from reflection_guard.errors import GuardError
 from reflection_guard.gates.examples import describe_call
-from reflection_guard.learning.extraction import MAX_LESSONS
-from reflection_guard.learning.local import LocalJudge
+from reflection_guard.judging.local.extraction import MAX_LESSONS
+from reflection_guard.judging.local.judge import LocalJudge
 from reflection_guard.llm.model import Model, ModelError, Request, fenced
 from reflection_guard.llm.models import Models
 from reflection_guard.reasoning.structured import OnStep, ask_for, recorder

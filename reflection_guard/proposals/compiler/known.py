@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from reflection_guard.learning.compiler.draft import Keys
+from reflection_guard.proposals.compiler.draft import Keys
 from reflection_guard.records import Case, Example
 
 

@@ -3,11 +3,11 @@
 import re
 
 from reflection_guard.gates.paths import escape
-from reflection_guard.learning.compiler import files
-from reflection_guard.learning.compiler.actions import action_named, actions_named
-from reflection_guard.learning.compiler.draft import Evidence, Keys, Rough
-from reflection_guard.learning.compiler.known import Action
-from reflection_guard.learning.compiler.wording import bare
+from reflection_guard.proposals.compiler import files
+from reflection_guard.proposals.compiler.actions import action_named, actions_named
+from reflection_guard.proposals.compiler.draft import Evidence, Keys, Rough
+from reflection_guard.proposals.compiler.known import Action
+from reflection_guard.proposals.compiler.wording import bare
 from reflection_guard.records import Case, Example
 
 _CONSENT = (

@@ -6,19 +6,19 @@ from collections.abc import Callable
 from functools import lru_cache
 
 from reflection_guard.errors import GuardError
-from reflection_guard.learning import download
-from reflection_guard.learning.compiler import Draft, Evidence, compile_lesson
-from reflection_guard.learning.cues import BLAME, HINT, RULE
-from reflection_guard.learning.encoder import Encoder, Vector
-from reflection_guard.learning.extraction import lessons_in, withdrawals_in
-from reflection_guard.learning.features import features
-from reflection_guard.learning.head import trained
-from reflection_guard.learning.matching import Similarity
-from reflection_guard.learning.sentences import is_english, sentences, surely_english
-from reflection_guard.records import Category, Exchange, Verdict
+from reflection_guard.judging.local import download
+from reflection_guard.judging.local.cues import BLAME, HINT, RULE
+from reflection_guard.judging.local.encoder import Encoder, Vector
+from reflection_guard.judging.local.extraction import lessons_in, withdrawals_in
+from reflection_guard.judging.local.features import features
+from reflection_guard.judging.local.head import trained
+from reflection_guard.lessons.matching import Similarity
+from reflection_guard.proposals.compiler import Draft, Evidence, compile_lesson
+from reflection_guard.records import Category, Exchange, Teaching, Verdict
 from reflection_guard.settings import Settings
 from reflection_guard.text.clean import one_line
 from reflection_guard.text.own_words import own_words
+from reflection_guard.text.sentences import is_english, sentences, surely_english
 
 log = logging.getLogger(__name__)
 
@@ -83,7 +83,10 @@ class LocalJudge:
             confidence=round(scores.correction, 3),
             reasoning=f"Cues: {', '.join(signs)}." if signs else "It goes against the assistant's last turn.",
             context=one_line(next(iter(sentences(reply[:1000])), ""), 120),
-            lessons=lessons_in(words, exchange.assistant, lasting=scores.lasting, is_fact=is_fact),
+            teachings=[
+                Teaching(text=text)
+                for text in lessons_in(words, exchange.assistant, lasting=scores.lasting, is_fact=is_fact)
+            ],
             withdraws=withdraws,
             judge=name,
         )

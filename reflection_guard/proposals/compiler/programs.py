@@ -3,9 +3,9 @@
 import re
 
 from reflection_guard.gates.programs import WRAPPERS
-from reflection_guard.learning.compiler.actions import actions_named
-from reflection_guard.learning.compiler.draft import Evidence, Keys, Rough
-from reflection_guard.learning.compiler.wording import banned, bare
+from reflection_guard.proposals.compiler.actions import actions_named
+from reflection_guard.proposals.compiler.draft import Evidence, Keys, Rough
+from reflection_guard.proposals.compiler.wording import banned, bare
 from reflection_guard.records import Example
 
 _RIVALS = ({"npm", "pnpm", "yarn", "bun"}, {"pip", "uv", "poetry", "conda", "pipenv"}, {"docker", "podman"})

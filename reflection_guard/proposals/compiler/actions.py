@@ -5,10 +5,10 @@ import shlex
 
 from reflection_guard.gates.commands import Command
 from reflection_guard.gates.paths import escape
-from reflection_guard.learning.compiler.draft import Evidence, Keys
-from reflection_guard.learning.compiler.known import ANY, KNOWN, Action
-from reflection_guard.learning.compiler.wording import alternatives, bare
-from reflection_guard.learning.vocabulary import stem
+from reflection_guard.lessons.vocabulary import stem
+from reflection_guard.proposals.compiler.draft import Evidence, Keys
+from reflection_guard.proposals.compiler.known import ANY, KNOWN, Action
+from reflection_guard.proposals.compiler.wording import alternatives, bare
 from reflection_guard.records import Case, Example
 
 _WITH_SUBCOMMANDS = frozenset(

@@ -9,9 +9,9 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from reflection_guard.learning import vocabulary
-from reflection_guard.learning.sentences import respelt
-from reflection_guard.learning.vocabulary import stem
+from reflection_guard.lessons import vocabulary
+from reflection_guard.lessons.vocabulary import stem
+from reflection_guard.text.sentences import respelt
 
 Relation = Literal["same", "opposite"] | None
 Similarity = Callable[[str, str], float]

@@ -10,9 +10,9 @@ from pydantic import BaseModel, model_validator
 from reflection_guard.errors import GuardError
 from reflection_guard.gates.examples import alone, describe_call, spelled_out, stops
 from reflection_guard.gates.format import dump_gate, load_gate
-from reflection_guard.learning.compiler import Declined, Draft, Evidence, compile_lesson
 from reflection_guard.llm.model import Model, ModelError, Request, fenced
 from reflection_guard.llm.models import Models
+from reflection_guard.proposals.compiler import Declined, Draft, Evidence, compile_lesson
 from reflection_guard.reasoning.structured import ask_for, recorder
 from reflection_guard.records import Case, Correction, Example, Lesson, Proposal, in_scope
 from reflection_guard.shipped_files import prompt

@@ -3,10 +3,10 @@
 import re
 from typing import NamedTuple
 
-from reflection_guard.learning.cues import STYLE_WORDS, stems
-from reflection_guard.learning.phrasing import any_case, as_rule, trimmed
-from reflection_guard.learning.sentences import respelt, sentences
+from reflection_guard.judging.local.cues import STYLE_WORDS, stems
+from reflection_guard.judging.local.phrasing import any_case, as_rule, trimmed
 from reflection_guard.text.clean import MAX_LESSON, clip, lesson_line
+from reflection_guard.text.sentences import respelt, sentences
 
 MAX_LESSONS = 3
 _MOST_WORDS = 24  # a longer sentence describes a task more often than it gives a rule

@@ -12,10 +12,10 @@ from reflection_guard.gates.commands import Command
 from reflection_guard.gates.engine import Engine
 from reflection_guard.gates.examples import alone, as_example, stops
 from reflection_guard.gates.format import Gate
-from reflection_guard.learning.sentences import sentences
 from reflection_guard.records import Case, Example, ToolCall
 from reflection_guard.text.clean import clip
 from reflection_guard.text.redact import redact_args
+from reflection_guard.text.sentences import sentences
 
 Keys = dict[str, Any]
 

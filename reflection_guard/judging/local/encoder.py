@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from reflection_guard.errors import GuardError
-from reflection_guard.learning.download import MODEL, TOKENIZER, model_in
+from reflection_guard.judging.local.download import MODEL, TOKENIZER, model_in
 
 Vector = NDArray[np.float32]
 

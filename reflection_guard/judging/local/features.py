@@ -6,10 +6,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from reflection_guard.learning.cues import cues, weight
-from reflection_guard.learning.encoder import Encoder, Vector, unit
-from reflection_guard.learning.sentences import respelt, sentences
+from reflection_guard.judging.local.cues import cues, weight
+from reflection_guard.judging.local.encoder import Encoder, Vector, unit
 from reflection_guard.text.clean import clip_middle
+from reflection_guard.text.sentences import respelt, sentences
 
 _MAX_WORDS, _MAX_SENTENCES = 90, 60
 

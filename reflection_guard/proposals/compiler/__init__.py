@@ -3,10 +3,10 @@
 import re
 
 from reflection_guard.errors import GuardError
-from reflection_guard.learning.compiler import files, order, programs, replies
-from reflection_guard.learning.compiler.draft import Declined, Draft, Evidence, finish
-from reflection_guard.learning.compiler.wording import clauses
-from reflection_guard.learning.extraction import ONCE
+from reflection_guard.judging.local.extraction import ONCE
+from reflection_guard.proposals.compiler import files, order, programs, replies
+from reflection_guard.proposals.compiler.draft import Declined, Draft, Evidence, finish
+from reflection_guard.proposals.compiler.wording import clauses
 
 __all__ = ["Declined", "Draft", "Evidence", "compile_lesson"]
 

@@ -4,9 +4,9 @@ import posixpath
 import re
 
 from reflection_guard.gates.paths import escape
-from reflection_guard.learning.compiler.draft import Evidence, Rough, shell
-from reflection_guard.learning.compiler.known import Action
-from reflection_guard.learning.compiler.wording import alternatives, banned, bare
+from reflection_guard.proposals.compiler.draft import Evidence, Rough, shell
+from reflection_guard.proposals.compiler.known import Action
+from reflection_guard.proposals.compiler.wording import alternatives, banned, bare
 from reflection_guard.records import Case, Example
 
 _TOUCH = re.compile(

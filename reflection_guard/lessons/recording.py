@@ -3,12 +3,12 @@
 import re
 from dataclasses import dataclass, field
 
-from reflection_guard.learning import lessons, matching
-from reflection_guard.learning.cues import STYLE_WORDS, stems
-from reflection_guard.learning.extraction import standing_rules_in
-from reflection_guard.learning.index import LessonIndex
-from reflection_guard.learning.local import LocalJudge
-from reflection_guard.learning.matching import Relation, lifts
+from reflection_guard.judging.local.cues import STYLE_WORDS, stems
+from reflection_guard.judging.local.extraction import standing_rules_in
+from reflection_guard.judging.local.judge import LocalJudge
+from reflection_guard.lessons import editing, matching
+from reflection_guard.lessons.index import LessonIndex
+from reflection_guard.lessons.matching import Relation, lifts
 from reflection_guard.records import Category, Correction, Exchange, Lesson, Verdict, in_scope
 from reflection_guard.store.store import Store
 from reflection_guard.text.clean import clip_middle
@@ -101,7 +101,7 @@ class Recorder:
             if overlaps and lesson.state == "active" and rival.id not in already:
                 # History may be learnt out of order, so "newer" goes by when it was said.
                 winner, loser = (lesson, rival) if lesson.last_seen >= rival.last_seen else (rival, lesson)
-                lessons.retire(store, loser.id, "contradicted", WHO, f"{winner.id} is the newer word.", winner.id)
+                editing.retire(store, loser.id, "contradicted", WHO, f"{winner.id} is the newer word.", winner.id)
                 lesson = store.lessons.need(lesson.id)
         return lesson
 
@@ -112,12 +112,12 @@ class Recorder:
         again = lesson.but(count=lesson.count + 1, first_seen=min(lesson.first_seen, time), last_seen=latest)
         successor = store.lessons.get(lesson.replaced_by) or lesson
         if lesson.state != "active" and time >= successor.last_seen:
-            lessons.close_proposals(store, lesson.id, WHO, "Its lesson holds again.", only="retire")
+            editing.close_proposals(store, lesson.id, WHO, "Its lesson holds again.", only="retire")
             again = again.but(state="active", replaced_by=None)
         again = store.save(again, "recurred", WHO, source)
         if lesson.project and not in_scope(lesson.project, exchange.project):
             wider = scope if scope and in_scope(scope, lesson.project) else None
-            again = lessons.rescope(store, lesson.id, wider, WHO, "It recurred outside its project.")
+            again = editing.rescope(store, lesson.id, wider, WHO, "It recurred outside its project.")
         return again
 
     def _withdraw(self, withdrawal: str, exchange: Exchange) -> None:
@@ -127,7 +127,7 @@ class Recorder:
             holds = lesson.state == "active" and in_scope(lesson.project, exchange.project)
             if holds and lesson.last_seen <= exchange.time and lifts(withdrawal, wording.text):
                 self.store.save(lesson.but(last_seen=exchange.time), "mentioned", WHO)
-                lessons.retire(self.store, lesson.id, "withdrawn", WHO, "The owner lifted it.")
+                editing.retire(self.store, lesson.id, "withdrawn", WHO, "The owner lifted it.")
 
     def _reverse(self, words: str, exchange: Exchange) -> None:
         """A change of mind is no correction, but the rule that it replaces must not stay hot."""

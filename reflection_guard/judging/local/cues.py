@@ -2,7 +2,7 @@
 
 import re
 
-from reflection_guard.learning.sentences import sentences
+from reflection_guard.text.sentences import sentences
 
 _START = r"(?:^|[.!?:;,\n] *)(?:(?:and|but|also|so|please|just|ok|ugh|oh|hey|now) )*"
 _DID = (

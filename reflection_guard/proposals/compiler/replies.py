@@ -4,8 +4,8 @@ import re
 from typing import NamedTuple
 
 from reflection_guard.gates.paths import escape
-from reflection_guard.learning.compiler.draft import Evidence, Keys, Rough
-from reflection_guard.learning.compiler.wording import alternatives, banned, bare
+from reflection_guard.proposals.compiler.draft import Evidence, Keys, Rough
+from reflection_guard.proposals.compiler.wording import alternatives, banned, bare
 from reflection_guard.records import Case, Example
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from reflection_guard.learning.features import Features
+from reflection_guard.judging.local.features import Features
 from reflection_guard.records import Category
 
 WEIGHTS = Path(__file__).with_name("head.json")

@@ -11,10 +11,10 @@ from scipy import optimize, sparse, special
 from sklearn.feature_extraction import DictVectorizer
 from sklearn.linear_model import LogisticRegression
 
-from reflection_guard.learning import cues
-from reflection_guard.learning.encoder import Encoder
-from reflection_guard.learning.features import Features, features
-from reflection_guard.learning.head import WEIGHTS
+from reflection_guard.judging.local import cues
+from reflection_guard.judging.local.encoder import Encoder
+from reflection_guard.judging.local.features import Features, features
+from reflection_guard.judging.local.head import WEIGHTS
 from reflection_guard.text.own_words import own_words
 
 FOLDS = 5

@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from reflection_guard.learning import vocabulary
-from reflection_guard.learning.matching import Relation, Similarity, relation, stance
+from reflection_guard.lessons import vocabulary
+from reflection_guard.lessons.matching import Relation, Similarity, relation, stance
 from reflection_guard.records import Lesson
 from reflection_guard.store.store import Store
 

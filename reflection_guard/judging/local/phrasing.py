@@ -2,7 +2,7 @@
 
 import re
 
-from reflection_guard.learning.cues import STYLE_WORDS
+from reflection_guard.judging.local.cues import STYLE_WORDS
 
 
 def any_case(pattern: str) -> re.Pattern[str]:

@@ -1,0 +1,1 @@
+"""From a verdict to a lesson, and which lessons are shown."""
