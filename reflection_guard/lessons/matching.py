@@ -5,7 +5,6 @@ what each lesson rules in and rules out.
 """
 
 import re
-from collections.abc import Callable
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
@@ -14,7 +13,6 @@ from reflection_guard.lessons.vocabulary import stem
 from reflection_guard.text.sentences import respelt
 
 Relation = Literal["same", "opposite"] | None
-Similarity = Callable[[str, str], float]
 Terms = frozenset[str]
 
 _PHRASES = [(re.compile(pattern), to) for pattern, to in vocabulary.PHRASES.items()]
@@ -26,7 +24,6 @@ _NEGATION = re.compile(
 _TERM = re.compile(r"[^\W_][\w./+#'-]*[\w+#]|[.-]{1,2}\w[\w./-]*|\w|[^\w\s\"'`“”(),.:;!?/\[\]-]")
 _NARROWING = re.compile(r"\b(?:in|on|to|for|at|from|with|of|when|during|after|unless|except|if|under|about) (.+)")
 _EITHER_OR = [{group} for group in vocabulary.EXCLUSIVE if len(group) == 2]
-_CLOSE = 0.8
 
 
 class Stance(NamedTuple):
@@ -70,12 +67,12 @@ def stance(lesson: str) -> Stance:
     return Stance(frozenset(wanted), frozenset(banned - wanted), frozenset(before), frozenset(narrowing))
 
 
-def relation(first: str, second: str, similarity: Similarity | None = None) -> Relation:
+def relation(first: str, second: str) -> Relation:
     if first.casefold().strip(" .") == second.casefold().strip(" ."):
         return "same"
     a, b = stance(first), stance(second)
 
-    def alike(one: Terms, other: Terms, *, loosely: bool = True) -> bool:
+    def alike(one: Terms, other: Terms) -> bool:
         if not one & other or not (one & other) - vocabulary.WEAK:
             return bool(one) and one == other
         extra = (one ^ other) - vocabulary.WEAK
@@ -83,20 +80,16 @@ def relation(first: str, second: str, similarity: Similarity | None = None) -> R
             return not (
                 (one - other) and (other - one) and len(one & other) < 2 and (one ^ other) <= a.narrowing | b.narrowing
             )
-        # One may say a little more than the other, if that doesn't narrow it or name something.
-        one_sided = extra <= one or extra <= other
-        plain = all(term.isalpha() for term in extra) and not extra & (a.narrowing | b.narrowing)
-        small = len(extra) == 1 and len(one & other) >= 2
-        return bool(loosely and one_sided and plain and small and similarity and similarity(first, second) >= _CLOSE)
+        return False
 
     def same_occasion() -> bool:
         shared = a.wanted & b.wanted | a.banned & b.banned
         return a.before - shared == b.before - shared or alike(a.before - shared, b.before - shared)
 
     if not same_occasion():
-        swapped = alike(a.wanted, b.before, loosely=False) and alike(a.before, b.wanted, loosely=False)
+        swapped = alike(a.wanted, b.before) and alike(a.before, b.wanted)
         return "opposite" if swapped else None
-    if alike(a.wanted, b.banned, loosely=False) or alike(a.banned, b.wanted, loosely=False):
+    if alike(a.wanted, b.banned) or alike(a.banned, b.wanted):
         return "opposite"
     if _rival_values(a.wanted, b.wanted, fact=bool(re.search(r"\b(?:is|are|under|max|most|use)\b", first.lower()))):
         return "opposite"

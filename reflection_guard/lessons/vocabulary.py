@@ -1,14 +1,14 @@
 """Words as lessons use them: which mean the same, which mean little, and which rule each other out."""
 
-import re
+from functools import lru_cache
+
+from snowballstemmer.english_stemmer import EnglishStemmer
 
 
+@lru_cache(maxsize=8192)
 def stem(word: str) -> str:
-    if not word.isalpha() or len(word) < 4:
-        return word
-    word = re.sub(r"ies$|ied$", "y", word)
-    word = re.sub(r"(?<=...)(?:ing|ed)$|(?<=[sxh])es$|(?<![su])s$", "", word)
-    return re.sub(r"(?<=..)e$", "", re.sub(r"([bgmnpt])\1$", r"\1", word)).replace("iz", "is")
+    # A stemmer keeps state while it works, so threads can't share one.
+    return str(EnglishStemmer().stemWord(word)) if word.isalpha() else word
 
 
 def _stems(words: str) -> frozenset[str]:

@@ -3,12 +3,18 @@
 import re
 
 from reflection_guard.errors import GuardError
-from reflection_guard.judging.local.extraction import ONCE
 from reflection_guard.proposals.compiler import files, order, programs, replies
 from reflection_guard.proposals.compiler.draft import Declined, Draft, Evidence, finish
 from reflection_guard.proposals.compiler.wording import clauses
+from reflection_guard.text.phrases import Phrase
 
-__all__ = ["Declined", "Draft", "Evidence", "compile_lesson"]
+ONCE = Phrase(
+    "for this once",
+    r"\b(?:yet|for now|right now|this time|this once|today|tonight|for the moment|for this (?:one|task|change|pr))\b",
+    examples=["Don't push yet.", "skip the tests this time"],
+    counterexamples=["Never push to main.", "from now on use pnpm"],
+)
+__all__ = ["ONCE", "Declined", "Draft", "Evidence", "compile_lesson"]
 
 _EXCEPTION = re.compile(
     r"(?i)^(?:unless|except|but|if|when|only (?:if|when|for|in|on)|apart from|other than|or else)\b"
@@ -26,7 +32,7 @@ _RULES = (
 
 
 def compile_lesson(lesson: str, evidence: Evidence) -> Draft | Declined:
-    if ONCE.search(lesson):
+    if ONCE.find(lesson):
         return Declined("It is an instruction for this once.")
     parts = clauses(lesson)
     if any(_EXCEPTION.match(part) for part in parts[1:]) or (len(parts) > 1 and _EXCEPTION.match(parts[0])):
