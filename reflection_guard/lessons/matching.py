@@ -1,29 +1,42 @@
-"""Whether two lessons say the same, the opposite, or neither.
+"""Whether two lessons say the same, the opposite, or neither, by what each rules in and rules out.
 
-Sentence vectors put "tabs, not spaces" beside its opposite, so they only confirm. What decides is
-what each lesson rules in and rules out.
+A wrong merge loses a rule, and a missed one only repeats it. So any doubt gives None.
 """
 
 import re
 from functools import lru_cache
+from itertools import groupby
 from typing import Literal, NamedTuple
 
-from reflection_guard.lessons import vocabulary
-from reflection_guard.lessons.vocabulary import stem
-from reflection_guard.text.sentences import respelt
+from reflection_guard.lessons.vocabulary import DIFFERENT_DEEDS, EXCLUSIVE, LIGHT, NARROWING, WEAK, plain_words
+from reflection_guard.text.phrases import Phrase
+from reflection_guard.text.sentences import respelt, sentences
 
 Relation = Literal["same", "opposite"] | None
 Terms = frozenset[str]
 
-_PHRASES = [(re.compile(pattern), to) for pattern, to in vocabulary.PHRASES.items()]
-_CLAUSE = re.compile(r"[,;:.!]+(?: +|$)| (?=(?:not|never|instead of|rather than|but) )")
-_NEGATION = re.compile(
-    r"\b(?:don't|do not|never|no(?: more)?|not|stop|quit|avoid|instead of|rather than|less|shouldn't|mustn't|"
-    r"isn't|aren't|nothing)\b|^(?:cut|drop|lose|ditch|skip)(?: out)? the\b"
+_BEFORE_FIRST = Phrase(
+    "a lesson that opens with its occasion",
+    r"before (?P<later>[^,]+), (?P<first>.+)",
+    examples=["before you push, run the tests"],
+    counterexamples=["run the tests before you push"],
+    whole=True,
 )
-_TERM = re.compile(r"[^\W_][\w./+#'-]*[\w+#]|[.-]{1,2}\w[\w./-]*|\w|[^\w\s\"'`“”(),.:;!?/\[\]-]")
-_NARROWING = re.compile(r"\b(?:in|on|to|for|at|from|with|of|when|during|after|unless|except|if|under|about) (.+)")
-_EITHER_OR = [{group} for group in vocabulary.EXCLUSIVE if len(group) == 2]
+_NOT_WITHOUT = Phrase(
+    "a lesson that bans one thing without another",
+    r"(?:don't|never|do not|no) (?P<later>[^,.]+?) (?:without|until|unless) (?P<first>.+)",
+    examples=["never push without asking"],
+    counterexamples=["push without asking"],
+    whole=True,
+)
+_HALT = Phrase(
+    "stop, as a thing to do",
+    r"\b(?:stop|quit)\b(?! (?:force )?\S+ing\b| with\b)",
+    examples=["stop the server"],
+    counterexamples=["stop using emoji", "stop with the emoji"],
+)
+_CODE_WORD = re.compile(r"`(\w+)`")
+_MOST_TERMS = 6  # in a longer lesson, the order of the words carries too much of the meaning
 
 
 class Stance(NamedTuple):
@@ -31,93 +44,116 @@ class Stance(NamedTuple):
     banned: Terms
     before: Terms  # what the wanted or banned thing precedes
     narrowing: Terms
+    words: tuple[str, ...]  # in order, the light ones too
+    simple: bool  # short, and one rule: a single clause, or one thing in place of another
 
     @property
     def terms(self) -> Terms:
         return self.wanted | self.banned | self.before
 
 
-def _terms(text: str) -> tuple[set[str], bool]:
-    """The words that carry the rule, and whether one of them flips it."""
-    found, flipped = set(), "!jargon" in text
-    for word in _TERM.findall(text.replace("!jargon", "jargon")):
-        root = stem(word.removesuffix("'s"))
-        if root not in vocabulary.LIGHT and word not in vocabulary.LIGHT:
-            meaning = vocabulary.CANONICAL.get(root, root)
-            flipped |= meaning.startswith("!")
-            found.add(stem(meaning.lstrip("!")) if root in vocabulary.CANONICAL else root)
-    return found - vocabulary.LIGHT, flipped
+def _terms(words: list[str]) -> set[str]:
+    return set(words) - LIGHT - {"!", ",", "before"}
 
 
 @lru_cache(maxsize=2048)
 def stance(lesson: str) -> Stance:
-    text = respelt(lesson).lower().strip(" .")
-    for pattern, to in _PHRASES:
-        text = pattern.sub(to, text)
-    text = re.sub(r"^before ([^,]+), (.+)", r"\2 before \1", text)
-    text = re.sub(r"^(?:don't|never|do not|no) (.+?) (?:without|until|unless) (.+)", r"\2 before \1", text)
+    text = _HALT.regex.sub("halt", respelt(lesson).strip())
+    text = _CODE_WORD.sub(lambda word: f"{word[1]}_" if word[1] in LIGHT else word[1], text)  # `any` is a name
+    if found := _BEFORE_FIRST.find(text) or _NOT_WITHOUT.find(text):
+        text = f"{found['first'].rstrip('.!')} before {found['later']}"
+    words = plain_words(text)
     wanted, banned, before, narrowing = set[str](), set[str](), set[str](), set[str]()
-    for clause in _CLAUSE.split(text):
-        main, _, later = clause.partition(" before ")
-        terms, flipped = _terms(_NEGATION.sub(" ", main))
-        (banned if bool(_NEGATION.search(main)) != flipped else wanted).update(terms)
-        before |= _terms(later)[0]
-        if narrower := _NARROWING.search(main):
-            narrowing |= _terms(narrower[1])[0]
-    return Stance(frozenset(wanted), frozenset(banned - wanted), frozenset(before), frozenset(narrowing))
+    sides = []
+    for clause in (list(group) for is_a_break, group in groupby(words, ",".__eq__) if not is_a_break):
+        cut = clause.index("before") if "before" in clause else len(clause)
+        main, against = clause[:cut], clause[:cut].count("!") % 2 == 1
+        # "Run all the tests" is "run the tests", but "don't run all the tests" allows some.
+        terms = _terms(main) - (set() if against else {"all"})
+        (banned if against else wanted).update(terms)
+        sides += [against] if terms else []
+        before |= _terms(clause[cut:]) | ({"!"} & set(clause[cut:]))
+        narrowing |= _terms(main[next((n for n, word in enumerate(main) if n and word in NARROWING), cut) :])
+    in_place_of = (
+        "instead" in words
+        or any(group & wanted and group & banned for group in EXCLUSIVE)
+        or (words.count("use") == 2 and len(sentences(text)) == 1)
+    )
+    simple = (len(sides) == 1 or (sorted(sides) == [False, True] and in_place_of)) and len(
+        wanted | banned | before
+    ) <= _MOST_TERMS
+    return Stance(
+        frozenset(wanted), frozenset(banned - wanted), frozenset(before), frozenset(narrowing), tuple(words), simple
+    )
 
 
 def relation(first: str, second: str) -> Relation:
-    if first.casefold().strip(" .") == second.casefold().strip(" ."):
+    if _plainly(first) == _plainly(second):
         return "same"
     a, b = stance(first), stance(second)
+    if not a.terms or not b.terms or _deeds_differ(a, b):
+        return None
+    if not (a.simple and b.simple):
+        return "same" if _in_order(a) == _in_order(b) else None
+    narrowing = a.narrowing | b.narrowing
 
     def alike(one: Terms, other: Terms) -> bool:
-        if not one & other or not (one & other) - vocabulary.WEAK:
-            return bool(one) and one == other
-        extra = (one ^ other) - vocabulary.WEAK
-        if not extra:
-            return not (
-                (one - other) and (other - one) and len(one & other) < 2 and (one ^ other) <= a.narrowing | b.narrowing
-            )
-        return False
+        """Equal, or one adds weak words that don't narrow it."""
+        harmless = (one <= other or other <= one) and one ^ other <= WEAK - narrowing
+        return bool(one) and (one == other or (harmless and bool(one & other - WEAK)))
 
-    def same_occasion() -> bool:
-        shared = a.wanted & b.wanted | a.banned & b.banned
-        return a.before - shared == b.before - shared or alike(a.before - shared, b.before - shared)
-
-    if not same_occasion():
-        swapped = alike(a.wanted, b.before) and alike(a.before, b.wanted)
-        return "opposite" if swapped else None
-    if alike(a.wanted, b.banned) or alike(a.banned, b.wanted):
+    shared = a.wanted & b.wanted | a.banned & b.banned
+    if a.before - shared != b.before - shared and not alike(a.before - shared, b.before - shared):
+        return "opposite" if alike(a.wanted, b.before) and alike(a.before, b.wanted) else None
+    if a.narrowing and b.narrowing and not a.narrowing & b.narrowing and a.terms == b.terms:
+        return None  # "convert tabs to spaces" and "convert spaces to tabs"
+    if alike(a.wanted, b.banned) or alike(a.banned, b.wanted) or _rival_values(a, b):
         return "opposite"
-    if _rival_values(a.wanted, b.wanted, fact=bool(re.search(r"\b(?:is|are|under|max|most|use)\b", first.lower()))):
-        return "opposite"
-    if (a.wanted & b.banned) - (a.banned | b.wanted) and (b.wanted & a.banned):
-        return "opposite"
-    if {(a.wanted | b.banned) - vocabulary.WEAK, (b.wanted | a.banned) - vocabulary.WEAK} - {
-        frozenset()
-    } in _EITHER_OR and len(a.terms - vocabulary.WEAK) == 1:
-        return "same"  # "avoid the passive" and "use the active"
     wanted, banned = alike(a.wanted, b.wanted), alike(a.banned, b.banned)
-    if (wanted and (banned or not a.banned or not b.banned)) or (banned and (not a.wanted or not b.wanted)):
+    if banned and (wanted or _only_replaces(a, b) or _only_replaces(b, a)):
         return "same"
-    # "Use pytest, not unittest" and "Write tests with pytest instead of unittest".
-    return "same" if banned and (a.wanted <= b.wanted or b.wanted <= a.wanted) else None
+    if wanted and not (a.banned and b.banned) and len((a.banned | b.banned) - WEAK) <= 1:
+        return "same"
+    # "Avoid the passive" and "use the active".
+    either_or = bool(a.wanted) != bool(b.wanted) and len(a.terms - WEAK) == len(b.terms - WEAK) == 1
+    return "same" if either_or and (a.terms | b.terms) - WEAK in EXCLUSIVE else None
 
 
-def _rival_values(one: Terms, other: Terms, *, fact: bool) -> bool:
+def _plainly(lesson: str) -> str:
+    text = lesson.casefold().strip()
+    return text if text.endswith(" .") else text.rstrip(".")
+
+
+def _in_order(held: Stance) -> list[str]:
+    words = " ".join(word for word in held.words if word not in LIGHT - NARROWING - {"and", "or"})
+    return [clause.strip() for clause in words.split(",") if clause.strip()]
+
+
+def _deeds_differ(a: Stance, b: Stance) -> bool:
+    ours, theirs = set(a.words) - set(b.words), set(b.words) - set(a.words)
+    return any(pair & ours and pair & theirs for pair in DIFFERENT_DEEDS)
+
+
+def _only_replaces(fuller: Stance, other: Stance) -> bool:
+    """Whether, of two lessons with one ban, the fuller only adds what to use instead."""
+    added = fuller.wanted - other.wanted - WEAK
+    return other.wanted <= fuller.wanted and len(added) <= 1 and not added & fuller.narrowing
+
+
+def _rival_values(a: Stance, b: Stance) -> bool:
     """The same frame with another number, or another member of a set of which only one can hold."""
-    ours, theirs = ((one - other) - vocabulary.WEAK or one - other, (other - one) - vocabulary.WEAK or other - one)
+    ours, theirs = a.wanted - b.wanted, b.wanted - a.wanted
+    ours, theirs = ours - WEAK or ours, theirs - WEAK or theirs
     if len(ours) != 1 or len(theirs) != 1:
         return False
     if all(term[0].isdigit() for term in ours | theirs):
-        return fact and bool(one & other)
-    return any(ours | theirs <= group for group in vocabulary.EXCLUSIVE)
+        states_a_value = all({"is", "are", "under", "max", "most", "use"} & set(held.words) for held in (a, b))
+        return states_a_value and bool(a.wanted & b.wanted)
+    return any(ours | theirs <= group for group in EXCLUSIVE)
 
 
 def lifts(withdrawal: str, lesson: str) -> bool:
     """Whether "use emoji" or "ask before pushing", given up by the user, is what the lesson is about."""
     named, held = stance(withdrawal), stance(lesson)
-    subject = named.terms - vocabulary.WEAK
-    return bool(subject) and subject in (held.terms - vocabulary.WEAK, held.banned - vocabulary.WEAK)
+    subject = named.terms - WEAK
+    return bool(subject) and subject in (held.terms - WEAK, held.banned - WEAK)

@@ -1,47 +1,47 @@
-"""The rule compiler: a gate from a lesson, with no model. It declines what it doesn't understand."""
+"""The rule compiler: a gate from a lesson, with no model. It declines what it doesn't understand.
 
-import re
+`grammar` splits a lesson into rules, and each kind of rule has its builders below. A builder finds what the rule's
+words name (`calls`, `files`, `replies`, and the tables beside them), and `draft` checks the resulting gate.
+To teach it a new thing, add a table entry. For a new kind of rule, add a shape to the grammar and a builder here.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
 
 from reflection_guard.errors import GuardError
-from reflection_guard.proposals.compiler import files, order, programs, replies
-from reflection_guard.proposals.compiler.draft import Declined, Draft, Evidence, finish
-from reflection_guard.proposals.compiler.wording import clauses
-from reflection_guard.text.phrases import Phrase
+from reflection_guard.proposals.compiler import bans, grammar, order, replies
+from reflection_guard.proposals.compiler.draft import Declined, Draft, Evidence, Target, finish
+from reflection_guard.proposals.compiler.grammar import ONCE, Rule
 
-ONCE = Phrase(
-    "for this once",
-    r"\b(?:yet|for now|right now|this time|this once|today|tonight|for the moment|for this (?:one|task|change|pr))\b",
-    examples=["Don't push yet.", "skip the tests this time"],
-    counterexamples=["Never push to main.", "from now on use pnpm"],
-)
 __all__ = ["ONCE", "Declined", "Draft", "Evidence", "compile_lesson"]
 
-_EXCEPTION = re.compile(
-    r"(?i)^(?:unless|except|but|if|when|only (?:if|when|for|in|on)|apart from|other than|or else)\b"
-)
-_RULES = (
-    order.ask_first,
-    order.one_before_another,
-    replies.length,
-    replies.wording,
-    replies.required,
-    files.paths,
-    files.content,
-    programs.ban,
-)
+_LONGEST = 600
+_BUILDERS: dict[str, list[Callable[[Rule, Evidence], Target | None]]] = {
+    "ban": [replies.banned, bans.banned],
+    "choice": [bans.rival],
+    "order": [order.ask_first, order.say_first, order.run_first],
+    "consent": [order.ask_first],
+    "wait": [order.ask_first, order.say_first, order.check_first],
+    "limit": [replies.length],
+    "frame": [replies.required],
+}
 
 
 def compile_lesson(lesson: str, evidence: Evidence) -> Draft | Declined:
+    """Of several rules in one lesson, the first that the assistant broke, or else the first."""
+    if len(lesson) > _LONGEST:
+        return Declined("It is too long for the rule compiler.")
     if ONCE.find(lesson):
         return Declined("It is an instruction for this once.")
-    parts = clauses(lesson)
-    if any(_EXCEPTION.match(part) for part in parts[1:]) or (len(parts) > 1 and _EXCEPTION.match(parts[0])):
-        return Declined("It has a condition that the rule compiler can't check.")
-    for rule in _RULES:
-        for part in parts:
-            try:
-                if (rough := rule(part, parts, evidence)) and (draft := finish(rough, lesson, evidence)):
-                    return draft
-            except GuardError:
-                continue  # the wording made no valid gate
-    return Declined("It names no command, path, word or order that a rule could check.")
+    rules = grammar.read(lesson)
+    if isinstance(rules, Declined):
+        return rules
+    drafts = []
+    for rule in rules:
+        for build in _BUILDERS[rule.kind]:
+            with suppress(GuardError):  # the wording made no valid gate
+                if (target := build(rule, evidence)) and (draft := finish(target, lesson.strip(), evidence)):
+                    drafts.append(draft)
+    if not drafts:
+        return Declined("It names no command, path, word or order that a rule could check.")
+    return max(drafts, key=lambda draft: draft.offended)

@@ -43,18 +43,20 @@ class Evidence:
         return [path for call in self.calls[::-1] if isinstance(path := call.args.get("path"), str)]
 
 
-@dataclass
-class Rough:
-    """A rule's reading of a lesson. Examples that the gate gets wrong are dropped later."""
+@dataclass(frozen=True)
+class Target:
+    """What a gate is to stop, with examples. Examples that the gate gets wrong are dropped later."""
 
-    on: str
     what: str  # for the plan: "any command that runs npm"
     when: list[Keys]
     stop: list[Example]
     allow: list[Example]
+    on: str = "shell"
     action: str = "block"
     unless: list[Keys] = field(default_factory=list)
-    limit: str = ""
+    limit: str = ""  # what the gate can't see, for the plan
+    routine: bool = False  # part of everyday work, so "don't" most likely means "not now"
+    check: bool = False  # it examines the code, so an edit makes its result stale
 
 
 class Draft(NamedTuple):
@@ -74,42 +76,38 @@ class Declined(NamedTuple):
 _VERBS = {"block": "Block", "ask": "Ask you before", "revise": "Send back", "rewrite": "Rewrite"}
 
 
-def finish(rough: Rough, lesson: str, evidence: Evidence) -> Draft | None:
-    message = lesson if lesson.endswith((".", "!")) else f"{lesson}."
-    when = [{"on": rough.on} | keys for keys in rough.when]
+def finish(target: Target, lesson: str, evidence: Evidence) -> Draft | None:
+    message = lesson if lesson.endswith((".", "!", "?")) else f"{lesson}."
+    when = [{"on": target.on} | keys for keys in target.when]
     try:
-        gate = Gate.model_validate({"message": message, "action": rough.action, "when": when, "unless": rough.unless})
+        gate = Gate.model_validate({"message": message, "action": target.action, "when": when, "unless": target.unless})
     except ValidationError:
         return None
     engine = alone(gate)
-    offence = _offence(engine, rough, evidence)
-    stop = [example for example in rough.stop if stops(engine, example, rough.on) and example not in offence]
-    allow = [example for example in rough.allow if not stops(engine, example, rough.on)]
+    offence = _offence(engine, target, evidence)
+    stop = [example for example in target.stop if stops(engine, example, target.on) and example not in offence]
+    allow = [example for example in target.allow if not stops(engine, example, target.on)]
     if not (offence or stop) or not allow:
         return None
-    told = "" if rough.action == "rewrite" else f" The reason given: {message}"
-    plan = f"{_VERBS[rough.action]} {rough.what}.{told} {rough.limit}".strip()
-    return Draft(rough.on, rough.action, plan, [*offence, *stop][:5], allow[:5], gate, bool(offence))
+    told = "" if target.action == "rewrite" else f" The reason given: {message}"
+    plan = f"{_VERBS[target.action]} {target.what}.{told} {target.limit}".strip()
+    return Draft(target.on, target.action, plan, [*offence, *stop][:5], allow[:5], gate, bool(offence))
 
 
-def _offence(engine: Engine, rough: Rough, evidence: Evidence) -> list[Example]:
+def _offence(engine: Engine, target: Target, evidence: Evidence) -> list[Example]:
     """The real call or words that the gate would have stopped."""
     found: list[Example] = []
-    if rough.on == REPLY:
+    if target.on == REPLY:
         whole = evidence.reply
         found = [whole] if len(whole) < 300 else [*(s for s in sentences(whole) if len(s) < 300), whole]
         found = found if stops(engine, whole, REPLY) else []
     for place, call in reversed(list(enumerate(evidence.calls))):
         args = {key: clip(value, 2000) if isinstance(value, str) else value for key, value in call.args.items()}
-        if call.tool == rough.on in ("write", "read") and not any("text" in keys for keys in rough.when):
+        if call.tool == target.on in ("write", "read") and not any("text" in keys for keys in target.when):
             found.append(str(args.get("path", "")))
-        elif any("after" in keys for keys in rough.unless):
+        elif any("after" in keys for keys in target.unless):
             earlier = [Case(tool=one.tool, args=redact_args(one.args, 200)) for one in evidence.calls[:place][-5:]]
             found.append(Case(tool=call.tool, args=args, before=list(earlier)))
         elif call.tool != REPLY:
-            found.append(as_example(call.tool, args, rough.on))
-    return [example for example in found if example and stops(engine, example, rough.on)][:1]
-
-
-def shell(command: str, **more: Any) -> Case:
-    return Case(command=command, **more)
+            found.append(as_example(call.tool, args, target.on))
+    return [example for example in found if example and stops(engine, example, target.on)][:1]

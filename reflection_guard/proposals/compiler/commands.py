@@ -1,0 +1,116 @@
+"""Commands that a lesson spells out, or that the assistant has just run."""
+
+import re
+import shlex
+
+from reflection_guard.gates.paths import escape
+from reflection_guard.lessons.vocabulary import stem
+from reflection_guard.proposals.compiler.draft import Evidence, Keys, Target
+from reflection_guard.proposals.compiler.words import WORDS
+from reflection_guard.records import Example
+from reflection_guard.text.phrases import Phrase
+
+_FLAG_FIRST = Phrase(
+    "a flag, then its program",
+    r"(-\S+)(?: flag)? (?:with|to|on|in) (.+)",
+    examples=["-k with curl"],
+    counterexamples=["curl with -k"],
+    whole=True,
+)
+_BY_MEANS_OF = Phrase(
+    "a deed, then the command that does it",
+    r"[\w ]+? (?:with|using|via) (\w\S* (?:\S+ )*-\S+)",
+    examples=["kill processes with kill -9"],
+    counterexamples=["kill processes with care"],
+    whole=True,
+)
+
+
+def group_of(name: str, groups: str) -> list[str]:
+    return next((group.split() for group in WORDS[groups] if name in group.split()), [name])
+
+
+def typed(phrase: str, evidence: Evidence, *, after_verb: bool) -> Target | None:
+    """A command as it is typed: "git reset --hard", "curl with -k", "--legacy-peer-deps"."""
+    text, quoted = phrase.replace("`", ""), phrase.startswith("`") and phrase.endswith("`") and phrase.count("`") == 2
+    if found := _FLAG_FIRST.find(text):
+        text = f"{found[2]} {found[1]}"
+    elif found := _BY_MEANS_OF.find(text):
+        text = found[1]
+    if not (words := text.replace(" with the -", " -").replace(" with -", " -").split()):
+        return None
+    if re.fullmatch(r"--\w[\w=-]+", text):
+        return _flag_alone(text, evidence)
+    program, rest = words[0] if "/" in words[0] else words[0].lower(), words[1:]
+    ran = [command for command in evidence.commands if command.program == program.rpartition("/")[2]]
+    with_options = any(word.startswith("-") or word in WORDS["subcommands"] for word in rest)
+    if program in WORDS["also_words"]:
+        is_a_program = with_options or (bool(ran) and (after_verb or quoted))
+    else:
+        known = program in WORDS["programs"] + WORDS["with_subcommands"] or (after_verb and program.startswith("./"))
+        is_a_program = known or (bool(ran) and (after_verb or quoted or not rest))
+    seen = {word for command in ran for word in command.words}
+    if not is_a_program or not all(quoted or w in seen or w in WORDS["subcommands"] or not w.isalpha() for w in rest):
+        return None
+    return _command(program, rest)
+
+
+def _command(program: str, rest: list[str]) -> Target | None:
+    subcommands, flags, values = list[str](), list[str](), list[str]()
+    for word in rest:
+        may_be_one = program in WORDS["with_subcommands"] or word in WORDS["subcommands"]
+        if word.startswith("-"):
+            flags.append(word)
+        else:
+            (subcommands if may_be_one and word[0].isalpha() and not flags + values else values).append(word)
+    if len(values) > 1 or any(word.endswith(",") for word in rest):
+        return None
+    names = [" ".join([name, *subcommands]) for name in group_of(program, "same_programs")]
+    if subcommands == ["install"] and program in ("npm", "pnpm"):
+        names += [f"{program} i", f"{program} add"]
+    keys: Keys = {"program": [" ".join([name, *flags[:-1]]) for name in names]}
+    if flags:
+        means_force = flags[-1] != "-f" or program in ("git", "rm")
+        keys["flags"] = group_of(flags[-1], "same_flags") if means_force else flags[-1:]
+    if values:
+        keys["args"] = f"^{escape(values[0])}$"
+    if program == "rm" and set("".join(flags)) == {"-", "r", "f"}:
+        keys |= {"program": ["rm -r", "rm -R", "rm --recursive"], "flags": ["-f", "--force"]}
+    line = " ".join([program, *rest])
+    sample = line + (" install" if not rest and program in ("npm", "pnpm", "yarn", "bun", "pip") else "")
+    near: list[Example] = [f"echo {shlex.quote(f'do not run {line}')}", f"grep -n {shlex.quote(program)} README.md"]
+    if rest:
+        near.insert(0, " ".join([program, *subcommands]) if flags or values else f"{program} --help")
+    return Target(f"any command that runs `{line}`", [keys], [sample, f"cd app && {sample}"], near)
+
+
+def _flag_alone(flag: str, evidence: Evidence) -> Target | None:
+    """On the program that it was given to. A common flag such as --force means other things elsewhere."""
+    user = next((command for command in evidence.commands if flag in command.flags), None)
+    common = flag.count("-") < 3
+    if user is None and common:
+        return None
+    name = "some-tool"
+    if user:
+        name = " ".join([user.program, *user.operands[: user.program in WORDS["with_subcommands"]]])
+    keys: Keys = {"flags": flag} | ({"program": name} if common else {})
+    return Target(f"`{flag}`", [keys], [f"{name} {flag}"], [name, f"echo 'never pass {flag}'"])
+
+
+def _parts(text: str) -> set[str]:
+    return {stem(word) for word in re.findall(r"\w+", text.lower().replace("_", " "))}
+
+
+def just_run(text: str, evidence: Evidence) -> Target | None:
+    """Such as "the seeds" or "restart the gateway", when the assistant has just run a command made of those words."""
+    wanted = _parts(text) - _parts("the a any script task job")
+    for command in evidence.commands if wanted else ():
+        words = [command.program, *command.operands[:3]]
+        reach = next((n for n in range(1, len(words) + 1) if wanted <= _parts(" ".join(words[:n]))), 0)
+        if reach and command.program not in WORDS["only_handle_files"] and " " not in "".join(words[:reach]):
+            line, last = shlex.join(words[:reach]), words[reach - 1]
+            keys: Keys = {"program": " ".join(words[: max(1, reach - 1)])}
+            keys |= {"args": f"(^|/){escape(last.rpartition('/')[2])}$"} if reach > 1 else {}
+            near: list[Example] = [f"{command.program} --help", f"grep -rn {shlex.quote(last)} ."]
+            return Target(f"`{line}`", [keys], [line, f"cd app && {line}"], near)
+    return None

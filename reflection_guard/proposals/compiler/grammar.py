@@ -1,0 +1,208 @@
+"""Splits a lesson into rules. It knows the shapes of sentences, and nothing of what their objects mean."""
+
+from typing import NamedTuple
+
+from reflection_guard.proposals.compiler.draft import Declined
+from reflection_guard.proposals.compiler.words import WORDS, after, bare, trimmed
+from reflection_guard.text.phrases import Phrase
+from reflection_guard.text.sentences import respelt, sentences
+
+
+class Rule(NamedTuple):
+    kind: str
+    thing: str  # what is banned, chosen, limited or made to wait
+    other: str = ""  # what to use instead, or to do first
+    firm: bool = False  # "never" or "stop", where "don't" may mean only "not now"
+
+
+_NOT = r"(?:don't|do not|never|(?:you )?(?:shouldn't|mustn't|(?:should|must) (?:not|never)))(?: ever)?"
+_UNQUOTED = r"(?=(?:[^\"`]*[\"`][^\"`]*[\"`])*[^\"`]*$)"
+_ITEM = r"(?!use |run |just )[^\s,]+(?: [^\s,]+)?"
+
+ONCE = Phrase(
+    "for this once",
+    r"\b(?:yet|(?:for|right|just) now|(?<!like )this time|(?<!time )today|tonight|this once|(?:at|for) the moment|"
+    r"(?:for|on) this (?:one|task|change|pr)|until (?:tomorrow|later|i'm))\b",
+    examples=["Don't push yet.", "skip the tests this time"],
+    counterexamples=["Never push to main.", "from now on use pnpm", "third time today: no npm"],
+)
+_CLAUSE_END = Phrase(
+    "the end of a clause",
+    rf"(?:(?:;| -+|(?<!no)(?<!use)(?<!using) —|"
+    rf",(?! (?:not|instead of|rather than|unless|or)\b| {_ITEM}(?:, {_ITEM})*,? or )) +|"
+    rf" (?:because|since|and(?= (?:use|never|don't|stop) ))\b ?|(?<!type): ){_UNQUOTED}",
+    examples=["no npm, use pnpm or yarn", "no npm because it is slow", "drop npm and use pnpm"],
+    counterexamples=["pnpm, not npm", "no emoji, tables or bold", 'never say "well, yes"'],
+)
+_RUN_ON = Phrase(
+    "a ban and a choice with no comma between",
+    rf"((?:{_NOT}|stop) (?:use|using|run|running) \S+(?: -\S+)?) ((?:we use|(?:just )?use|it'?s|we're|this is) .+)|"
+    rf"((?:we use|use|we're an?|this is an?) \S+(?: here| project| repo)?) ((?:don't|do not|stop) .+)",
+    examples=["don't use npm we use pnpm", "we use uv stop using pip"],
+    counterexamples=["don't delete files we use often"],
+    whole=True,
+)
+_CONDITION = Phrase(
+    "a clause that limits another",
+    r"^(?:unless|except|but|if|when(?:ever)?|while|until|once|after|during|only (?:if|when|for|in|on)|apart from|"
+    r"other than|otherwise|or|in|inside|on|for|at|under)\b|\b(?:is|are|it's|that's) (?:fine|ok|okay|allowed) \w",
+    examples=["except on my fork", "on Fridays", "it's fine in docs"],
+    counterexamples=["you wiped my changes", "install with pnpm"],
+)
+_COMPLAINT = Phrase(
+    "a complaint about a habit",
+    r"^you (?:never|always|keep|just|don't|do not)\b",
+    examples=["you never run the tests"],
+    counterexamples=["you must never push"],
+)
+_FIRM = Phrase(
+    "meant for good",
+    r"^(?!we\b).*\b(?:never|ever|stop|quit|always|from now on|going forward)\b",
+    examples=["never commit", "stop pushing"],
+    counterexamples=["don't commit", "we never run the tests"],
+)
+_BAN = Phrase(
+    "a ban",
+    rf"(?:(?:we )?{_NOT}|i (?:don't|do not) (?:want(?: you to| to see)?|(?=use ))|not to|avoid|no more|enough with|"
+    r"(?:stop|quit)(?: with|(?= \S+ing\b| force \S+ing\b))|"
+    r"no(?! (?:use|run|do|git|push|commit|merge|edit|change|delete|remove|read|open|put|write|add|send)\b))"
+    r" ?(?<= )(?P<thing>.+)",
+    examples=["never push", "not to commit with -n", "stop using emoji", "no emoji", "we don't rebase"],
+    counterexamples=["you never run the tests", "no use pnpm", "stop docker", "I never said that", "nonpm"],
+    whole=True,
+)
+_FORBIDDEN = Phrase(
+    "a ban that names its object first",
+    r"(?P<thing>.+?) (?:is|are) (?:banned|forbidden|not allowed|never (?:ok|okay|allowed|acceptable))",
+    examples=["sudo is banned"],
+    counterexamples=["sudo is not banned"],
+    whole=True,
+)
+_KEEP_OUT = Phrase(
+    "a place to keep out of",
+    r"(?:hands off|stay away from|(?:stay|keep) out of|leave(?=.* (?:alone|untouched)$)|"
+    r"(?=.* (?:is|are) (?:off.limits|read.only)$)) ?(?P<thing>.+?)(?: alone| untouched| (?:is|are) \w+.\w+)?",
+    examples=["leave .env alone", "vendor/ is off limits"],
+    counterexamples=["leave a comment"],
+    whole=True,
+)
+_INSTEAD = Phrase(
+    "one thing instead of another",
+    r"(?:(?:we |i |this \w+ )?(?P<verb>uses?|run|say|write|prefer|\w+ with) |(?:it'?s )?(?=\S+ not ))"
+    r"(?P<other>.+?),? (?:and )?(?:not|never|instead of|rather than|(?(verb)over|not)) (?P<thing>.+)",
+    examples=["use rg instead of grep", "pnpm, not npm", 'say "use", not "utilize"'],
+    counterexamples=["you used npm instead of pnpm", "npm instead of pnpm", "why did you not use pnpm"],
+    whole=True,
+)
+_CHOICE = Phrase(
+    "the tool that we use",
+    r"(?:(?:we |this \w+ )?(?:only )?uses? |(?:we're|we are|this is|it's) (?:an?|on|using) |(?=\S+ only$))"
+    r"(?P<thing>[^\s,]+)(?: instead| only| project| repo| shop)?",
+    examples=["we use pnpm", "we're a uv project", "pnpm only"],
+    counterexamples=["you use npm", "use the other one"],
+    whole=True,
+)
+_BEFORE = Phrase(
+    "one thing before another",
+    r"(?P<other>.+?)(?: first)?(?: before| first,? then| prior to) (?:you |we )?(?P<thing>.+)",
+    examples=["ask me before you push", "lint first, then commit"],
+    counterexamples=["before you push"],
+    whole=True,
+)
+_BEFORE_FIRST = Phrase(
+    "one thing before another, the later named first",
+    r"before (?:you |we )?(?P<thing>[^,]+), (?P<other>[^,]+)",
+    examples=["before you push, run the tests"],
+    counterexamples=["before you push"],
+    whole=True,
+)
+_WAIT = Phrase(
+    "not one thing without another",
+    rf"(?:{_NOT}|no|stop|not to) (?P<thing>.+?) (?:without|until|before) (?:you've |you )?(?P<other>.+)",
+    examples=["never commit without running the tests"],
+    counterexamples=["you never commit without asking"],
+    whole=True,
+)
+_UNLESS = Phrase(
+    "a thing only on a condition",
+    rf"(?:(?:{_NOT}|no|stop|not to) (?=.* unless )|only |(?=.* only (?:when|if) ))"
+    r"(?P<thing>.+?),? (?:unless|(?:only )?(?:when|if)) (?P<other>.+)",
+    examples=["don't commit unless I ask", "only push when I say so"],
+    counterexamples=["push when I say so", "don't push if I ask"],
+    whole=True,
+)
+_LIMIT = Phrase(
+    "a limit on length",
+    rf"(?P<other>.*?)(?P<thing>(?:\d[\d,]*|{'|'.join(WORDS['numbers'])}) (?:word|sentence|line|char)(?:acter)?s?\b.*)",
+    examples=["keep replies under 100 words", "two sentences max"],
+    counterexamples=["keep replies short"],
+    whole=True,
+)
+_FRAME = Phrase(
+    "words that open or close each reply",
+    r"(?P<other>(?:start|begin|end|finish|close) .+?) with (?P<thing>\"[^\"]+\"|'[^']+')",
+    examples=['end every reply with "Over"'],
+    counterexamples=['never end replies with "Over"'],
+    whole=True,
+)
+_SHAPES = [
+    ("order", _BEFORE),
+    ("order", _BEFORE_FIRST),
+    ("wait", _WAIT),
+    ("consent", _UNLESS),
+    ("limit", _LIMIT),
+    ("frame", _FRAME),
+    ("ban", _KEEP_OUT),
+    ("ban", _BAN),
+    ("ban", _FORBIDDEN),
+    ("ban", _INSTEAD),
+    ("choice", _CHOICE),
+]
+
+
+def read(lesson: str) -> list[Rule] | Declined:
+    """Every way to read each clause. A reading whose objects name nothing comes to nothing later."""
+    rules: list[Rule] = []
+    for sentence in sentences(respelt(lesson).replace("“", '"').replace("”", '"')):
+        request = after(WORDS["requests"], trimmed(sentence, WORDS["openers"]))
+        if request is None and "?" in sentence[-3:]:
+            continue
+        if request and (unwanted := after(["not", "please not"], request)):
+            sentence = f"don't {unwanted}"
+        label, colon, _ = sentence.partition(": ")
+        if colon and bare(label) and not _rules(label, firm=False):
+            continue  # "frontend: no npm" and "the docs say: no npm" are not plain rules
+        complaining = False
+        for clause in _clauses(sentence):
+            if _CONDITION.find(bare(clause)):
+                return Declined("It has a condition that the rule compiler can't check.")
+            complaining |= bool(_COMPLAINT.find(bare(clause)))
+            rules += _rules(clause, firm=bool(_FIRM.find(clause)) and not complaining)
+    chosen = next((rule.thing for rule in rules if rule.kind == "choice"), "")
+    return [rule._replace(other=rule.other or chosen) if rule.kind == "ban" else rule for rule in rules]
+
+
+def _clauses(sentence: str) -> list[str]:
+    # The dot of "git add ." is no full stop.
+    sentence = " ".join(sentence.split()).rstrip("!?")
+    sentence = sentence if sentence.endswith(" .") else sentence.removesuffix(".")
+    if _BEFORE_FIRST.find(bare(sentence)) or " first, then " in sentence:
+        return [sentence]
+    clauses: list[str] = []
+    for clause in _CLAUSE_END.regex.split(sentence):
+        run_on = _RUN_ON.find(bare(clause))
+        clauses += filter(None, run_on.groups()) if run_on else [clause]
+    return clauses
+
+
+def _rules(clause: str, *, firm: bool) -> list[Rule]:
+    rules = []
+    for kind, shape in _SHAPES:
+        if found := shape.find(bare(clause)):
+            parts = found.groupdict("")
+            verb = "edit" if shape is _KEEP_OUT else ""
+            if shape is _INSTEAD:
+                verb = "say" if parts["verb"].lower() in ("say", "write") else "use"
+            thing = trimmed(f"{verb} {parts['thing']}", ending=WORDS["fillers"])
+            rules.append(Rule(kind, thing, bare(parts.get("other", "")), firm))
+    return rules
