@@ -5,10 +5,20 @@ A wrong merge loses a rule, and a missed one only repeats it. So any doubt gives
 
 import re
 from functools import lru_cache
-from itertools import groupby
+from itertools import combinations, groupby
 from typing import Literal, NamedTuple
 
-from reflection_guard.lessons.vocabulary import DIFFERENT_DEEDS, EXCLUSIVE, LIGHT, NARROWING, WEAK, plain_words
+from reflection_guard.lessons.vocabulary import (
+    ACTIONS,
+    CONTRASTS,
+    EXCLUSIVE,
+    LIGHT,
+    NARROWING,
+    REPLIES,
+    SIZES,
+    WEAK,
+    plain_words,
+)
 from reflection_guard.text.phrases import Phrase
 from reflection_guard.text.sentences import respelt, sentences
 
@@ -62,14 +72,18 @@ def stance(lesson: str) -> Stance:
     text = _CODE_WORD.sub(lambda word: f"{word[1]}_" if word[1] in LIGHT else word[1], text)  # `any` is a name
     if found := _BEFORE_FIRST.find(text) or _NOT_WITHOUT.find(text):
         text = f"{found['first'].rstrip('.!')} before {found['later']}"
-    words = plain_words(text)
+    words = plain_words(text.replace(" over ", " instead of ") if text.lower().startswith("prefer ") else text)
     wanted, banned, before, narrowing = set[str](), set[str](), set[str](), set[str]()
     sides = []
     for clause in (list(group) for is_a_break, group in groupby(words, ",".__eq__) if not is_a_break):
         cut = clause.index("before") if "before" in clause else len(clause)
         main, against = clause[:cut], clause[:cut].count("!") % 2 == 1
         # "Run all the tests" is "run the tests", but "don't run all the tests" allows some.
-        terms = _terms(main) - (set() if against else {"all"})
+        terms = (
+            _terms(main)
+            - (set() if against else {"all"})
+            - ({"first"} if "before" in clause or "ask" in clause else set())
+        )
         (banned if against else wanted).update(terms)
         sides += [against] if terms else []
         before |= _terms(clause[cut:]) | ({"!"} & set(clause[cut:]))
@@ -91,36 +105,38 @@ def relation(first: str, second: str) -> Relation:
     if _plainly(first) == _plainly(second):
         return "same"
     a, b = stance(first), stance(second)
-    if not a.terms or not b.terms or _deeds_differ(a, b):
+    if not a.terms or not b.terms or _light_words_differ(a, b):
         return None
     if not (a.simple and b.simple):
         return "same" if _in_order(a) == _in_order(b) else None
     narrowing = a.narrowing | b.narrowing
 
     def alike(one: Terms, other: Terms) -> bool:
-        """Equal, or one adds weak words that don't narrow it."""
-        harmless = (one <= other or other <= one) and one ^ other <= WEAK - narrowing
-        return bool(one) and (one == other or (harmless and bool(one & other - WEAK)))
+        """Whether terms of a and of b are equal, but for weak words that one adds without narrowing it."""
+        harmless = (one <= other or other <= one) and one ^ other <= WEAK - narrowing and not one & SIZES
+        harmless &= not REPLIES & set((a if one < other else b).words)  # "in replies" is not "in code"
+        return bool(one) and (one == other or (harmless and bool(one & other - WEAK - ACTIONS)))
 
     shared = a.wanted & b.wanted | a.banned & b.banned
     if a.before - shared != b.before - shared and not alike(a.before - shared, b.before - shared):
         return "opposite" if alike(a.wanted, b.before) and alike(a.before, b.wanted) else None
-    if a.narrowing and b.narrowing and not a.narrowing & b.narrowing and a.terms == b.terms:
-        return None  # "convert tabs to spaces" and "convert spaces to tabs"
     if alike(a.wanted, b.banned) or alike(a.banned, b.wanted) or _rival_values(a, b):
         return "opposite"
+    if _roles_swapped(a, b):
+        return None
     wanted, banned = alike(a.wanted, b.wanted), alike(a.banned, b.banned)
     if banned and (wanted or _only_replaces(a, b) or _only_replaces(b, a)):
         return "same"
     if wanted and not (a.banned and b.banned) and len((a.banned | b.banned) - WEAK) <= 1:
         return "same"
     # "Avoid the passive" and "use the active".
-    either_or = bool(a.wanted) != bool(b.wanted) and len(a.terms - WEAK) == len(b.terms - WEAK) == 1
-    return "same" if either_or and (a.terms | b.terms) - WEAK in EXCLUSIVE else None
+    for_and_against = not (a.wanted and b.wanted) and not (a.banned and b.banned)
+    ours, theirs = a.terms - b.terms - (WEAK - narrowing), b.terms - a.terms - (WEAK - narrowing)
+    return "same" if for_and_against and len(ours) == len(theirs) == 1 and ours | theirs in EXCLUSIVE else None
 
 
 def _plainly(lesson: str) -> str:
-    text = lesson.casefold().strip()
+    text = " ".join(word if word.startswith("-") else word.casefold() for word in lesson.split())
     return text if text.endswith(" .") else text.rstrip(".")
 
 
@@ -129,9 +145,22 @@ def _in_order(held: Stance) -> list[str]:
     return [clause.strip() for clause in words.split(",") if clause.strip()]
 
 
-def _deeds_differ(a: Stance, b: Stance) -> bool:
+def _light_words_differ(a: Stance, b: Stance) -> bool:
     ours, theirs = set(a.words) - set(b.words), set(b.words) - set(a.words)
-    return any(pair & ours and pair & theirs for pair in DIFFERENT_DEEDS)
+    return any(pair & ours and pair & theirs for pair in CONTRASTS)
+
+
+def _roles_swapped(a: Stance, b: Stance) -> bool:
+    """As in "tabs over spaces" and "spaces over tabs": two terms change places round the same word, or round none."""
+    if a.narrowing and b.narrowing and not a.narrowing & b.narrowing:
+        return True
+    for side in (a.wanted & b.wanted, a.banned & b.banned, a.before & b.before):
+        for one, other in combinations(side, 2):
+            (i, j), (k, m) = ((held.words.index(one), held.words.index(other)) for held in (a, b))
+            ours, theirs = set(a.words[min(i, j) + 1 : max(i, j)]), set(b.words[min(k, m) + 1 : max(k, m)])
+            if (i < j) != (k < m) and (ours & theirs or sorted(a.words) == sorted(b.words)):
+                return True
+    return False
 
 
 def _only_replaces(fuller: Stance, other: Stance) -> bool:

@@ -8,6 +8,7 @@ from importlib.resources import files
 from snowballstemmer.english_stemmer import EnglishStemmer
 
 _TABLE = tomllib.loads(files(__package__).joinpath("vocabulary.toml").read_text("utf-8"))
+_HOUR = re.compile(r"(\d) ([ap]m)\b")
 _TOKEN = re.compile(r"[^\W_][\w./+#'-]*[\w+#/]|(?<!\w)[.-]{1,2}\w[\w./-]*\w|-\w|\w|\./|[^\w\s\"'`“”()\[\]-]")
 
 
@@ -19,14 +20,19 @@ def stem(word: str) -> str:
 
 def _roots(text: str) -> list[str]:
     text = text.replace(" . ", " ./ ").removesuffix(" .") + " ./" * text.endswith(" .")  # the folder, not a full stop
-    words = [word.removesuffix("'s").replace("iz", "is") for word in _TOKEN.findall(text.lower())]
+    text = _HOUR.sub(r"\1\2", text)
+    words = [word if word.startswith("-") else word.lower() for word in _TOKEN.findall(text)]  # -f is not -F
+    words = [word.removesuffix("'s").replace("iz", "is") for word in words]
     return ["," if word in ".;:!?" else stem(word) for word in words]
 
 
 LIGHT = frozenset(_roots(_TABLE["light"]))
 WEAK = frozenset(_roots(_TABLE["weak"]))
+ACTIONS = frozenset(_roots(_TABLE["actions"]))
+SIZES = frozenset(_roots(_TABLE["sizes"]))
+REPLIES = frozenset(_roots(_TABLE["replies"]))
 NARROWING = frozenset(_roots(_TABLE["narrowing"]))
-DIFFERENT_DEEDS = [frozenset(_roots(pair)) for pair in _TABLE["different_deeds"]]
+CONTRASTS = [frozenset(_roots(pair)) for pair in _TABLE["contrasts"]]
 EXCLUSIVE = [frozenset(_roots(group)) for group in _TABLE["exclusive"]]
 SYNONYMS = {
     tuple(_roots(wording)): [stem(word) for word in heading.split()]

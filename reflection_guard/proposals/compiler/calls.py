@@ -26,7 +26,7 @@ _PUSH_TO = Phrase(
 
 @cache
 def things() -> dict[tuple[str, ...], Target]:
-    found, reader = {}, TypeAdapter(Target)
+    found, reader = dict[tuple[str, ...], Target](), TypeAdapter(Target)
     for entry in table("things")["thing"]:
         target, objects = reader.validate_python(entry), ["", *entry.get("objects", [])]
         found |= {key(f"{name} {noun}"): target for name in entry["names"] for noun in objects}

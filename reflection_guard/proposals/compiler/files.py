@@ -40,7 +40,8 @@ def _globs(place: str, evidence: Evidence) -> list[str]:
     if known := _NAMED.get(name.lower()) or _NAMED.get(name.lower().removesuffix("s")):
         return known
     in_evidence = any(name in path.split("/")[:-1] for path in evidence.paths)
-    if name.endswith("/") or found["folder"] or (in_evidence and (found["inside"] or name != "tests")):
+    holds_files = name.endswith("/") or found["folder"] or (found["inside"] and "/" in name and "." not in name)
+    if holds_files or (in_evidence and (found["inside"] or name != "tests")):
         return [f"{name.rstrip('/')}/**"]
     if re.fullmatch(r"\.\w+", name) and found["file"] == "files" and name != ".env":
         return [f"*{name}"]

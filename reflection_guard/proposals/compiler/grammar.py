@@ -15,7 +15,12 @@ class Rule(NamedTuple):
     firm: bool = False  # "never" or "stop", where "don't" may mean only "not now"
 
 
-_NOT = r"(?:don't|do not|never|(?:you )?(?:shouldn't|mustn't|(?:should|must) (?:not|never)))(?: ever)?"
+_NOT = (
+    r"(?:don't|do not|never|i (?:don't|do not|never) want you to|"
+    r"(?:you )?(?:shouldn't|mustn't|(?:should|must) (?:not|never)))(?: ever)?"
+)
+_WE = r"(?:we |this (?:project|repo|repository|codebase) )"
+_PROGRAM = "|".join(WORDS["programs"] + WORDS["with_subcommands"])
 _UNQUOTED = r"(?=(?:[^\"`]*[\"`][^\"`]*[\"`])*[^\"`]*$)"
 _ITEM = r"(?!use |run |just )[^\s,]+(?: [^\s,]+)?"
 
@@ -63,7 +68,7 @@ _FIRM = Phrase(
 )
 _BAN = Phrase(
     "a ban",
-    rf"(?:(?:we )?{_NOT}|i (?:don't|do not) (?:want(?: you to| to see)?|(?=use ))|not to|avoid|no more|enough with|"
+    rf"(?:(?:we )?{_NOT}|i (?:don't|do not) (?:want(?: to see)?|(?=use ))|not to|avoid|no more|enough with|"
     r"(?:stop|quit)(?: with|(?= \S+ing\b| force \S+ing\b))|"
     r"no(?! (?:use|run|do|git|push|commit|merge|edit|change|delete|remove|read|open|put|write|add|send)\b))"
     r" ?(?<= )(?P<thing>.+)",
@@ -88,15 +93,16 @@ _KEEP_OUT = Phrase(
 )
 _INSTEAD = Phrase(
     "one thing instead of another",
-    r"(?:(?:we |i |this \w+ )?(?P<verb>uses?|run|say|write|prefer|\w+ with) |(?:it'?s )?(?=\S+ not ))"
+    rf"(?:(?:{_WE}|i )?(?P<verb>uses?|run|say|write|prefer|(?:install|lint|format|build|test|search)s? with) |"
+    rf"(?:it'?s )?(?=`?(?:{_PROGRAM})`?,? not ))"
     r"(?P<other>.+?),? (?:and )?(?:not|never|instead of|rather than|(?(verb)over|not)) (?P<thing>.+)",
     examples=["use rg instead of grep", "pnpm, not npm", 'say "use", not "utilize"'],
-    counterexamples=["you used npm instead of pnpm", "npm instead of pnpm", "why did you not use pnpm"],
+    counterexamples=["you used npm instead of pnpm", "this script uses npm, not pnpm", "it's not npm"],
     whole=True,
 )
 _CHOICE = Phrase(
     "the tool that we use",
-    r"(?:(?:we |this \w+ )?(?:only )?uses? |(?:we're|we are|this is|it's) (?:an?|on|using) |(?=\S+ only$))"
+    rf"(?:{_WE}?(?:only )?uses? |(?:we're|we are|this is|it's) (?:an?|on|using) |(?=\S+ only$))"
     r"(?P<thing>[^\s,]+)(?: instead| only| project| repo| shop)?",
     examples=["we use pnpm", "we're a uv project", "pnpm only"],
     counterexamples=["you use npm", "use the other one"],
