@@ -53,4 +53,5 @@ def redact_args(value: Any, limit: int = 4000, depth: int = 0) -> Any:
 
 
 def _names_a_secret(key: str) -> bool:
-    return bool(re.search(r"(?i)(password|passwd|secret|token|api_?-?key|authorization|cookie)$", key[-30:]))
+    names = r"(?i)(pass(word|wd|phrase)|secret|token|(api|secret|private|access)[_-]?key(_base)?|authorization|cookie)$"
+    return bool(re.search(names, key[-30:]))

@@ -37,6 +37,33 @@ LEAKS = [
     f"--token {BODY}",
     f"-----BEGIN RSA PRIVATE KEY-----\n{BODY}\n-----END RSA PRIVATE KEY-----",
     f"aws_secret_access_key = {BODY}",
+    "mysql -u root -pAb1Ab1 shop",
+    "mysqldump -p'two Ab1Ab1' shop",
+    "docker login -u me -p Ab1Ab1 registry.example",
+    "redis-cli -h db -a Ab1Ab1 ping",
+    "sqlcmd -U sa -P Ab1Ab1",
+    "openssl enc -pass pass:Ab1Ab1",
+    "helm install --db-password Ab1Ab1",
+    r'curl -d "{\"password\": \"Ab1Ab1\"}"',
+    r'sh -c "curl -d \"{\\\"api_key\\\":\\\"Ab1Ab1Ab1\\\"}\""',
+    '"password": "correct horse Ab1Ab1"',
+    "'password' => 'Ab1Ab1'",
+    'os.environ["API_KEY"] = "Ab1Ab1Ab1"',
+    "ENV['DB_PASSWORD'] = 'Ab1Ab1'",
+    f'os.environ.setdefault("API_KEY", "{BODY}")',
+    f"SECRET_KEY_BASE={BODY}",
+    f"RAILS_MASTER_KEY: {BODY}",
+    "Cookie: theme=dark; session=Ab1Ab1",
+    "curl -b 'sid=Ab1Ab1' example.com",
+    f"https://{BODY}@example.com/a.git",
+    f"https://{BODY}:x-oauth-basic@example.com/a.git",
+    f"https://example.com/a?sv=1&sig={BODY}",
+    f"Authorization: {BODY}",
+    "**Password:** Ab1Ab1",
+    "**Password**: `Ab1Ab1`",
+    f"**API key:** {BODY}",
+    "CREATE USER me IDENTIFIED BY 'Ab1Ab1'",
+    f"aws configure set aws_secret_access_key {BODY}",
 ]
 
 
@@ -44,11 +71,29 @@ LEAKS = [
 def test_common_secrets_are_redacted(leak):
     cleaned = redact(f"use {leak} please")
     assert "Ab1Ab1" not in cleaned and "A1A1" not in cleaned and cleaned.startswith("use ")
+    assert cleaned.endswith(" please") and redact(cleaned) == cleaned
 
 
 @pytest.mark.parametrize(
     "text",
-    ["the password is wrong", "task-management-dashboard-redesign", "token: expired", "commit 4f2a1c9e8d7b6a5f4e3d"],
+    [
+        "the password is wrong",
+        "task-management-dashboard-redesign",
+        "token: expired",
+        "commit 4f2a1c9e8d7b6a5f4e3d",
+        "mkdir -p build && docker run -p 8080:80 nginx",
+        "docker run --name mysql -p3306:3306 mysql",
+        "mysql -u root -p shop",
+        "mysql -P 3306",
+        "docker login --password-stdin",
+        'docker login -p "$TOKEN"',
+        "API_KEY=$API_KEY",
+        'os.environ["API_KEY"] == other',
+        "ssh://git@example.com/a.git",
+        "MAX_TOKENS=100000000",
+        "Cookie: a small biscuit",
+        "if password == other:",
+    ],
 )
 def test_ordinary_text_is_not_redacted(text):
     assert redact(text) == text
