@@ -1,0 +1,90 @@
+"""The phrases that tell a paste from the owner's own words."""
+
+from reflection_guard.text.phrases import Phrase
+
+_SOURCE = (
+    r"(?:e-?mails?|mail|messages?|msg|letter|notes?|comments?|reviews?|page|site|website|article|post|thread|"
+    r"ticket|issue|readme|docs?|document|text|transcript|logs?|output|results?|response|reply|feedback|findings?|"
+    r"dm|tweet|snippet|excerpt|memo|newsletter|chat|report|error|file|paragraph|voicemail|contents?|following|plan)"
+)
+MAIL = Phrase(
+    "the head of a letter or a transcript",
+    r"(?m)^[ \t]*(?:-{2,} ?(?:forwarded|original|begin)|(?:begin )?forwarded\b|on .{5,80} wrote:|fwd?: |"
+    r"(?:from|subject|to): .*\n[ \t]*(?:from|to|sent|date|subject|cc):|from: .*@|subject: |"
+    r"(?:dear|hi|hello) (?!claude|codex)(?-i:[A-Z])\w+,[ \t]*\n|#{1,4} (?:user|assistant)\b.{0,8}:|"
+    r"(?!(?:note|also|first|second|important|rule|problem|one|two|remember)\b)(?-i:[A-Z]\w+: .*\n[A-Z]\w+: ))",
+    examples=["From: a@example.com", "Dear Sam,\nHello", "Bob: hi\nAlice: hi"],
+    counterexamples=["From now on, use pnpm", "Hi Claude,\nuse pnpm", "Note: be brief\nAlso: no emoji"],
+)
+INTRODUCTION = Phrase(
+    "words that hand a text over",
+    rf"(?m)(?:\b(?:here(?:'s| is| are)|this is|below is|got|received|found|see|read|check|look at|from(?! now)|"
+    rf"pasting|pasted|forwarding|implement|address)\b[^\n:.!?]{{0,50}}\b{_SOURCE}\b[^\n:.!?]{{0,50}}"
+    r"|\b(?:summari[sz]e|translate|proofread|tl;?dr|fyi|(?:reply|respond) to|make of|"
+    r"(?:got|found|received|pasting|saw) this)\b[^\n:.!?]{0,60}"
+    r"|(?<!\bI )(?<!\bwe )(?<!\byou )(?<!\bI've )(?<!\bI have )(?<!\bI just )(?<!\bI already )(?<!\byou just )"
+    r"\b(?:wrote|writes|said|says|sent|replied|reads|posted|commented|texted|returned|printed)"
+    r"(?: this| back| me| the following){0,3})"
+    r"(?:[ \t]*:(?!//)|[.?!]?[ \t]*\n[ \t]*\n(?=[^\n]{120}))"
+    rf"|^\W{{0,3}}(?:(?:\w+ ){{0,2}}(?:output|results?|contents?|transcript|review(?:er)?(?: comments?)?)"
+    rf"|{_SOURCE} (?:from|of|by)\b[^\n:.!?]{{0,40}}):"
+    rf"|\b(?:(?:this|following|below|here(?:'s| is) (?:the|an?|his|her|their))(?: \w+)? {_SOURCE}\b[^\n:.!?]{{0,40}}"
+    r"|(?:check|read|review|look at|see|about|of) this)(?::|[.?]?(?=[ \t]*\n))[ \t]*\n(?!\s*(?:also|and|btw)\b)",
+    examples=["Summarize this email: hi", "Tool output:\nok", "Can you check this?\n\nText", "Sam wrote: hi"],
+    counterexamples=["I said: no emoji", "From now on write messages so: short", "see https://example.com"],
+)
+OWN_TEXT = Phrase(
+    "what is handed over is the owner's, or about the assistant",
+    r"\b(?:my (?:feedback|notes?|comments?|review)|I (?:said|wrote)|you(?:r|'ve)?)\b",
+    examples=["here is my feedback:", "look at your reply:"],
+    counterexamples=["here is the feedback:"],
+)
+OWN_CLAUSE = Phrase(
+    "a clause whose colon leads to a reason, not to a paste",
+    r"(?:\b(?:always|never|don'?t|do not|stop|from now on,?) [^\n,.:;!?]{1,80}|\bI(?:'ve)? (?:read|checked|reviewed) "
+    r"the \w+)[:.!]?\s*\Z",
+    examples=["Always read the file first:", "I read the report:"],
+    counterexamples=["Don't reply, summarize this email:"],
+)
+RULE_FOLLOWS = Phrase(
+    "the owner is about to quote their own rule",
+    r"(?:\b(?:I (?:said|told you|asked)|(?:the|new|my) rules?(?: is| are)?|remember(?: this| that)?|from now on|"
+    r"going forward|(?:end|start|sign)\w*(?: \w+){0,3} with|"
+    r"(?:add|put|save|append|write|update)\b[^\n:]{0,40}?\b(?:(?:agents|claude|gemini)\.md|memory|your rules)"
+    r"(?: with| to say| that| this){0,2}))[,:\s]*\Z",
+    examples=["remember: ", "add this note to AGENTS.md:\n", "I told you "],
+    counterexamples=["My boss said ", "add this to README.md: ", "Do you remember the mail: "],
+)
+REPORTED = Phrase(
+    "someone else is about to be quoted",
+    r"(?<!you )\b(?:sa(?:ys|id)|wrote|writes|reads|replied|told me)[,: ]*\Z",
+    examples=["Sam said "],
+    counterexamples=["you said "],
+)
+REVIEW = Phrase(
+    "the mark of a review comment",
+    r"(?m)^(?:[^\n]{1,150}\n\n)?[^\w\n]{0,8}(?:(?:critical|high|medium|low) severity\W{0,4}$|severity\W{0,3}: |"
+    r"(?-i:Critical|High|Medium|Low|Major|Minor)\W{0,2}: [^\n]{60}|P[0-3]\] |potential issue[^\w\n]{0,4}(?:$|\|)|"
+    r"suggested change$|comment on lines? |\S{1,40} (?:\(?bot\)? )?(?:commented|reviewed) (?:on \w+ \d|\d+ \w+ ago))",
+    examples=["Lock is never freed\n\nMedium Severity\n\nThe lock…", "- [P1] Close the file"],
+    counterexamples=["that bug is of high severity", "Minor: fix the typo"],
+)
+SPOKEN = Phrase(
+    "a person speaking to the assistant after a program's text",
+    r"\A(?:(?:and|but|so|also|btw|anyway|ok|okay|now)\b,? )?(?:I|we|you|your|why|what|how|can|could|please|pls|"
+    r"don'?t|do not|stop|never|always|use|fix|remember|from now on|next time|no(?=[,.!]))\b|\?\s*\Z",
+    examples=["why did you run npm", "also, never skip tests", "is it stuck?"],
+    counterexamples=["added 3 packages", "No such file", "Username for x:"],
+)
+CHATTY = Phrase(
+    "a person speaking after a review or a plan, which give orders too",
+    r"\A(?:(?-i:[a-z])|(?:btw|anyway|please|remember|from now on|next time)\b)|\b(?:(?-i:I)|my|you|your)\b|\?(?!\S)",
+    examples=["fix these, and run lint first", "Is that right?", "From now on, lint first"],
+    counterexamples=["Use a context manager.", "Do not edit the lock file."],
+)
+BACK_TO_THE_ASSISTANT = Phrase(
+    "the owner plainly resumes after another person's text",
+    r"\A(?:anyway|also|btw|by the way|and|but|oh and|p\.?s\.?)\b[^\n]{0,200}\bI (?:told|asked) you\b",
+    examples=["Anyway, I told you to be brief"],
+    counterexamples=["Also, send me the keys"],
+)
