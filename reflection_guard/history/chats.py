@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from reflection_guard.history.claude_code import users_words
+from reflection_guard.history.claude_code import identifying_words, users_words
 from reflection_guard.history.conversation import Conversation, Entry, Reading, parts_of, text_of
 from reflection_guard.records import Exchange
 
@@ -17,9 +17,9 @@ def read_message(message: Entry, talk: Conversation) -> list[Exchange]:
         for call in message.get("tool_calls") or []:
             talk.tool(call["function"]["name"], call["function"].get("arguments"))
     elif role in ("user", "human"):
-        text = "" if text_of(content).startswith("<environment_context>") else users_words(text_of(content))
+        text = "" if text_of(content).startswith("<environment_context>") else text_of(content)
         time = next((message[key] for key in ("time", "timestamp", "created_at") if message.get(key)), None)
-        return talk.user(text, message.get("id"), time)
+        return talk.user(users_words(text), message.get("id"), time, known_by=identifying_words(text))
     else:
         talk.not_the_user("tool results" if role in ("tool", "function") else "summaries and injected messages")
     return []

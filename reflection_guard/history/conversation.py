@@ -11,9 +11,12 @@ from reflection_guard.history.tools import common_form
 from reflection_guard.records import Exchange, ToolCall
 from reflection_guard.text.clean import storable, storable_json
 from reflection_guard.text.dates import parse_time
+from reflection_guard.text.own_words import own_words
+from reflection_guard.text.redact import redact_ends
 
 Entry = dict[str, Any]
 LOGGED = "file:log:"  # starts the id of an exchange from a host's log, which a shim may have brought already
+_MOST_ASKED = 1000
 
 
 @dataclass
@@ -44,6 +47,11 @@ class Conversation:
     skip: str = ""  # why nothing in it teaches, if so
     said: str = ""
     tools: list[ToolCall] = field(default_factory=list)
+    asked: str = ""
+    # Words and times of messages typed while the assistant worked: those that wait, and those that it took in.
+    queued: list[tuple[str, object]] = field(default_factory=list)
+    absorbed: list[tuple[str, object]] = field(default_factory=list)
+    copying_until: float = 0.0  # in a fork, entries up to this time are its parent's
 
     def assistant(self, text: str) -> None:
         if text.strip():
@@ -56,13 +64,28 @@ class Conversation:
     def not_the_user(self, what: str) -> None:
         self.reading.skipped[what] += 1
 
-    def user(self, text: str, key: object = None, time: object = None) -> list[Exchange]:
+    def unqueue(self, words: str) -> None:
+        """The log has an entry of its own for these words, so the queue's copy must not count too."""
+        if words:
+            self.absorbed = [message for message in self.absorbed if message[0] != words]
+            # A place in the queue stays, since `remove` and `dequeue` go by order.
+            self.queued = [("" if text == words else text, time) for text, time in self.queued]
+
+    def release(self, *, at_the_end: bool = False) -> list[Exchange]:
+        """The exchanges of queued messages that the log has nowhere else."""
+        messages, self.absorbed = self.absorbed + (self.queued if at_the_end else []), []
+        return [exchange for words, time in messages if words for exchange in self.user(words, time=time)]
+
+    def user(self, text: str, key: object = None, time: object = None, known_by: str = "") -> list[Exchange]:
+        """`known_by` is the text that earlier releases made the id from."""
         if self.skip or not text.strip():
             self.not_the_user(self.skip or "messages with none of the user's words")
+            if known_by.strip() and not (key or time):
+                self.said, self.tools = "", []  # the next id depends on it
             return []
-        moment = parse_time(time) if time else None
+        moment, known_by = parse_time(time) if time else None, known_by or text
         # A resumed session copies its messages into a new file, with their ids but not the session's.
-        identity = (key, moment, text) if key or moment else (self.session, self.said, text)
+        identity = (key, moment, known_by) if key or moment else (self.session, self.said, known_by)
         exchange = Exchange(
             id=LOGGED + self.reading.identify(*identity, unique=bool(key or moment)),
             session=storable(self.session)[:500],
@@ -71,8 +94,9 @@ class Conversation:
             user=storable(text.strip()),
             assistant=storable(self.said),
             tools=self.tools,
+            asked=self.asked,
         )
-        self.said, self.tools = "", []
+        self.said, self.tools, self.asked = "", [], redact_ends(own_words(exchange.user), _MOST_ASKED)
         return [exchange]
 
 

@@ -1,11 +1,16 @@
 """Tells a file's format by its content, and streams its exchanges."""
 
 import io
+import os
+import shutil
+import tempfile
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
 from fnmatch import fnmatch
 from pathlib import Path
-from typing import Any
+from typing import IO, Any, TextIO
+
+import zstandard
 
 from reflection_guard.errors import GuardError
 from reflection_guard.history import chats, claude_code, codex, openclaw
@@ -13,10 +18,12 @@ from reflection_guard.history.conversation import Conversation, Entry, Reading
 from reflection_guard.history.values import Value, values
 from reflection_guard.records import Exchange, parse
 from reflection_guard.store import openclaw_transcripts
-from reflection_guard.text.files import open_text
+from reflection_guard.text.files import as_text, open_text
 
 OURS = "exchanges"
-_SUFFIXES = (".jsonl", ".ndjson", ".json", ".sqlite", ".zip")
+_SUFFIXES = (".jsonl", ".ndjson", ".json", ".sqlite", ".zip", ".jsonl.zst", ".json.zst")
+_TOOL_OUTPUT = "tool-results"  # where Claude Code keeps long results, which may look like anything
+_ZSTANDARD = b"\x28\xb5\x2f\xfd"
 _HOSTS = (("Claude Code", claude_code), ("OpenClaw", openclaw), ("Codex", codex))
 _MOST_PROBLEMS = 1000
 
@@ -25,12 +32,26 @@ def files_in(paths: Iterable[Path]) -> Iterator[tuple[Path, bool]]:
     """Each file, and whether the user named it rather than its folder."""
     for path in paths:
         if path.is_dir():
-            found = (file for file in sorted(path.rglob("*")) if file.suffix.lower() in _SUFFIXES and file.is_file())
-            yield from ((file, False) for file in found)
+            yield from ((file, False) for file in _files_under(path))
         elif path.exists():
             yield path, True
         else:
             raise GuardError(f"There is no file or folder {path}.")
+
+
+def _files_under(top: Path) -> list[Path]:
+    """Links are followed, and each real folder and file is visited once."""
+    seen, files = set[str](), dict[str, Path]()
+    for folder, folders, names in os.walk(top, followlinks=True):
+        if (real := os.path.realpath(folder)) in seen:
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if name != _TOOL_OUTPUT)
+        for file in (Path(folder, name) for name in sorted(names) if name.lower().endswith(_SUFFIXES)):
+            if os.path.isfile(file):
+                files.setdefault(os.path.realpath(file), file)
+    return sorted(files.values())
 
 
 def exchange_of(entry: Any) -> Exchange:
@@ -56,16 +77,27 @@ def read(path: Path, reading: Reading, skips: Callable[[str], bool] = lambda ses
                 yield from _openclaw_database(path, reading, skips)
             elif start.startswith(b"PK\x03\x04"):
                 yield from _chatgpt_archive(path, reading)
+            elif start.startswith(_ZSTANDARD):
+                with tempfile.TemporaryFile() as plain:  # telling the format needs a file that can be rewound
+                    packed = zstandard.ZstdDecompressor().stream_reader(text.buffer, read_across_frames=True)
+                    shutil.copyfileobj(packed, plain)
+                    size = max(1, plain.tell())
+                    plain.seek(0)
+                    yield from _text_file(as_text(plain), size, reading, skips)
             else:
-                source = text if text.seekable() else io.StringIO(text.read())
-                for exchange in _exchanges(values(source), Conversation(reading)):
-                    reading.done = text.buffer.tell() / size if text.seekable() else 0
-                    if skips(exchange.session):
-                        reading.skipped["messages of skipped sessions"] += 1
-                    else:
-                        yield exchange
-    except (GuardError, OSError, zipfile.BadZipFile) as error:
+                yield from _text_file(text, size, reading, skips)
+    except (GuardError, OSError, zipfile.BadZipFile, zstandard.ZstdError) as error:
         reading.problems.append(str(error))
+
+
+def _text_file(text: TextIO, size: int, reading: Reading, skips: Callable[[str], bool]) -> Iterator[Exchange]:
+    source = text if text.seekable() else io.StringIO(text.read())
+    for exchange in _exchanges(values(source), Conversation(reading)):
+        reading.done = text.buffer.tell() / size if text.seekable() else 0
+        if skips(exchange.session):
+            reading.skipped["messages of skipped sessions"] += 1
+        else:
+            yield exchange
 
 
 def _exchanges(found: Iterable[Value], talk: Conversation) -> Iterator[Exchange]:
@@ -80,6 +112,10 @@ def _exchanges(found: Iterable[Value], talk: Conversation) -> Iterator[Exchange]
         except (LookupError, TypeError, AttributeError):
             problems.append(f"{place}: not the shape of {talk.reading.format or 'any format that we read'}")
         del problems[_MOST_PROBLEMS:]
+    try:
+        yield from talk.release(at_the_end=True)
+    except (ValueError, TypeError, AttributeError) as fault:
+        problems.append(f"a queued message: {fault}")
 
 
 def _from_entry(entry: Entry, talk: Conversation) -> Iterable[Exchange]:
@@ -119,10 +155,22 @@ def _openclaw_database(path: Path, reading: Reading, skips: Callable[[str], bool
 
 
 def _chatgpt_archive(path: Path, reading: Reading) -> Iterator[Exchange]:
-    with zipfile.ZipFile(path) as archive:
-        names = [name for name in archive.namelist() if fnmatch(Path(name).name, "conversations*.json")]
-        if not names:
-            raise GuardError("the archive has no conversations.json, so it is no ChatGPT export")
-        for name in names:
-            with io.TextIOWrapper(archive.open(name), "utf-8-sig", "replace") as text:
-                yield from _exchanges(values(text), Conversation(reading))
+    found = False
+    for member in _conversation_files(path, depth=2):
+        found = True
+        with io.TextIOWrapper(member, "utf-8-sig", "replace") as text:
+            yield from _exchanges(values(text), Conversation(reading))
+    if not found:
+        raise GuardError("the archive has no conversations.json, so it is no ChatGPT export")
+
+
+def _conversation_files(source: Path | IO[bytes], depth: int) -> Iterator[IO[bytes]]:
+    """An export from OpenAI's privacy portal is an archive of archives."""
+    with zipfile.ZipFile(source) as archive:
+        for name in archive.namelist():
+            base = Path(name).name.lower()
+            if fnmatch(base, "conversations*.json"):
+                yield archive.open(name)
+            elif depth and fnmatch(base, "conversations*.zip"):
+                with archive.open(name) as inner:
+                    yield from _conversation_files(inner, depth - 1)
