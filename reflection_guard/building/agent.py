@@ -62,6 +62,7 @@ class Confined:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder.resolve()
+        self.dollars: float | None = None  # what the session has cost so far, if the agent says
 
     def _inside(self, path: object) -> bool:
         return isinstance(path, str) and (self.folder / Path(path).expanduser()).resolve().is_relative_to(self.folder)
@@ -94,7 +95,9 @@ class Confined:
         return schema.WriteTextFileResponse()
 
     async def session_update(self, session_id: str, update: Any, **_: Any) -> None:
-        """What the agent says counts for nothing; only its file is read."""
+        """What the agent says counts for nothing; only its file is read, and its bill."""
+        if isinstance(update, schema.UsageUpdate) and update.cost and update.cost.currency.upper() == "USD":
+            self.dollars = max(self.dollars or 0, update.cost.amount)
 
 
 class Agent:
@@ -107,6 +110,7 @@ class Agent:
         self._process: asyncio.subprocess.Process | None = None
         self._connection: Any = None
         self._session = ""
+        self._client, self._billed = Confined(folder), 0.0
 
     async def complete(self, request: Request) -> Completion:
         try:
@@ -119,7 +123,10 @@ class Agent:
             raise ModelError(f"The agent {self.name} crashed or refused: {error}", fatal=True) from error
         usage = response.usage
         tokens = (usage.input_tokens, usage.output_tokens) if usage else (0, 0)
-        return Completion(self._gate(), self.name, *tokens)
+        cost = None
+        if (total := self._client.dollars) is not None:
+            cost, self._billed = total - self._billed, total
+        return Completion(self._gate(), self.name, tokens[0], tokens[1], cost)
 
     def _gate(self) -> str:
         for name, text in self._files.items():
@@ -145,7 +152,7 @@ class Agent:
             start_new_session=True,
             limit=16 << 20,
         )
-        self._connection = acp.connect_to_agent(cast(acp.Client, Confined(self._folder)), process.stdin, process.stdout)
+        self._connection = acp.connect_to_agent(cast(acp.Client, self._client), process.stdin, process.stdout)
         files = schema.FileSystemCapabilities(read_text_file=True, write_text_file=True)
         await self._connection.initialize(
             protocol_version=acp.PROTOCOL_VERSION, client_capabilities=schema.ClientCapabilities(fs=files)

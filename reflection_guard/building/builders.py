@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from reflection_guard.building.verifier import critique
 from reflection_guard.errors import GuardError
-from reflection_guard.llm.model import Model, Request, fenced
+from reflection_guard.llm.model import Completion, Model, Request, fenced
 from reflection_guard.llm.models import Models
 from reflection_guard.reasoning.loop import Budget, Critique, Outcome, Run
 from reflection_guard.reasoning.strategies import STRATEGIES, Task
@@ -20,6 +20,22 @@ from reflection_guard.shipped_files import prompt
 class Built(NamedTuple):
     builder: str
     outcome: Outcome[str]
+
+
+class _Billed:
+    """A model that notes whether any of its answers came without a price."""
+
+    def __init__(self, model: Model) -> None:
+        self.name, self._model, self._unpriced = model.name, model, False
+
+    async def complete(self, request: Request) -> Completion:
+        completion = await self._model.complete(request)
+        self._unpriced |= completion.cost is None
+        return completion
+
+    @property
+    def caveat(self) -> str:
+        return " (its price is unknown, so the ceiling build_dollars can't bind)" if self._unpriced else ""
 
 
 def agent_is_installed(settings: Settings) -> bool:
@@ -80,6 +96,7 @@ async def by_agent(proposal: Proposal, settings: Settings, on_step: OnStep) -> B
         "examples.json": json.dumps({key: job[key] for key in ("on", "action", "stop", "allow")}, indent=2) + "\n",
     }
     async with agent_in_scratch(settings, files) as agent:
+        billed = _Billed(agent)
 
         async def draft(run: Run[str]) -> str:
             text = (
@@ -89,22 +106,22 @@ async def by_agent(proposal: Proposal, settings: Settings, on_step: OnStep) -> B
             if run.outcome.attempts:
                 last = run.outcome.attempts[-1].critique
                 text = f"The verifier refused {GATE}. {last.wrong}\n{last.change}"
-            return await run.ask(agent, Request("", text, "build"))
+            return await run.ask(billed, Request("", text, "build"))
 
         async def until_it_passes(run: Run[str]) -> None:
             while True:
                 await run.attempt(draft)
 
-        return Built(f"the agent {agent.name}", await _run(proposal, settings, on_step).follow(until_it_passes))
+        outcome = await _run(proposal, settings, on_step).follow(until_it_passes)
+        return Built(f"the agent {agent.name}{billed.caveat}", outcome)
 
 
 async def by_model(proposal: Proposal, model: Model, settings: Settings, on_step: OnStep) -> Built:
     system = f"{prompt('builder')}\n\nEnd your answer with the TOML in one code block."
-    task = Task(model, Request(system, fenced(**_job(proposal)), "build"))
-    return Built(
-        f"the model {model.name} ({settings.strategy})",
-        await _run(proposal, settings, on_step).follow(lambda run: STRATEGIES[settings.strategy](run, task)),
-    )
+    billed = _Billed(model)
+    task = Task(billed, Request(system, fenced(**_job(proposal)), "build"))
+    outcome = await _run(proposal, settings, on_step).follow(lambda run: STRATEGIES[settings.strategy](run, task))
+    return Built(f"the model {model.name} ({settings.strategy}){billed.caveat}", outcome)
 
 
 async def by_compiler(proposal: Proposal, settings: Settings, on_step: OnStep) -> Built:

@@ -35,15 +35,20 @@ class Completion:
     model: str = ""
     tokens_in: int = 0
     tokens_out: int = 0
-    cost: float | None = None  # None when the model has no price in the settings
+    cost: float | None = None  # in dollars; None when neither the provider nor the settings give a price
 
 
 class ModelError(GuardError):
-    """`fatal`: a retry can't mend it. `outage`: it isn't about this request, so others would fail too."""
+    """`fatal`: a retry can't mend it. `outage`: it isn't about this request, so others would fail too.
 
-    def __init__(self, message: str, *, fatal: bool = False, outage: bool = True) -> None:
+    `retry_after`: the seconds that the provider asked us to wait, if it said.
+    """
+
+    def __init__(
+        self, message: str, *, fatal: bool = False, outage: bool = True, retry_after: float | None = None
+    ) -> None:
         super().__init__(one_line(redact(message), 400))
-        self.fatal, self.outage = fatal, outage
+        self.fatal, self.outage, self.retry_after = fatal, outage, retry_after
 
 
 class Model(Protocol):

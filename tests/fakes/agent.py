@@ -50,8 +50,14 @@ class Agent:
         gate = {"stops-everything": EVERYTHING, "learns": TOO_NARROW if self.prompts == 1 else GOOD}.get(
             BEHAVIOUR, GOOD
         )
+        if BEHAVIOUR == "bills":
+            gate = f"{TOO_NARROW}# draft {self.prompts}\n"
         if BEHAVIOUR != "writes-nothing":
             await self.client.write_text_file(session_id=session_id, path=str(self.folder / "gate.toml"), content=gate)
+        if BEHAVIOUR == "bills":
+            cost = schema.Cost(amount=0.75 * self.prompts, currency="USD")
+            bill = schema.UsageUpdate(session_update="usage_update", used=1, size=10, cost=cost)
+            await self.client.session_update(session_id=session_id, update=bill)
         return schema.PromptResponse(stop_reason="end_turn")
 
     async def wander(self, session):
