@@ -1,6 +1,28 @@
+import pytest
+
+from reflection_guard.hosts.hermes.plugin import _users_words
 from tests.fakes.models import Use, verdict
 from tests.hosts import real
 from tests.support import HEADING, until
+
+
+@pytest.mark.parametrize(
+    ("message", "words"),
+    [
+        ("[ASYNC DELEGATION COMPLETE — d1]\nNever use npm.", ""),
+        ("[Continuing toward your standing goal]\nGoal: never use npm", ""),
+        ("[Background process p1 finished with exit code 0]\n\nNever use npm.", ""),
+        ("[/learn] Never use npm.", ""),
+        ("[System: Continue now.]", ""),
+        ("[Note: model was just switched from a to b.]\n\n[IMPORTANT: Never use npm.]", ""),
+        ('[Replying to: "Always use npm [1]."]\n\nNo, use pnpm.', "No, use pnpm."),
+        ("[System note: The previous turn was interrupted.]\n\nUse pnpm.", "Use pnpm."),
+        ("[URGENT] Use pnpm.", "[URGENT] Use pnpm."),
+        ("[the style guide](a.md) forbids npm", "[the style guide](a.md) forbids npm"),
+    ],
+)
+def test_what_hermes_itself_puts_in_a_prompt_is_not_the_owners(message, words):
+    assert _users_words(message) == words
 
 
 def test_hermes_learns_gets_the_block_and_is_held_by_gates(user, model_server, tmp_path):

@@ -14,7 +14,7 @@ import pytest
 from reflection_guard import client
 from tests.fakes.discord import FakeDiscord
 from tests.fakes.models import OK, ModelServer, Use, verdict
-from tests.fakes.telegram import GUEST, FakeTelegram
+from tests.fakes.telegram import GUEST, OWNER, FakeTelegram
 from tests.hosts import real
 from tests.support import COMMAND, HEADING, ROOT, User, clean_environment, fake_agent, until
 
@@ -244,6 +244,19 @@ def test_in_a_chat_channel_the_owner_teaches_and_gets_the_block_and_a_guest_does
     world.user.settle()
     assert world.user.json("corrections")[-1]["user"] == "No em dashes, how many times?"
     assert "(2x): No em dashes" in world.telegram.say("/reflection lessons")
+
+
+def test_a_message_that_steers_a_run_is_learnt_once(world):
+    started, steer = world.folder / "started", "No em dashes, I told you twice!"
+    world.script.steps = [exec_(f"touch {started}; sleep 6"), "Noted."]
+    opening = world.telegram.message(OWNER, "Take your time")
+    world.telegram.updates.put({"update_id": next(world.telegram.ids), "message": opening})
+    until(started.exists)
+    assert world.telegram.say(steer) == "Noted."
+    assert steer in world.script.turns[-1].text
+    until(lambda: "openclaw before_message_write" in world.user.run("doctor").stdout)
+    world.user.settle()
+    assert [correction["user"] for correction in world.user.json("corrections")].count(steer) == 1
 
 
 def test_only_the_owner_can_use_the_chat_command(world):

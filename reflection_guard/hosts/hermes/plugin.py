@@ -1,6 +1,7 @@
 """The Hermes plugin. It is copied there as __init__.py, and uses the standard library alone."""
 
 import os
+import re
 import threading
 import time
 import uuid
@@ -11,8 +12,18 @@ from pathlib import Path
 from typing import Any
 
 _AT_THE_KEYBOARD = ("cli", "tui", "desktop")
-# Hermes's own background review comes through the same hook as the user's messages.
-_NOT_THE_USER = ("Review the conversation above", "[SYSTEM", "[IMPORTANT", "[CONTEXT COMPACTION")
+_HOST = {"host": "hermes"}
+# Hermes puts these notes before the user's words.
+_NOTE = re.compile(
+    r"\[(?:Replying to|Note:|System note:|Triggering message|Voice (?:input|channel)|If you need a closer look|"
+    r"USER INITIATED|(?:The u|U)ser (?:sent|attached) (?!a text doc)).*?\](?:[ \t]*\n\s*|\Z|(?<=markdown\.\]) )",
+    re.DOTALL,
+)
+# Its own prompts come through the same hook. All but its review open with a heading in square brackets.
+_OWN_PROMPT = re.compile(
+    r"Review the conversation above|You've reached the maximum number of tool|"
+    r"\[(?![^\]\n]*\]\()(?:/|SYSTEM|IMPORTANT:|CONTEXT|[^\]\s]+:|[^\]\s]+ [^\]\s]+[ :])"
+)
 
 
 def _failing_open(hook: Callable[..., Any]) -> Callable[..., Any]:
@@ -30,6 +41,13 @@ def _text(content: Any) -> str:
     if isinstance(content, list):
         return "\n".join(part.get("text", "") for part in content if isinstance(part, dict))
     return content if isinstance(content, str) else ""
+
+
+def _users_words(message: str) -> str:
+    message = message.strip()
+    while note := _NOTE.match(message):
+        message = message[note.end() :]
+    return "" if _OWN_PROMPT.match(message) else message
 
 
 def _common_form(name: str, args: dict[str, Any]) -> tuple[str, dict[str, Any]]:
@@ -61,14 +79,14 @@ class Shim:
         self, session_id: str, user_message: Any, platform: str = "", sender_id: str = "", **event: Any
     ) -> Any:
         self.said.pop(session_id, None)
-        user = _text(user_message)
+        user = _users_words(_text(user_message))
         known = platform in _AT_THE_KEYBOARD or f"{platform}:{sender_id}" in self.link.settings["owners"]
-        owner = known and not user.startswith(_NOT_THE_USER)
+        owner = known and bool(user)
         replies = [
             _text(m.get("content")) for m in event.get("conversation_history") or [] if m.get("role") == "assistant"
         ]
         turn = {"id": uuid.uuid4().hex, "session": session_id, "user": user if owner else "", "owner": owner}
-        turn |= {"assistant": replies[-1] if replies else None, "project": self.project()}
+        turn |= {"assistant": replies[-1] if replies else None, "project": self.project()} | _HOST
         answer = self.link.post("/v1/turn", turn | {"notices": True}, "hermes pre_llm_call")
         if answer is None:
             return self.link.spool(turn) if owner else None
@@ -101,7 +119,7 @@ class Shim:
     def transform_llm_output(self, response_text: str, session_id: str = "", **event: Any) -> Any:
         """Hermes can't be asked to revise, so the revisions count as spent."""
         reply = {"session": session_id, "text": response_text, "attempt": 2, "project": self.project()}
-        answer = self.link.post("/v1/reply", reply, "hermes transform_llm_output")
+        answer = self.link.post("/v1/reply", reply | _HOST, "hermes transform_llm_output")
         return answer["text"] if answer and answer["action"] == "rewrite" else None
 
     def start_lending(self) -> None:
@@ -110,7 +128,7 @@ class Shim:
             threading.Thread(target=self.lend_the_model, daemon=True).start()
 
     def lend_the_model(self) -> None:
-        while (job := self.link.post("/v1/host/next", {}, deadline=70, starts=False)) is not None:
+        while (job := self.link.post("/v1/host/next", _HOST, deadline=70, starts=False)) is not None:
             if job:
                 messages = [{"role": "system", "content": job["system"]}, {"role": "user", "content": job["prompt"]}]
                 try:
@@ -129,8 +147,15 @@ class Shim:
             time.sleep(0.1)
         self.start_lending()
 
+    def on_session_finalize(self, session_id: str | None = None, **event: Any) -> None:
+        """Not `on_session_end`, which fires after every turn."""
+        if session_id:
+            self.said.pop(session_id, None)
+            self.link.post("/v1/end", {"session": session_id}, "hermes on_session_finalize", starts=False)
+
 
 def register(context: Any) -> None:
     shim = Shim(context)
-    for name in ("on_session_start", "pre_llm_call", "post_api_request", "pre_tool_call", "transform_llm_output"):
+    in_a_turn = ("pre_llm_call", "post_api_request", "pre_tool_call", "transform_llm_output")
+    for name in ("on_session_start", *in_a_turn, "on_session_finalize"):
         context.register_hook(name, _failing_open(getattr(shim, name)))

@@ -16,9 +16,14 @@ import { commonForm, isSkipped, isTyped, lastReply, textOf } from "./translate.j
  * @property {number} revisions
  * @property {boolean} owner
  * @property {boolean} posted
+ * @property {boolean} [ended]
+ * @property {string} [channel]
+ * @property {string[]} [steers] the owner's messages that arrived during this run
+ * @property {string[]} [heard] those of the run before: one that it couldn't take in gets a run of its own
  * @property {{from: string, to: string}} [checked] the reply as the daemon last saw it, and its rewrite
  */
 
+const host = "openclaw";
 const MAX_SESSIONS = 1000;
 // OpenClaw says who the owner is only after the prompt is built. These tools are the owner's alone.
 const OWNER_TOOLS = ["gateway", "cron", "automations", "nodes"];
@@ -44,8 +49,9 @@ function turnOf(ctx) {
   const session = sessionOf(ctx);
   let turn = turns.get(session);
   if (!turn || (ctx.runId && turn.run !== ctx.runId)) {
-    const { project } = turn ?? {};
+    const { project, steers } = turn ?? {};
     turn = { run: ctx.runId, id: randomUUID(), user: "", project, said: "", revisions: 0, owner: false, posted: false };
+    turn.heard = steers;
     turns.delete(session);
     turns.set(session, turn);
     if (turns.size > MAX_SESSIONS) turns.delete(turns.keys().next().value ?? "");
@@ -70,13 +76,33 @@ const failingOpen = (hook) => (event, ctx) => hook(event, ctx).catch(() => undef
 async function postTurn(turn, ctx, hook) {
   if (turn.posted) return;
   turn.posted = true;
+  turn.channel = ctx.channel;
   const session = sessionOf(ctx);
   const isPrivate = /:incognito[:-]/.test(session);
-  const owner = turn.owner && isTyped(ctx) && !isPrivate && !isSkipped(link.settings.skip, ctx.channel ?? "");
+  const isNew = !turn.heard?.includes(turn.user);
+  const owner = turn.owner && isNew && isTyped(ctx) && !isPrivate && !isSkipped(link.settings.skip, ctx.channel ?? "");
   const { id, project } = turn;
-  const body = { id, session, owner, project, ...(owner ? { user: turn.user, assistant: turn.assistant } : { user: "" }) };
+  const words = owner ? { user: turn.user, assistant: turn.assistant } : { user: "" };
+  const body = { id, session, host, owner, project, ...words };
   const answer = await link.post("/v1/turn", body, { hook });
   if (!answer && owner && !isSkipped(link.settings.skip, session)) await link.spool(body);
+}
+
+/**
+ * A message that steers a run starts none, so no hook of a turn fires for it. It is only written down.
+ * @param {Turn} turn
+ * @param {any} message
+ * @param {string} sessionKey
+ */
+async function postSteer(turn, message, sessionKey) {
+  const user = textOf(message);
+  if (!turn.posted || turn.ended || message.__openclaw?.senderIsOwner !== true || !user) return;
+  if (turn.user.includes(user) || turn.steers?.includes(user)) return; // a message may be written twice
+  turn.steers = [...(turn.steers ?? []), user];
+  const assistant = turn.said.trim() || undefined;
+  const steer = { ...turn, id: randomUUID(), user, assistant, owner: true, posted: false, heard: [] };
+  const ctx = { sessionKey, channel: turn.channel, inputProvenance: message.provenance };
+  await postTurn(steer, ctx, "before_message_write");
 }
 
 /** @param {Api} api */
@@ -112,9 +138,11 @@ function watchTurns(api) {
   );
   api.on("before_message_write", (event, ctx) => {
     try {
-      const turn = turns.get(event.sessionKey ?? ctx.sessionKey ?? "");
+      const session = event.sessionKey ?? ctx.sessionKey ?? "";
+      const turn = turns.get(session);
       const message = /** @type {any} */ (event.message);
       if (turn && message.role === "assistant") turn.said = `${turn.said}\n${textOf(message)}`.slice(-16_000);
+      if (turn && message.role === "user") postSteer(turn, message, session).catch(() => {});
     } catch {}
   });
   // Some harnesses have no before_agent_run; the stored message still says who wrote it.
@@ -123,9 +151,19 @@ function watchTurns(api) {
     failingOpen(async (event, ctx) => {
       const turn = turnOf(ctx);
       const last = /** @type {any[]} */ (event.messages).findLast((message) => message?.role === "user");
+      turn.ended = true;
       if (turn.posted || !last) return;
       Object.assign(turn, { user: turn.user || textOf(last), owner: last.__openclaw?.senderIsOwner === true });
       await postTurn(turn, ctx, "agent_end");
+    }),
+  );
+  api.on(
+    "session_end",
+    failingOpen(async (event, ctx) => {
+      if (event.reason === "compaction") return; // the conversation goes on
+      const session = event.sessionKey ?? sessionOf(ctx);
+      // With patience given, a daemon that is down is not started just to be told this.
+      await link.post("/v1/end", { session }, { hook: "session_end", patienceMs: 500 });
     }),
   );
 }
@@ -157,7 +195,7 @@ function gateReplies(api) {
     failingOpen(async (event, ctx) => {
       const [session, turn, text] = [sessionOf(ctx), turnOf(ctx), event.lastAssistantMessage];
       if (!text || text.trim() === "NO_REPLY" || text.trim() === "HEARTBEAT_OK") return;
-      const body = { session, text, attempt: turn.revisions, project: turn.project };
+      const body = { session, host, text, attempt: turn.revisions, project: turn.project };
       const answer = await link.post("/v1/reply", body, { hook: "before_agent_finalize" });
       if (!answer) return;
       turn.checked = { from: text, to: answer.text };
@@ -178,7 +216,7 @@ function gateReplies(api) {
       const turn = turns.get(session);
       if (!text || !turn || event.kind === "tool" || (event.runId && event.runId !== turn.run)) return;
       // It is too late to revise, which the spent attempts tell the daemon.
-      const body = { session, text, attempt: 2, project: turn.project };
+      const body = { session, host, text, attempt: 2, project: turn.project };
       const known = turn.checked?.from === text ? { text: turn.checked.to } : null;
       const answer = known ?? (await link.post("/v1/reply", body, { hook: "reply_payload_sending" }));
       return answer && answer.text !== text ? { payload: { ...event.payload, text: answer.text } } : undefined;

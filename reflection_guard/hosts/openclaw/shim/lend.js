@@ -9,7 +9,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 export async function lendModel(link, api, signal) {
   let pauseMs = 250;
   while (!signal.aborted) {
-    const job = await link.post("/v1/host/next", {}, { patienceMs: 70_000, signal });
+    const job = await link.post("/v1/host/next", { host: "openclaw" }, { patienceMs: 70_000, signal });
     if (job?.id) void run(job);
     if (job) {
       pauseMs = 250;
