@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import threading
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -15,10 +15,11 @@ from reflection_guard.errors import GuardError, StoreUnavailable
 from reflection_guard.gates.acts import REPLY
 from reflection_guard.gates.engine import MAX_REVISIONS, Fired
 from reflection_guard.hot_path import HotPath
-from reflection_guard.judging.local import download
 from reflection_guard.learning.critic import objection
+from reflection_guard.learning.dispatch import KEPT_FOR_A_MODEL, Dispatcher
 from reflection_guard.learning.learner import Learner
-from reflection_guard.llm.host import HostModel
+from reflection_guard.llm.host import Lender
+from reflection_guard.llm.lending import Lending
 from reflection_guard.llm.models import Models
 from reflection_guard.records import ReplyAnswer, ReplyRequest
 from reflection_guard.store import mirror
@@ -34,11 +35,12 @@ _MOST_PROPOSALS_AT_ONCE = 12
 
 
 class Background:
-    def __init__(self, hot: HotPath) -> None:
+    def __init__(self, hot: HotPath, lenders: Mapping[str, Lender] | None = None) -> None:
         self.hot, self.store, self.settings = hot, hot.store, hot.settings
-        self.host = HostModel(self.settings.model_timeout)
-        self.models = Models(self.settings, self.store, self.host)
+        self.models = Models(self.settings, self.store, lenders)
+        self.lending = Lending(self.models, self.store)
         self.learner = Learner(self.store, self.models)
+        self.dispatcher = Dispatcher(self.learner)
         self.loop = asyncio.new_event_loop()
         self.scheduler = AsyncIOScheduler(event_loop=self.loop, timezone="UTC")
         self.listeners: list[Callable[[], None]] = []  # told whenever the store may have changed
@@ -116,7 +118,7 @@ class Background:
         with suppress(StoreUnavailable):  # what is held in memory may still reach the queue file
             self._publish()
         self.hot.flush()
-        self.learner.drain()
+        self.dispatcher.drain()
         self._to_learn.set()
         self._to_build.set()
 
@@ -128,10 +130,10 @@ class Background:
 
     async def _learn(self) -> None:
         while True:
-            busy = await self.learner.work()
+            busy = await self.dispatcher.work()
             self._publish()
             with self.store.workspace.lock("import") as free:  # an import chooses its own proposals
-                if free and await self.learner.triage_waiting(_MOST_PROPOSALS_AT_ONCE):
+                if free and await self.learner.triage_waiting(_MOST_PROPOSALS_AT_ONCE, 10 * _MOST_PROPOSALS_AT_ONCE):
                     self._publish()
             if not busy:
                 return
@@ -143,9 +145,8 @@ class Background:
             self._publish()
 
     async def _maintain(self) -> None:
-        """The decay, the end of the history's period, the daily backup, and the encoder."""
-        if process := download.start_download(self.settings) if self.settings.judge != "cues" else None:
-            threading.Thread(target=process.wait, daemon=True).start()
+        """The decay, the end of the history's period, and the daily backup."""
+        self.store.inbox.give_up_on_older(self.store.now() - KEPT_FOR_A_MODEL)
         self.store.refresh_hot_list()
         self.store.prune_calls(self.settings.history_days)
         self.hot.refresh(anyway=True)
@@ -158,10 +159,13 @@ class Background:
         finally:
             self.store.db.close()
 
-    async def settled(self) -> bool:
-        """Whether every turn so far has been judged and triaged."""
+    async def settled(self, *, hurry: bool = True) -> bool:
+        """Whether every turn so far has been judged and triaged. To `hurry` is to send batches that aren't full."""
         await self.catch_up()
-        return not (waiting_turns(self.store) or self.store.inbox.count("pending") or self.store.untriaged(1))
+        store = self.store
+        if hurry:
+            store.inbox.hurry()
+        return not (waiting_turns(store) or store.inbox.due(store.now()) or store.untriaged(1))
 
     def wants_a_critique(self, request: ReplyRequest, answer: ReplyAnswer) -> bool:
         return bool(
@@ -170,6 +174,7 @@ class Background:
             and (request.attempt or 0) < MAX_REVISIONS
             and not self.hot.trail(request.session).critiques  # one revision in a turn
             and self.hot.lessons(request.project)
+            and not self.hot.is_paused(request.project)
         )
 
     def critique(self, request: ReplyRequest, answer: ReplyAnswer) -> Future[ReplyAnswer]:
@@ -178,7 +183,7 @@ class Background:
 
         async def criticised() -> ReplyAnswer:
             with suppress(StoreUnavailable):
-                if reason := await objection(self.store, self.models, answer.text, lessons):
+                if reason := await objection(self.store, self.models.of(request.host), answer.text, lessons):
                     trail.critiques += 1
                     self.hot.fired([Fired("critic", "revise", False)], request.session, REPLY, {"text": answer.text})
                     return answer.but(action="revise", reason=reason, gate="critic")

@@ -83,7 +83,7 @@ def running(workspace: Workspace) -> dict[str, Any] | None:
 def nudge(workspace: Workspace, timeout: float = 3) -> bool:
     """Have the daemon, if there is one, take in what the store now holds."""
     try:
-        Client(workspace).post("/v1/refresh", {}, timeout)
+        Client(workspace).post("/v1/refresh", {"hurry": False}, timeout)
     except GuardError:
         return False
     return True

@@ -30,6 +30,7 @@ from reflection_guard.records import (
     ToolCall,
     ToolRequest,
     Turn,
+    in_scope,
 )
 from reflection_guard.settings import Settings, skips
 from reflection_guard.store import mirror
@@ -48,7 +49,7 @@ def engine_of(stored: list[StoredGate], parsed: dict[str, Gate] | None = None) -
         try:
             if gate.mode != "off":
                 rule = (parsed or {}).get(gate.source) or load_gate(gate.source)
-                live.append(LiveGate(gate.id, rule, gate.mode == "shadow", gate.project))
+                live.append(LiveGate(gate.id, rule, gate.mode == "shadow", gate.project, gate.except_in))
         except GuardError as error:
             log.error("The gate %s can't be read and is not enforced: %s", gate.id, error)
     return Engine(live, str(Path.home()))
@@ -60,6 +61,7 @@ class HotPath:
         self.wake: Callable[[], None] = lambda: None
         self.engine, self._gates, self._hot = engine_of([]), list[StoredGate](), list[HotLesson]()
         self._as_of: tuple[int, ...] = ()
+        self._paused: list[str] = []
         self._trails: OrderedDict[str, Trail] = OrderedDict()
         self._calls: deque[tuple[float, str, str | None, str, Any, str, bool]] = deque(maxlen=5000)
         self._held: deque[dict[str, Any]] = deque()  # what not even the queue file could take
@@ -70,15 +72,16 @@ class HotPath:
         """Read the hot list and the gates again, if they have changed. Not for the hot path's thread."""
         with self._refreshing:
             try:
-                as_of = (self.store.last_event("lesson"), self.store.last_event("gate"))
+                as_of = tuple(map(self.store.last_event, ("lesson", "project", "gate")))
                 if as_of == self._as_of and not anyway:
                     return False
-                same_gates = as_of[1:] == self._as_of[1:] and not anyway
+                same_gates = as_of[2:] == self._as_of[2:] and not anyway
+                self._paused = self.store.paused()
                 hot, gates = mirror.leading(self.store), self._gates if same_gates else self.store.gates.all()
             except StoreUnavailable:
                 if self._as_of:
                     raise
-                snapshot, as_of = mirror.last_snapshot(self.store), (-1, -1)
+                snapshot, as_of = mirror.last_snapshot(self.store), (-1, -1, -1)
                 hot, gates = snapshot.hot, snapshot.gates
             if gates != self._gates:
                 by_name = {live.name: live.gate for live in self.engine.gates}
@@ -91,6 +94,9 @@ class HotPath:
     def lessons(self, project: str | None) -> list[HotLesson]:
         return hot_list.top(self._hot, project, self.store.now() - self.store.decay)
 
+    def is_paused(self, project: str | None) -> bool:
+        return any(in_scope(scope, project) for scope in self._paused)
+
     def block(self, project: str | None) -> str:
         return hot_list.block(self.lessons(project))
 
@@ -102,12 +108,13 @@ class HotPath:
     def begin_turn(self, turn: Turn) -> Exchange | None:
         """The exchange to learn from, if there is one. `keep` puts it on disk."""
         trail, now = self.trail(turn.session), self.store.now()
-        reply, steps = trail.reply or trail.said, trail.turn_steps
+        asked, reply, steps = trail.asked, trail.reply or trail.said, trail.turn_steps
         if turn.assistant and not trail.reply:
             self._note(turn.session, turn.project, REPLY, {"text": turn.assistant})
         self._note(turn.session, turn.project, TURN_MARK, {})
-        trail.new_turn()
-        if not turn.owner or not turn.user.strip() or skips(self.settings, turn.session):
+        paused = self.is_paused(turn.project)
+        trail.new_turn(turn.user if turn.owner and not paused else "")
+        if not turn.owner or paused or not turn.user.strip() or skips(self.settings, turn.session):
             return None
         return Exchange(
             id=turn.id or uuid.uuid4().hex,
@@ -117,6 +124,8 @@ class HotPath:
             user=turn.user,
             assistant=reply if turn.assistant is None else turn.assistant,
             tools=[ToolCall(tool=step.tool, args=step.args) for step in steps],
+            asked=asked,
+            host=turn.host,
         )
 
     def keep(self, exchange: Exchange) -> None:

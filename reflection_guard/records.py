@@ -120,6 +120,7 @@ class Turn(Record):
     id: Name | None = None
     time: Moment | None = None
     project: Name | None = None
+    host: Name = ""
 
 
 class ToolRequest(Record):
@@ -141,6 +142,7 @@ class ReplyRequest(Record):
     text: str
     attempt: int | None = Field(default=None, ge=0)
     project: Name | None = None
+    host: Name = ""
 
 
 class ToolAnswer(Record):
@@ -208,6 +210,8 @@ class Verdict(Record):
 
 
 class Correction(Record):
+    """An exchange that is kept: a correction, or with the label OK, one that gave a lesson all the same."""
+
     id: str
     exchange: str
     time: Moment
@@ -225,9 +229,16 @@ class Correction(Record):
     mechanical: bool | None = None
     triage_reason: str = ""
     dismissed: bool = False
+    label: Label = "CORRECTION"
+    host: str = ""
+
+    def as_exchange(self) -> Exchange:
+        kept = self.model_dump(include={"time", "session", "project", "user", "assistant", "tools", "host"})
+        return Exchange(id=self.exchange, **kept)
 
 
-LessonState = Literal["active", "merged", "superseded", "withdrawn", "contradicted", "invalidated"]
+LOCAL_JUDGES = ("local", "cues")  # "cues" is in what 0.1.0 stored
+LessonState = Literal["active", "candidate", "merged", "superseded", "withdrawn", "contradicted", "invalidated"]
 
 
 class Lesson(Record):
@@ -246,6 +257,10 @@ class Lesson(Record):
     triage_reason: str = ""
     triaged_at_count: int = 0
     aliases: list[str] = []  # earlier wordings, which still count toward it
+    standing: bool = False
+    vouched_by: Literal["", "local", "model", "owner"] = ""  # empty in what 0.1.0 stored
+    chance: float = 1.0  # of a candidate: that it is a lesson
+    exception_to: list[str] = []  # wider lessons that give way to this one, in its project
 
 
 class HotLesson(Record):
@@ -257,6 +272,7 @@ class HotLesson(Record):
     pinned: bool = False
     project: str | None = None
     enforced_in: list[str] = []
+    except_in: list[str] = []
 
 
 # Gates
@@ -290,7 +306,7 @@ class Proposal(Record):
     id: str
     lesson_id: str | None = None
     lesson: str
-    kind: Literal["create", "widen", "narrow", "retire"] = "create"
+    kind: Literal["create", "widen", "narrow", "retire", "exempt"] = "create"
     state: ProposalState = "pending"
     time: Moment
     quote: str = ""
@@ -321,6 +337,7 @@ class StoredGate(Record):
     lesson_id: str | None = None
     proposal: str | None = None
     time: Moment
+    except_in: list[str] = []
 
 
 class Call(Record):

@@ -74,8 +74,9 @@ class Settings(BaseSettings):
         {"gemini-2.5-flash": (0.30, 2.50)}, description="Dollars for a million tokens in and out, by model"
     )
     host_calls_per_day: int = Field(100, ge=0, description="Calls a day to the host's own model")
-    encoder_dir: Folder | None = Field(None, description="A folder with the encoder; nothing is downloaded")
-    download_encoder: bool = Field(True, description="Whether to download the encoder (23 MB), once")
+    claude_model: str = Field("haiku", min_length=1, description="The model that Claude Code lends")
+    encoder_dir: Folder | None = Field(None, description="No effect: the local judge's weights ship with it")
+    download_encoder: bool = Field(True, description="No effect: nothing is downloaded")
 
     builder: Annotated[Literal["auto", "agent", "model", "compiler"], AnyCase] = Field(
         "auto", description="What builds gates; `auto` takes the first of these three that is there"

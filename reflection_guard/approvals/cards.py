@@ -61,5 +61,6 @@ def card(proposal: Proposal) -> discord.Embed:
 
 def buttons(proposal: Proposal) -> list[str]:
     if proposal.state in ("pending", "failed"):
-        return ["approve", "reject"] if proposal.kind == "retire" else ["approve", "watch", "edit", "reject"]
+        builds_nothing = proposal.kind in ("retire", "exempt")
+        return ["approve", "reject"] if builds_nothing else ["approve", "watch", "edit", "reject"]
     return ["undo"] if proposal.state == "built" else []

@@ -11,7 +11,7 @@ from reflection_guard.gates.format import Gate, dump_gate
 from reflection_guard.llm.models import Models
 from reflection_guard.reasoning.loop import Outcome
 from reflection_guard.reasoning.structured import recorder
-from reflection_guard.records import Proposal, StoredGate
+from reflection_guard.records import Proposal, StoredGate, in_scope
 from reflection_guard.store.store import Store
 from reflection_guard.text.redact import redact
 
@@ -34,16 +34,20 @@ async def carry_out(store: Store, models: Models, key: str) -> Proposal:
                 return proposal
             if proposal.kind == "retire":
                 return _retire(store, proposal)
+            if proposal.kind == "exempt":
+                return _exempt(store, proposal)
             if proposal.starts >= _MOST_STARTS:
                 return _fail(store, proposal, f"It was interrupted {proposal.starts} times.")
             proposal = store.save(proposal.but(state="building", starts=proposal.starts + 1), "building", "builder")
         try:
-            built = await builders.build(proposal, models, recorder(store, proposal.id, "builder", drafts=True))
+            steps = recorder(store, proposal.id, "builder", drafts=True)
+            built = await builders.build(proposal, _models_for(store, models, proposal), steps)
             proposal, best = proposal.but(builder=built.builder), built.outcome.best
             if not (built.outcome.passed and best and best.output):
                 return _fail(store, proposal, _why_not(built.outcome, built.builder, models.settings.build_seconds))
             gate = verifier.approved_form(best.output, proposal)
-            calls = store.calls.latest(5000)
+            paused = store.paused()  # the result may be posted, so it quotes no call from there
+            calls = [c for c in store.calls.latest(5000) if not any(in_scope(one, c.project) for one in paused)]
             replay = await asyncio.to_thread(verifier.replay, gate, calls, proposal.project, str(Path.home()))
             return _go_live(store, proposal, gate, replay, models.settings.shadow_share)
         except StoreUnavailable:
@@ -52,6 +56,15 @@ async def carry_out(store: Store, models: Models, key: str) -> Proposal:
             if not isinstance(error, GuardError):
                 log.exception("The build of %s failed", key)
             return _fail(store, proposal, str(error) or type(error).__name__)
+
+
+def _models_for(store: Store, models: Models, proposal: Proposal) -> Models:
+    """Its examples hold the real offence, so they go to no other host's model than the one it happened in."""
+    if store.is_paused(proposal.project):
+        local = {"judge": "local", "builder": "compiler"}
+        return Models(models.settings.model_copy(update=local), store)
+    latest = store.evidence(proposal.lesson_id or "", 1)
+    return models.of(latest[0].host) if latest and latest[0].host else models
 
 
 def _why_not(outcome: Outcome[str], builder: str, seconds: float) -> str:
@@ -82,6 +95,15 @@ def _retire(store: Store, proposal: Proposal) -> Proposal:
     return _finish(store, proposal.but(state="built", result=f"The gate {proposal.gate} is off."))
 
 
+def _exempt(store: Store, proposal: Proposal) -> Proposal:
+    if (gate := store.gates.get(proposal.gate)) and proposal.project:
+        store.save(
+            gate.but(except_in=[*gate.except_in, proposal.project]), "exempted", proposal.decided_by, proposal.id
+        )
+    result = f"The gate {proposal.gate} no longer applies in {proposal.project}."
+    return _finish(store, proposal.but(state="built", result=result))
+
+
 def _go_live(store: Store, proposal: Proposal, gate: Gate, replay: verifier.Replay, share: float) -> Proposal:
     # A rewrite mends a reply and stops nothing, however often it fires.
     cautious = proposal.mode == "enforce" and gate.action != "rewrite" and replay.too_much(share)
@@ -92,7 +114,9 @@ def _go_live(store: Store, proposal: Proposal, gate: Gate, replay: verifier.Repl
         old = store.gates.get(proposal.gate) if proposal.gate else None
         if old and proposal.previous and old.source != proposal.previous:
             return _fail(store, proposal, f"The gate {old.id} has changed since this was proposed.")
+        exceptions = [narrow.project for narrow in store.exceptions_to(proposal.lesson_id or "") if narrow.project]
         stored = StoredGate(
+            except_in=old.except_in if old else exceptions,
             id=old.id if old else free_name(store, proposal.lesson),
             source=dump_gate(gate),
             mode="shadow" if cautious else proposal.mode,

@@ -66,6 +66,8 @@ def undo(store: Store, key: str, who: str) -> Proposal:
             raise GuardError(f"{proposal.id} is {proposal.state}, so there is nothing to undo.")
         if proposal.kind == "retire":
             gate = gate.but(mode=proposal.mode)
+        elif proposal.kind == "exempt":
+            gate = gate.but(except_in=[project for project in gate.except_in if project != proposal.project])
         elif gate.proposal != proposal.id:
             raise GuardError(f"{gate.id} has changed since. `gates off {gate.id}` switches it off.")
         else:
@@ -98,6 +100,7 @@ def add_gate(store: Store, name: str, source: str, who: str) -> StoredGate:
             project=gate.project or (old and old.project),
             lesson_id=old and old.lesson_id,
             time=old.time if old else store.now(),
+            except_in=old.except_in if old else [],
         )
         return store.save(stored, "replaced" if old else "added", who)
 

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from reflection_guard.cli.session import Json, answer, session, warn
+from reflection_guard.cli.vetting import reminder
 from reflection_guard.errors import StoreUnavailable
 
 app = typer.Typer()
@@ -53,6 +54,7 @@ def status(as_json: Json = False) -> None:
     """Whether the daemon runs, and what has been learnt."""
     from reflection_guard import client
     from reflection_guard.store.drain import waiting_turns
+    from reflection_guard.store.inbox import WAITING
 
     store, daemon = session.store, client.running(session.workspace)
     pending = waiting_turns(store)
@@ -67,22 +69,26 @@ def status(as_json: Json = False) -> None:
         f"Workspace: {store.workspace.root}",
     ]
     try:
-        facts["pending"] += store.inbox.count("pending")
+        due = store.inbox.due(store.now())
+        facts["pending"] += due
         facts |= {
-            "awaiting_model": store.inbox.count("provisional"),
+            "awaiting_model": sum(map(store.inbox.count, WAITING)) - due,
             "turns": store.inbox.total(),
-            "corrections": store.corrections.count() - len(store.dismissed()),
+            "corrections": store.corrections.count(label="CORRECTION", dismissed=False),
+            "candidates": store.lessons.count(state="candidate"),
+            "paused": store.paused(),
             "lessons": store.lessons.count(state="active"),
             "proposals": store.proposals.count(state="pending"),
             "gates": store.gates.count(mode="enforce"),
             "reflection": (loop := _reflection(store.run_totals())),
         }
         lines += [
-            "Turns: {turns:,}; not yet judged: {pending:,}; waiting for a model's second look: "
+            "Turns: {turns:,}; not yet judged: {pending:,}; waiting for a model's next batch: "
             "{awaiting_model:,}".format(**facts),
             "Corrections: {corrections:,}; lessons: {lessons:,}; proposals to decide: {proposals}; live gates: "
             "{gates}".format(**facts),
         ]
+        lines += [f"Paused {f'in {scope}' if scope else 'everywhere'}" for scope in facts["paused"]] + reminder()
         if loop["runs"]:
             rescued = "none needed it" if loop["rescued"] is None else f"{loop['rescued']:.0%} of the rest rescued"
             lines += [

@@ -7,6 +7,7 @@ import typer
 
 from reflection_guard.cli.hosts import host_named, judge_and_cost
 from reflection_guard.cli.session import Json, answer, session
+from reflection_guard.cli.vetting import reminder
 from reflection_guard.errors import GuardError
 from reflection_guard.hosts import NAMES
 from reflection_guard.text.clean import counted
@@ -22,21 +23,13 @@ _LOW_DISK = 5_000_000
 
 def _settings(store: "Store") -> Checks:
     from reflection_guard.building.builders import choose
-    from reflection_guard.judging.local import download
-    from reflection_guard.judging.local.encoder import Encoder
-    from reflection_guard.llm.models import chosen
     from reflection_guard.settings import unknown_variables
 
     settings = session.settings
     yield from ((False, f"{name} is not a setting. docs/settings.md lists them.") for name in unknown_variables())
     installed = [name for name in NAMES if host_named(name).folder().exists()]
     yield True, judge_and_cost(settings, installed)
-    yield (True, f"Gates are built by the {choose(settings, has_model=bool(set(chosen(settings)) - {'host'}))}.")
-    if download.is_there(settings) or settings.encoder_dir:
-        Encoder(download.encoder_folder(settings))
-        yield True, "The sentence encoder is in place."
-    else:
-        yield True, "No sentence encoder yet: the local judge goes by word cues alone until it is downloaded."
+    yield True, f"Gates are built by the {choose(settings, has_model=bool(session.models().expected()))}."
 
 
 def _daemon(store: "Store") -> Checks:
@@ -48,7 +41,7 @@ def _daemon(store: "Store") -> Checks:
     try:
         client.Client(store.workspace).post("/v1/context", {}, 2)
         yield True, f"The daemon answers, as process {daemon['pid']}. Its log: {store.workspace.log}"
-        client.Client(store.workspace).post("/v1/refresh", {})
+        client.Client(store.workspace).post("/v1/refresh", {"hurry": False})
     except client.Unreachable:
         yield False, f"The daemon, process {daemon['pid']}, does not answer. Run `reflection-guard stop`."
 
@@ -88,6 +81,10 @@ def _database(store: "Store") -> Checks:
         yield True, "Replaying the events gives the stored state."
     for name, trouble in store.recall_all("trouble ").items():
         yield False, f"The last call to {name} failed: {trouble}"
+    if 0 < (budget := session.settings.host_calls_per_day) <= store.calls_today("provider", "host"):
+        yield True, f"Today's {budget} calls to the host's model are spent, so it looks at new turns tomorrow."
+    yield from ((True, f"Learning is paused {f'in {scope}' if scope else 'everywhere'}.") for scope in store.paused())
+    yield from ((True, line) for line in reminder())
     for gate in store.gates.all():
         try:
             load_gate(gate.source)

@@ -19,7 +19,7 @@ Scores = dict[str, dict[str, Any]]
 def evaluate(
     file: Annotated[Path | None, typer.Argument(metavar="[FILE]", help="By default, the shipped set.")] = None,
     judge: Annotated[
-        list[str] | None, typer.Option(help="gemini, openai, local or cues. Repeat it to compare.")
+        list[str] | None, typer.Option(help="gemini, openai, host or local. Repeat it to compare.")
     ] = None,
     prompt: Annotated[
         list[Path] | None, typer.Option(help="A classifier prompt for a model. Repeat it to compare.")
@@ -35,14 +35,12 @@ def evaluate(
 ) -> None:
     """Score a judge, the gates or the matching on labelled examples."""
     names = [name for given in judge or [""] for name in given.split(",")]
-    for name in names:
-        session.wait_for_the_encoder(with_judge(name))
     if (gates or strategy or pairs) and (min_f1 is not None or prompt):
         raise GuardError("--min-f1 and --prompt are for scoring a judge.")
     if gates or strategy:
         scores = _gates(file, names[0], strategy or [])
     else:
-        scores = _pairs(file, names[0]) if pairs else _judges(file, names, prompt or [], concurrency)
+        scores = _pairs(file) if pairs else _judges(file, names, prompt or [], concurrency)
     runs: list[dict[str, Any]] = [{"judge": name} | score for name, score in scores.items()]
     emit(runs[0] | ({"runs": runs} if len(runs) > 1 else {})) if as_json else _print(scores)
     if failed := [miss["error"] for run in runs for miss in run["misses"] if miss.get("error")]:
@@ -57,22 +55,19 @@ def _judges(file: Path | None, names: list[str], prompts: list[Path], at_once: i
     from reflection_guard import shipped_files
     from reflection_guard.evaluation import judging
     from reflection_guard.evaluation.labelled import read_labelled
-    from reflection_guard.judging.local.download import is_there
-    from reflection_guard.llm.models import Models
     from reflection_guard.text.files import read_text
-    from reflection_guard.workspace import find_workspace
 
     examples, scores = (read_labelled(judging.Labelled, file or shipped_files.shipped("eval/eval-dataset.jsonl")), {})
-    override = find_workspace(session.named_workspace or session.settings.workspace).classifier_prompt
-    for settings in map(with_judge, names):
-        model = next((model.name for model in Models(settings).all), None)
-        label = model or ("local" if is_there(settings) and settings.judge != "cues" else "cues")
+    override = session.unprepared_workspace.classifier_prompt
+    for models in map(session.models_named, map(with_judge, names)):
+        model = next((model.name for model in models.expected()), None)
+        label = model or ("cues" if models.settings.judge == "cues" else "local")
         systems = {f"{label} {path}": read_text(path) for path in prompts if model}
         for name, system in (systems or {label: shipped_files.prompt("classifier", override)}).items():
             with progress(name, len(examples)) as advance:
                 ticks = map(advance, count(1))
                 scores[name] = judging.score(
-                    asyncio.run(judging.run(examples, settings, system, at_once, ticks.__next__))
+                    asyncio.run(judging.run(examples, models, system, at_once, ticks.__next__))
                 )
     return scores
 
@@ -93,7 +88,7 @@ def _gates(file: Path | None, judge: str, strategies: list[str]) -> Scores:
     )
     if unknown := [name for name in strategies if name not in STRATEGIES]:
         raise GuardError(f"There is no strategy {unknown[0]!r}. Choose from: {', '.join(STRATEGIES)}.")
-    if strategies and not Models(settings).all:
+    if strategies and not Models(settings).providers:
         raise GuardError("Strategies are a model's ways to build. Set GEMINI_API_KEY or openai_base_url.")
     setups = {name: {"builder": "model", "strategy": name} for name in strategies} or {
         "compiler": {"builder": "compiler"}
@@ -106,16 +101,12 @@ def _gates(file: Path | None, judge: str, strategies: list[str]) -> Scores:
     return scores
 
 
-def _pairs(file: Path | None, judge: str) -> Scores:
+def _pairs(file: Path | None) -> Scores:
     from reflection_guard.evaluation import gating
     from reflection_guard.evaluation.labelled import read_labelled
     from reflection_guard.shipped_files import shipped
 
-    return {
-        "matching": gating.score_pairs(
-            read_labelled(gating.Pair, file or shipped("eval/pairs-held-out.jsonl")), with_judge(judge)
-        )
-    }
+    return {"matching": gating.score_pairs(read_labelled(gating.Pair, file or shipped("eval/pairs-held-out.jsonl")))}
 
 
 def _print(scores: Scores) -> None:
@@ -129,7 +120,7 @@ def _print(scores: Scores) -> None:
     keys = [
         key
         for key in next(iter(scores.values()))
-        if key not in ("intervals", "confusion", "category_confusion", "misses")
+        if key not in ("intervals", "confusion", "category_confusion", "misses") and not key.startswith("screen")
     ]
     table(("", *scores), ((key.replace("_", " "), *(cell(score, key) for score in scores.values())) for key in keys))
     for name, score in scores.items():

@@ -1,158 +1,118 @@
-"""learn, classify and reflect."""
+"""learn, classify, pause and resume."""
 
 import sys
-from collections import Counter
-from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from reflection_guard.cli.session import Json, Project, answer, emit, progress, project_named, say, session, warn
+from reflection_guard.cli.vetting import offer
 from reflection_guard.errors import GuardError, StoreUnavailable
 from reflection_guard.text.clean import counted, one_line
 
 if TYPE_CHECKING:
-    from reflection_guard.records import Exchange
+    from reflection_guard.history.run import Run
+    from reflection_guard.records import Lesson, Proposal
     from reflection_guard.settings import Settings
 
 app = typer.Typer()
-Judge = Annotated[str | None, typer.Option(help="gemini, openai, local or cues. By default, as the settings say.")]
+Judge = Annotated[str | None, typer.Option(help="gemini, openai, host or local. By default, as the settings say.")]
+Everywhere = Annotated[bool, typer.Option("--everywhere", help="In all projects, and outside any.")]
 
-_FEW_PROPOSALS = 5
-_MANY_TURNS = 1000  # an exchange file with more is treated as history
+_LISTED = 20
 
 
 def with_judge(judge: str | None) -> "Settings":
     if judge and judge.lower() not in ("auto", "gemini", "openai", "host", "local", "cues"):
-        raise GuardError(f"There is no judge {judge!r}. Choose from: gemini, openai, local, cues.")
+        raise GuardError(f"There is no judge {judge!r}. Choose from: gemini, openai, host, local.")
     return session.settings.model_copy(update={"judge": judge.lower()} if judge else {})
 
 
-class Sources:
-    """The exchanges of some files and folders, and what was left out of them."""
-
-    def __init__(self, paths: list[Path]) -> None:
-        from reflection_guard.history.reader import files_in
-
-        self.files = list(files_in(paths))
-        self.skipped, self.problems, self.formats = Counter[str](), list[str](), set[str]()
-
-    def read(self, on_progress: Callable[[float], None] = lambda done: None) -> Iterator["Exchange"]:
-        from reflection_guard.history import reader
-        from reflection_guard.history.conversation import Reading
-        from reflection_guard.settings import skips
-
-        for number, (file, named) in enumerate(self.files):
-            reading = Reading(session.store.now())
-            for exchange in reader.read(file, reading, lambda name: skips(session.settings, name)):
-                self.formats.add(reading.format)
-                on_progress(number + reading.done)
-                yield exchange
-            self.skipped += reading.skipped
-            if not reading.format and not named:
-                self.skipped["files in no format that we read"] += 1
-            elif not reading.format and not reading.problems and file.stat().st_size > 8:
-                self.problems.append(f"{file}: no conversation in a format that we read")
-            else:
-                self.problems += [f"{file}: {problem}" for problem in reading.problems]
-
-    @property
-    def is_history(self) -> bool:
-        from reflection_guard.history.reader import OURS
-
-        return bool(self.formats - {OURS})
-
-
-def _agreed(paths: list[Path], settings: "Settings", yes: bool) -> "Settings":
-    """A model judges history only if the user says so."""
-    from reflection_guard.llm.models import chosen
-
-    model = next((name for name in chosen(settings) if name != "host"), None)
-    if not model or yes or not all(path.is_file() or path.is_dir() for path in paths):
-        return settings
-    sources = Sources(paths)
-    turns = (
-        sum(session.store.inbox.state(exchange.id) != "done" for exchange in sources.read()) if not _is_broken() else 0
-    )
-    if not turns or not (sources.is_history or turns > _MANY_TURNS):
-        return settings
-    question = f"Send {counted(turns, 'exchange')} to {model}? Each is one call, of about 1,500 tokens."
-    if sys.stdin.isatty() and typer.confirm(question, err=True):
-        return settings
-    warn(f"Using the local judge, which costs nothing. With --yes, {counted(turns, 'exchange')} would go to {model}.")
-    return settings.model_copy(update={"judge": "local"})
-
-
-def _is_broken() -> bool:
-    try:
-        session.store.inbox.state("")
-    except StoreUnavailable:
+def _agrees(run: "Run", yes: bool) -> bool:
+    """A model judges history only if the owner says so."""
+    if (estimate := run.needs_consent()) is None:
         return True
+    model = run.importer.learner.models.expected()[0]
+    name = f"{model.source}'s own model, on your account there" if model.name == "host" else model.source
+    turns = counted(estimate.turns, "exchange") if estimate.turns else "its exchanges"
+    if estimate.turns:
+        tokens = max(1000, round(estimate.tokens, -3))
+        warn(f"Judging {turns} takes {counted(estimate.calls, 'call')} and about {tokens:,} tokens.")
+    if yes or (sys.stdin.isatty() and typer.confirm(f"Send {turns} to {name}?", err=True)):
+        return True
+    if run.importer.rejudge:
+        raise GuardError(f"Nothing was sent or changed. With --yes, {turns} would go to {name}.")
+    warn(f"Using the local judge, which costs nothing. With --yes, {turns} would go to {name}.")
     return False
 
 
 @app.command()
 def learn(
     paths: Annotated[
-        list[Path], typer.Argument(metavar="FILE...", help="Exchange files, transcripts, exports, or folders of them.")
-    ],
+        list[Path] | None,
+        typer.Argument(metavar="[FILE]...", help="Exchange files, transcripts, exports, or folders of them."),
+    ] = None,
     judge: Judge = None,
+    rejudge: Annotated[
+        bool, typer.Option("--rejudge", help="Let a model go over what the local judge made, and any FILE again.")
+    ] = False,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Spend on a model without asking.")] = False,
     as_json: Json = False,
 ) -> None:
     """Run conversations through the whole pipeline. What was learnt before is passed over."""
     import asyncio
 
-    from reflection_guard import client
-    from reflection_guard.history import importer
+    from reflection_guard.history.importer import Importer
+    from reflection_guard.history.run import Run
+    from reflection_guard.history.sources import Sources
     from reflection_guard.learning.learner import Learner
-    from reflection_guard.llm.models import Models
-    from reflection_guard.records import Proposal
+    from reflection_guard.lessons.vetting import to_vet
 
-    sources, tally, store = Sources(paths), importer.Tally(), session.store
-    settings = _agreed(paths, with_judge(judge), yes)
-    session.wait_for_the_encoder(settings)
-    learner = Learner(store, Models(settings, store))
+    if not (paths or rejudge):
+        raise typer.BadParameter("name a file or folder, such as ~/.claude/projects", param_hint="FILE")
+    store, settings = session.store, with_judge(judge)
+    learner = Learner(store, session.models_for_history(settings, store))
+    if rejudge and not learner.models.expected():
+        raise GuardError("--rejudge needs a model. Run `install claude-code --lend`, start a host, or set a key.")
+    run = Run(Sources(paths or [], settings, store.now()), Importer(learner, rejudge), session.models(settings))
+    if not _agrees(run, yes):
+        learner.models = learner.models.none()
+    began = store.now()
+    with session.changing(), store.workspace.lock("import", wait=True):  # noqa: SIM117
+        with progress("Learning", len(run.sources.files)) as advance:
+            raised = asyncio.run(run.go(advance))
+    _report(run, store.lessons_changed_after(began), raised, as_json)
+    if not as_json and run.importer.tally.judged:
+        offer(to_vet(store))
+    if run.sources.problems:
+        raise GuardError("\n".join([*run.sources.problems[:50], "Those were left out; the rest was learnt."]))
 
-    async def run() -> list[Proposal]:
-        try:
-            learner.drain()
-            while not client.running(store.workspace) and await learner.work():
-                pass
-        except StoreUnavailable as error:
-            tally.trouble = str(error)
-        with progress("Learning", len(sources.files)) as advance:
-            await importer.learn(learner, sources.read(advance), tally)
-        if tally.trouble:
-            raise GuardError(
-                f"{tally.trouble}\n{counted(tally.queued, 'exchange')} went to the queue file, to be learnt "
-                "when that is mended."
-            )
-        return await learner.triage_waiting(
-            _FEW_PROPOSALS if sources.is_history or tally.exchanges > _MANY_TURNS else None
-        )
 
-    with session.changing(), store.workspace.lock("import", wait=True):
-        raised = asyncio.run(run())
+def _report(run: "Run", changed: "list[Lesson]", raised: "list[Proposal]", as_json: bool) -> None:
+    tally, sources = run.importer.tally, run.sources
+    by_state = {state: [one for one in changed if one.state == state] for state in ("active", "candidate", "withdrawn")}
     known = f" ({tally.known:,} known already)" if tally.known else ""
     lines = [
         f"Read {counted(tally.exchanges, 'exchange')}{known} and found {counted(tally.corrections, 'correction')}."
     ]
+    sources.skipped.update({"exchanges in paused projects": tally.paused} if tally.paused else {})
     lines += [f"Skipped {what}: {count:,}" for what, count in sources.skipped.items()]
-    lines += [f"Proposal {p.id}: {p.lesson} ({store.lessons.need(p.lesson_id or '').count}x)" for p in raised]
+    lines += [f"Lesson {lesson.id} ({lesson.count}x): {lesson.text}" for lesson in by_state["active"][:_LISTED]]
+    lines += ["`reflection-guard lessons` lists the other lessons."] * (len(by_state["active"]) > _LISTED)
+    lines += [f"Withdrew {counted(len(by_state['withdrawn']), 'lesson')}."] * bool(by_state["withdrawn"])
+    lines += [f"Proposal {proposal.id}: {proposal.lesson}" for proposal in raised]
     lines += ["`reflection-guard proposals` shows what each would stop."] * bool(raised)
-    counts = {name: getattr(tally, name) for name in ("exchanges", "known", "corrections")}
-    answer(
-        as_json,
-        counts | {"skipped": sources.skipped, "problems": sources.problems, "proposals": [p.id for p in raised]},
-        "\n".join(lines),
-    )
+    facts = {name: getattr(tally, name) for name in ("exchanges", "known", "corrections")}
+    names = {"lessons": "active", "candidates": "candidate", "withdrawn": "withdrawn"}
+    facts |= {name: [lesson.id for lesson in by_state[state]] for name, state in names.items()}
+    facts |= {"skipped": sources.skipped, "problems": sources.problems, "proposals": [p.id for p in raised]}
+    answer(as_json, facts, "\n".join(lines))
     if tally.model_failures:
-        cause = " ".join(store.recall_all("trouble ").values())
-        warn(f"The model failed on {counted(tally.model_failures, 'exchange')}, so the local judge stood in. {cause}")
-    if sources.problems:
-        raise GuardError("\n".join([*sources.problems[:50], "Those were left out; the rest was learnt."]))
+        warn(
+            f"The model failed on {counted(tally.model_failures, 'exchange')}, so the local judge stood in. "
+            f"{tally.model_trouble} The same command asks about those again."
+        )
 
 
 @app.command()
@@ -163,37 +123,59 @@ def classify(file: Annotated[Path, typer.Argument(metavar="FILE")], judge: Judge
 
     from reflection_guard.history import reader
     from reflection_guard.history.conversation import Reading
-    from reflection_guard.judging.judges import Judges
-    from reflection_guard.llm.models import Models
-    from reflection_guard.shipped_files import prompt
+    from reflection_guard.judging.batches import BATCH
+    from reflection_guard.judging.judges import Judges, classifier_prompt
     from reflection_guard.store.drain import redacted
-    from reflection_guard.workspace import find_workspace
 
-    settings, reading = with_judge(judge), Reading(0)
-    session.wait_for_the_encoder(settings)
-    override = find_workspace(session.named_workspace or settings.workspace).classifier_prompt
-    judges, exchanges = (
-        Judges(Models(settings), None, prompt("classifier", override)),
-        map(redacted, reader.read(file, reading)),
-    )
+    reading = Reading(0)
+    judges = Judges(session.models_named(with_judge(judge)), classifier_prompt(session.unprepared_workspace))
+    exchanges = map(redacted, reader.read(file, reading))
 
     async def run() -> None:
-        while batch := list(islice(exchanges, 4)):
-            for exchange, (verdict, failure) in zip(
-                batch, await asyncio.gather(*map(judges.judge, batch)), strict=True
-            ):
+        while batch := list(islice(exchanges, BATCH)):
+            for exchange, (verdict, failure) in zip(batch, await judges.judge(batch), strict=True):
                 if failure:
                     warn(f"The local judge stood in: {failure}")
-                lessons = "".join(f"\n    lesson: {lesson}" for lesson in verdict.lessons)
-                text = (
-                    f"{verdict.category or verdict.label:17} {verdict.confidence:.2f}  "
-                    f"{one_line(exchange.user, 90)}{lessons}"
-                )
-                answer(as_json, verdict.model_dump(mode="json") | {"lesson": verdict.lesson}, text)
+                found = {"lesson": verdict.lessons, "candidate": verdict.candidates}
+                lines = [
+                    f"{verdict.category or verdict.label:17} {verdict.confidence:.2f}  {one_line(exchange.user, 90)}"
+                ]
+                lines += [f"    {kind}: {text}" for kind, texts in found.items() for text in texts]
+                facts = verdict.model_dump(mode="json", exclude={"teachings"})
+                for kind, texts in found.items():
+                    facts |= {kind: next(iter(texts), None), f"{kind}s": texts}
+                answer(as_json, facts, "\n".join(lines))
 
     asyncio.run(run())
     if reading.problems:
         raise GuardError("\n".join(f"{file}: {problem}" for problem in reading.problems[:50]))
+
+
+@app.command()
+def pause(project: Project = None, everywhere: Everywhere = False, as_json: Json = False) -> None:
+    """Learn nothing in this project, and send none of it to a model. Its gates and lessons still hold."""
+    place = "" if everywhere else project_named(project) or str(Path.cwd())
+    with session.changing() as store:
+        store.set_paused(place, session.who, paused=True)
+    text = (
+        f"Paused {f'in {place}' if place else 'everywhere'}: nothing is learnt or sent to a model. "
+        "Gates and lessons still hold. `reflection-guard resume` ends the pause."
+    )
+    answer(as_json, {"paused": store.paused()}, text)
+
+
+@app.command()
+def resume(project: Project = None, everywhere: Everywhere = False, as_json: Json = False) -> None:
+    """Learn in this project again."""
+    from reflection_guard.records import in_scope
+
+    place = "" if everywhere else project_named(project) or str(Path.cwd())
+    with session.changing() as store:
+        ended = [scope for scope in store.paused() if everywhere or in_scope(scope, place)]
+        for scope in ended:
+            store.set_paused(scope, session.who, paused=False)
+    lines = [f"Learning again {f'in {scope}' if scope else 'everywhere'}." for scope in ended]
+    answer(as_json, {"paused": store.paused()}, "\n".join(lines) or "It was not paused here.")
 
 
 @app.command()

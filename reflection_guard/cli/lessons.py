@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from reflection_guard.cli.session import Id, Json, Project, Why, answer, emit, project_named, session, table
+from reflection_guard.cli.session import Id, Json, Project, Why, answer, emit, project_named, say, session, table
+from reflection_guard.cli.vetting import offer, reminder, triaged
 from reflection_guard.errors import GuardError
 from reflection_guard.text.clean import counted
 from reflection_guard.text.dates import minute
@@ -19,13 +20,14 @@ if TYPE_CHECKING:
 app, group = typer.Typer(), typer.Typer()
 app.add_typer(group, name="lessons")
 Text = Annotated[str, typer.Argument(metavar="TEXT")]
+Ids = Annotated[list[str], typer.Argument(metavar="ID...")]
 Other = Annotated[str, typer.Argument(metavar="OTHER")]
 
 
 @app.command()
 def corrections(as_json: Json = False) -> None:
     """List the corrections."""
-    found = [correction for correction in session.store.corrections.select() if not correction.dismissed]
+    found = list(session.store.counted_corrections())
     rows = ((c.id, minute(c.time), c.category, ",".join(c.lessons) or "-", c.user) for c in found)
     emit(found) if as_json else table(("ID", "When", "Category", "Lesson", "You said"), rows, "No corrections yet.")
 
@@ -45,33 +47,81 @@ def listing(context: typer.Context, as_json: Json = False) -> None:
     """List the lessons, or change one."""
     if context.invoked_subcommand:
         return
-    from reflection_guard.review.story import shown_state
+    from reflection_guard.review.story import described, shown_state
 
     store = session.store
     gates = store.gates.all()
-    found = [(lesson, shown_state(store, lesson, gates)) for lesson in store.lessons.all()]
-    found.sort(key=lambda pair: (-pair[0].count, -pair[0].last_seen))
+    lessons = sorted(store.lessons.all(), key=lambda one: (one.state == "candidate", -one.count, -one.last_seen))
     if as_json:
-        return emit([lesson.model_dump(mode="json") | {"state": state} for lesson, state in found])
+        return emit([described(store, lesson, gates) for lesson in lessons])
     rows = (
-        (one.id, one.count, state + ", pinned" * one.pinned, one.project or "everywhere", one.text)
-        for one, state in found
+        (
+            one.id,
+            one.count,
+            shown_state(store, one, gates) + (", pinned" if one.pinned else ", standing" * one.standing),
+            one.project or "everywhere",
+            one.text,
+        )
+        for one in lessons
+        if one.state != "candidate"
     )
     table(("ID", "Count", "State", "Scope", "Lesson"), rows, "No lessons yet.")
+    if candidates := sum(one.state == "candidate" for one in lessons):
+        say(f"\nThe assistant doesn't see these {counted(candidates, 'candidate')}. `lessons vet` goes through them.")
+        table(("ID", "Candidate"), ((one.id, one.text) for one in store.candidates(10)))
+    for line in reminder():
+        say(line)
 
 
 def _change(as_json: bool, change: "Callable[[ModuleType, Store, str], Lesson]") -> None:
     from reflection_guard.lessons import editing
-    from reflection_guard.review.story import shown_state
 
     with session.changing() as store:
         lesson = change(editing, store, session.who)
-    state = shown_state(store, lesson, store.gates.all())
-    answer(
-        as_json,
-        lesson.model_dump(mode="json") | {"state": state},
-        f"{lesson.id} ({state}, {lesson.count}x): {lesson.text}",
-    )
+        proposals = triaged([lesson])
+    _show(as_json, [lesson], proposals, several=False)
+
+
+def _show(as_json: bool, lessons: "list[Lesson]", proposals: list[str], *, several: bool) -> None:
+    from reflection_guard.review.story import described
+
+    store = session.store
+    shown = [described(store, store.lessons.need(lesson.id), store.gates.all()) for lesson in lessons]
+    lines = ["{id} ({state}, {count}x): {text}".format(**one) for one in shown]
+    answer(as_json, shown if several else shown[0], "\n".join([*lines, *proposals]))
+
+
+@group.command()
+def keep(keys: Ids, why: Why = "", as_json: Json = False) -> None:
+    """Make candidates or lessons standing: they hold until you withdraw them."""
+    from reflection_guard.lessons import vetting
+
+    with session.changing() as store:
+        with store.transaction():
+            kept = [vetting.keep(store, key, session.who, why) for key in keys]
+        proposals = triaged(kept)
+    _show(as_json, kept, proposals, several=True)
+
+
+@group.command()
+def drop(keys: Ids, why: Why = "", as_json: Json = False) -> None:
+    """Withdraw candidates or lessons. One comes back only if you plainly teach it again."""
+    from reflection_guard.lessons import vetting
+
+    with session.changing() as store, store.transaction():
+        dropped = [vetting.drop(store, key, session.who, why) for key in keys]
+    _show(as_json, dropped, [], several=True)
+
+
+@group.command()
+def vet(as_json: Json = False) -> None:
+    """Go through the candidates, and what 0.1.0's local judge wrote, with a key each to keep or drop."""
+    from reflection_guard.lessons import vetting
+
+    lessons = vetting.to_vet(session.store, -1)
+    if as_json:
+        return _show(as_json, lessons, [], several=True)
+    offer(lessons) if lessons else say("There is nothing to keep or drop.")
 
 
 @group.command()

@@ -80,11 +80,10 @@ def approve(
 
     from reflection_guard import client
     from reflection_guard.building import builds, decisions
-    from reflection_guard.llm.models import Models
 
     async def built(key: str) -> "Proposal":
-        """By the daemon if there is one, since only it has the host's model."""
-        models = Models(session.settings, store)
+        """By the daemon if there is one, since only it has a running host's model."""
+        models = session.models()
         while (proposal := store.proposals.need(key)).state in builds.UNFINISHED:
             if not client.nudge(store.workspace):
                 await builds.carry_out(store, models, key)

@@ -39,10 +39,9 @@ def _show(as_json: bool, review: "Review", *, briefly: bool = False) -> None:
 
 
 def _start() -> "Review":
-    from reflection_guard.judging.local.judge import LocalJudge
     from reflection_guard.review import runs
 
-    return runs.start(session.caught_up(), session.who, LocalJudge(session.settings).similarity)
+    return runs.start(session.caught_up(), session.who)
 
 
 @group.callback(invoke_without_command=True)

@@ -14,6 +14,7 @@ import typer
 from reflection_guard.text.clean import one_line, printable
 
 if TYPE_CHECKING:
+    from reflection_guard.llm.models import Models
     from reflection_guard.settings import Settings
     from reflection_guard.store.store import Store
     from reflection_guard.workspace import Workspace
@@ -35,11 +36,14 @@ class Session:
 
     @cached_property
     def workspace(self) -> "Workspace":
+        (workspace := self.unprepared_workspace).prepare()
+        return workspace
+
+    @property
+    def unprepared_workspace(self) -> "Workspace":
         from reflection_guard.workspace import find_workspace
 
-        workspace = find_workspace(self.named_workspace or self.settings.workspace)
-        workspace.prepare()
-        return workspace
+        return find_workspace(self.named_workspace or self.settings.workspace)
 
     @cached_property
     def store(self) -> "Store":
@@ -82,24 +86,25 @@ class Session:
             client.nudge(self.workspace)
         agents_file.sync(self.store)
 
-    def wait_for_the_encoder(self, settings: "Settings") -> None:
-        import subprocess
+    def models(self, settings: "Settings | None" = None) -> "Models":
+        from reflection_guard.hosts.lenders import one_shot_lenders
+        from reflection_guard.llm.models import Models
 
-        from reflection_guard.errors import GuardError
-        from reflection_guard.judging.local import download
+        return Models(settings or self.settings, self.store, one_shot_lenders(self.settings))
 
-        if settings.judge == "cues":
-            return
-        if process := download.start_download(settings):
-            warn("Downloading the sentence encoder (23 MB), once…")
-            try:
-                process.wait(45)
-            except subprocess.TimeoutExpired:
-                warn("The download goes on in the background.")
-        if not download.is_there(settings):
-            if settings.encoder_dir:
-                raise GuardError(f"Bad setting encoder_dir: {settings.encoder_dir} has no {download.TOKENIZER}.")
-            warn("No sentence encoder yet, so the local judge goes by word cues alone.")
+    def models_for_history(self, settings: "Settings", store: "Store | None") -> "Models":
+        """A provider that the owner set up, or else a host's model: one of them, so that they know which."""
+        from reflection_guard.hosts.lenders import lender_for_history
+        from reflection_guard.llm.models import Models, chosen
+
+        lenders = lender_for_history(settings, self.unprepared_workspace) if chosen(settings) == ["host"] else {}
+        return Models(settings, store, lenders, live=False)
+
+    def models_named(self, settings: "Settings") -> "Models":
+        """For a command that asks no question: a host's model only if the judge is set to it."""
+        from reflection_guard.llm.models import Models
+
+        return self.models_for_history(settings, None) if settings.judge == "host" else Models(settings)
 
 
 session = Session()

@@ -5,6 +5,7 @@ import hmac
 import logging
 import uuid
 from collections.abc import Awaitable, Callable, Coroutine
+from dataclasses import asdict
 from typing import Any, Literal, TypeVar
 
 from aiohttp import web
@@ -13,10 +14,12 @@ from reflection_guard.approvals import chat
 from reflection_guard.approvals.notices import Notices
 from reflection_guard.background import Background
 from reflection_guard.client import WAIT_HEADER
+from reflection_guard.daemon import old_shims
 from reflection_guard.daemon.sightings import Sightings
 from reflection_guard.errors import GuardError, StoreUnavailable, TooLarge
 from reflection_guard.hosts.claude_code import translation
 from reflection_guard.llm.host import HostResult
+from reflection_guard.llm.model import Request
 from reflection_guard.records import MAX_BODY, M, Name, Record, ReplyAnswer, ReplyRequest, ToolRequest, Turn, parse
 
 log = logging.getLogger(__name__)
@@ -46,6 +49,25 @@ class ChatCommand(Record):
     who: str = "owner"
 
 
+class Refresh(Record):
+    hurry: bool = True
+
+
+class SessionEnd(Record):
+    session: Name
+
+
+class Lent(Record):
+    host: Name = ""
+
+
+class Job(Lent):
+    system: str
+    prompt: str
+    purpose: Name
+    patience: float = 1
+
+
 class Routes:
     def __init__(self, background: Background) -> None:
         self.background, self.hot = background, background.hot
@@ -61,11 +83,13 @@ class Routes:
             "command": self.command,
             "refresh": self.refresh,
             "spool": self.spool,
+            "end": self.end,
             "host/next": self.next_job,
             "host/result": self.job_result,
         }
         if token is None:  # it reads the transcript that the hook names, so only for this user
             routes["claude-code"] = self.claude_code
+            routes["host/ask"] = self.ask_a_host
         for name, handler in routes.items():
             app.router.add_post(f"/v1/{name}", self._guarded(handler, token))
         return app
@@ -105,6 +129,7 @@ class Routes:
 
     async def turn(self, request: web.Request) -> web.Response:
         turn = await _body(request, TurnWithNotice)
+        turn.host = turn.host or old_shims.host_of_a_hook(request.headers)
         answer = {"context": await self._take_turn(turn)}
         return web.json_response(answer | ({"notice": self.notices.take()} if turn.notices and turn.owner else {}))
 
@@ -120,6 +145,7 @@ class Routes:
 
     async def reply(self, request: web.Request) -> web.StreamResponse:
         asked = await _body(request, ReplyRequest)
+        asked.host = asked.host or old_shims.host_of_a_hook(request.headers)
         return await self._answer_reply(request, asked, lambda answer: answer.model_dump_json())
 
     async def _answer_reply(
@@ -145,6 +171,8 @@ class Routes:
         self.sightings.saw(f"claude-code {hook.hook_event_name}")
         project = translation.project_of(hook, request.query.get("project", ""))
         output = ""
+        if hook.hook_event_name in ("UserPromptSubmit", "Stop", "SessionEnd") and not hook.agent_id:
+            asyncio.get_running_loop().run_in_executor(None, self._keep_refusals, hook, project)
         if hook.hook_event_name == "UserPromptSubmit":
             context = await self._take_turn(translation.turn(hook, project, request.query.get("id")))
             output = translation.context_output(hook, context, self.notices.take())
@@ -154,21 +182,30 @@ class Routes:
             output = translation.tool_output(
                 self.hot.tool(translation.tool(hook, project, with_said=self.hot.engine.reads_said))
             )
+        elif hook.hook_event_name == "SessionEnd":
+            self.hot.spool({"kind": "end", "session": hook.session_id})
         elif hook.hook_event_name == "Stop":
             return await self._answer_reply(
                 request, translation.reply(hook, project), lambda a: translation.reply_output(hook, a)
             )
         return web.Response(text=output)
 
+    def _keep_refusals(self, hook: translation.Hook, project: str | None) -> None:
+        if not self.hot.is_paused(project):
+            for exchange in translation.refusals(hook, project, self.hot.store.now()):
+                self.hot.keep(exchange)
+
     async def command(self, request: web.Request) -> web.Response:
         command = await _body(request, ChatCommand)
         return web.json_response({"text": await self._behind(chat.run(self.background, command.text, command.who))})
 
     async def refresh(self, request: web.Request) -> web.Response:
+        asked = parse(Refresh, await request.read() or {})
+
         async def caught_up() -> dict[str, Any]:
             self.sightings.keep()
-            settled = await self.background.settled()
-            return {"settled": settled, "host": self.background.host.offered}
+            settled, lenders = await self.background.settled(hurry=asked.hurry), list(self.background.lending.offered())
+            return {"settled": settled, "host": bool(lenders), "lenders": lenders}
 
         return web.json_response(await self._behind(caught_up()))
 
@@ -178,12 +215,24 @@ class Routes:
         self.hot.spool(note.model_dump() | {"id": uuid.uuid4().hex})
         return web.json_response({})
 
+    async def end(self, request: web.Request) -> web.Response:
+        """Through the queue file, so that it comes after the session's last turn."""
+        self.hot.spool({"kind": "end", "session": (await _body(request, SessionEnd)).session})
+        return web.json_response({})
+
     async def next_job(self, request: web.Request) -> web.Response:
-        await request.read()
-        return web.json_response(await self._behind(self.background.host.next_job(50)) or {})
+        host = parse(Lent, await request.read() or {}).host or old_shims.host_of_a_lender(request.headers)
+        return web.json_response(await self._behind(self.background.lending.next_job(host, 50)) or {})
+
+    async def ask_a_host(self, request: web.Request) -> web.Response:
+        job = await _body(request, Job)
+        if not (lender := self.background.lending.offered().get(job.host)):
+            raise GuardError(f"{job.host} no longer lends its model. Is it running?")
+        asked = Request(job.system, job.prompt, job.purpose, patience=job.patience)
+        return web.json_response(asdict(await self._behind(lender.complete(asked))))
 
     async def job_result(self, request: web.Request) -> web.Response:
-        self.background.loop.call_soon_threadsafe(self.background.host.deliver, await _body(request, HostResult))
+        self.background.loop.call_soon_threadsafe(self.background.lending.deliver, await _body(request, HostResult))
         return web.json_response({})
 
 

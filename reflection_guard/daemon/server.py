@@ -20,6 +20,7 @@ from reflection_guard import client
 from reflection_guard.background import Background
 from reflection_guard.daemon.routes import Routes
 from reflection_guard.errors import GuardError
+from reflection_guard.hosts.lenders import one_shot_lenders
 from reflection_guard.hot_path import HotPath
 from reflection_guard.settings import Settings
 from reflection_guard.store.store import Store
@@ -111,7 +112,7 @@ async def _run(workspace: Workspace, settings: Settings, address: tuple[str, int
         asyncio.get_running_loop().add_signal_handler(number, stopping.set)
     store = Store(workspace, settings.decay_days)
     store.db.wait_at_most(0.5)
-    background = Background(HotPath(store, settings))
+    background = Background(HotPath(store, settings), one_shot_lenders(settings))
     store.db.wait_at_most(0.005)  # this thread is the hot path
     routes, companions = Routes(background), []
     if settings.discord_token:

@@ -12,6 +12,7 @@ from reflection_guard.history import importer
 from reflection_guard.hot_path import engine_of
 from reflection_guard.judging.local.judge import LocalJudge
 from reflection_guard.learning.learner import Learner
+from reflection_guard.lessons import vetting
 from reflection_guard.lessons.matching import relation
 from reflection_guard.llm.models import Models
 from reflection_guard.records import Example, Exchange, Record
@@ -33,22 +34,21 @@ class Pair(Record):
 
 
 async def score_gates(cases: list[GateCase], settings: Settings, tick: Callable[[], None]) -> dict[str, Any]:
-    """Each case goes through the whole pipeline in a new workspace, and every proposal is approved.
+    """Each case goes through the whole pipeline in a new workspace: every candidate is kept, every proposal approved.
 
     The pipeline never sees a case's `stop` and `allow`. A gate is right if it gets all of them right.
     """
     right = stopped = tokens = 0
     cost, misses = 0.0, []
-    local = LocalJudge(settings)
+    local = LocalJudge()
     for case in cases:
         with TemporaryDirectory() as folder:
             store = Store(Workspace(Path(folder)))
             learner = Learner(store, Models(settings, store), local)
-            await importer.learn(
-                learner,
-                [Exchange(**case.model_dump(include={"user", "assistant", "tools"}), id="case", time=store.now())],
-                importer.Tally(),
-            )
+            exchange = Exchange(**case.model_dump(include={"user", "assistant", "tools"}), id="case", time=store.now())
+            await importer.Importer(learner).learn([exchange])
+            for candidate in store.candidates():
+                vetting.keep(store, candidate.id, "eval")
             for proposal in await learner.triage_waiting():
                 await builds.carry_out(store, learner.models, decisions.approve(store, proposal.id, "eval").id)
             engine, usage = engine_of(store.gates.all()), store.usage.all()
@@ -65,9 +65,8 @@ async def score_gates(cases: list[GateCase], settings: Settings, tick: Callable[
     return counts | rates | {"tokens": tokens, "cost": round(cost, 6), "misses": misses}
 
 
-def score_pairs(pairs: list[Pair], settings: Settings) -> dict[str, Any]:
-    similarity = LocalJudge(settings).similarity
-    found = [(pair, relation(pair.b, pair.a, similarity)) for pair in pairs]
+def score_pairs(pairs: list[Pair]) -> dict[str, Any]:
+    found = [(pair, relation(pair.b, pair.a)) for pair in pairs]
     alike, unlike = ([got for pair, got in found if (pair.relation == "same") == same] for same in (True, False))
     opposites, neighbours = (
         [got for pair, got in found if pair.relation == kind] for kind in ("opposite", "neighbour")

@@ -7,15 +7,17 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator
 
 from reflection_guard.errors import GuardError
-from reflection_guard.judging.judges import ask_model
+from reflection_guard.evaluation.lessons import Turn, lesson_figures
+from reflection_guard.judging.batches import BATCH, Batch, takes_batches
 from reflection_guard.judging.local.judge import LocalJudge
+from reflection_guard.llm.model import Completion, Model, Request
 from reflection_guard.llm.models import Models
-from reflection_guard.reasoning.loop import Step
-from reflection_guard.records import Exchange, Label, MaybeCategory, Verdict
-from reflection_guard.settings import Settings
+from reflection_guard.records import Exchange, Label, MaybeCategory, Verdict, in_lower_case
 from reflection_guard.store.drain import redacted
 
 
@@ -23,6 +25,16 @@ class Labelled(Exchange):
     label: Label
     category: MaybeCategory = None
     lasting: bool | None = None
+    kind: Annotated[str, BeforeValidator(in_lower_case)] = ""
+
+    @property
+    def holds_a_lesson(self) -> bool:
+        return self.kind in ("lasting", "rule") or bool(self.lasting)
+
+    @property
+    def is_scored(self) -> bool:
+        """People differ on whether these kinds are corrections, so they count for the lesson figures only."""
+        return self.kind not in ("rule", "failure", "auto")
 
 
 @dataclass
@@ -30,9 +42,8 @@ class Result:
     example: Labelled
     verdict: Verdict | None = None  # None after an error
     error: str = ""
-    ruled_out: bool | None = None  # by the local judge, as a screen
     seconds: float = 0
-    tokens: int = 0
+    tokens: float = 0
     cost: float = 0
 
     @property
@@ -40,37 +51,46 @@ class Result:
         return self.example.label, self.verdict.label if self.verdict else "ERROR"
 
 
+@dataclass
+class _Counting:
+    inner: Model
+    name: str = "eval"
+    tokens: int = 0
+    cost: float = 0
+
+    async def complete(self, request: Request) -> Completion:
+        completion = await self.inner.complete(request)
+        self.tokens += completion.tokens_in + completion.tokens_out
+        self.cost += completion.cost or 0
+        return completion
+
+
 async def run(
-    examples: list[Labelled], settings: Settings, system: str, at_once: int, tick: Callable[[], None]
+    examples: list[Labelled], models: Models, system: str, at_once: int, tick: Callable[[], None]
 ) -> list[Result]:
-    """With the judge that the settings put first, and no falling back to another."""
-    if settings.judge == "host":
-        raise GuardError("The host lends its model only to the daemon, so it can't be scored here.")
-    model, local, limit = (next(iter(Models(settings).all), None), LocalJudge(settings), asyncio.Semaphore(at_once))
+    """With the first of the models, and no falling back to another judge. A batch's time and cost are shared out."""
+    model, local, limit = next(iter(models.expected()), None), LocalJudge(), asyncio.Semaphore(at_once)
+    if models.settings.judge == "host" and not model:
+        raise GuardError("No host lends its model now. Run `install claude-code --lend`, or start the host.")
     if not model:
         local.judge(Exchange(user="Loading is not part of the latency."))
 
-    async def judge(example: Labelled) -> Result:
-        result = Result(example)
-
-        def count(step: Step) -> None:
-            if step.what == "stopped":
-                result.tokens, result.cost = step.data["tokens"], step.data["cost"]
-
+    async def judge(batch: list[Labelled]) -> list[Result]:
+        exchanges, counting = [redacted(example) for example in batch], model and _Counting(model)
         async with limit:
             started = time.perf_counter()
-            try:
-                if model:
-                    result.verdict = await ask_model(model, system, redacted(example), count)
-                else:
-                    result.verdict, result.ruled_out = local.screen(redacted(example))
-            except GuardError as error:
-                result.error = str(error)
-            result.seconds = time.perf_counter() - started
-        tick()
-        return result
+            verdicts = await Batch(counting, system).judge(exchanges) if counting else [*map(local.judge, exchanges)]
+            spent = (time.perf_counter() - started, *((counting.tokens, counting.cost) if counting else (0, 0)))
+        results = []
+        for example, verdict in zip(batch, verdicts, strict=True):
+            given, error = (verdict, "") if isinstance(verdict, Verdict) else (None, str(verdict))
+            results.append(Result(example, given, error, *(amount / len(batch) for amount in spent)))
+            tick()
+        return results
 
-    return await asyncio.gather(*map(judge, examples))
+    size = BATCH if model and takes_batches(system) else 1
+    batches = await asyncio.gather(*(judge(examples[n : n + size]) for n in range(0, len(examples), size)))
+    return [result for results in batches for result in results]
 
 
 def _rates(cells: Counter[tuple[str, str]]) -> dict[str, float]:
@@ -89,7 +109,7 @@ def share(part: float, whole: float) -> float:
 
 
 def score(results: list[Result]) -> dict[str, Any]:
-    cells, chance = [result.cell for result in results], random.Random(0)
+    cells, chance = [result.cell for result in results if result.example.is_scored], random.Random(0)
     resampled = [_rates(Counter(chance.choices(cells, k=len(cells)))) for _ in range(1000)]
     intervals = {name: sorted(rates[name] for rates in resampled)[25::949] for name in resampled[0]}
     found = [
@@ -102,41 +122,52 @@ def score(results: list[Result]) -> dict[str, Any]:
     def rate(among: list[Result], holds: Callable[[Result], object]) -> float | None:
         return share(sum(bool(holds(result)) for result in among), len(among)) if among else None
 
-    ordinary = [r for r in results if r.example.label == "OK"]
-    screened = [r for r in results if r.ruled_out is not None]
-    return _rates(Counter(cells)) | {
-        "category_accuracy": share(sum(want == got for want, got in found), len(found)),
-        "intervals": intervals,
-        "examples": len(results),
-        "errors": sum(result.verdict is None for result in results),
-        "confusion": {
-            want: {got: cells.count((want, got)) for got in ("CORRECTION", "OK", "ERROR")}
-            for want in ("CORRECTION", "OK")
-        },
-        "category_confusion": {
-            want: dict(Counter(str(g) for w, g in found if w == want)) for want in sorted({str(w) for w, _ in found})
-        },
-        "lessons_from_lasting": rate(
-            [r for r in results if r.example.lasting], lambda r: r.verdict and r.verdict.lessons
-        ),
-        "lessons_from_ok": rate(ordinary, lambda r: r.verdict and r.verdict.lessons),
-        "screen_passes": rate([r for r in screened if r.example.label != "OK"], lambda r: not r.ruled_out),
-        "screen_spares": rate([r for r in screened if r.example.label == "OK"], lambda r: r.ruled_out),
-        "latency_ms": {
-            "median": round(1000 * statistics.median(seconds), 1),
-            "p95": round(1000 * seconds[int(0.95 * len(seconds))], 1),
-        },
-        "tokens": sum(result.tokens for result in results),
-        "cost": round(sum(result.cost for result in results), 6),
-        "misses": [
-            {
-                "id": r.example.id,
-                "user": redacted(r.example).user,
-                "expected": r.cell[0],
-                "got": r.cell[1],
-                "error": r.error,
-            }
-            for r in results
-            if r.cell[0] != r.cell[1]
-        ],
-    }
+    ordinary = [r for r in results if r.example.label == "OK" and not r.example.holds_a_lesson]
+    turns = [
+        Turn(r.example.holds_a_lesson, *((len(r.verdict.lessons), len(r.verdict.candidates)) if r.verdict else (0, 0)))
+        for r in results
+    ]
+    lessons, lesson_intervals = lesson_figures(turns)
+    return (
+        _rates(Counter(cells))
+        | lessons
+        | {
+            "category_accuracy": share(sum(want == got for want, got in found), len(found)),
+            "intervals": intervals | lesson_intervals,
+            "examples": len(results),
+            "errors": sum(result.verdict is None for result in results),
+            "confusion": {
+                want: {got: cells.count((want, got)) for got in ("CORRECTION", "OK", "ERROR")}
+                for want in ("CORRECTION", "OK")
+            },
+            "category_confusion": {
+                want: dict(Counter(str(g) for w, g in found if w == want))
+                for want in sorted({str(w) for w, _ in found})
+            },
+            "lessons_from_lasting": rate(
+                [r for r in results if r.example.holds_a_lesson and r.example.label != "OK"],
+                lambda r: r.verdict and r.verdict.lessons,
+            ),
+            "lessons_from_ok": rate(ordinary, lambda r: r.verdict and r.verdict.lessons),
+            # Scripts read these two. No turn is screened out.
+            "screen_passes": 1.0,
+            "screen_spares": 0.0,
+            "latency_ms": {
+                "median": round(1000 * statistics.median(seconds), 1),
+                "p95": round(1000 * seconds[int(0.95 * len(seconds))], 1),
+            },
+            "tokens": round(sum(result.tokens for result in results)),
+            "cost": round(sum(result.cost for result in results), 6),
+            "misses": [
+                {
+                    "id": r.example.id,
+                    "user": redacted(r.example).user,
+                    "expected": r.cell[0],
+                    "got": r.cell[1],
+                    "error": r.error,
+                }
+                for r in results
+                if r.cell[0] != r.cell[1] and (r.example.is_scored or r.error)
+            ],
+        }
+    )

@@ -1,7 +1,7 @@
 """Checks a tool call or a reply against the gates."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -23,6 +23,10 @@ class LiveGate:
     gate: Gate
     shadow: bool = False
     project: str | None = None
+    except_in: Sequence[str] = ()
+
+    def binds(self, project: str | None) -> bool:
+        return in_scope(self.project, project) and not any(in_scope(scope, project) for scope in self.except_in)
 
 
 class Fired(NamedTuple):
@@ -110,7 +114,7 @@ class Engine:
                 live, matcher = self._when[number]
                 if (
                     (live not in hits or act.on == REPLY)
-                    and in_scope(live.project, project)
+                    and live.binds(project)
                     and matcher.holds(act, scene)
                     and not any(excuse.holds(act, scene) for excuse in self._unless[live])
                 ):

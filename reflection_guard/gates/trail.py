@@ -24,6 +24,7 @@ class Step:
 class Trail:
     steps: deque[Step] = field(default_factory=lambda: deque(maxlen=MAX_CALLS))
     turn_steps: list[Step] = field(default_factory=list)
+    asked: str = ""  # the owner's message that began this turn
     said: str = ""
     reply: str = ""
     held_messages: int = 0
@@ -38,7 +39,8 @@ class Trail:
     def replied(self, text: str) -> None:
         self.reply = clip_middle(text, 16_000)
 
-    def new_turn(self) -> None:
+    def new_turn(self, asked: str = "") -> None:
+        self.asked = clip_middle(asked, 16_000)
         self.turn_steps, self.said, self.reply, self.held_messages, self.critiques = [], "", "", 0, 0
 
 

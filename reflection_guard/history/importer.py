@@ -1,63 +1,152 @@
 """Runs exchanges from files through the pipeline. Each counts once, so a second run resumes the first."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+import asyncio
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from itertools import islice
+from typing import NamedTuple
 
 from reflection_guard.errors import StoreUnavailable
 from reflection_guard.history.conversation import LOGGED
+from reflection_guard.judging import boilerplate
+from reflection_guard.judging.batches import BATCH, takes_batches, tokens_for
+from reflection_guard.judging.judges import classifier_prompt
 from reflection_guard.learning.learner import Learner
-from reflection_guard.records import TURN_MARK, Call, Exchange
+from reflection_guard.llm.model import ModelError
+from reflection_guard.records import LOCAL_JUDGES, TURN_MARK, Call, Exchange, Verdict
 from reflection_guard.store.drain import redacted
+from reflection_guard.store.store import Store
 from reflection_guard.text.clean import clip
+
+STAND_IN = "stand-in"  # the local judge, where a model failed: the next run asks again
+_READ_AHEAD, _BATCHES_AT_ONCE = 120, 2
+_TURNS_A_TRIAGE, _TRIAGE_TOKENS = 80, 1500
 
 
 @dataclass
 class Tally:
     exchanges: int = 0
     known: int = 0
+    paused: int = 0
+    judged: int = 0
     corrections: int = 0
     queued: int = 0
     model_failures: int = 0
+    model_trouble: str = ""
     trouble: str = ""
 
 
-async def learn(learner: Learner, exchanges: Iterable[Exchange], tally: Tally) -> None:
-    """While the database can't be written, the rest goes to the queue file."""
-    store, stream = learner.store, iter(exchanges)
-    while batch := [
-        redacted(e.but(time=min(e.time, store.now()))) for e in islice(stream, 8 if learner.models.offered() else 100)
-    ]:
-        tally.exchanges += len(batch)
-        try:
-            if not tally.trouble:
-                await _learn_batch(learner, batch, tally)
-                continue
-        except StoreUnavailable as error:
-            tally.trouble = str(error)
-        store.queue.append(exchange.model_dump(mode="json") for exchange in batch)
-        tally.queued += len(batch)
+class Estimate(NamedTuple):
+    turns: int
+    calls: int
+    tokens: int
 
 
-async def _learn_batch(learner: Learner, batch: list[Exchange], tally: Tally) -> None:
-    store = learner.store
-    new = {
-        e.id: e
-        for e in batch
-        if store.inbox.state(e.id) != "done" and not (e.id.startswith(LOGGED) and store.heard_live(e.user, e.time))
-    }
-    tally.known += len(batch) - len(new)
-    calls = [call for e in new.values() if store.inbox.state(e.id) is None for call in _calls(e)]
-    results = list(zip(new.values(), await learner.judge_all(list(new.values())), strict=True))
-    tally.model_failures += sum(1 for _, judged in results if judged is None or judged.failure)
-    if learner.models.offered():
-        for exchange, judged in results:
-            tally.corrections += await learner.conclude(exchange, judged) is not None
-        results = []
-    with store.transaction():
-        tally.corrections += sum(learner.commit(exchange, judged, {}) is not None for exchange, judged in results)
-        store.calls.add(calls)
-        store.prune_calls(learner.models.settings.history_days)
+def triage_calls(turns: int) -> int:
+    """How many lessons of a history a model is asked to find a gate for. The compiler looks at the rest."""
+    return min(50, math.ceil(turns / _TURNS_A_TRIAGE))
+
+
+def judged_locally(store: Store) -> Iterator[Exchange]:
+    return (correction.as_exchange() for correction in store.judged_locally())
+
+
+@dataclass
+class Importer:
+    learner: Learner
+    rejudge: bool = False
+    tally: Tally = field(default_factory=Tally)
+
+    def _is_new(self, exchange: Exchange) -> bool:
+        store = self.learner.store
+        judge = store.inbox.judge(exchange.id)
+        if judge is None:
+            is_ours = store.corrections.count(exchange=exchange.id)
+            return bool(is_ours) or not (
+                exchange.id.startswith(LOGGED) and store.heard_live(exchange.user, exchange.time)
+            )
+        if judge == "":  # 0.1.0 noted the judge only with a correction
+            judge = next((one.judge for one in store.corrections.where(exchange=exchange.id)), "local")
+        again = judge == STAND_IN or (self.rejudge and judge in LOCAL_JUDGES)
+        return again and bool(self.learner.models.expected())
+
+    def estimate(self, exchanges: Iterable[Exchange]) -> Estimate:
+        store, seen, tokens = self.learner.store, set[int](), 0
+        for exchange in exchanges:
+            if hash(exchange.id) not in seen and self._is_new(exchange) and not store.is_paused(exchange.project):
+                seen.add(hash(exchange.id))
+                tokens += tokens_for(exchange)
+        system = classifier_prompt(store.workspace)
+        calls, triage = math.ceil(len(seen) / (BATCH if takes_batches(system) else 1)), triage_calls(len(seen))
+        return Estimate(len(seen), calls + triage, tokens + calls * (len(system) // 4 + 800) + triage * _TRIAGE_TOKENS)
+
+    async def learn(self, exchanges: Iterable[Exchange]) -> None:
+        """While the database can't be written, the rest goes to the queue file."""
+        store, tally, stream = self.learner.store, self.tally, iter(exchanges)
+        waiting: dict[str, Exchange] = {}
+        while True:
+            read = [redacted(e.but(time=min(e.time, store.now()))) for e in islice(stream, _READ_AHEAD)]
+            tally.exchanges += len(read)
+            try:
+                if not tally.trouble:
+                    self._admit(read, waiting)
+                    while waiting and (not read or len(waiting) >= BATCH * _BATCHES_AT_ONCE):
+                        await self._judge(turns := list(islice(waiting.values(), BATCH * _BATCHES_AT_ONCE)))
+                        for exchange in turns:
+                            del waiting[exchange.id]
+                        store.prune_calls(self.learner.models.settings.history_days)
+            except StoreUnavailable as error:
+                tally.trouble = str(error)
+            if tally.trouble:
+                rest, waiting = waiting | {exchange.id: exchange for exchange in read}, {}
+                store.queue.append(exchange.model_dump(mode="json") for exchange in rest.values())
+                tally.queued += len(rest)
+            if not read:
+                return
+
+    def _admit(self, read: list[Exchange], waiting: dict[str, Exchange]) -> None:
+        store = self.learner.store
+        with store.transaction(redoable=True):
+            for exchange in read:
+                if exchange.id in waiting or not self._is_new(exchange):
+                    self.tally.known += 1
+                elif store.is_paused(exchange.project):
+                    self.tally.paused += 1
+                else:
+                    boilerplate.note(store, exchange)
+                    waiting[exchange.id] = exchange
+
+    async def _judge(self, turns: Sequence[Exchange]) -> None:
+        learner, models = self.learner, self.learner.models
+        if not models.expected():
+            for exchange in turns:  # one by one, since a turn may repeat the lesson of the one before
+                self._record(exchange, learner.judge_locally(exchange))
+            return
+        batches = [turns[start : start + BATCH] for start in range(0, len(turns), BATCH)]
+        answers = await asyncio.gather(*(learner.ask(batch, models) for batch in batches))
+        for batch, (results, known) in zip(batches, answers, strict=True):
+            for exchange, result in zip(batch, results, strict=True):
+                if isinstance(result, Verdict):
+                    self._record(exchange, await learner.matched(result, models, known))
+                else:
+                    self._stand_in(exchange, result)
+
+    def _stand_in(self, exchange: Exchange, failure: ModelError) -> None:
+        self.tally.model_failures += 1
+        self.tally.model_trouble = self.tally.model_trouble or str(failure)
+        if self.learner.store.inbox.judge(exchange.id) is None:
+            self._record(exchange, self.learner.judge_locally(exchange), STAND_IN)
+
+    def _record(self, exchange: Exchange, verdict: Verdict, judge: str = "") -> None:
+        learner, store = self.learner, self.learner.store
+        with learner.recording():
+            if store.inbox.state(exchange.id) is None:
+                store.calls.add(_calls(exchange))
+            correction = learner.record(exchange, verdict)
+            store.inbox.settle(exchange, judge or verdict.judge)
+        self.tally.judged += 1
+        self.tally.corrections += bool(correction and correction.label == "CORRECTION")
 
 
 def _calls(exchange: Exchange) -> list[Call]:

@@ -7,6 +7,7 @@ from reflection_guard.text.clean import lesson_line
 from reflection_guard.text.redact import redact
 
 UNDECIDED = ("pending", "failed")
+OPEN = ("active", "candidate")
 
 
 def _line(text: str) -> str:
@@ -17,6 +18,8 @@ def _line(text: str) -> str:
 
 def active(store: Store, key: str) -> Lesson:
     lesson = store.lessons.need(key)
+    if lesson.state == "candidate":
+        raise GuardError(f"{lesson.id} is only a candidate. `lessons keep {lesson.id}` makes it a lesson.")
     if lesson.state != "active":
         raise GuardError(f"{lesson.id} is {lesson.state}. `lessons revalidate {lesson.id}` brings it back.")
     return lesson
@@ -26,7 +29,7 @@ def add(store: Store, text: str, category: Category, who: str, project: str | No
     with store.transaction():
         now, key = store.now(), store.lessons.next_id()
         lesson = Lesson(id=key, text=_line(text), category=category, project=project, first_seen=now, last_seen=now)
-        return store.save(lesson, "added", who, why)
+        return store.save(lesson.but(standing=True, vouched_by="owner"), "added", who, why)
 
 
 def reword(store: Store, key: str, text: str, who: str, why: str = "") -> Lesson:
@@ -34,7 +37,10 @@ def reword(store: Store, key: str, text: str, who: str, why: str = "") -> Lesson
         lesson = store.lessons.need(key)
         aliases = list(dict.fromkeys([*lesson.aliases, lesson.text]))
         close_proposals(store, lesson.id, who, "Its lesson was reworded.")
-        return store.save(lesson.but(text=_line(text), aliases=aliases, triaged_at_count=0), "reworded", who, why)
+        reworded = lesson.but(text=_line(text), aliases=aliases, triaged_at_count=0, vouched_by="owner")
+        if lesson.state == "candidate":
+            reworded = reworded.but(state="active", standing=True, last_seen=store.now())
+        return store.save(reworded, "reworded", who, why)
 
 
 def pin(store: Store, key: str, who: str, why: str = "", *, pinned: bool = True) -> Lesson:
@@ -47,7 +53,7 @@ def rescope(store: Store, key: str, project: str | None, who: str, why: str = ""
     with store.transaction():
         lesson = store.lessons.need(key)
         for proposal in store.proposals.where(lesson_id=lesson.id):
-            if proposal.state in UNDECIDED:
+            if proposal.state in UNDECIDED and proposal.kind != "exempt":
                 store.save(proposal.but(project=project), "rescoped", who, why)
         return store.save(lesson.but(project=project), "rescoped", who, why)
 
@@ -70,6 +76,8 @@ def merge(store: Store, keep: str, other: str, who: str, why: str = "") -> Lesso
             first_seen=min(kept.first_seen, gone.first_seen),
             last_seen=max(kept.last_seen, gone.last_seen),
             pinned=kept.pinned or gone.pinned,
+            standing=kept.standing or gone.standing,
+            vouched_by="owner",
             project=kept.project if kept.project == gone.project else None,
         )
         return store.save(merged, "absorbed", who, why or f"{gone.id} said the same.")
@@ -111,14 +119,18 @@ def retire(store: Store, key: str, state: LessonState, who: str, why: str = "", 
                     project=gate.project,
                 )
                 store.save(proposal, "raised", who, f"{lesson.id} is {state}.")
-        return store.save(lesson.but(state=state, replaced_by=successor and successor.id), state, who, why)
+        for gate in (gate for wide in lesson.exception_to for gate in store.gates.where(lesson_id=wide)):
+            rest = [project for project in gate.except_in if project != lesson.project]
+            store.save(gate.but(except_in=rest), "holds again", who, f"The exception {lesson.id} is {state}.")
+        retired = lesson.but(state=state, replaced_by=successor and successor.id, exception_to=[])
+        return store.save(retired, state, who, why)
 
 
 def revalidate(store: Store, key: str, who: str, why: str = "") -> Lesson:
     with store.transaction():
         lesson = store.lessons.need(key)
         close_proposals(store, lesson.id, who, "Its lesson holds again.", only="retire")
-        fresh = lesson.but(state="active", replaced_by=None, promoted=False, last_seen=store.now())
+        fresh = lesson.but(state="active", replaced_by=None, promoted=False, last_seen=store.now(), vouched_by="owner")
         return store.save(fresh.but(count=max(1, lesson.count), triaged_at_count=0), "revalidated", who, why)
 
 

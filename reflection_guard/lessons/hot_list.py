@@ -17,7 +17,7 @@ def top(hottest: Iterable[HotLesson], project: str | None, since: float) -> list
         for hot in hottest
         if (hot.pinned or hot.last_seen > since)
         and in_scope(hot.project, project)
-        and not any(in_scope(scope, project) for scope in hot.enforced_in)
+        and not any(in_scope(scope, project) for scope in (*hot.enforced_in, *hot.except_in))
     )
     return list(islice(showing, SLOTS))
 

@@ -5,12 +5,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from reflection_guard.lessons import vocabulary
-from reflection_guard.lessons.matching import Relation, Similarity, relation, stance
+from reflection_guard.lessons.matching import Relation, relation, stance
 from reflection_guard.records import Lesson
 from reflection_guard.store.store import Store
 
 _CANDIDATES = 12
-_RECENT = 200
 
 
 class Wording(NamedTuple):
@@ -64,17 +63,35 @@ class LessonIndex:
             votes.update(wordings[-400:])
         return [wording for wording, _ in votes.most_common(_CANDIDATES)]
 
-    def related(self, text: str, similarity: Similarity | None) -> Iterator[tuple[str, Relation]]:
+    def related(self, text: str) -> Iterator[tuple[str, Relation]]:
         for wording in self.near(text):
-            if found := relation(text, wording.text, similarity):
+            if found := relation(text, wording.text):
                 yield wording.lesson, found
 
-    def for_a_model(self, text: str, similarity: Similarity | None) -> list[Wording]:
-        """Also those that are near in meaning only, which a model can tell apart and we can't."""
-        recent = [Wording(key, texts[0]) for key, texts in list(self._wordings.items())[-_RECENT:]]
-        if similarity:
-            recent.sort(key=lambda wording: similarity(text, wording.text))
-        return list(dict.fromkeys([*self.near(text)[:5], *recent[-10:]]))
+    def relatives(
+        self, text: str, repeats: str | None = None, reverses: str | None = None
+    ) -> tuple[Lesson | None, list[Lesson]]:
+        """The lesson that says the same, and the active ones that say the opposite. A judge may name one of each."""
+        self.sync()
+        lessons, same, opposites = self._store.lessons, [], {}
+        for key, found in [(repeats, "same"), (reverses, "opposite"), *self.related(text)]:
+            lesson, hops = lessons.get(key) if key else None, 0
+            while found == "same" and lesson and lesson.state in ("merged", "superseded") and hops < 50:
+                lesson, hops = lessons.get(lesson.replaced_by), hops + 1
+            if lesson and found == "same":
+                same.append(lesson)
+            elif lesson and lesson.state == "active":
+                opposites[lesson.id] = lesson
+        # A model that takes a lesson's opposite for a repeat must not count it toward that lesson.
+        same = [lesson for lesson in same if lesson.id not in opposites]
+        best = min(same, key=lambda one: (one.state != "active", one.state == "candidate", -one.count), default=None)
+        return best, list(opposites.values())
+
+    def nearest(self, text: str) -> list[Lesson]:
+        """The lessons and candidates that share the most with some text."""
+        self.sync()
+        found = map(self._store.lessons.get, dict.fromkeys(wording.lesson for wording in self.near(text[:600])))
+        return [lesson for lesson in found if lesson and lesson.state in ("active", "candidate")]
 
 
 def _keys(text: str) -> set[str]:

@@ -3,12 +3,24 @@
 import asyncio
 import time
 import uuid
-from typing import Any
+from typing import Any, Protocol
 
-from reflection_guard.llm.model import Completion, ModelError, Request
+from reflection_guard.llm.model import Completion, Model, ModelError, Request
 from reflection_guard.records import Record
 
 _GRACE = 5.0  # between one wait of the shim and its next
+
+
+class Lender(Model, Protocol):
+    """A host's own model."""
+
+    @property
+    def offered(self) -> bool:
+        """Whether it can be asked now."""
+
+    @property
+    def expected(self) -> bool:
+        """Whether it is worth keeping a turn for."""
 
 
 class HostResult(Record):
@@ -21,9 +33,10 @@ class HostResult(Record):
 
 
 class HostModel:
-    """All of it runs on one event loop."""
+    """One that a shim lends while its host runs. All of it runs on one event loop."""
 
     name = "host"
+    expected = True
 
     def __init__(self, timeout: float) -> None:
         self._timeout = timeout
@@ -49,17 +62,18 @@ class HostModel:
             self._last_seen = time.monotonic()
 
     def deliver(self, result: HostResult) -> None:
-        self._last_seen = time.monotonic()
         if (future := self._results.get(result.id)) and not future.done():
+            self._last_seen = time.monotonic()
             future.set_result(result)
 
     async def complete(self, request: Request) -> Completion:
         key = uuid.uuid4().hex
         self._results[key] = asyncio.get_running_loop().create_future()
         job = {"system": request.system_with_schema(), "prompt": request.prompt, "purpose": request.purpose}
-        self._jobs.put_nowait({"id": key, "seconds": self._timeout, **job})
+        seconds = self._timeout * request.patience
+        self._jobs.put_nowait({"id": key, "seconds": seconds, **job})
         try:
-            result = await asyncio.wait_for(self._results[key], self._timeout)
+            result = await asyncio.wait_for(self._results[key], seconds)
         except TimeoutError as error:
             raise ModelError("The host's model did not answer in time.") from error
         finally:

@@ -1,17 +1,19 @@
 """The models that the settings offer, in order, each with its meter and circuit breaker."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
+from typing import cast
 
 from reflection_guard.errors import GuardError, StoreUnavailable
-from reflection_guard.llm.host import HostModel
+from reflection_guard.llm.host import Lender
 from reflection_guard.llm.model import Completion, Model, ModelError, Request
 from reflection_guard.records import Usage
 from reflection_guard.settings import Settings
-from reflection_guard.store.store import Store
+from reflection_guard.store.store import HISTORY, Store
 
 _LONGEST_REST = 600.0
 
@@ -19,7 +21,17 @@ _LONGEST_REST = 600.0
 class Metered:
     """Prices and records each call. After an outage it rests, for longer each time."""
 
-    def __init__(self, name: str, make: Callable[[], Model], settings: Settings, store: Store | None) -> None:
+    def __init__(
+        self,
+        name: str,
+        make: Callable[[], Model],
+        settings: Settings,
+        store: Store | None,
+        *,
+        source: str = "",
+        live: bool = True,
+    ) -> None:
+        self.source, self._live = source or name, live  # the source of a lent model is its host
         self.name, self._make, self._settings, self._store = name, make, settings, store
         self._outages, self._rest_until = 0, 0.0
 
@@ -31,11 +43,19 @@ class Metered:
     def resting(self) -> bool:
         return time.monotonic() < self._rest_until
 
+    @property
+    def over_budget(self) -> bool:
+        if not (self.name == "host" and self._live and self._store):
+            return False
+        return self._store.calls_today("provider", "host") >= self._settings.host_calls_per_day
+
     async def complete(self, request: Request) -> Completion:
+        if self.over_budget:
+            raise ModelError("Today's calls to the host's model are spent. host_calls_per_day sets them.", fatal=True)
         completion, trouble = Completion(""), None
         try:
             completion = await self.inner.complete(request)
-            if price := self._settings.prices.get(completion.model):
+            if completion.cost is None and (price := self._settings.prices.get(completion.model)):
                 cost = (completion.tokens_in * price[0] + completion.tokens_out * price[1]) / 1e6
                 completion = replace(completion, cost=cost)
             self._outages, self._rest_until = 0, 0.0
@@ -46,6 +66,8 @@ class Metered:
                 # One failure may be this request's own; the second in a row is the service's.
                 if error.fatal or self._outages > 1:
                     self._rest_until = time.monotonic() + min(_LONGEST_REST, 5 * 2.0 ** min(self._outages, 9))
+                if error.retry_after:
+                    self._rest_until = time.monotonic() + error.retry_after
             raise
         except Exception as error:  # a client library's surprise must not keep the next judge from answering
             raise ModelError(f"{self.name} failed: {error!r}", outage=False) from error
@@ -58,23 +80,42 @@ class Metered:
                 time=store.now(),
                 provider=self.name,
                 model=completion.model,
-                purpose=request.purpose,
+                purpose=request.purpose if self._live else HISTORY,
                 tokens_in=completion.tokens_in,
                 tokens_out=completion.tokens_out,
                 cost=completion.cost,
             )
             with suppress(StoreUnavailable), store.transaction():
                 store.usage.add([usage])
-                store.remember(f"trouble {self.name}", trouble)
+                store.remember(f"trouble {self.source}", trouble)
 
 
 class Models:
-    def __init__(self, settings: Settings, store: Store | None = None, host: HostModel | None = None) -> None:
-        self.settings, self._store, self._host = settings, store, host
+    """The providers that the owner set up, and then the models that hosts lend."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        store: Store | None = None,
+        lenders: Mapping[str, Lender] | None = None,
+        *,
+        live: bool = True,
+    ) -> None:
+        """Work that isn't `live` is on history, which the owner agreed to send and the budget doesn't cover."""
+        self.settings, self.store, self._live = settings, store, live
+        self._names, self._host = chosen(settings), cast(str | None, None)
         makers: dict[str, Callable[[], Model]] = {"gemini": self._gemini, "openai": self._openai}
-        if host:
-            makers["host"] = lambda: host
-        self.all = [Metered(name, makers[name], settings, store) for name in chosen(settings) if name in makers]
+        self.providers = [self._metered(name, name, makers[name]) for name in self._names if name in makers]
+        self._lent: dict[str, tuple[Lender, Metered]] = {}
+        for host, lender in (lenders or {}).items():
+            self.borrow(host, lender)
+
+    def _metered(self, name: str, source: str, make: Callable[[], Model]) -> Metered:
+        return Metered(name, make, self.settings, self.store, source=source, live=self._live)
+
+    def borrow(self, host: str, lender: Lender) -> None:
+        if "host" in self._names:
+            self._lent[host] = (lender, self._metered("host", host or "host", lambda: lender))
 
     def _gemini(self) -> Model:
         from reflection_guard.llm.gemini import Gemini
@@ -88,18 +129,25 @@ class Models:
         assert self.settings.openai_base_url
         return OpenAICompatible(self.settings, self.settings.openai_base_url)
 
-    def offered(self) -> list[Metered]:
-        """The host's model counts only while a shim lends it and today's budget lasts."""
-        return [model for model in self.all if model.name != "host" or self._host_is_usable()]
+    def of(self, host: str) -> "Models":
+        """Those that may see what was said in this host: no other host's."""
+        narrowed = copy(self)
+        narrowed._host = host if self._live else None
+        return narrowed
+
+    def none(self) -> "Models":
+        return Models(self.settings.model_copy(update={"judge": "local"}), self.store)
+
+    def _lenders(self) -> list[tuple[Lender, Metered]]:
+        return [lent for host, lent in self._lent.items() if self._host in (None, host)]
+
+    def expected(self) -> list[Metered]:
+        """Those that can answer now, or should be able to later."""
+        return [*self.providers, *(model for lender, model in self._lenders() if lender.expected)]
 
     def ready(self) -> list[Metered]:
-        return [model for model in self.offered() if not model.resting]
-
-    def _host_is_usable(self) -> bool:
-        if not (self._host and self._host.offered):
-            return False
-        spent = self._store.calls_today("provider", "host") if self._store else 0
-        return spent < self.settings.host_calls_per_day
+        lent = [model for lender, model in self._lenders() if lender.offered]
+        return [model for model in (*self.providers, *lent) if not (model.resting or model.over_budget)]
 
 
 def chosen(settings: Settings) -> list[str]:

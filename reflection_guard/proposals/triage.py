@@ -82,18 +82,23 @@ def evidence_of(corrections: list[Correction]) -> Evidence:
 async def triage(store: Store, models: Models, lesson: Lesson) -> Proposal | None:
     """Called for a new lesson, and again each time that it recurs."""
     corrections = store.evidence(lesson.id, 3)
-    result = None
+    result, to_send = None, [one for one in corrections if one.host == corrections[0].host]
+    to_send = [one for one in to_send if not store.is_paused(one.project)]
+    if store.is_paused(lesson.project) or (corrections and not to_send):
+        models = models.none()
+    elif corrections:
+        models = models.of(corrections[0].host)
     if _may_propose(store, lesson):
         # A model is asked again only as the count doubles; the compiler, which is free, every time.
         doubled = lesson.count >= 2 * lesson.triaged_at_count
         compiled = compile_lesson(lesson.text, evidence_of(corrections))
         for model in models.ready() if doubled or lesson.mechanical else ():
             try:
-                result = await _ask(store, model, lesson, corrections, compiled)
+                result = await _ask(store, model, lesson, to_send, compiled)
                 break
             except GuardError as error:
                 log.log(logging.WARNING if isinstance(error, ModelError) else logging.ERROR, "Triage: %s", error)
-        if result is None and (lesson.mechanical is not False or doubled or not models.offered()):
+        if result is None and (lesson.mechanical is not False or doubled or not models.expected()):
             if isinstance(compiled, Draft):
                 result = Triaged(compiled, f"A gate can check this. {compiled.plan}", "compiler")
             else:

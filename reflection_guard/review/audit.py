@@ -8,7 +8,7 @@ from reflection_guard.gates.examples import alone, as_example, describe, stops
 from reflection_guard.gates.format import load_gate
 from reflection_guard.lessons import vocabulary
 from reflection_guard.lessons.index import LessonIndex
-from reflection_guard.lessons.matching import Similarity, relation, stance
+from reflection_guard.lessons.matching import relation, stance
 from reflection_guard.records import Correction, Example, Finding, Lesson, StoredGate, in_scope
 from reflection_guard.store.store import Store
 from reflection_guard.text.clean import clip, counted, one_line
@@ -24,10 +24,10 @@ def fingerprint(record: Lesson | StoredGate | None) -> str:
     return hashlib.sha256(rests_on.encode()).hexdigest()[:12]
 
 
-def audit(store: Store, similarity: Similarity | None = None) -> list[Finding]:
+def audit(store: Store) -> list[Finding]:
     lessons = {lesson.id: lesson for lesson in store.lessons.where(state="active")}
     gates = [gate for gate in store.gates.all() if gate.mode != "off"]
-    findings = list(_pairs(store, lessons, similarity))
+    findings = list(_pairs(store, lessons))
     taken = {key for finding in findings for key in finding.lessons} | {gate.lesson_id for gate in gates}
     findings += [f for lesson in lessons.values() if lesson.id not in taken for f in _of_lesson(store, lesson)]
     busy = {p.gate for state in ("pending", "approved", "building") for p in store.proposals.where(state=state)}
@@ -54,7 +54,7 @@ def _quotes(corrections: list[Correction]) -> list[str]:
     return [f'{c.id} {minute(c.time)}: "{one_line(c.user, 120)}"' for c in corrections[:5]]
 
 
-def _pairs(store: Store, lessons: dict[str, Lesson], similarity: Similarity | None) -> Iterator[Finding]:
+def _pairs(store: Store, lessons: dict[str, Lesson]) -> Iterator[Finding]:
     index, met, merged = LessonIndex(store), set[frozenset[str]](), set[str]()
     index.sync()
     for lesson in sorted(lessons.values(), key=lambda lesson: -lesson.count):
@@ -63,7 +63,9 @@ def _pairs(store: Store, lessons: dict[str, Lesson], similarity: Similarity | No
             if not other or other is lesson or (pair := frozenset((lesson.id, other.id))) in met or pair & merged:
                 continue
             met.add(pair)
-            found, evidence = relation(lesson.text, other.text, similarity), [_line(lesson), _line(other)]
+            found, evidence = relation(lesson.text, other.text), [_line(lesson), _line(other)]
+            if other.id in lesson.exception_to or lesson.id in other.exception_to:
+                continue
             if found == "opposite" and (
                 in_scope(lesson.project, other.project) or in_scope(other.project, lesson.project)
             ):

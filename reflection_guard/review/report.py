@@ -56,10 +56,9 @@ def _gates(store: Store) -> list[dict[str, Any]]:
 
 def figures(store: Store) -> dict[str, Any]:
     turns, by_week, categories = Counter(map(_week, store.inbox.times())), Counter[int](), Counter[str]()
-    for correction in store.corrections.select():
-        if not correction.dismissed:
-            by_week[_week(correction.time)] += 1
-            categories[correction.category.replace("_", " ").capitalize()] += 1
+    for correction in store.counted_corrections():
+        by_week[_week(correction.time)] += 1
+        categories[correction.category.replace("_", " ").capitalize()] += 1
     spend: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(int))
     for use in store.usage.select():
         tokens = use.tokens_in + use.tokens_out

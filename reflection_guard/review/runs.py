@@ -6,7 +6,6 @@ from reflection_guard.building import decisions
 from reflection_guard.errors import GuardError
 from reflection_guard.gates.format import load_gate
 from reflection_guard.lessons import editing
-from reflection_guard.lessons.matching import Similarity
 from reflection_guard.records import Change, Finding, Proposal, Review, StoredGate
 from reflection_guard.review.audit import audit, fingerprint
 from reflection_guard.store.store import Store
@@ -31,8 +30,8 @@ def _keep(store: Store, review: Review, what: str, who: str) -> Review:
     return review
 
 
-def start(store: Store, who: str, similarity: Similarity | None = None) -> Review:
-    findings = audit(store, similarity)
+def start(store: Store, who: str) -> Review:
+    findings = audit(store)
     with store.transaction():
         for unfinished in store.reviews.where(state="open"):
             if any(finding.decision != "open" for finding in unfinished.findings):

@@ -7,6 +7,8 @@ from typing import Any
 from reflection_guard.errors import GuardError
 from reflection_guard.records import Correction, Event, Firing, Lesson, Proposal, StoredGate, in_scope
 from reflection_guard.store.store import Store
+from reflection_guard.text.clean import clip
+from reflection_guard.text.own_words import own_words
 
 
 @dataclass
@@ -52,6 +54,14 @@ def story(store: Store, key: str) -> Story:
     ]
     told.events = sorted(events, key=lambda event: event.seq)
     return told
+
+
+def described(store: Store, lesson: Lesson, gates: list[StoredGate]) -> dict[str, Any]:
+    """A lesson as `--json` gives it."""
+    quotes = [clip(own_words(correction.user), 1000) for correction in store.evidence(lesson.id, 10)[::-1]]
+    standing = lesson.state == "active" and (lesson.standing or lesson.pinned)
+    shown = {"state": shown_state(store, lesson, gates), "standing": standing, "quotes": quotes}
+    return lesson.model_dump(mode="json") | shown
 
 
 def shown_state(store: Store, lesson: Lesson, gates: list[StoredGate]) -> str:

@@ -18,12 +18,14 @@ log = logging.getLogger(__name__)
 
 MAX_USER_TEXT = 16_000
 MAX_ASSISTANT_TEXT = 8_000
+MAX_ASKED_TEXT = 2_000
 
 
 def redacted(exchange: Exchange) -> Exchange:
     """In the form that may be stored or sent."""
     return exchange.but(
         user=redact_ends(exchange.user, MAX_USER_TEXT),
+        asked=redact_ends(exchange.asked, MAX_ASKED_TEXT),
         assistant=redact_ends(exchange.assistant, MAX_ASSISTANT_TEXT),
         tools=[ToolCall(tool=call.tool, args=redact_args(call.args)) for call in exchange.tools[-20:]],
     )
@@ -64,6 +66,8 @@ def _absorb(store: Store, record: dict[str, Any], digest: str, skips: Callable[[
         exchange = parse(Exchange, {key: value for key, value in record.items() if value is not None})
         if record.get("owner", True) is True and not skips(exchange.session):
             store.inbox.add([redacted(exchange.but(id=exchange.id or digest, time=exchange.time or store.now()))])
+    elif kind == "end":
+        store.inbox.hurry(str(record.get("session")))
     elif kind == "firing":
         store.firings.add([parse(Firing, record)])
     elif kind == "override":

@@ -53,5 +53,22 @@ CREATE INDEX usage_time ON usage (time);
 CREATE TABLE reviews (id TEXT PRIMARY KEY, time REAL, state TEXT, findings TEXT, snapshot TEXT)
 """
 
+_SECOND = """
+ALTER TABLE inbox ADD COLUMN session TEXT;
+ALTER TABLE inbox ADD COLUMN host TEXT NOT NULL DEFAULT '';
+ALTER TABLE inbox ADD COLUMN judge TEXT NOT NULL DEFAULT '';
+ALTER TABLE corrections ADD COLUMN label TEXT DEFAULT 'CORRECTION';
+ALTER TABLE corrections ADD COLUMN host TEXT DEFAULT '';
+CREATE INDEX corrections_exchange ON corrections (exchange);
+ALTER TABLE lessons ADD COLUMN standing INTEGER DEFAULT 0;
+ALTER TABLE lessons ADD COLUMN vouched_by TEXT DEFAULT '';
+ALTER TABLE lessons ADD COLUMN chance REAL DEFAULT 1;
+ALTER TABLE lessons ADD COLUMN exception_to TEXT DEFAULT '[]';
+CREATE INDEX lessons_exceptions ON lessons (state) WHERE exception_to != '[]';
+ALTER TABLE hot_list ADD COLUMN except_in TEXT DEFAULT '[]';
+ALTER TABLE gates ADD COLUMN except_in TEXT DEFAULT '[]';
+CREATE TABLE passages (digest INTEGER, occasion INTEGER, exchange TEXT, UNIQUE (digest, occasion))
+"""
+
 # user_version is the number of these that have run.
-MIGRATIONS = [_FIRST]
+MIGRATIONS = [_FIRST, _SECOND]

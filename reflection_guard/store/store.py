@@ -18,9 +18,11 @@ from reflection_guard.records import (
     Review,
     StoredGate,
     Usage,
+    in_scope,
 )
 from reflection_guard.store.database import Database
 from reflection_guard.store.inbox import Inbox
+from reflection_guard.store.passages import Passages
 from reflection_guard.store.queue import Queue
 from reflection_guard.store.table import Table
 from reflection_guard.text.dates import DAY
@@ -33,13 +35,24 @@ C = TypeVar("C", Lesson, Proposal, StoredGate, Correction)
 KINDS: dict[type, str] = {Lesson: "lesson", Proposal: "proposal", StoredGate: "gate", Correction: "correction"}
 REPLAYED = ("lesson", "proposal", "gate")
 MAX_CALLS = 5000
+HISTORY = "history"  # the purpose of every call that `learn` makes
 
 _HOT = """
 INSERT INTO hot_list SELECT id, text, category, count, last_seen, pinned, project,
-    (SELECT json_group_array(project) FROM gates WHERE lesson_id = lessons.id AND mode = 'enforce')
+    (SELECT json_group_array(project) FROM gates WHERE lesson_id = lessons.id AND mode = 'enforce'),
+    (SELECT json_group_array(narrow.project) FROM lessons AS narrow, json_each(narrow.exception_to) AS wide
+     WHERE narrow.exception_to != '[]' AND narrow.state = 'active' AND narrow.project IS NOT NULL
+        AND wide.value = lessons.id)
 FROM lessons WHERE state = 'active' AND count > 0 AND (pinned OR last_seen > ?)
     AND NOT EXISTS (SELECT 1 FROM gates WHERE lesson_id = lessons.id AND mode = 'enforce'
                     AND (gates.project IS NULL OR gates.project = lessons.project))
+"""
+# What 0.1.0's local judge wrote, and neither the owner nor a model has looked at since.
+UNVETTED = """
+(vouched_by = '' AND NOT pinned AND NOT promoted AND aliases = '[]'
+ AND NOT EXISTS (SELECT 1 FROM gates WHERE lesson_id = lessons.id)
+ AND (SELECT min(judge IN ('local', 'cues')) FROM evidence JOIN corrections ON corrections.id = correction
+      WHERE lesson = lessons.id) IS 1)
 """
 
 
@@ -49,6 +62,7 @@ class Store:
         self.workspace, self.decay, self._clock = workspace, decay_days * DAY, clock
         self.db = db = Database(workspace.database)
         self.queue, self.inbox = Queue(workspace.queue), Inbox(db)
+        self.passages = Passages(db)
         self.corrections = Table(db, "corrections", Correction, "C")
         self.lessons = Table(db, "lessons", Lesson, "L")
         self.proposals = Table(db, "proposals", Proposal, "P")
@@ -99,7 +113,9 @@ class Store:
         if what:
             self.note(change.kind, change.id, what, who, why, patch)
         if change.kind == "lesson":
-            self.refresh_hot_list(change.id)
+            wider = {key for state in (change.before, change.after) if state for key in state["exception_to"]}
+            for lesson in (change.id, *wider):
+                self.refresh_hot_list(lesson)
         elif change.kind == "gate":
             for lesson in {state["lesson_id"] for state in (change.before, change.after) if state} - {None}:
                 self.refresh_hot_list(lesson)
@@ -158,6 +174,49 @@ class Store:
         # By its start, since hosts mask secrets in their own way.
         return any(row[0][:30] == user[:30] for row in self.db.rows(query, time - 120, time + 120))
 
+    def counted_corrections(self) -> Iterator[Correction]:
+        return self.corrections.select("WHERE label = 'CORRECTION' AND NOT dismissed ORDER BY rowid")
+
+    def judged_locally(self) -> list[Correction]:
+        return list(self.corrections.select("WHERE judge IN ('local', 'cues') AND NOT dismissed ORDER BY time"))
+
+    def unvetted(self, limit: int = -1) -> list[Lesson]:
+        clause = f"WHERE state = 'active' AND {UNVETTED} ORDER BY count DESC, last_seen DESC LIMIT ?"
+        return list(self.lessons.select(clause, limit))
+
+    def candidates(self, limit: int = -1) -> list[Lesson]:
+        """The likeliest first."""
+        clause = "WHERE state = 'candidate' ORDER BY count DESC, chance DESC, last_seen DESC LIMIT ?"
+        return list(self.lessons.select(clause, limit))
+
+    def leading_lessons(self, project: str | None, limit: int) -> list[Lesson]:
+        """The most repeated and the latest of those that hold in the project."""
+        clause = (
+            "WHERE state = 'active' AND (project IS NULL OR instr(? || '/', project || '/') = 1)"
+            f" AND NOT {UNVETTED} ORDER BY count DESC, last_seen DESC LIMIT ?"
+        )
+        return list(self.lessons.select(clause, project, limit))
+
+    def lessons_changed_after(self, time: float) -> list[Lesson]:
+        clause = "WHERE id IN (SELECT subject FROM events WHERE kind = 'lesson' AND time >= ?)"
+        return list(self.lessons.select(f"{clause} ORDER BY count DESC, last_seen DESC", time))
+
+    def exceptions_to(self, lesson: str) -> list[Lesson]:
+        found = self.lessons.select("WHERE exception_to != '[]' AND state = 'active'")
+        return [narrow for narrow in found if lesson in narrow.exception_to]
+
+    def paused(self) -> list[str]:
+        """The projects in which nothing is learnt. An empty name stands for all."""
+        return list(self.recall_all("paused "))
+
+    def is_paused(self, project: str | None) -> bool:
+        return any(in_scope(scope, project) for scope in self.paused())
+
+    def set_paused(self, project: str, who: str, *, paused: bool) -> None:
+        with self.transaction():
+            self.remember(f"paused {project}", paused or None)
+            self.note("project", project or "everywhere", "paused" if paused else "resumed", who, data={})
+
     def dismissed(self) -> list[Correction]:
         return list(self.corrections.select("WHERE dismissed"))
 
@@ -177,9 +236,10 @@ class Store:
         return list(self.events.select(clause, steps, limit))[::-1]
 
     def calls_today(self, column: str, value: str) -> int:
+        """Toward the daily budgets, which `learn` doesn't touch."""
         start = self.now() // DAY * DAY
-        query = f'SELECT count(*) FROM usage WHERE time >= ? AND time < ? AND "{column}" = ?'
-        return int(self.db.value(query, start, start + DAY, value))
+        query = f'SELECT count(*) FROM usage WHERE time >= ? AND time < ? AND "{column}" = ? AND purpose != ?'
+        return int(self.db.value(query, start, start + DAY, value, HISTORY))
 
     def run_totals(self) -> dict[str, float]:
         """Sums over the events that end a run of the reflection loop."""
@@ -206,6 +266,10 @@ class Store:
                     else:
                         state.setdefault(event.subject, {}).update(event.data)
                 live = {record.id: record.model_dump(mode="json") for record in self.table(kind).all()}
+                # An earlier release's events lack the fields that were added since.
+                fields = self.table(kind).shape.model_fields.items()
+                added = {name: field.default for name, field in fields if not field.is_required()}
+                state = {key: added | values for key, values in state.items()}
                 differences += [f"{kind} {key}" for key in live | state if live.get(key) != state.get(key)]
         return differences
 

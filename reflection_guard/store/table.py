@@ -12,6 +12,7 @@ from reflection_guard.store.database import Database
 R = TypeVar("R", bound=Record)
 
 _JSON_COLUMNS = {"tools", "lessons", "enforced_in", "stop", "allow", "data", "args", "findings", "snapshot", "aliases"}
+_JSON_COLUMNS |= {"exception_to", "except_in"}
 
 
 class Table(Generic[R]):

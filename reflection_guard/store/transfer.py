@@ -8,7 +8,7 @@ from reflection_guard.records import Record, parse
 from reflection_guard.store.store import Store
 from reflection_guard.store.table import Table
 
-FORMAT = 1
+FORMAT = 2
 TABLES = ("corrections", "lessons", "proposals", "gates", "events", "calls", "firings", "usage", "reviews")
 
 
@@ -17,6 +17,9 @@ class InboxRow(Record):
     time: float
     state: str
     exchange: str | None
+    session: str | None = None
+    host: str = ""
+    judge: str = ""
 
 
 def table_named(store: Store, name: str) -> Table[Any]:
@@ -39,8 +42,7 @@ def export(store: Store) -> Iterator[dict[str, Any]]:
             yield from (
                 {"table": "inbox", "row": row.model_dump()} for row in Table(store.db, "inbox", InboxRow).select()
             )
-            facts = store.recall_all("last "), store.recall_all("post "), store.recall_all("told ")
-            yield {"end": dict(zip(("last ", "post ", "told "), facts, strict=True))}
+            yield {"end": {prefix: store.recall_all(prefix) for prefix in ("last ", "post ", "told ", "paused ")}}
         finally:
             connection.execute("ROLLBACK")
 

@@ -14,7 +14,8 @@ def without_the_daemon(body: bytes, turn: str, answer: bytes) -> None:
     event = hook.get("hook_event_name")
     if event == "UserPromptSubmit" and not hook.get("agent_id") and not hook["prompt"].lstrip().startswith("<"):
         project = os.environ.get("CLAUDE_PROJECT_DIR") or hook.get("cwd")
-        link.spool({"id": turn, "session": hook["session_id"], "user": hook["prompt"], "project": project})
+        turn_of = {"id": turn, "session": hook["session_id"], "project": project, "host": "claude-code"}
+        link.spool(turn_of | {"user": hook["prompt"]})
     elif event == "PreToolUse":
         link.unchecked(hook.get("tool_name"), answer.partition(b"\r\n\r\n")[2].decode() or "no answer from the daemon")
     if not answer:

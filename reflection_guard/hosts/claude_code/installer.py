@@ -9,11 +9,12 @@ from typing import Any
 
 from reflection_guard.errors import GuardError
 from reflection_guard.hosts import shims
+from reflection_guard.hosts.claude_code import lender
 from reflection_guard.settings import Settings
 from reflection_guard.text.files import read_text, rewrite
 from reflection_guard.workspace import Workspace
 
-EVENTS = ("SessionStart", "UserPromptSubmit", "PreToolUse", "Stop")
+EVENTS = ("SessionStart", "UserPromptSubmit", "PreToolUse", "Stop", "SessionEnd")
 _HERE = Path(__file__).parent
 
 
@@ -90,6 +91,7 @@ def uninstall() -> list[str]:
     if (theirs := _without_ours(settings)) != settings:
         _write(theirs)
         changes.append(f"Took our hooks out of {_file()}")
+    lender.forget_the_answer()
     return changes + shims.remove(folder())
 
 
@@ -102,4 +104,4 @@ def check() -> list[shims.Check]:
         return [shims.Check(False, f"Claude Code: disableAllHooks is set in {_file()}.")]
     if missing:
         return [shims.Check(False, f"Claude Code: no hook for {', '.join(missing)}. Run `install claude-code` again.")]
-    return [shims.Check(True, "Claude Code: the hooks are in its settings.")]
+    return [shims.Check(True, "Claude Code: the hooks are in its settings."), lender.check()]

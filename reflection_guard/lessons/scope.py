@@ -1,0 +1,34 @@
+"""Where a new lesson holds."""
+
+from reflection_guard.records import Category, Exchange, Teaching
+from reflection_guard.text.phrases import Phrase
+
+_HERE = Phrase(
+    "in this project",
+    r"\bhere\b(?!'s| is\b)|\b(?:this|our) (?:repo\w*|project|codebase|app)\b|\b(?:AGENTS|CLAUDE)\.md",
+    examples=["in this repo use npm", "no tabs here", "add to AGENTS.md: no tabs"],
+    counterexamples=["here's the thing", "no emoji"],
+)
+EVERYWHERE = Phrase(
+    "in every project",
+    r"\b(?:(?:any|every|all|each)(?: of)?(?: my)? (?:projects?|repos?|repositor\w+)|everywhere)\b",
+    examples=["use pnpm in all my projects", "that goes for any repo"],
+    counterexamples=["never install globally", "all the project's tests"],
+)
+_ABOUT_PROSE = Phrase(
+    "about how the assistant writes",
+    r"\b(?:emojis?|dash(?:es)?|bullets?|tone|verbose|jargon|apolog\w+|exclamation|call me|repl(?:y|ies)|answers)\b",
+    examples=["No em dashes", "Keep replies short"],
+    counterexamples=["Use the dashboard", "Name scripts in kebab case"],
+)
+
+
+def scope_of(teaching: Teaching, words: str, category: Category, exchange: Exchange) -> str | None:
+    """Unless its judge can tell, a lesson stays in its project if it isn't about how the assistant writes."""
+    if teaching.reach:
+        return exchange.project if teaching.reach == "project" else None
+    if EVERYWHERE.find(words):
+        return None
+    only_talked = category == Category.STYLE_VIOLATION and not exchange.tools
+    is_about_prose = only_talked or _ABOUT_PROSE.find(teaching.text)
+    return None if is_about_prose and not _HERE.find(words) else exchange.project

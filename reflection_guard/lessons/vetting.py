@@ -1,0 +1,60 @@
+"""The owner keeps or drops a lesson, and a better judge takes back what an earlier one made."""
+
+from reflection_guard.errors import GuardError
+from reflection_guard.lessons import editing, rivals
+from reflection_guard.lessons.index import LessonIndex
+from reflection_guard.records import Correction, Lesson
+from reflection_guard.store.store import Store
+
+OFFERED = 10
+
+
+def to_vet(store: Store, limit: int = OFFERED) -> list[Lesson]:
+    """What 0.1.0's local judge wrote, since the assistant is shown it, and then the best candidates."""
+    return [*store.unvetted(limit), *store.candidates(limit)][: limit if limit >= 0 else None]
+
+
+def keep(store: Store, key: str, who: str, why: str = "") -> Lesson:
+    with store.transaction():
+        lesson = store.lessons.need(key)
+        if lesson.state not in editing.OPEN:
+            raise GuardError(f"{lesson.id} is {lesson.state}. `lessons revalidate {lesson.id}` brings it back.")
+        kept = lesson.but(state="active", standing=True, vouched_by="owner", last_seen=store.now())
+        lesson = store.save(kept, "kept", who, why)
+        for rival in LessonIndex(store).relatives(lesson.text)[1]:
+            lesson = rivals.settle(store, lesson, rival, lesson.project, who)
+        return lesson
+
+
+def drop(store: Store, key: str, who: str, why: str = "") -> Lesson:
+    """Unlike a dismissed lesson, it comes back if the owner plainly teaches it again."""
+    return editing.retire(store, key, "withdrawn", who, why or "Dropped.")
+
+
+def is_the_owners(store: Store, lesson: Lesson) -> bool:
+    """Whether they kept, wrote, pinned or gated it. No judge takes such a lesson back."""
+    reworded_in_an_earlier_release = not lesson.vouched_by and lesson.aliases
+    if lesson.vouched_by == "owner" or lesson.pinned or lesson.promoted or reworded_in_an_earlier_release:
+        return True
+    approved = any(p.state in ("approved", "building") for p in store.proposals.where(lesson_id=lesson.id))
+    return approved or bool(store.gates.count(lesson_id=lesson.id))
+
+
+def take_back(store: Store, correction: Correction, who: str) -> tuple[list[str], list[Lesson]]:
+    """Uncount it. Returns the lessons that it still counts toward, and those that now rest on nothing."""
+    stays, orphans = [], []
+    for lesson in filter(None, map(store.lessons.get, correction.lessons)):
+        if lesson.state not in editing.OPEN or is_the_owners(store, lesson):
+            stays.append(lesson.id)
+            continue
+        lesson = store.save(lesson.but(count=max(0, lesson.count - 1)), "discounted", who, "It is judged again.")
+        orphans += [lesson] if not lesson.count else []
+    store.save(correction.but(lessons=stays), "", who)
+    return stays, orphans
+
+
+def withdraw_orphan(store: Store, lesson: Lesson, who: str) -> None:
+    editing.retire(store, lesson.id, "withdrawn", who, "A second look found no such lesson.")
+    for loser in store.lessons.where(replaced_by=lesson.id, state="contradicted"):
+        editing.close_proposals(store, loser.id, who, "Its lesson holds again.", only="retire")
+        store.save(loser.but(state="active", replaced_by=None), "restored", who, f"{lesson.id} was withdrawn.")
