@@ -1,7 +1,9 @@
+from types import SimpleNamespace
+
 import pytest
 
 from reflection_guard.hosts.hermes.plugin import _users_words
-from tests.fakes.models import Use, verdict
+from tests.fakes.models import Use, judging, verdict
 from tests.hosts import real
 from tests.support import HEADING, until
 
@@ -29,8 +31,9 @@ def test_hermes_learns_gets_the_block_and_is_held_by_gates(user, model_server, t
     steps = []
 
     def script(asked):
-        if "You read one exchange" in asked.text:
-            return verdict("No em dashes")
+        if "You keep a short list of lessons" in asked.text:
+            request = SimpleNamespace(prompt=asked["messages"][-1]["content"])
+            return judging(lambda turn, lessons: verdict("No em dashes"))(request)
         if asked.get("tools"):
             until(lambda: user.json("corrections"))  # Hermes must stay up while it lends its model
         return steps.pop(0) if steps and asked.get("tools") else "Done."

@@ -12,8 +12,9 @@ from types import SimpleNamespace
 import pytest
 
 from reflection_guard import client
+from reflection_guard.history.conversation import text_of
 from tests.fakes.discord import FakeDiscord
-from tests.fakes.models import OK, ModelServer, Use, verdict
+from tests.fakes.models import OK, ModelServer, Use, judging, verdict
 from tests.fakes.telegram import GUEST, OWNER, FakeTelegram
 from tests.hosts import real
 from tests.support import COMMAND, HEADING, ROOT, User, clean_environment, fake_agent, until
@@ -28,7 +29,7 @@ class Script:
         self.steps, self.turns, self.judged, self.critic = [], [], [], lambda asked: {"score": 10}
 
     def __call__(self, asked):
-        if "You read one exchange" in asked.text:
+        if "You keep a short list of lessons" in asked.text:
             self.judged.append(asked)
             known = {
                 "em dashes": "No em dashes in any output",
@@ -36,7 +37,11 @@ class Script:
                 "buddy": "Never call me buddy",
                 "Kind regards": "Never sign with Kind regards",
             }
-            return next((verdict(lesson) for words, lesson in known.items() if words in asked.last), OK)
+
+            def judge(turn, lessons):
+                return next((verdict(lesson) for words, lesson in known.items() if words in turn["user"]), OK)
+
+            return judging(judge)(SimpleNamespace(prompt=text_of(asked["messages"][-1]["content"])))
         if "You check an AI assistant's reply" in asked.text:
             return self.critic(asked)
         if "keeps a list of lessons" in asked.text:

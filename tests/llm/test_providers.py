@@ -1,4 +1,5 @@
 import json
+from types import SimpleNamespace
 
 import httpx
 import pytest
@@ -7,8 +8,8 @@ import respx
 from reflection_guard.llm.gemini import Gemini
 from reflection_guard.llm.openai import OpenAICompatible
 from reflection_guard.settings import Settings
-from tests.fakes.models import OK, verdict
-from tests.support import DASHES, teach
+from tests.fakes.models import OK, judging, verdict
+from tests.support import DASHES, teach, work_off
 
 BASE = "http://127.0.0.1:9"
 SUBTLE = {"assistant": "Here you are.", "user": "Great, thanks! What's next?"}  # only the scripted model objects
@@ -20,6 +21,11 @@ def answer(text):
     return httpx.Response(
         200, json={"candidates": [{"content": content, "finishReason": "STOP"}], "usageMetadata": usage}
     )
+
+
+def corrections_all(request):
+    prompt = json.loads(request.content)["contents"][0]["parts"][0]["text"]
+    return answer(judging(lambda turn, lessons: verdict())(SimpleNamespace(prompt=prompt)))
 
 
 def error(code, message="no"):
@@ -78,13 +84,13 @@ async def test_no_exchange_is_lost_while_gemini_fails_for_an_hour(gemini, store,
     for route in routes:
         route.mock(side_effect=failure) if isinstance(failure, Exception) else route.mock(return_value=failure)
     await teach(learner, DASHES, SUBTLE)
-    assert [c.judge for c in store.corrections.all()] == ["local"] and store.inbox.count("provisional") == 1
+    assert [c.judge for c in store.corrections.all()] == ["local"] and store.inbox.count("provisional") == 2
     assert "the-key" not in str(store.recall_all("trouble "))
 
     clock.days(1 / 24)
-    learner.models.all[0]._rest_until = 0
-    routes[0].mock(side_effect=None, return_value=answer(verdict()))
-    await learner.work()
+    learner.models.offered()[0]._rest_until = 0
+    routes[0].mock(side_effect=corrections_all)
+    await work_off(learner)
     assert [c.judge for c in store.corrections.all()] == ["local", "gemini"] and store.inbox.count("provisional") == 0
 
 
