@@ -88,7 +88,7 @@ async def test_no_exchange_is_lost_while_gemini_fails_for_an_hour(gemini, store,
     assert "the-key" not in str(store.recall_all("trouble "))
 
     clock.days(1 / 24)
-    learner.models.offered()[0]._rest_until = 0
+    learner.models.providers[0]._rest_until = 0
     routes[0].mock(side_effect=corrections_all)
     await work_off(learner)
     assert [c.judge for c in store.corrections.all()] == ["local", "gemini"] and store.inbox.count("provisional") == 0
