@@ -91,7 +91,7 @@ async def test_no_exchange_is_lost_while_gemini_fails_for_an_hour(gemini, store,
     learner.models.providers[0]._rest_until = 0
     routes[0].mock(side_effect=corrections_all)
     await work_off(learner)
-    assert [c.judge for c in store.corrections.all()] == ["local", "gemini"] and store.inbox.count("provisional") == 0
+    assert [c.judge for c in store.corrections.all()] == ["gemini"] * 2 and store.inbox.count("provisional") == 0
 
 
 async def test_an_openai_endpoint_is_asked_for_its_model_and_retried(learner_with, store, model_server):
