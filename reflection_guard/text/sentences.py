@@ -17,7 +17,11 @@ _SPELLINGS = {
 }  # fmt: skip
 _ENGLISH = frozenset(
     "the to is it you that and of for this not don't with are be have my we what can please use on i "
-    "was your do should never stop always but at it's that's i'm just why how now".split()
+    "was your do should never stop always but at it's that's i'm just why how now "
+    "ok okay thanks thank yes yep yeah great good nice perfect cool go ahead next continue done sure looks "
+    "sounds works let's add make run fix try again all one them these those there here from about if or "
+    "will would could get need want new more some any up out when where which has does did keep ask "
+    "before after instead without only every by they he she its our been were than then too wrong".split()
 )
 _FOREIGN = frozenset(
     "el la los las que por para una con pero usa nunca siempre te dije es está esto eso gracias "
@@ -45,19 +49,6 @@ def is_english(text: str) -> bool:
         return False
     words = re.findall(r"[^\W\d_]+(?:'\w+)?", respelt(text[:2000]).lower())
     english = sum(word in _ENGLISH for word in words)
-    foreign = sum(word in _FOREIGN or not word.isascii() for word in words)
-    return foreign <= max(1, english)
-
-
-def surely_english(text: str) -> bool:
-    """A language that has no list above has no English words either, so ask for some."""
-    words = re.findall(r"[^\W\d_]+(?:'\w+)?", respelt(text[:2000]).lower())
-    known = sum(word in _ENGLISH or word in _COMMON for word in words)
-    return is_english(text) and known >= 0.2 * len(words) and known > sum(word in _FOREIGN for word in words)
-
-
-_COMMON = frozenset(
-    "ok okay thanks thank yes yep yeah great good nice perfect cool go ahead next continue done sure looks "
-    "sounds works let's add make run fix try again all one them these those there here from about if or "
-    "will would could get need want new more some any up out when where which has does did lgtm".split()
-)
+    foreign = sum(1 if word in _FOREIGN else 0 if word.isascii() else 0.5 for word in words)
+    # A language that has no list above has no English words either, so a long text must show some.
+    return foreign < english + 1 and (len(words) < 12 or english >= 0.08 * len(words))

@@ -1,106 +1,108 @@
-"""The judge that needs no key: the encoder, word cues and a trained head."""
+"""The judge that needs no key. The trained model says how likely a thing is; the owner's wording, how sure."""
 
-import logging
-import re
-from collections.abc import Callable
-from functools import lru_cache
+from pathlib import Path
 
-from reflection_guard.errors import GuardError
-from reflection_guard.judging.local import download
-from reflection_guard.judging.local.cues import BLAME, HINT, RULE
-from reflection_guard.judging.local.encoder import Encoder, Vector
-from reflection_guard.judging.local.extraction import lessons_in, withdrawals_in
-from reflection_guard.judging.local.features import features
-from reflection_guard.judging.local.head import trained
-from reflection_guard.lessons.matching import Similarity
-from reflection_guard.proposals.compiler import Draft, Evidence, compile_lesson
-from reflection_guard.records import Category, Exchange, Teaching, Verdict
-from reflection_guard.settings import Settings
+from reflection_guard.judging.local import wording
+from reflection_guard.judging.local.extraction import Sentence, lifted_rules, possible_rules
+from reflection_guard.judging.local.model import SHIPPED, Chances, chances
+from reflection_guard.records import Exchange, Teaching, Verdict
 from reflection_guard.text.clean import one_line
 from reflection_guard.text.own_words import own_words
-from reflection_guard.text.sentences import is_english, sentences, surely_english
+from reflection_guard.text.sentences import is_english, sentences
 
-log = logging.getLogger(__name__)
+# The least chance for each, chosen on people whom the weights had not seen: see training/README.md.
+CORRECTION = 0.35
+URGENT = 0.22
+PLAIN_RULE = 0.3
+CANDIDATE = 0.3
 
-_NOT_A_COMPLAINT = {"own_fault", "new_mind", "relays", "assistant_asked"}
+# What the form of a sentence adds to its chance of being a lesson.
+_FIRMNESS = {"for good": 0.3, "absolute": 0.3, "ban": 0.1, "directs": 0.05, "other": -0.25}
+_MOST_WEIGHED, _MOST_LESSONS = 5, 3
+_SHORT, _LONG = 300, 1000  # characters; a long message is mostly a plan or a paste
 
 
 class LocalJudge:
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
-        self._encoder: Encoder | None = None
-        self._encode: Callable[[str], Vector] | None = None
-        self._broken = settings.judge == "cues"
-
-    @property
-    def encoder(self) -> Encoder | None:
-        """Loaded as soon as it is there."""
-        if self._encoder is None and not self._broken and download.is_there(self._settings):
-            try:
-                self._encoder = Encoder(download.encoder_folder(self._settings))
-                self._encode = lru_cache(maxsize=512)(self._encoder.encode)
-            except GuardError as error:
-                log.warning("Judging by word cues alone: %s", error)
-                self._broken = True
-        return self._encoder
-
-    @property
-    def similarity(self) -> Similarity | None:
-        encode = self._encode if self.encoder else None
-        return (lambda first, second: float(encode(first) @ encode(second))) if encode else None
+    def __init__(self, weights: Path = SHIPPED) -> None:
+        self._weights = weights
 
     def judge(self, exchange: Exchange) -> Verdict:
-        return self.screen(exchange)[0]
-
-    def screen(self, exchange: Exchange) -> tuple[Verdict, bool]:
-        """The verdict, and whether it is so plainly OK that no model need look."""
-        words, name = own_words(exchange.user), "local" if self.encoder else "cues"
-        if not re.search(r"[^\W_]", words):
-            return Verdict(label="OK", confidence=0.99, reasoning="No words of the user's own.", judge=name), True
-        if not is_english(words):
-            reasoning = "Not English, which is all that the local judge reads."
-            return Verdict(label="OK", confidence=0.5, reasoning=reasoning, judge=name), False
-        reply = f"{_doings(exchange)} {exchange.assistant}".strip()
-        head, seen = trained(with_encoder=self.encoder is not None), features(words, reply, self.encoder)
-        scores = head.score(seen)
-        withdraws = withdrawals_in(words)
-        if scores.correction < head.threshold and not seen.named.keys() & _NOT_A_COMPLAINT:
-            scores = scores._replace(correction=0.9, lasting=1) if _broke_the_rule(words, exchange) else scores
-        if scores.correction < head.threshold or (withdraws and "blame" not in seen.named):
-            verdict = Verdict(
-                label="OK",
-                confidence=round(max(0.5, 1 - scores.correction), 3),
-                reasoning="Nothing says that the assistant got something wrong.",
-                withdraws=withdraws,
-                judge=name,
-            )
-            return verdict, scores.correction < head.screen and surely_english(words)
-        signs = sorted(cue.replace("_", " ") for cue in seen.named.keys() & (BLAME | RULE | HINT))
-        is_fact = scores.category == Category.FACTUAL_ERROR
+        words = own_words(exchange.user)
+        if reason := _unreadable(words):
+            return Verdict(label="OK", confidence=0.5, reasoning=reason, judge="local")
+        turn = chances(self._weights, words, exchange.assistant)
+        rules = [rule for rule in possible_rules(words) if rule.form != "other" or len(words) <= _SHORT]
+        weighed = [self._weigh(rule, words, turn, exchange) for rule in rules[:_MOST_WEIGHED]]
+        teachings = _best([teaching for teaching, _ in weighed if teaching])
+        broken, withdraws = any(broke for _, broke in weighed), lifted_rules(words)
         verdict = Verdict(
-            label="CORRECTION",
-            category=scores.category,
-            confidence=round(scores.correction, 3),
-            reasoning=f"Cues: {', '.join(signs)}." if signs else "It goes against the assistant's last turn.",
-            context=one_line(next(iter(sentences(reply[:1000])), ""), 120),
-            teachings=[
-                Teaching(text=text)
-                for text in lessons_in(words, exchange.assistant, lasting=scores.lasting, is_fact=is_fact)
-            ],
+            label="OK",
+            confidence=round(max(0.5, 1 - turn.correction), 3),
+            reasoning=_why_ok(turn, teachings),
+            teachings=teachings,
             withdraws=withdraws,
-            judge=name,
+            judge="local",
         )
-        return verdict, False
+        only_instructs = len(sentences(words)) == 1 and (withdraws or any(rule.form == "for good" for rule in rules))
+        if not broken and (turn.correction < CORRECTION or (only_instructs and not wording.BLAME.find(words))):
+            return verdict
+        return verdict.but(
+            label="CORRECTION",
+            category=turn.category,
+            confidence=round(max(turn.correction, 0.9 if broken else 0.5), 3),
+            reasoning="The last turn broke this rule." if broken else "It goes against the assistant's last turn.",
+            context=one_line(next(iter(sentences(exchange.assistant[:1000])), ""), 120),
+        )
+
+    def urgency(self, exchange: Exchange) -> bool:
+        """Whether it is a likely correction or a plain rule, which a model should see at once."""
+        words = own_words(exchange.user)
+        if _unreadable(words):
+            return False
+        if chances(self._weights, words, exchange.assistant).correction >= URGENT:
+            return True
+        verdict = self.judge(exchange)
+        return bool(verdict.lessons or verdict.withdraws)
+
+    def _weigh(self, rule: Sentence, words: str, turn: Chances, exchange: Exchange) -> tuple[Teaching | None, bool]:
+        """What the sentence teaches, if anything, and whether the last turn broke it."""
+        alone = chances(self._weights, rule.typed, exchange.assistant).lesson
+        chance = round(max(0, 0.2 * alone + 0.2 * turn.lesson + 0.3 * turn.correction + _FIRMNESS[rule.form]), 3)
+        clear = not rule.doubtful and len(words) <= _LONG
+        repeated = rule.form == "ban" and wording.TOLD.find(words)
+        plain = rule.form in ("for good", "absolute") or (repeated and alone >= PLAIN_RULE)
+        compiles, broke = _as_a_gate(rule.text, exchange) if clear and len(words) <= _SHORT else (False, False)
+        if clear and (plain or broke):
+            return Teaching(text=rule.text, standing=bool(plain), chance=chance), broke
+        if compiles or (chance >= CANDIDATE and (clear or alone >= PLAIN_RULE)):
+            return Teaching(text=rule.text, sure=False, chance=chance), False
+        return None, False
 
 
-def _broke_the_rule(words: str, exchange: Exchange) -> bool:
-    """However mildly a rule is put, it is a correction if a gate for it would have stopped the last turn."""
-    about_the_next_text = re.search(r"(?i)\bkeep (?:it|this|that)\b", words)
-    rules = lessons_in(words, "", lasting=1, is_fact=False) if len(words) < 400 and not about_the_next_text else []
-    drafts = (compile_lesson(rule, Evidence(exchange.assistant, exchange.tools)) for rule in rules)
-    return any(isinstance(draft, Draft) and draft.offended for draft in drafts)
+def _unreadable(words: str) -> str | None:
+    if not any(letter.isalnum() for letter in words):
+        return "No words of the owner's own."
+    return None if is_english(words) else "Not English, which is all that the local judge reads."
 
 
-def _doings(exchange: Exchange) -> str:
-    named = (str(call.args.get("command") or call.args.get("path") or call.tool) for call in exchange.tools[-2:])
-    return " ".join(f"I ran {one_line(name, 100)}." for name in named)
+def _as_a_gate(text: str, exchange: Exchange) -> tuple[bool, bool]:
+    """Whether it compiles, and whether that gate would have stopped the last turn."""
+    from reflection_guard.proposals.compiler import Draft, Evidence, compile_lesson  # slow to import
+
+    draft = compile_lesson(text, Evidence(exchange.assistant, exchange.tools))
+    return isinstance(draft, Draft), isinstance(draft, Draft) and bool(draft.offended)
+
+
+def _best(teachings: list[Teaching]) -> list[Teaching]:
+    """The sure ones, and the likeliest candidate."""
+    sure = {teaching.text.lower(): teaching for teaching in teachings if teaching.sure}
+    others = [teaching for teaching in teachings if teaching.text.lower() not in sure]
+    return list(sure.values())[:_MOST_LESSONS] + sorted(others, key=lambda teaching: -teaching.chance)[:1]
+
+
+def _why_ok(turn: Chances, teachings: list[Teaching]) -> str:
+    if any(teaching.sure for teaching in teachings):
+        return "It gives a rule, and names no fault."
+    if turn.failure >= 0.5:
+        return "It only reports that something still fails."
+    return "Nothing says that the assistant got something wrong."

@@ -4,8 +4,9 @@ import json
 
 import pytest
 
-from reflection_guard.judging.local.training import read_rows
+from reflection_guard.judging.local.model import SHIPPED
 from tests.support import ROOT
+from training.rows import groups, synthetic_rows
 
 
 @pytest.mark.parametrize("name", ["eval-dataset", "eval-second"])
@@ -21,8 +22,18 @@ def test_gates_and_matching_meet_their_floors(user):
 
 
 def test_no_eval_message_is_in_the_training_set():
-    trained = {row.user.lower() for row in read_rows(ROOT / "training")}
+    trained = {row.user.lower() for row in synthetic_rows()}
     scored = {
         json.loads(line)["user"].lower() for file in ROOT.glob("eval/eval-*") for line in file.read_text().splitlines()
     }
-    assert len(read_rows(ROOT / "training")) >= 2000 and not trained & scored
+    assert len(synthetic_rows()) >= 2000 and not trained & scored
+
+
+def test_no_person_is_in_two_groups():
+    turns = [{"person": person, "part": "test" if person == "z" else "train"} for person in "abacabdzz"]
+    people = {name: {turn["person"] for turn in group} for name, group in groups(turns).items()}
+    assert people == {"first": {"a", "d"}, "second": {"b", "c"}, "test": {"z"}}
+
+
+def test_the_weights_fit_in_25_megabytes():
+    assert 1e6 < sum(file.stat().st_size for file in SHIPPED.iterdir()) <= 25e6

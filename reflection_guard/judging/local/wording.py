@@ -1,0 +1,138 @@
+"""The few ways of putting a rule that the local judge knows. A wording that they miss is left to a model."""
+
+from reflection_guard.text.phrases import Phrase
+
+_APOSTROPHE = "['’]?"
+_DONT = rf"(?:don{_APOSTROPHE}t|do not)"
+_TOLD = rf"i(?:{_APOSTROPHE}ve| have)? (?:already |just )?(?:told you|said)(?: before| already| twice)?"
+_FOR_GOOD = r"(?:from now on|from here on|going forward|in (?:the )?future|for future reference|next time)"
+_NOTE = (
+    r"(?:remember(?: that\b(?! time| day| one)| this:|[:,])|"
+    r"(?:add|put|save|note)(?: this| that| it)? (?:to|in) (?:the |your )?"
+    r"(?:(?:agents|claude)\.md|memory)(?::| that\b)|(?:new )?rule:)"
+)
+
+LEAD = Phrase(
+    "what comes before a rule and is no part of it",
+    r"^(?:(?:ugh+|argh+|ffs|hm+|oh|ok(?:ay)?|yes|yeah|nope|nah|hey|also|and|but|so|btw|actually|please|pls)\b[\s,.!:]+"
+    r"|(?:note|similarly|in general)[,:] +|(?:can|could) you (?:please )?(?=stop |always |never )"
+    r"|(?:no+|again|wait|stop|look|thanks|good|great|important|seriously|for the last time)\s*(?:[,.!:]|[-—] )[\s,.!]*"
+    rf"|no (?={_DONT}|never\b)|{_TOLD}(?:[,.!:]+ *| (?:to |that )?(?!not\b))|{_FOR_GOOD}[,: ]+|{_NOTE} *)+",
+    examples=["ugh, I told you, no em dashes", "From now on, use tabs", "add to AGENTS.md: use tabs"],
+    counterexamples=["No em dashes", "Stop using emoji", "Android builds go first"],
+)
+TAIL = Phrase(
+    "what comes after a rule and is no part of it",
+    rf"(?:[, ]+(?:please|pls|thanks|ffs|{_TOLD}))?[\s.!,;:]{{0,20}}$(?<!\s\.)",
+    examples=["never commit it I said", "No emoji!!"],
+    counterexamples=["Never run git add ."],
+)
+TOLD = Phrase(
+    "the owner has said it before",
+    rf"\b(?:{_TOLD}|how many times|for the last time)\b",
+    examples=["I told you, no emoji", "never commit it I said"],
+    counterexamples=["She told you so"],
+)
+BLAME = Phrase(
+    "names the assistant's fault outright",
+    rf"\b(?:{_TOLD}|i (?:asked|meant?)|why (?:did|are|do|would) you|not what i|"
+    rf"you(?:{_APOSTROPHE}ve)? (?:did ?n[o'’]?t|forgot|missed|"
+    rf"skipped|ignored|keep|were supposed|shouldn{_APOSTROPHE}t have))\b"
+    rf"|^(?:no\W+)?(?:that(?:{_APOSTROPHE}s| is) )?(?:wrong|incorrect|not (?:right|true))\b",
+    examples=["Wrong.", "why did you delete it", "you forgot the docs"],
+    counterexamples=["What is wrong with this query?", "Did you see the docs?"],
+)
+FOR_GOOD = Phrase(
+    "said to hold from now on",
+    rf"\b(?:from now on|from here on|going forward|for future reference)\b|^(?:\w+\W+)?(?:{_NOTE}|in future\b)"
+    rf"|^in this (?:repo|project|codebase),? (?:we )?(?:use|always|never|{_DONT}) ",
+    examples=["going forward cc my assistant", "remember that I'm vegetarian", "add to AGENTS.md: use tabs"],
+    counterexamples=["I can't ever remember that flag", "we may add it in the future"],
+)
+ABSOLUTE = Phrase(
+    "an order with no end",
+    r"^(?:(?:you (?:should|must)|we(?: should| must)?) )?(?:always|never(?! ?mind))\b "
+    r"(?!(?:\w+(?:[^e]ed|[^su]s)|seen|been|heard|had|got|thought|knew|saw|happy|glad|good|nice|the|an?)\b)\S+"
+    rf"|^{_DONT} ever\b|^stop (?:using|adding|saying|putting|writing)\b|, (?:always|ever)$",
+    examples=["Never force push", "Stop using em dashes", "Pull first, always", "You should always ask"],
+    counterexamples=[
+        "You never run the tests",
+        "Never mind",
+        "never used it",
+        "Never seen that",
+        "It should never crash",
+    ],
+)
+BAN = Phrase(
+    "an order not to",
+    rf"^(?:(?:we )?{_DONT} (?!think|have|want|forget|we\b|you\b)|stop \w+ing\b|avoid |"
+    rf"{_TOLD} not to |leave .* alone|"
+    r"no (?!i\b|we\b|you\b|it|that|the\b|this|to\b|need|just|wait|idea|problem|worries|thanks)\w)",
+    examples=["dont use npm", "No em dashes", "We don't rebase here", "Leave the lock file alone"],
+    counterexamples=["Don't forget the docs", "No I mean the other one", "I don't like it"],
+)
+DIRECTS = Phrase(
+    "may say how things are to be done",
+    r"^(?:use|keep|say|ask|only|make sure|remember to)\b|, not \S|\b(?:always|never|should(?:n['’]?t)?|must|prefer|rather|"
+    r"instead|before|after|every|whenever|unless|without|we use|(?:need|have|supposed) to|(?:do|did) ?n[o'’]?t)\b",
+    examples=["Use rg", "Run the suite before a push", "The port is 8443, not 8080"],
+    counterexamples=["That is wrong", "Move the box up"],
+)
+INSTEAD = Phrase(
+    "what to do instead, after a ban",
+    r"^(?:just )?(?:use|only|open|ask|we use)\b|^it['’]?s \w+$|\binstead$",
+    examples=["Open a PR", "Only make drafts", "Merge instead"],
+    counterexamples=["Now fix the header"],
+)
+FOR_NOW = Phrase(
+    "limited to the task in hand",
+    r"\b(?:yet|for now|right now|today|tonight|this (?:time|once|one|pr)|just once|for the moment|at the moment|"
+    r"for this (?!repo|project|codebase)\w+)\b",
+    examples=["don't push yet", "skip the tests just this once"],
+    counterexamples=["Use pnpm for this repo", "from now on use tabs"],
+)
+COMPLAINT = Phrase(
+    "tells, asks or lets off, and orders nothing",
+    r"^(?:you(?! (?:should|must|need|have to|can|may|are (?:not )?supposed))|why|what|how|where|is|are|does|did|"
+    r"can|could|would|should|i (?:was|am|have|had|just|still|thought|wonder|can|mean))\b"
+    rf"|\b(?:{_DONT}(?: \w+)? (?:need|care|know|worry)|no need)\b",
+    examples=["You never run the tests", "why does this keep failing", "we don't need the column"],
+    counterexamples=["You should run the tests", "When you commit, sign it"],
+)
+POINTS = Phrase(
+    "points at something that the sentence does not name",
+    r"^(?:it|that|this|these|those|they|he|she|there)\b|"
+    r"^(?:(?:don['’]?t|do not|never|always|stop|ever) )*\w+ (?:it|them|(?:that|this|these|those|so)(?= again|,|$))\b",
+    examples=["Don't use them", "Never do that again", "It should retry"],
+    counterexamples=["Never guess at files, read them", "Don't use that library"],
+)
+OF_THE_SOFTWARE = Phrase(
+    "a requirement for the thing being built",
+    r"^(?:the|a|an|users?|each|every)\b.{0,50}\b(?:should|must|will|needs? to)\b|\b(?:the|a) user\b|"
+    r"^(?:always|never) (?:show|display|render|return|redirect|retry)\b(?! me)",
+    examples=["The importer should skip empty rows", "Always show the toolbar", "Never log the user out"],
+    counterexamples=["Always show me the diff", "Never force push"],
+)
+NEXT_RULE = Phrase(
+    "where a second order begins in one sentence",
+    rf"(?:,? and|;|(?P<comma>,| [-—]))(?: also| so)? (?=(?:please )?(?:never|always|{_DONT}|stop \w+ing|from now on) )",
+    examples=["Stop using emoji, and never push to main", "you did it again, don't use npm"],
+    counterexamples=["Don't use npm, use pnpm"],
+)
+POLITE = Phrase(
+    "an order put as a question",
+    r"^(?:can|could) you (?:please )?(?:stop|always|never) ",
+    examples=["Can you stop using emoji?"],
+    counterexamples=["Can you explain this?"],
+)
+LIFTED = Phrase(
+    "a rule is lifted",
+    r"^(?:(?:forget|drop|scrap|lift|never mind) (?:what i said|(?:the|my|that) rule) (?:about|on|against) (.+)"
+    r"|(?:forget|drop|scrap|lift)(?: about)? (?:the|my|that) (.+?) (?:rule|ban)$"
+    r"|(?:you can|you may|feel free to|it['’]?s (?:ok|okay|fine) to) (?:(use .+?) now|(.+?) (?:again|from now on))$"
+    rf"|you {_DONT} (?:need|have) to (.+?) any ?more|you no longer (?:need|have) to (.+)"
+    r"|(?!the )(.+?) (?:is|are) (?:fine|ok|okay|allowed) (?:now|again|after all|from now on)$"
+    rf"|i {_DONT} mind (.+?) (?:any ?more|now))",
+    examples=["Em dashes are fine now", "Forget the rule about em dashes", "You can use em dashes again"],
+    counterexamples=["You can push now", "Em dashes are fine just this once", "The tests are fine now"],
+)
