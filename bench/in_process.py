@@ -11,7 +11,6 @@ from reflection_guard.hot_path import engine_of
 from reflection_guard.judging.local.judge import LocalJudge
 from reflection_guard.lessons.index import LessonIndex
 from reflection_guard.records import Exchange, ReplyRequest, ToolRequest, parse
-from reflection_guard.settings import load_settings
 from reflection_guard.store.drain import redacted
 
 
@@ -25,12 +24,12 @@ def timed(work, inputs):
 
 
 def matching(folder):
-    similarity, results = LocalJudge(load_settings()).similarity, []
+    results = []
     for size in (10, 10_000):
         (index := LessonIndex(store := filled(folder / str(size), lessons=size))).sync()
         chance = random.Random(1)
         texts = [lesson_text(chance) for _ in range(500)] + [f"{one.text} please" for one in store.lessons.latest(500)]
-        results.append(timed(lambda text, index=index: (index.sync(), list(index.related(text, similarity))), texts))
+        results.append(timed(lambda text, index=index: (index.sync(), list(index.related(text))), texts))
     small, large = (statistics.quantiles(times, n=100) for times in results)
     yield against(
         "Matching among 10,000 lessons, median",
@@ -42,8 +41,8 @@ def matching(folder):
 
 
 def judge(folder):
-    local = LocalJudge(load_settings())
-    assert local.encoder
+    local = LocalJudge()
+    local.judge(Exchange(user="Loading is not part of the time."))
     short = [Exchange(**json.loads(line)) for line in (ROOT / "eval/eval-second.jsonl").read_text().splitlines()]
     long = [
         Exchange(user=" ".join(row[2] for row in ROWS[n : n + 8]), assistant="All done. " * 200)
@@ -55,7 +54,7 @@ def judge(folder):
 
 
 def growth(folder):
-    engine, local = engine_of(filled(folder / "gates", gates=100).gates.all()), LocalJudge(load_settings())
+    engine, local = engine_of(filled(folder / "gates", gates=100).gates.all()), LocalJudge()
 
     def tool(name, **args):
         return engine.tool(

@@ -4,7 +4,6 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 export REFLECTION_GUARD_WORKSPACE="$(mktemp -d)" REFLECTION_GUARD_BUILDER=compiler
 trap 'rm -rf "$REFLECTION_GUARD_WORKSPACE"' EXIT
-[ -f "${REFLECTION_GUARD_ENCODER_DIR:-}/tokenizer.json" ] || export REFLECTION_GUARD_JUDGE=cues
 
 show() { printf '\n$ reflection-guard %s\n' "$*"; reflection-guard "$@"; }
 

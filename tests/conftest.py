@@ -15,7 +15,7 @@ from reflection_guard.store.store import Store
 from reflection_guard.workspace import Workspace
 from tests.fakes.discord import FakeDiscord
 from tests.fakes.models import ModelServer
-from tests.support import ENCODER, ROOT, User, clean_environment, link_system_programs
+from tests.support import ROOT, User, clean_environment, link_system_programs
 
 hypothesis_settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -74,9 +74,7 @@ def store(tmp_path, clock):
 
 @pytest.fixture(scope="session")
 def local():
-    judge = LocalJudge(Settings.model_construct(encoder_dir=ENCODER))
-    assert judge.encoder, "`make test` downloads the encoder"
-    return judge
+    return LocalJudge()
 
 
 @pytest.fixture
@@ -84,7 +82,7 @@ def learner_with(store, local):
     def make(model=None, **settings):
         models = Models(Settings(**settings), store)
         if model:
-            models.all = [Metered(model.name, lambda: model, models.settings, store)]
+            models.providers = [Metered(model.name, lambda: model, models.settings, store)]
         return Learner(store, models, local)
 
     return make

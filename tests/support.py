@@ -10,12 +10,12 @@ import time
 from pathlib import Path
 
 from reflection_guard import client
+from reflection_guard.learning.dispatch import Dispatcher
 from reflection_guard.records import Exchange
 from reflection_guard.workspace import Workspace
 
 ROOT = Path(__file__).parents[1]
 TOOLS = ROOT / ".tools"
-ENCODER = TOOLS / "encoder"
 COMMAND = str(Path(sys.executable).with_name("reflection-guard"))
 HEADING = "[REFLECTION — Active patterns to avoid]"
 NPM = {
@@ -37,7 +37,6 @@ def clean_environment(home, programs):
         "LANG": "C.UTF-8",
         "TZ": "UTC",
         "PYTHONPATH": str(ROOT / "tests/fakes/site"),
-        "REFLECTION_GUARD_ENCODER_DIR": str(ENCODER),
     }
 
 
@@ -75,9 +74,14 @@ async def teach(learner, *exchanges, **fields):
         given = {"assistant": "Done.", "user": given} if isinstance(given, str) else given
         exchange = Exchange(**{"id": os.urandom(8).hex(), "time": learner.store.now()} | given | fields)
         learner.store.inbox.add([exchange])
-        while await learner.work():
-            pass
+        learner.store.inbox.hurry()
+        await work_off(learner)
     return await learner.triage_waiting()
+
+
+async def work_off(learner):
+    while await Dispatcher(learner).work():
+        pass
 
 
 class User:

@@ -36,6 +36,23 @@ def verdict(*lessons, category="STYLE_VIOLATION"):
 OK = {"label": "OK", "confidence": 0.9}
 
 
+def data_in(prompt):
+    return json.loads(prompt.partition("<data>")[2].partition("</data>")[0])
+
+
+def judging(answer=lambda turn, lessons: OK):
+    """A script for batches, from one for a turn. It finds no gate for any lesson, and no match."""
+
+    def script(request):
+        data = data_in(request.prompt)
+        if "turns" not in data:
+            return {"mechanical": False, "reason": "It needs judgement."}
+        given = [(turn, answer(turn, data["lessons"])) for turn in data["turns"]]
+        return {"verdicts": [{"turn": turn["turn"], "quote": turn["user"]} | one for turn, one in given if one]}
+
+    return script
+
+
 @dataclass
 class Use:
     tool: str
@@ -49,6 +66,11 @@ class Asked(dict):
     @property
     def text(self):
         return json.dumps([self.get("system"), self["messages"]], ensure_ascii=False)
+
+    @property
+    def prompt(self):
+        contents = [message["content"] for message in self["messages"] if message["role"] == "user"]
+        return "".join(c if isinstance(c, str) else "".join(part.get("text", "") for part in c) for c in contents)
 
     @property
     def last(self):

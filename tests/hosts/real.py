@@ -41,10 +41,13 @@ def anthropic_env(model):
     return quiet | NO_WAY_OUT | {"ANTHROPIC_BASE_URL": model.url, "ANTHROPIC_API_KEY": "dummy"}
 
 
+def claude_binary():
+    return next(path for path in sorted(MODULES.glob("@anthropic-ai/claude-agent-sdk-*/claude")))
+
+
 def claude(env, model, folder, prompt, *options):
-    binary = next(path for path in sorted(MODULES.glob("@anthropic-ai/claude-agent-sdk-*/claude")))
     command = [
-        binary,
+        claude_binary(),
         "-p",
         prompt,
         "--output-format",
@@ -66,6 +69,14 @@ def claude(env, model, folder, prompt, *options):
     )
     assert done.returncode == 0, done.stdout + done.stderr
     return json.loads(done.stdout)
+
+
+def claude_hook(user, payload):
+    """Runs the installed hook as Claude Code would, and returns its output."""
+    settings = json.loads((Path(user.env["HOME"]) / ".claude/settings.json").read_text())
+    command = settings["hooks"][payload["hook_event_name"]][-1]["hooks"][0]["command"]
+    done = subprocess.run(command, shell=True, input=json.dumps(payload), env=user.env, capture_output=True, text=True)
+    return json.loads(done.stdout or "{}")
 
 
 def set_up_hermes(env, model):
