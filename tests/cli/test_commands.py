@@ -65,7 +65,7 @@ def test_files_read_the_same_however_they_were_saved(user, tmp_path, saved):
     (config / "config.toml").write_bytes(saved('Judge = "Cues"\n'))
     user.run("learn", "a.jsonl")
     [correction] = user.json("corrections")
-    assert (correction["assistant"], correction["judge"]) == (DASHES["assistant"], "cues")
+    assert (correction["assistant"], correction["judge"]) == (DASHES["assistant"], "local")
     assert user.json("eval", "a.jsonl")["f1"] == 1
     user.run("gates", "add", "g.toml")
     assert [(gate["mode"], gate["message"]) for gate in user.json("gates")] == [("shadow", "No forcé.")]

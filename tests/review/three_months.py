@@ -31,7 +31,7 @@ async def generate(learner, clock):
     for day in range(90):
         with store.transaction():
             for turn in range(chance.randint(12, 18)):
-                store.inbox.settle(Exchange(id=f"{day}-{turn}", time=store.now(), user=""))
+                store.inbox.settle(Exchange(id=f"{day}-{turn}", time=store.now(), user=""), "local")
         one_offs = [{"assistant": f"It is {day}.", "user": "That's wrong."}] * (chance.random() < 1 - day / 110)
         await teach(learner, *PLOT.get(day, []), *one_offs)
         for proposal in store.proposals.where(state="pending") if day == 6 else ():
