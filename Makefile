@@ -1,6 +1,4 @@
 BIN := .venv/bin
-ENCODER := .tools/encoder
-KEYLESS := REFLECTION_GUARD_JUDGE=local REFLECTION_GUARD_ENCODER_DIR=$(CURDIR)/$(ENCODER)
 
 .PHONY: setup try lint test bench train
 
@@ -12,16 +10,12 @@ setup: .venv/ready
 	$(BIN)/uv pip install --quiet --python .venv --constraint constraints.txt --editable . --group dev
 	touch $@
 
-$(ENCODER)/tokenizer.json: | setup
-	$(BIN)/python -m reflection_guard.judging.local.download $(ENCODER)
-
 .tools/ready: tests/programs/install.sh tests/programs/package.json | setup
 	bash tests/programs/install.sh .tools
 	touch $@
 
 try: setup
-	@$(MAKE) --silent $(ENCODER)/tokenizer.json || echo "No encoder: judging by word cues alone."
-	@PATH="$(CURDIR)/$(BIN):$$PATH" $(KEYLESS) bash examples/try.sh
+	@PATH="$(CURDIR)/$(BIN):$$PATH" REFLECTION_GUARD_JUDGE=local bash examples/try.sh
 
 lint: setup
 	$(BIN)/ruff check .
@@ -29,11 +23,26 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-test: lint $(ENCODER)/tokenizer.json .tools/ready
+test: lint .tools/ready
 	$(BIN)/pytest
 
-bench: $(ENCODER)/tokenizer.json
-	$(KEYLESS) $(BIN)/python -m bench $(PARTS) $(if $(COMMANDS),--commands $(COMMANDS))
+bench: setup
+	REFLECTION_GUARD_JUDGE=local $(BIN)/python -m bench $(PARTS) $(if $(COMMANDS),--commands $(COMMANDS))
 
-train: $(ENCODER)/tokenizer.json
-	$(BIN)/python -m reflection_guard.judging.local.training training $(ENCODER)
+TRAINER := .tools/trainer
+RUNS := .tools/runs
+
+$(TRAINER)/ready: pyproject.toml | setup
+	$(BIN)/uv venv --quiet --clear $(TRAINER)
+	$(BIN)/uv pip install --quiet --python $(TRAINER) --group train
+	touch $@
+
+train:
+	@test -f "$(DATA)" || { echo "Name the labelled turns: make train DATA=path/to/real-turns.jsonl"; exit 2; }
+	$(MAKE) $(TRAINER)/ready
+	for group in first second test; do \
+		$(TRAINER)/bin/python -m training.fit "$(DATA)" $$group $(RUNS) && \
+		$(TRAINER)/bin/python -m training.export $(RUNS)/$$group || exit 1; \
+	done
+	cp $(RUNS)/test/model.onnx $(RUNS)/test/*.json reflection_guard/judging/local/weights/
+	$(BIN)/python -m training.measure "$(DATA)" $(RUNS) first second test

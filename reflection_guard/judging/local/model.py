@@ -11,7 +11,8 @@ from reflection_guard.judging.local.tokens import tokens
 from reflection_guard.records import Category
 
 SHIPPED = Path(__file__).parent / "weights"
-_BLAME = 1.5  # added to the log odds: outright blame is too rare in real turns for training to weigh it fully
+# Added to the log odds of a correction. These are too rare in real turns for training to weigh them fully.
+_SHIFTS = ((wording.NO_BLAME, -2.0), (wording.BLAME, 1.5))
 
 
 class Chances(NamedTuple):
@@ -30,7 +31,7 @@ def chances(folder: Path, words: str, reply: str) -> Chances:
     ids, sides = tokens(lambda text: tokenizer.encode(text.encode(errors="replace").decode()).ids, words, reply)
     logits = session.run(None, {"ids": np.array([ids], np.int64), "sides": np.array([sides], np.int64)})[0][0]
     logits[0] = (logits[0] + ngrams.logit(words, **linear)) / 2
-    logits[0] += _BLAME if wording.BLAME.find(words[:400]) else 0
+    logits[0] += next((shift for phrase, shift in _SHIFTS if phrase.find(words[:400])), 0)
     correction, lesson, failure = (1 / (1 + np.exp(-logits[:3]))).tolist()
     return Chances(correction, lesson, failure, list(Category)[logits[3:].argmax()])
 

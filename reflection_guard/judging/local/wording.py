@@ -42,6 +42,13 @@ BLAME = Phrase(
     examples=["Wrong.", "why did you delete it", "you forgot the docs"],
     counterexamples=["What is wrong with this query?", "Did you see the docs?"],
 )
+NO_BLAME = Phrase(
+    "the owner takes the fault, changes their mind, or only informs",
+    r"\b(?:my (?:bad|fault|mistake)|i should have|i forgot|i was wrong|changed? (?:my mind|of plans?)|"
+    r"on second thoughts?|i know i said|just so you know|fyi)\b",
+    examples=["My bad, wrong path", "On second thought, use blue"],
+    counterexamples=["That was your mistake"],
+)
 FOR_GOOD = Phrase(
     "said to hold from now on",
     rf"\b(?:from now on|from here on|going forward|for future reference)\b|^(?:\w+\W+)?(?:{_NOTE}|in future\b)"
@@ -73,7 +80,8 @@ BAN = Phrase(
 )
 DIRECTS = Phrase(
     "may say how things are to be done",
-    r"^(?:use|keep|say|ask|only|make sure|remember to)\b|, not \S|\b(?:always|never|should(?:n['’]?t)?|must|prefer|rather|"
+    r"^(?:use|keep|say|ask|only|make sure|remember to)\b|, not \S|\b(?:always|"
+    r"never|should(?:n['’]?t)?|must|prefer|rather|"
     r"instead|before|after|every|whenever|unless|without|we use|(?:need|have|supposed) to|(?:do|did) ?n[o'’]?t)\b",
     examples=["Use rg", "Run the suite before a push", "The port is 8443, not 8080"],
     counterexamples=["That is wrong", "Move the box up"],

@@ -128,3 +128,11 @@ def test_nothing_heavy_loads_before_the_first_turn():
     code = "import sys, reflection_guard.judging.local.judge as j; j.LocalJudge(); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert not {"onnxruntime", "tokenizers", "numpy", "torch"} & set(loaded)
+
+
+@pytest.mark.parametrize(
+    ("user", "label"),
+    [("Wrong.", "CORRECTION"), ("My mistake, it's the other folder.", "OK"), ("From now on, no tables.", "OK")],
+)
+def test_a_correction_puts_the_fault_on_the_assistant(user, label):
+    assert judge(user).label == label
