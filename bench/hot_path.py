@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 from bench.rig import COMMANDS, ROOT, against, daemon, exchanges, filled, running, side_by_side
-from reflection_guard.building import decisions
+from reflection_guard.proposals import decisions
 from reflection_guard.records import Proposal
 
 EMPTY_ROUTE = """

@@ -10,7 +10,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
-from reflection_guard.building.decisions import add_gate
+from reflection_guard.proposals.decisions import add_gate
 from reflection_guard.records import Category, Correction, Lesson
 from reflection_guard.store.store import Store
 from reflection_guard.workspace import Workspace

@@ -7,9 +7,9 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, Protocol, Self
 
-from reflection_guard import client
 from reflection_guard.errors import GuardError, TooLarge
 from reflection_guard.records import Exchange, ReplyAnswer, ReplyRequest, ToolAnswer, ToolRequest, Turn, parse
+from reflection_guard.runtime import client
 from reflection_guard.settings import Settings, load_settings
 from reflection_guard.store.drain import redacted
 from reflection_guard.store.queue import Queue
@@ -104,8 +104,8 @@ class Guard:
 
 class _Embedded:
     def __init__(self, workspace: Workspace, settings: Settings) -> None:
-        from reflection_guard.background import Background
-        from reflection_guard.hot_path import HotPath
+        from reflection_guard.runtime.background import Background
+        from reflection_guard.runtime.hot_path import HotPath
 
         self._hot = HotPath(Store(workspace, settings.decay_days), settings)
         self._background, self._lock = Background(self._hot), threading.Lock()
@@ -129,9 +129,9 @@ class _Embedded:
     def reply(self, request: ReplyRequest) -> ReplyAnswer:
         with self._lock:
             answer = self._hot.reply(request)
-            if not self._background.wants_a_critique(request, answer):
+            if not self._background.critic.is_wanted(request, answer):
                 return answer
-            critique = self._background.critique(request, answer)
+            critique = self._background.critic.critique(request, answer)
         try:
             return critique.result(self._hot.settings.critic_seconds)
         except TimeoutError:
@@ -139,10 +139,10 @@ class _Embedded:
             return answer
 
     def settled(self) -> bool:
-        return self._background.submit(self._background.settled()).result()
+        return self._background.worker.submit(self._background.settled()).result()
 
     def close(self) -> None:
-        self._background.stop()
+        self._background.worker.stop()
         self._hot.store.db.close()
 
 

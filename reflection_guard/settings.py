@@ -3,50 +3,47 @@
 Never from the workspace, where the assistant writes.
 """
 
-import json
 import os
 import re
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from platformdirs import user_config_path
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict, SettingsError
 
 from reflection_guard.errors import GuardError, explain
-from reflection_guard.records import in_lower_case
+from reflection_guard.llm import providers
+from reflection_guard.llm.providers.provider import Options
+from reflection_guard.records import Listed, in_lower_case
 from reflection_guard.text.files import parse_toml, read_text
 
 PREFIX = "REFLECTION_GUARD_"
-
-
-def _list(value: object) -> object:
-    if not isinstance(value, str):
-        return [value] if isinstance(value, int) else value
-    if value.lstrip().startswith("["):
-        return json.loads(value)
-    return [item.strip() for item in value.split(",") if item.strip()]
 
 
 def _mark(value: object) -> object:
     return {"lenient": 6, "default": 8, "strict": 9}.get(str(in_lower_case(value)), value)
 
 
-def _url(value: str) -> str:
-    if not re.match(r"https?://\S+$", value.strip()):
-        raise ValueError("must start with http:// or https://")
-    return value.strip().rstrip("/")
-
-
-Listed = BeforeValidator(_list)
 AnyCase = BeforeValidator(in_lower_case)
-Url = Annotated[str, AfterValidator(_url)]
 Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser())]
-JudgeName = Literal["auto", "gemini", "openai", "host", "local", "cues"]
+JUDGES = ("auto", *providers.NAMES, "host", "local", "cues")
 StrategyName = Literal["cot", "reflexion", "tot", "rewoo", "got"]
 
 
-class Settings(BaseSettings):
+def known_judge(name: str) -> str:
+    if (name := name.strip().lower()) not in JUDGES:
+        raise ValueError(f"there is no judge {name!r}. Choose from: {', '.join(JUDGES[:-1])}")
+    return name
+
+
+if TYPE_CHECKING:
+    ProviderOptions = Options
+else:
+    ProviderOptions = type("ProviderOptions", tuple(providers.named(name).options for name in providers.NAMES), {})
+
+
+class Settings(BaseSettings, ProviderOptions):
     model_config = SettingsConfigDict(env_prefix=PREFIX, env_ignore_empty=True, extra="forbid")
 
     workspace: Folder | None = Field(None, description="Where the data lives; else the installed host's")
@@ -57,19 +54,7 @@ class Settings(BaseSettings):
     decay_days: float = Field(14, gt=0, le=36500, description="Days that a lesson stays on the hot list")
     history_days: float = Field(30, ge=0, description="Days that calls and replies are kept to replay gates")
 
-    judge: Annotated[JudgeName, AnyCase] = Field("auto", description="The first judge to try")
-    gemini_api_key: SecretStr | None = Field(None, description="Also GEMINI_API_KEY or GOOGLE_API_KEY")
-    gemini_models: Annotated[list[str], NoDecode, Listed] = Field(
-        ["gemini-2.5-flash", "gemini-3.5-flash-lite"],
-        min_length=1,
-        description="Tried in order; a retired one is passed over",
-    )
-    gemini_base_url: Url | None = Field(None, description="Another address for the Gemini API")
-    openai_base_url: Url | None = Field(None, description="An OpenAI-compatible endpoint, up to `/v1`")
-    openai_model: str | None = Field(None, description="Its model; else the first that it lists")
-    openai_api_key: SecretStr | None = Field(None, description="Its key, if it wants one")
-    model_timeout: float = Field(30, gt=0, description="Seconds to wait for a model's answer")
-    model_retries: int = Field(2, ge=0, le=10, description="Retries after a 429, a 5xx or a timeout")
+    judge: Annotated[str, AfterValidator(known_judge)] = Field("auto", description="The first judge to try")
     prices: dict[str, tuple[float, float]] = Field(
         {"gemini-2.5-flash": (0.30, 2.50)}, description="Dollars for a million tokens in and out, by model"
     )
@@ -128,9 +113,10 @@ def load_settings() -> Settings:
         values = {key.lower().replace("-", "_"): value for key, value in written.items() if value != ""}
     variables = {name.upper() for name, value in os.environ.items() if value}
     values = {key: value for key, value in values.items() if PREFIX + key.upper() not in variables}
-    usual_key = os.environ.get("GEMINI_API_KEY") or os.environ.get("GOOGLE_API_KEY")
-    if usual_key and "gemini_api_key" not in values and PREFIX + "GEMINI_API_KEY" not in variables:
-        values["gemini_api_key"] = usual_key
+    for provider in map(providers.named, providers.NAMES):
+        usual = next(filter(None, map(os.environ.get, provider.variables)), None)
+        if usual and provider.needs not in values and PREFIX + provider.needs.upper() not in variables:
+            values[provider.needs] = usual
     if private := [key for key in values if key.startswith("_")]:
         raise GuardError(f"Bad setting in {file}: {private[0]}: unknown key")
     try:

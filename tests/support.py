@@ -9,9 +9,9 @@ import sys
 import time
 from pathlib import Path
 
-from reflection_guard import client
-from reflection_guard.learning.dispatch import Dispatcher
 from reflection_guard.records import Exchange
+from reflection_guard.runtime import client
+from reflection_guard.runtime.dispatch import Dispatcher
 from reflection_guard.workspace import Workspace
 
 ROOT = Path(__file__).parents[1]

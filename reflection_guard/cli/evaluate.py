@@ -53,7 +53,7 @@ def _judges(file: Path | None, names: list[str], prompts: list[Path], at_once: i
     import asyncio
 
     from reflection_guard import shipped_files
-    from reflection_guard.evaluation import judging
+    from reflection_guard.evaluation import judges as judging
     from reflection_guard.evaluation.labelled import read_labelled
     from reflection_guard.text.files import read_text
 
@@ -75,7 +75,7 @@ def _judges(file: Path | None, names: list[str], prompts: list[Path], at_once: i
 def _gates(file: Path | None, judge: str, strategies: list[str]) -> Scores:
     import asyncio
 
-    from reflection_guard.evaluation import gating
+    from reflection_guard.evaluation import gates as gating
     from reflection_guard.evaluation.labelled import read_labelled
     from reflection_guard.llm.models import Models
     from reflection_guard.reasoning.strategies import STRATEGIES
@@ -102,7 +102,7 @@ def _gates(file: Path | None, judge: str, strategies: list[str]) -> Scores:
 
 
 def _pairs(file: Path | None) -> Scores:
-    from reflection_guard.evaluation import gating
+    from reflection_guard.evaluation import gates as gating
     from reflection_guard.evaluation.labelled import read_labelled
     from reflection_guard.shipped_files import shipped
 

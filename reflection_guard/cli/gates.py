@@ -39,8 +39,8 @@ def listing(context: typer.Context, as_json: Json = False) -> None:
 @group.command()
 def add(files: Annotated[list[Path], typer.Argument(metavar="FILE...")], as_json: Json = False) -> None:
     """Add gates that you wrote. Each must pass its own examples; the file's stem is its name."""
-    from reflection_guard.building import decisions
     from reflection_guard.errors import StoreUnavailable
+    from reflection_guard.proposals import decisions
     from reflection_guard.text.files import read_text
 
     added, problems = [], []
@@ -96,7 +96,7 @@ def show(name: Name) -> None:
 
 
 def _set(name: str, mode: "Mode", why: str, as_json: bool) -> None:
-    from reflection_guard.building import decisions
+    from reflection_guard.proposals import decisions
 
     with session.changing() as store:
         gate = decisions.set_mode(store, name, mode, session.who, why)
@@ -137,27 +137,20 @@ def override(name: Name, as_json: Json = False) -> None:
 def check(as_json: Json = False) -> None:
     """A dry run of tool or reply bodies, one to a line on standard input, with one trail for them all."""
     from reflection_guard.errors import TooLarge
-    from reflection_guard.gates.trail import Trail
-    from reflection_guard.hot_path import engine_of
-    from reflection_guard.records import ReplyAnswer, ReplyRequest, ToolAnswer, ToolRequest, load_json, parse
+    from reflection_guard.records import ReplyAnswer, ToolAnswer
+    from reflection_guard.runtime.dry_run import DryRun
     from reflection_guard.store import mirror
     from reflection_guard.text.files import as_text
 
     snapshot, trouble = mirror.current(session.store)
     if trouble:
         warn(f"{trouble} These are the last known gates.")
-    engine, trail, problems = engine_of(snapshot.gates), Trail(), []
-    result: ToolAnswer | ReplyAnswer
+    run, problems = DryRun(snapshot.gates), []
     for number, line in enumerate(as_text(sys.stdin.buffer), 1):
         if not line.strip():
             continue
         try:
-            body = load_json(line)
-            body = {"session": "check"} | body if isinstance(body, dict) else body
-            if isinstance(body, dict) and "text" in body and "tool" not in body:
-                result = engine.reply(parse(ReplyRequest, body), trail)[0]
-            else:
-                result = engine.tool(parse(ToolRequest, body), trail)[0]
+            result = run.check(line)
         except GuardError as error:
             problems.append(f"line {number}: {error}")
             let_through = ToolAnswer().model_dump() if isinstance(error, TooLarge) else {}

@@ -1,12 +1,22 @@
 """learn, classify, pause and resume."""
 
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from reflection_guard.cli.session import Json, Project, answer, emit, progress, project_named, say, session, warn
+from reflection_guard.cli.session import (
+    Json,
+    Project,
+    answer,
+    confirm,
+    emit,
+    progress,
+    project_named,
+    say,
+    session,
+    warn,
+)
 from reflection_guard.cli.vetting import offer
 from reflection_guard.errors import GuardError, StoreUnavailable
 from reflection_guard.text.clean import counted, one_line
@@ -24,9 +34,12 @@ _LISTED = 20
 
 
 def with_judge(judge: str | None) -> "Settings":
-    if judge and judge.lower() not in ("auto", "gemini", "openai", "host", "local", "cues"):
-        raise GuardError(f"There is no judge {judge!r}. Choose from: gemini, openai, host, local.")
-    return session.settings.model_copy(update={"judge": judge.lower()} if judge else {})
+    from reflection_guard.settings import known_judge
+
+    try:
+        return session.settings.model_copy(update={"judge": known_judge(judge)} if judge else {})
+    except ValueError as error:
+        raise GuardError(f"{str(error)[0].upper()}{str(error)[1:]}.") from error
 
 
 def _agrees(run: "Run", yes: bool) -> bool:
@@ -39,7 +52,7 @@ def _agrees(run: "Run", yes: bool) -> bool:
     if estimate.turns:
         tokens = max(1000, round(estimate.tokens, -3))
         warn(f"Judging {turns} takes {counted(estimate.calls, 'call')} and about {tokens:,} tokens.")
-    if yes or (sys.stdin.isatty() and typer.confirm(f"Send {turns} to {name}?", err=True)):
+    if yes or confirm(f"Send {turns} to {name}?"):
         return True
     if run.importer.rejudge:
         raise GuardError(f"Nothing was sent or changed. With --yes, {turns} would go to {name}.")
@@ -66,8 +79,8 @@ def learn(
     from reflection_guard.history.importer import Importer
     from reflection_guard.history.run import Run
     from reflection_guard.history.sources import Sources
-    from reflection_guard.learning.learner import Learner
     from reflection_guard.lessons.vetting import to_vet
+    from reflection_guard.runtime.learner import Learner
 
     if not (paths or rejudge):
         raise typer.BadParameter("name a file or folder, such as ~/.claude/projects", param_hint="FILE")
@@ -122,7 +135,7 @@ def classify(file: Annotated[Path, typer.Argument(metavar="FILE")], judge: Judge
     from itertools import islice
 
     from reflection_guard.history import reader
-    from reflection_guard.history.conversation import Reading
+    from reflection_guard.hosts.conversation import Reading
     from reflection_guard.judging.batches import BATCH
     from reflection_guard.judging.judges import Judges, classifier_prompt
     from reflection_guard.store.drain import redacted

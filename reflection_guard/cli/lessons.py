@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from reflection_guard.cli.session import Id, Json, Project, Why, answer, emit, project_named, say, session, table
-from reflection_guard.cli.vetting import offer, reminder, triaged
+from reflection_guard.cli.vetting import offer, triaged
 from reflection_guard.errors import GuardError
 from reflection_guard.text.clean import counted
 from reflection_guard.text.dates import minute
@@ -47,7 +47,8 @@ def listing(context: typer.Context, as_json: Json = False) -> None:
     """List the lessons, or change one."""
     if context.invoked_subcommand:
         return
-    from reflection_guard.review.story import described, shown_state
+    from reflection_guard.lessons.vetting import reminder
+    from reflection_guard.reports.story import described, shown_state
 
     store = session.store
     gates = store.gates.all()
@@ -69,7 +70,7 @@ def listing(context: typer.Context, as_json: Json = False) -> None:
     if candidates := sum(one.state == "candidate" for one in lessons):
         say(f"\nThe assistant doesn't see these {counted(candidates, 'candidate')}. `lessons vet` goes through them.")
         table(("ID", "Candidate"), ((one.id, one.text) for one in store.candidates(10)))
-    for line in reminder():
+    for line in reminder(store):
         say(line)
 
 
@@ -83,7 +84,7 @@ def _change(as_json: bool, change: "Callable[[ModuleType, Store, str], Lesson]")
 
 
 def _show(as_json: bool, lessons: "list[Lesson]", proposals: list[str], *, several: bool) -> None:
-    from reflection_guard.review.story import described
+    from reflection_guard.reports.story import described
 
     store = session.store
     shown = [described(store, store.lessons.need(lesson.id), store.gates.all()) for lesson in lessons]

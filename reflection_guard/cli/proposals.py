@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from reflection_guard.cli.session import Id, Json, Project, Why, answer, emit, project_named, say, session
-from reflection_guard.errors import GuardError
 
 if TYPE_CHECKING:
     from reflection_guard.records import Proposal
@@ -15,7 +14,7 @@ app.add_typer(group, name="proposals")
 
 
 def _show(as_json: bool, proposal: "Proposal") -> None:
-    from reflection_guard.approvals.summary import summary
+    from reflection_guard.proposals.summary import summary
 
     answer(as_json, proposal, summary(proposal))
 
@@ -29,7 +28,7 @@ def listing(
     """List the proposals, or change one before you decide it."""
     if context.invoked_subcommand:
         return
-    from reflection_guard.approvals.summary import summary
+    from reflection_guard.proposals.summary import summary
 
     proposals = session.store.proposals.all()
     if as_json:
@@ -49,8 +48,8 @@ def edit(
     as_json: Json = False,
 ) -> None:
     """Change the examples that the gate will be held to."""
-    from reflection_guard.approvals.summary import from_lines
-    from reflection_guard.building import decisions
+    from reflection_guard.proposals import decisions
+    from reflection_guard.proposals.summary import from_lines
 
     with session.changing() as store:
         old = store.proposals.need(key)
@@ -63,7 +62,7 @@ def edit(
 @group.command()
 def scope(key: Id, project: Project = None, as_json: Json = False) -> None:
     """Make it hold in one project, or with no --project, everywhere."""
-    from reflection_guard.building import decisions
+    from reflection_guard.proposals import decisions
 
     with session.changing() as store:
         _show(as_json, decisions.rescope(store, key, project_named(project), session.who))
@@ -78,36 +77,17 @@ def approve(
     """Approve a proposal, and wait for its gate."""
     import asyncio
 
-    from reflection_guard import client
-    from reflection_guard.building import builds, decisions
-
-    async def built(key: str) -> "Proposal":
-        """By the daemon if there is one, since only it has a running host's model."""
-        models = session.models()
-        while (proposal := store.proposals.need(key)).state in builds.UNFINISHED:
-            if not client.nudge(store.workspace):
-                await builds.carry_out(store, models, key)
-            await asyncio.sleep(0.1)
-        return proposal
+    from reflection_guard.runtime.approving import approve_and_wait
 
     with session.changing() as store:
-        client.nudge(store.workspace)  # so that the replay has the latest calls
-        proposal = store.proposals.need(key)
-        if proposal.state not in (*builds.UNFINISHED, "built"):
-            decisions.approve(store, proposal.id, session.who, shadow=shadow)
-        proposal = asyncio.run(built(proposal.id))
-    gate = store.gates.get(proposal.gate)
-    if proposal.state != "built":
-        raise GuardError(proposal.result)
-    if proposal.kind != "retire" and gate and gate.mode == "off":
-        raise GuardError(f"{proposal.id} was built, but its gate is off. `gates on {gate.id}` switches it on.")
+        proposal = asyncio.run(approve_and_wait(store, session.models(), key, session.who, shadow=shadow))
     answer(as_json, proposal, proposal.result)
 
 
 @app.command()
 def reject(key: Id, why: Why = "", as_json: Json = False) -> None:
     """Reject a proposal. Its lesson stays as a reminder."""
-    from reflection_guard.building import decisions
+    from reflection_guard.proposals import decisions
 
     with session.changing() as store:
         proposal = decisions.reject(store, key, session.who, why)
@@ -117,7 +97,7 @@ def reject(key: Id, why: Why = "", as_json: Json = False) -> None:
 @app.command()
 def undo(key: Id, as_json: Json = False) -> None:
     """Take back an approval."""
-    from reflection_guard.building import decisions
+    from reflection_guard.proposals import decisions
 
     with session.changing() as store:
         proposal = decisions.undo(store, key, session.who)

@@ -47,7 +47,7 @@ def _step(event: "Event") -> str:
 @app.command()
 def why(key: Id, as_json: Json = False) -> None:
     """Tell the story of a correction, lesson, proposal or gate."""
-    from reflection_guard.review.story import shown_state, story
+    from reflection_guard.reports.story import shown_state, story
 
     told = story(session.caught_up(), key)
     if as_json:
@@ -73,7 +73,7 @@ def why(key: Id, as_json: Json = False) -> None:
 @app.command()
 def report(file: Target = None, output: Output = None, as_json: Json = False) -> None:
     """Write the report, one HTML page. By default it goes beside our data, out of git's sight."""
-    from reflection_guard.review.report import figures, page
+    from reflection_guard.reports.page import figures, page
     from reflection_guard.text.files import write_whole
 
     store = session.caught_up()
@@ -100,7 +100,7 @@ def export(
     as_json: Json = False,
 ) -> None:
     """Write everything as JSON Lines, to FILE or standard output."""
-    from reflection_guard.review.spreadsheet import write_csv
+    from reflection_guard.reports.spreadsheet import write_csv
     from reflection_guard.store import transfer
 
     store = session.caught_up()
@@ -143,7 +143,7 @@ def forget(
     session.caught_up()
     with session.changing() as store:
         if sys.stdin.isatty() and not yes:
-            names = ", ".join(record.id for record in forgetting.doomed(store, what)[0]) or "any trace of it"
+            names = ", ".join(record.id for record in forgetting.to_erase(store, what)[0]) or "any trace of it"
             typer.confirm(f"Erase {names} for good? The backups are replaced too.", abort=True, err=True)
         erased = forgetting.forget(store, what, session.who)
     text = (

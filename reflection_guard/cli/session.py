@@ -58,25 +58,21 @@ class Session:
         except (KeyError, OSError):
             return "terminal"
 
-    def drain(self) -> None:
-        from reflection_guard.settings import skips
-        from reflection_guard.store.drain import drain
-
-        drain(self.store, lambda name: skips(self.settings, name))
-
     def caught_up(self) -> "Store":
         """The store, with what the daemon and the queue file were still holding."""
-        from reflection_guard import client
+        from reflection_guard.runtime import client
 
         if not client.nudge(self.workspace):
-            self.drain()
+            from reflection_guard.runtime.draining import drain_queue
+
+            drain_queue(self.store, self.settings)
         return self.store
 
     @contextmanager
     def changing(self) -> Iterator["Store"]:
         """Afterwards the files and the daemon are brought up to date."""
-        from reflection_guard import client
         from reflection_guard.review import agents_file
+        from reflection_guard.runtime import client
         from reflection_guard.store import mirror
 
         try:
@@ -87,15 +83,15 @@ class Session:
         agents_file.sync(self.store)
 
     def models(self, settings: "Settings | None" = None) -> "Models":
-        from reflection_guard.hosts.lenders import one_shot_lenders
         from reflection_guard.llm.models import Models
+        from reflection_guard.runtime.lenders import one_shot_lenders
 
         return Models(settings or self.settings, self.store, one_shot_lenders(self.settings))
 
     def models_for_history(self, settings: "Settings", store: "Store | None") -> "Models":
         """A provider that the owner set up, or else a host's model: one of them, so that they know which."""
-        from reflection_guard.hosts.lenders import lender_for_history
         from reflection_guard.llm.models import Models, chosen
+        from reflection_guard.runtime.lenders import lender_for_history
 
         lenders = lender_for_history(settings, self.unprepared_workspace) if chosen(settings) == ["host"] else {}
         return Models(settings, store, lenders, live=False)
@@ -116,6 +112,11 @@ def say(text: str = "") -> None:
 
 def warn(text: str) -> None:
     print(printable(text), file=sys.stderr)
+
+
+def confirm(question: str) -> bool | None:
+    """None if there is no terminal to ask in."""
+    return typer.confirm(question, err=True) if sys.stdin.isatty() else None
 
 
 def emit(value: Any) -> None:

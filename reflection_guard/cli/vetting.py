@@ -6,22 +6,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-
 from reflection_guard.cli.session import say, session
-from reflection_guard.text.clean import counted, one_line
+from reflection_guard.text.clean import one_line
 
 if TYPE_CHECKING:
     from reflection_guard.records import Lesson
-
-
-def reminder() -> list[str]:
-    """Lines for a command that only passes by."""
-    count = len(session.store.unvetted())
-    line = (
-        f"The local judge of 0.1.0 wrote {counted(count, 'lesson')} here, and it often took junk for one. "
-        "`reflection-guard lessons vet` lets you keep or drop each; `learn --rejudge` lets a model."
-    )
-    return [line] if count else []
 
 
 @contextmanager

@@ -16,12 +16,12 @@ from pathlib import Path
 from aiohttp import web
 
 import reflection_guard
-from reflection_guard import client
-from reflection_guard.background import Background
 from reflection_guard.daemon.routes import Routes
 from reflection_guard.errors import GuardError
-from reflection_guard.hosts.lenders import one_shot_lenders
-from reflection_guard.hot_path import HotPath
+from reflection_guard.runtime import client
+from reflection_guard.runtime.background import Background
+from reflection_guard.runtime.hot_path import HotPath
+from reflection_guard.runtime.lenders import one_shot_lenders
 from reflection_guard.settings import Settings
 from reflection_guard.store.store import Store
 from reflection_guard.text.clean import printable
@@ -114,11 +114,11 @@ async def _run(workspace: Workspace, settings: Settings, address: tuple[str, int
     store.db.wait_at_most(0.5)
     background = Background(HotPath(store, settings), one_shot_lenders(settings))
     store.db.wait_at_most(0.005)  # this thread is the hot path
-    routes, companions = Routes(background), []
+    routes = Routes(background)
     if settings.discord_token:
-        from reflection_guard.approvals.discord_bot import Bot
+        from reflection_guard.chat.discord.bot import Bot
 
-        companions.append(Bot(background).run)
+        background.worker.alongside(Bot(background).run)
     apps = [routes.application()]
     if address and settings.token:
         apps.append(routes.application(settings.token.get_secret_value().strip()))
@@ -134,7 +134,7 @@ async def _run(workspace: Workspace, settings: Settings, address: tuple[str, int
                 await web.TCPSite(runners[1], *address).start()
             except OSError as error:
                 raise GuardError(f"Can't listen on {address[0]}:{address[1]}: {error.strerror}.") from error
-        background.start(*companions)
+        background.start()
         site = await _bind(runners[0], workspace.socket)
         log.info("Serving %s on %s", workspace.root, workspace.socket)
         while not stopping.is_set() and workspace.locks.exists():
@@ -152,5 +152,5 @@ async def _run(workspace: Workspace, settings: Settings, address: tuple[str, int
         workspace.socket.unlink(missing_ok=True)
         with suppress(GuardError):
             routes.sightings.keep()
-        background.stop()
+        background.worker.stop()
         store.db.close()

@@ -1,6 +1,6 @@
 """When each hook was last seen. Hosts' hooks have silently stopped firing before, so `doctor` shows this."""
 
-from reflection_guard.background import Background
+from reflection_guard.runtime.background import Background
 from reflection_guard.text.clean import one_line
 
 _MOST = 50
@@ -10,7 +10,7 @@ class Sightings:
     def __init__(self, background: Background) -> None:
         self._store = background.store
         self._unsaved: dict[str, float] = {}
-        background.every(60, self._keep_regularly)
+        background.worker.every(60, self._keep_regularly)
 
     def saw(self, hook: str) -> None:
         if len(self._unsaved) < _MOST:

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from reflection_guard.gates import paths
-from reflection_guard.gates.commands import Command, commands, output, resolve, standard_input
 from reflection_guard.gates.prose import prose
+from reflection_guard.gates.shell.commands import Command, commands, output, resolve, standard_input
 
 REPLY = "reply"
 _PATCH_TOOLS = ("apply_patch", "patch")

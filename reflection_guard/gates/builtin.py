@@ -3,7 +3,7 @@
 import re
 
 from reflection_guard.gates.acts import Act
-from reflection_guard.gates.commands import Command
+from reflection_guard.gates.shell.commands import Command
 
 NAME = "built-in"
 MESSAGE = "This changes reflection-guard's own rules, data or settings, which only the user may decide."

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 from reflection_guard.gates import builtin
 from reflection_guard.gates.acts import REPLY, Act, acts_of
+from reflection_guard.gates.clauses import Matcher, Scene
 from reflection_guard.gates.format import Clause, Gate, compiled
-from reflection_guard.gates.index import Index
-from reflection_guard.gates.matching import Matcher, Scene
+from reflection_guard.gates.prefilter import Index
 from reflection_guard.gates.prose import HIDDEN, prose, without_code
 from reflection_guard.gates.trail import Trail
 from reflection_guard.records import ReplyAnswer, ReplyRequest, ToolAnswer, ToolRequest, in_scope

@@ -77,13 +77,13 @@ def stops(engine: Engine, example: Example, on: str) -> bool:
         return False
 
 
-def alone(gate: Gate, home: str = "~") -> Engine:
+def engine_with_only(gate: Gate, home: str = "~") -> Engine:
     return Engine([LiveGate("gate", gate)], home, protect=False)
 
 
 def misses(gate: Gate, stop: list[Example], allow: list[Example], on: str | None = None) -> list[Miss]:
     """With no `on`, a string is read as each kind of thing that the gate is about."""
-    engine = alone(gate)
+    engine = engine_with_only(gate)
     kinds = [on] if on else [kind.replace("*", "shell") for clause in gate.when for kind in clause.on]
     return [
         Miss(example, must_stop)

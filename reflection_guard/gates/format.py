@@ -5,7 +5,6 @@ from functools import lru_cache
 from typing import Annotated, Any, Literal, Self
 
 import re2
-import tomli_w
 from pydantic import (
     AfterValidator,
     BeforeValidator,
@@ -159,35 +158,6 @@ def load_gate(source: str) -> Gate:
         return Gate.model_validate(storable_json(parse_toml(source)))
     except ValidationError as error:
         raise GuardError(explain(error)) from error
-
-
-def dump_gate(gate: Gate) -> str:
-    """As a person would write it: a table for each clause, and patterns in single quotes."""
-
-    def value(item: Any) -> str:
-        if isinstance(item, dict):
-            return "{ " + ", ".join(f"{key(name)} = {value(inner)}" for name, inner in item.items()) + " }"
-        if isinstance(item, list):
-            parts = [value(inner) for inner in item]
-            short = sum(map(len, parts)) < 80
-            return f"[{', '.join(parts)}]" if short else "[\n" + "".join(f"  {p},\n" for p in parts) + "]"
-        if isinstance(item, str) and "\\" in item and "'" not in item and item.isprintable():
-            return f"'{item}'"
-        return tomli_w.dumps({"v": "" if item is None else item}).removeprefix("v = ").rstrip("\n")
-
-    def key(name: str) -> str:
-        return name if re.fullmatch(r"[A-Za-z_-]+", name) else value(name)
-
-    def table(head: str, entries: dict[str, Any]) -> str:
-        lone = {name: item[0] for name, item in entries.items() if isinstance(item, list) and len(item) == 1}
-        shown = entries if head == "[examples]\n" else entries | lone
-        return head + "".join(f"{name} = {value(item)}\n" for name, item in shown.items())
-
-    data: dict[str, Any] = {"message": gate.message, "action": gate.action} | gate.model_dump(exclude_defaults=True)
-    tables = [table(f"[[{name}]]\n", clause) for name in ("when", "unless") for clause in data.pop(name, [])]
-    if examples := data.pop("examples", None):
-        tables.append(table("[examples]\n", examples))
-    return "\n".join([table("", data), *tables])
 
 
 def check_name(name: str) -> str:

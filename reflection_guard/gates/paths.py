@@ -3,8 +3,8 @@
 import posixpath
 import re
 
-from reflection_guard.gates import programs
-from reflection_guard.gates.commands import Command
+from reflection_guard.gates.shell import wrappers as programs
+from reflection_guard.gates.shell.commands import Command
 
 # Marks the absolute spelling of a path inside the project. Only absolute globs match it, so that
 # "vendor/**" doesn't catch all of a project that happens to live under /srv/vendor.

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
-from reflection_guard.history.claude_code import identifying_words, users_words
-from reflection_guard.history.conversation import Conversation, Entry, Reading, parts_of, text_of
+from reflection_guard import hosts
+from reflection_guard.hosts.claude_code.transcripts import identifying_words, owners_words
+from reflection_guard.hosts.conversation import Conversation, Entry, Reading, parts_of, text_of
 from reflection_guard.records import Exchange
 
 
@@ -12,6 +13,7 @@ def read_message(message: Entry, talk: Conversation) -> list[Exchange]:
     role, content = str(message.get("role")).lower(), message.get("content")
     if role in ("assistant", "model", "ai"):
         talk.assistant(text_of(content))
+        talk.forms = talk.forms or {name: form for host in hosts.every() for name, form in host.tools.items()}
         for use in parts_of(content, "tool_use"):
             talk.tool(use.get("name"), use.get("input"))
         for call in message.get("tool_calls") or []:
@@ -19,9 +21,9 @@ def read_message(message: Entry, talk: Conversation) -> list[Exchange]:
     elif role in ("user", "human"):
         text = "" if text_of(content).startswith("<environment_context>") else text_of(content)
         time = next((message[key] for key in ("time", "timestamp", "created_at") if message.get(key)), None)
-        return talk.user(users_words(text), message.get("id"), time, known_by=identifying_words(text))
+        return talk.user(owners_words(text), message.get("id"), time, known_by=identifying_words(text))
     else:
-        talk.not_the_user("tool results" if role in ("tool", "function") else "summaries and injected messages")
+        talk.not_the_owner("tool results" if role in ("tool", "function") else "summaries and injected messages")
     return []
 
 
@@ -47,7 +49,7 @@ def read_chatgpt(chat: Entry, reading: Reading) -> Iterator[Exchange]:
             or role not in ("user", "assistant")
             or content.get("content_type", "text") not in ("text", "multimodal_text")
         ):
-            talk.not_the_user("tool results" if role == "tool" else "summaries and injected messages")
+            talk.not_the_owner("tool results" if role == "tool" else "summaries and injected messages")
         elif role == "assistant":
             talk.assistant(text_of(content.get("parts")) if message.get("recipient", "all") == "all" else "")
         else:

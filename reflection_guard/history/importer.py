@@ -8,13 +8,13 @@ from itertools import islice
 from typing import NamedTuple
 
 from reflection_guard.errors import StoreUnavailable
-from reflection_guard.history.conversation import LOGGED
+from reflection_guard.hosts.conversation import LOGGED
 from reflection_guard.judging import boilerplate
 from reflection_guard.judging.batches import BATCH, takes_batches, tokens_for
 from reflection_guard.judging.judges import classifier_prompt
-from reflection_guard.learning.learner import Learner
 from reflection_guard.llm.model import ModelError
 from reflection_guard.records import LOCAL_JUDGES, TURN_MARK, Call, Exchange, Verdict
+from reflection_guard.runtime.learner import Learner
 from reflection_guard.store.drain import redacted
 from reflection_guard.store.store import Store
 from reflection_guard.text.clean import clip

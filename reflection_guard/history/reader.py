@@ -12,19 +12,18 @@ from typing import IO, Any, TextIO
 
 import zstandard
 
+from reflection_guard import hosts
 from reflection_guard.errors import GuardError
-from reflection_guard.history import chats, claude_code, codex, openclaw
-from reflection_guard.history.conversation import Conversation, Entry, Reading
+from reflection_guard.history import chats
 from reflection_guard.history.values import Value, values
+from reflection_guard.hosts.conversation import Conversation, Entry, Reading
 from reflection_guard.records import Exchange, parse
-from reflection_guard.store import openclaw_transcripts
 from reflection_guard.text.files import as_text, open_text
 
 OURS = "exchanges"
 _SUFFIXES = (".jsonl", ".ndjson", ".json", ".sqlite", ".zip", ".jsonl.zst", ".json.zst")
 _TOOL_OUTPUT = "tool-results"  # where Claude Code keeps long results, which may look like anything
 _ZSTANDARD = b"\x28\xb5\x2f\xfd"
-_HOSTS = (("Claude Code", claude_code), ("OpenClaw", openclaw), ("Codex", codex))
 _MOST_PROBLEMS = 1000
 
 
@@ -74,7 +73,7 @@ def read(path: Path, reading: Reading, skips: Callable[[str], bool] = lambda ses
         with open_text(path) as text:
             start, size = text.buffer.peek(16)[:16], max(1, path.stat().st_size)  # type: ignore[attr-defined]
             if start.startswith(b"SQLite format 3"):
-                yield from _openclaw_database(path, reading, skips)
+                yield from _database(path, reading, skips)
             elif start.startswith(b"PK\x03\x04"):
                 yield from _chatgpt_archive(path, reading)
             elif start.startswith(_ZSTANDARD):
@@ -122,10 +121,10 @@ def _from_entry(entry: Entry, talk: Conversation) -> Iterable[Exchange]:
     reading = talk.reading
     if not isinstance(entry, dict):
         raise GuardError("expected a JSON object")
-    for name, host in _HOSTS:
-        if host.recognises(entry):
-            reading.format = name
-            return list(host.read(entry, talk))
+    for host in hosts.every():
+        if host.transcripts and host.transcripts.recognises(entry):
+            reading.format, talk.forms = host.title, host.tools
+            return list(host.transcripts.read(entry, talk))
     if isinstance(entry.get("mapping"), dict):
         reading.format = "ChatGPT"
         return chats.read_chatgpt(entry, reading)
@@ -137,7 +136,7 @@ def _from_entry(entry: Entry, talk: Conversation) -> Iterable[Exchange]:
     exchange = exchange_of(entry)
     reading.format = OURS
     if entry.get("owner", True) is not True:
-        talk.not_the_user("messages not known to be the owner's")
+        talk.not_the_owner("messages not known to be the owner's")
         return []
     # An id alone won't do: many files number their lines from 1.
     parts = (exchange.id, exchange.session, exchange.time, exchange.user, exchange.project)
@@ -145,13 +144,13 @@ def _from_entry(entry: Entry, talk: Conversation) -> Iterable[Exchange]:
     return [exchange.but(id=f"file:{key}", time=exchange.time or reading.default_time)]
 
 
-def _openclaw_database(path: Path, reading: Reading, skips: Callable[[str], bool]) -> Iterator[Exchange]:
-    reading.format = "OpenClaw"
-    for session, share, events in openclaw_transcripts.sessions(path):
-        talk, reading.done = Conversation(reading, session.key), share
-        talk.skip = "messages of skipped sessions" if skips(session.key) or session.automated else ""
-        marked = (event | {"assume_owner": not session.shared} for event in events if openclaw.recognises(event))
-        yield from _exchanges((Value(f"session {session.key}", event) for event in marked), talk)
+def _database(path: Path, reading: Reading, skips: Callable[[str], bool]) -> Iterator[Exchange]:
+    for host in hosts.every():
+        stored = host.transcripts.database(path) if host.transcripts and host.transcripts.database else ()
+        for session in stored:
+            talk, reading.format, reading.done = Conversation(reading, session.key), host.title, session.done
+            talk.skip = "messages of skipped sessions" if skips(session.key) or session.automated else ""
+            yield from _exchanges((Value(f"session {session.key}", entry) for entry in session.entries), talk)
 
 
 def _chatgpt_archive(path: Path, reading: Reading) -> Iterator[Exchange]:

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from reflection_guard import client
 from reflection_guard.errors import GuardError, StoreUnavailable
 from reflection_guard.history.importer import Estimate, Importer, judged_locally, triage_calls
 from reflection_guard.history.sources import Sources
-from reflection_guard.learning.dispatch import Dispatcher
-from reflection_guard.learning.learner import Learner
 from reflection_guard.llm.models import Models
 from reflection_guard.records import Exchange, Proposal
+from reflection_guard.runtime import client
+from reflection_guard.runtime.dispatch import Dispatcher
+from reflection_guard.runtime.learner import Learner
 from reflection_guard.text.clean import counted
 
 _FEW_PROPOSALS = 5

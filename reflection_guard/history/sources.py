@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from reflection_guard.history import reader
-from reflection_guard.history.conversation import Reading
+from reflection_guard.hosts.conversation import Reading
 from reflection_guard.records import Exchange
 from reflection_guard.settings import Settings, skips
 

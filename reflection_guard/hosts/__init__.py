@@ -1,3 +1,38 @@
-"""The hosts. Each has a thin shim, and an installer that puts it in place."""
+"""The hosts. Each is a folder whose `descriptor.py` holds all that we know of it."""
 
-NAMES = ("openclaw", "claude-code", "hermes")
+from functools import cache
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from reflection_guard.errors import GuardError
+
+if TYPE_CHECKING:
+    from reflection_guard.hosts.host import Host, Installer
+
+NAMES = ("openclaw", "claude-code", "hermes", "codex")
+
+
+@cache
+def _load(name: str) -> "Host":
+    host: Host = import_module(f"{__name__}.{name.replace('-', '_')}.descriptor").HOST
+    return host
+
+
+def find(name: str) -> "Host | None":
+    """None for an assistant that only uses the API."""
+    return _load(name) if name in NAMES else None
+
+
+def every() -> "list[Host]":
+    return [_load(name) for name in NAMES]
+
+
+def installers() -> "dict[str, Installer]":
+    return {host.name: host.installer for host in every() if host.installer}
+
+
+def to_install(name: str) -> "tuple[Host, Installer]":
+    host = find(name.lower())
+    if not (host and host.installer):
+        raise GuardError(f"There is no host {name!r}. Choose from: {', '.join(installers())}.")
+    return host, host.installer

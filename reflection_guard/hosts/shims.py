@@ -5,7 +5,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any
 
 from reflection_guard.errors import GuardError
 from reflection_guard.settings import Settings
@@ -16,20 +16,6 @@ from reflection_guard.workspace import Workspace
 
 ID = "reflection-guard"
 LINK = "link.json"
-
-
-class Check(NamedTuple):
-    ok: bool
-    text: str
-
-
-class Host(Protocol):
-    """Each host's `installer` module. Installing and uninstalling return what they changed."""
-
-    def folder(self) -> Path: ...
-    def install(self, workspace: Workspace, settings: Settings) -> list[str]: ...
-    def uninstall(self) -> list[str]: ...
-    def check(self) -> list[Check]: ...
 
 
 def manifest() -> dict[str, str]:

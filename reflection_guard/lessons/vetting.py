@@ -5,6 +5,7 @@ from reflection_guard.lessons import editing, rivals
 from reflection_guard.lessons.index import LessonIndex
 from reflection_guard.records import Correction, Lesson
 from reflection_guard.store.store import Store
+from reflection_guard.text.clean import counted
 
 OFFERED = 10
 
@@ -58,3 +59,13 @@ def withdraw_orphan(store: Store, lesson: Lesson, who: str) -> None:
     for loser in store.lessons.where(replaced_by=lesson.id, state="contradicted"):
         editing.close_proposals(store, loser.id, who, "Its lesson holds again.", only="retire")
         store.save(loser.but(state="active", replaced_by=None), "restored", who, f"{lesson.id} was withdrawn.")
+
+
+def reminder(store: Store) -> list[str]:
+    """A line for the owner, while anything that 0.1.0's local judge wrote is still to be vetted."""
+    count = len(store.unvetted())
+    line = (
+        f"The local judge of 0.1.0 wrote {counted(count, 'lesson')} here, and it often took junk for one. "
+        "`reflection-guard lessons vet` lets you keep or drop each; `learn --rejudge` lets a model."
+    )
+    return [line] if count else []

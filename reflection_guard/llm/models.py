@@ -5,14 +5,15 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import cast
 
 from reflection_guard.errors import GuardError, StoreUnavailable
+from reflection_guard.llm import providers
 from reflection_guard.llm.host import Lender
 from reflection_guard.llm.model import Completion, Model, ModelError, Request
 from reflection_guard.records import Usage
-from reflection_guard.settings import Settings
+from reflection_guard.settings import PREFIX, Settings
 from reflection_guard.store.store import HISTORY, Store
 
 _LONGEST_REST = 600.0
@@ -104,8 +105,8 @@ class Models:
         """Work that isn't `live` is on history, which the owner agreed to send and the budget doesn't cover."""
         self.settings, self.store, self._live = settings, store, live
         self._names, self._host = chosen(settings), cast(str | None, None)
-        makers: dict[str, Callable[[], Model]] = {"gemini": self._gemini, "openai": self._openai}
-        self.providers = [self._metered(name, name, makers[name]) for name in self._names if name in makers]
+        makers = {name: partial(providers.named(name).make, settings) for name in self._names if name != "host"}
+        self.providers = [self._metered(name, name, make) for name, make in makers.items()]
         self._lent: dict[str, tuple[Lender, Metered]] = {}
         for host, lender in (lenders or {}).items():
             self.borrow(host, lender)
@@ -116,18 +117,6 @@ class Models:
     def borrow(self, host: str, lender: Lender) -> None:
         if "host" in self._names:
             self._lent[host] = (lender, self._metered("host", host or "host", lambda: lender))
-
-    def _gemini(self) -> Model:
-        from reflection_guard.llm.gemini import Gemini
-
-        assert self.settings.gemini_api_key
-        return Gemini(self.settings, self.settings.gemini_api_key.get_secret_value().strip())
-
-    def _openai(self) -> Model:
-        from reflection_guard.llm.openai import OpenAICompatible
-
-        assert self.settings.openai_base_url
-        return OpenAICompatible(self.settings, self.settings.openai_base_url)
 
     def of(self, host: str) -> "Models":
         """Those that may see what was said in this host: no other host's."""
@@ -152,11 +141,11 @@ class Models:
 
 def chosen(settings: Settings) -> list[str]:
     """The providers that may be used, in order. Naming a judge rules out the other models."""
-    needs = {
-        "gemini": ("GEMINI_API_KEY", settings.gemini_api_key),
-        "openai": ("REFLECTION_GUARD_OPENAI_BASE_URL", settings.openai_base_url),
-        "host": ("host_calls_per_day above 0", settings.host_calls_per_day),
-    }
+    needs = {"host": ("host_calls_per_day above 0", settings.host_calls_per_day)}
+    for name in reversed(providers.NAMES):
+        provider = providers.named(name)
+        variable = next(iter(provider.variables), PREFIX + provider.needs.upper())
+        needs = {name: (variable, getattr(settings, provider.needs))} | needs
     if settings.judge in needs and not needs[settings.judge][1]:
         raise GuardError(f"The judge {settings.judge!r} needs {needs[settings.judge][0]}.")
     return [name for name, (_, value) in needs.items() if value and settings.judge in ("auto", name)]

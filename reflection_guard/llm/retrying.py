@@ -6,15 +6,10 @@ from collections.abc import Awaitable, Callable
 from email.utils import parsedate_to_datetime
 from typing import TypeVar
 
-import stamina
-
 from reflection_guard.llm.model import ModelError
 
 T = TypeVar("T")
 LONGEST_WAIT = 65.0  # a limit by the minute asks for up to 60 seconds
-
-# Each retry would be logged as a bare "stamina.retry_scheduled", on the terminal of `learn` too.
-stamina.instrumentation.set_on_retry_hooks([])
 
 
 class PassingError(ModelError):
@@ -22,6 +17,10 @@ class PassingError(ModelError):
 
 
 async def with_retries(ask: Callable[[], Awaitable[T]], retries: int, first_delay: float) -> T:
+    import stamina
+
+    # Each retry would be logged as a bare "stamina.retry_scheduled", on the terminal of `learn` too.
+    stamina.instrumentation.set_on_retry_hooks([])
     retrying = stamina.AsyncRetryingCaller(
         attempts=retries + 1, timeout=None, wait_initial=first_delay, wait_max=8 * first_delay, wait_jitter=first_delay
     )

@@ -8,8 +8,9 @@ from typing import Literal, NamedTuple, Self
 from pydantic import BaseModel, model_validator
 
 from reflection_guard.errors import GuardError
-from reflection_guard.gates.examples import alone, describe_call, spelled_out, stops
-from reflection_guard.gates.format import dump_gate, load_gate
+from reflection_guard.gates.examples import describe_call, engine_with_only, spelled_out, stops
+from reflection_guard.gates.format import load_gate
+from reflection_guard.gates.writing import dump_gate
 from reflection_guard.llm.model import Model, ModelError, Request, fenced
 from reflection_guard.llm.models import Models
 from reflection_guard.proposals.compiler import Declined, Draft, Evidence, compile_lesson
@@ -47,7 +48,7 @@ class Sample(BaseModel):
         return Case(tool=on, args=args).but(**around) if self.text or self.before or self.said else value
 
 
-class Answer(BaseModel):
+class TriageAnswer(BaseModel):
     reason: str
     mechanical: bool
     on: str = "shell"
@@ -117,7 +118,7 @@ async def _ask(
         tools=[describe_call(call.tool, call.args, 400) for call in evidence.calls[-10:]],
     )
     request = Request(prompt("triage", store.workspace.triage_prompt), data, "triage")
-    answer = await ask_for(Answer, model, request, recorder(store, lesson.id, model.name))
+    answer = await ask_for(TriageAnswer, model, request, recorder(store, lesson.id, model.name))
     if not answer.mechanical:
         return Triaged(None, redact(answer.reason), model.name)
     stop, allow = ([sample.example(answer.on) for sample in samples[:8]] for samples in (answer.stop, answer.allow))
@@ -175,7 +176,7 @@ def _already_stopped(store: Store, draft: Draft, lesson: Lesson) -> bool:
     """By a gate that the owner wrote, of no lesson. It then becomes this lesson's gate."""
     for stored in store.gates.where(lesson_id=None, mode="enforce"):
         if in_scope(stored.project, lesson.project) and f'"{draft.on}"' in stored.source:
-            engine = alone(load_gate(stored.source))
+            engine = engine_with_only(load_gate(stored.source))
             if all(stops(engine, example, draft.on) for example in draft.stop):
                 store.save(stored.but(lesson_id=lesson.id), "linked", "learner", f"It enforces {lesson.id}.")
                 return True

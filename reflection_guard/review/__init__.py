@@ -1,1 +1,1 @@
-"""Looking after what was learnt: the audit, reviews, the report, and forgetting."""
+"""Tidying up what was learnt, and forgetting."""

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterator
 
 from reflection_guard.gates.acts import REPLY
-from reflection_guard.gates.examples import alone, as_example, describe, stops
+from reflection_guard.gates.examples import as_example, describe, engine_with_only, stops
 from reflection_guard.gates.format import load_gate
 from reflection_guard.lessons import vocabulary
 from reflection_guard.lessons.index import LessonIndex
@@ -185,7 +185,7 @@ def _of_gate(store: Store, gate: StoredGate) -> Iterator[Finding]:
 def _escaped(stored: StoredGate, leaks: list[Correction]) -> list[Example]:
     """The assistant's last act of the gate's kind before each correction."""
     gate = load_gate(stored.source)
-    on, engine, found = gate.when[0].on[0], alone(gate), list[Example]()
+    on, engine, found = gate.when[0].on[0], engine_with_only(gate), list[Example]()
     for correction in leaks:
         acts = [as_example(call.tool, call.args, on) for call in correction.tools if call.tool == on][-1:]
         for example in [clip(correction.assistant, 600)] if on == REPLY else acts:

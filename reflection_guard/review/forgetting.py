@@ -13,7 +13,7 @@ _SHORTEST = 4
 _DISTINCTIVE = 12  # a whole message such as "no" is in too many other places to hunt down
 
 
-def doomed(store: Store, what: str) -> tuple[list[Changeable], Needles]:
+def to_erase(store: Store, what: str) -> tuple[list[Changeable], Needles]:
     """By a lesson's, correction's or proposal's id, or else by a piece of text."""
     texts, corrections, lessons = list[str](), list[Correction](), list[Lesson]()
     others: list[Changeable] = []
@@ -46,7 +46,7 @@ def doomed(store: Store, what: str) -> tuple[list[Changeable], Needles]:
 def forget(store: Store, what: str, who: str) -> Counter[str]:
     """How many of each kind of thing were erased."""
     with store.transaction():
-        records, needles = doomed(store, what)
+        records, needles = to_erase(store, what)
         keys = {record.id for record in records}
         for record in records:
             erase_record(store, record, who)

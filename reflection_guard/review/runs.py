@@ -2,10 +2,10 @@
 
 from typing import Any, Literal
 
-from reflection_guard.building import decisions
 from reflection_guard.errors import GuardError
 from reflection_guard.gates.format import load_gate
 from reflection_guard.lessons import editing
+from reflection_guard.proposals import decisions
 from reflection_guard.records import Change, Finding, Proposal, Review, StoredGate
 from reflection_guard.review.audit import audit, fingerprint
 from reflection_guard.store.store import Store

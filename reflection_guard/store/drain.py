@@ -16,6 +16,7 @@ from reflection_guard.text.redact import redact, redact_args, redact_ends
 
 log = logging.getLogger(__name__)
 
+Admit = Callable[[Exchange], Exchange | None]
 MAX_USER_TEXT = 16_000
 MAX_ASSISTANT_TEXT = 8_000
 MAX_ASKED_TEXT = 2_000
@@ -31,7 +32,7 @@ def redacted(exchange: Exchange) -> Exchange:
     )
 
 
-def drain(store: Store, skips: Callable[[str], bool]) -> None:
+def drain(store: Store, admit: Admit) -> None:
     """A file goes only after its records are committed, so a crash repeats them, and ids drop the repeats."""
     with store.workspace.lock("queue", wait=True):
         if not (store.queue.taken() or (store.queue.path.exists() and store.queue.path.stat().st_size)):
@@ -41,18 +42,18 @@ def drain(store: Store, skips: Callable[[str], bool]) -> None:
         for file in store.queue.take():
             lines = lines_of(file)
             while batch := list(islice(lines, 200)):
-                absorb(store, batch, skips)
+                absorb(store, batch, admit)
             file.unlink()
 
 
-def absorb(store: Store, lines: Iterable[str], skips: Callable[[str], bool]) -> None:
+def absorb(store: Store, lines: Iterable[str], admit: Admit) -> None:
     with store.transaction():
         for line in lines:
             try:
                 record = load_json(line)
                 if not isinstance(record, dict):
                     raise GuardError("expected a JSON object")
-                _absorb(store, record, hashlib.sha256(line.strip().encode()).hexdigest()[:32], skips)
+                _absorb(store, record, hashlib.sha256(line.strip().encode()).hexdigest()[:32], admit)
             except StoreUnavailable:
                 raise
             except GuardError as error:
@@ -60,12 +61,12 @@ def absorb(store: Store, lines: Iterable[str], skips: Callable[[str], bool]) -> 
                 store.queue.set_aside(redact(line))
 
 
-def _absorb(store: Store, record: dict[str, Any], digest: str, skips: Callable[[str], bool]) -> None:
+def _absorb(store: Store, record: dict[str, Any], digest: str, admit: Admit) -> None:
     kind = record.get("kind", "turn")
     if kind == "turn":
         exchange = parse(Exchange, {key: value for key, value in record.items() if value is not None})
-        if record.get("owner", True) is True and not skips(exchange.session):
-            store.inbox.add([redacted(exchange.but(id=exchange.id or digest, time=exchange.time or store.now()))])
+        if record.get("owner", True) is True and (turn := admit(exchange)):
+            store.inbox.add([redacted(turn.but(id=turn.id or digest, time=turn.time or store.now()))])
     elif kind == "end":
         store.inbox.hurry(str(record.get("session")))
     elif kind == "firing":

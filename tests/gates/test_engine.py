@@ -4,8 +4,9 @@ from hypothesis import strategies as st
 
 from reflection_guard.errors import GuardError
 from reflection_guard.gates.engine import Engine, LiveGate
-from reflection_guard.gates.format import dump_gate, load_gate
+from reflection_guard.gates.format import load_gate
 from reflection_guard.gates.trail import Trail
+from reflection_guard.gates.writing import dump_gate
 from reflection_guard.records import ReplyRequest, ToolRequest
 from tests.support import FORCE_PUSH
 

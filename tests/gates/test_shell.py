@@ -6,12 +6,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from reflection_guard.errors import TooLarge
-from reflection_guard.gates.commands import commands
-from reflection_guard.gates.examples import alone, stops
+from reflection_guard.gates.examples import engine_with_only, stops
 from reflection_guard.gates.format import load_gate
+from reflection_guard.gates.shell.commands import commands
 from tests.support import FORCE_PUSH
 
-ENGINE = alone(load_gate(FORCE_PUSH + '[[unless]]\nflags = ["--dry-run"]\n'))
+ENGINE = engine_with_only(load_gate(FORCE_PUSH + '[[unless]]\nflags = ["--dry-run"]\n'))
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from reflection_guard.history import reader
-from reflection_guard.history.conversation import Reading
+from reflection_guard.hosts.conversation import Reading
 from reflection_guard.text.dates import iso
 from tests.fakes.models import verdict
 from tests.support import DASHES, NPM, until

@@ -5,8 +5,9 @@ import zipfile
 import pytest
 import zstandard
 
-from reflection_guard.history import claude_code, reader
-from reflection_guard.history.conversation import Reading
+from reflection_guard.history import reader
+from reflection_guard.hosts.claude_code import transcripts as claude_code
+from reflection_guard.hosts.conversation import Reading
 from tests.history.test_history import CHATGPT, FILES, NOISE, REFUSAL, SAID, WHEN, claude, codex
 
 WORKING = claude("assistant", "Working.")
@@ -51,7 +52,7 @@ def typed(text, second=30):
     ],
 )
 def test_a_prompt_that_no_person_typed_is_known_by_its_text(read, prompt):
-    assert not claude_code.users_words(prompt) and not read(claude("user", prompt))
+    assert not claude_code.owners_words(prompt) and not read(claude("user", prompt))
 
 
 def test_an_entry_from_another_origin_teaches_nothing(read):

@@ -6,11 +6,11 @@ import httpx
 import pytest
 import respx
 
-from reflection_guard.building import builders
-from reflection_guard.llm.gemini import Gemini
 from reflection_guard.llm.model import ModelError, Request
-from reflection_guard.llm.openai import OpenAICompatible
+from reflection_guard.llm.providers.gemini import Gemini
+from reflection_guard.llm.providers.openai import OpenAICompatible
 from reflection_guard.llm.retrying import seconds_to_wait
+from reflection_guard.proposals import builders
 from reflection_guard.records import Proposal
 from reflection_guard.settings import Settings
 from tests.fakes.models import Scripted
@@ -35,11 +35,11 @@ def busy(seconds):
 
 
 def gemini():
-    return Gemini(Settings(gemini_base_url=BASE), "the-key", 0.001)
+    return Gemini(Settings(gemini_base_url=BASE, gemini_api_key="the-key"), 0.001)
 
 
 def openai():
-    return OpenAICompatible(Settings(openai_model="m"), BASE, 0.001)
+    return OpenAICompatible(Settings(openai_model="m", openai_base_url=BASE), 0.001)
 
 
 @pytest.fixture

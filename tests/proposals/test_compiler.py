@@ -1,6 +1,6 @@
 import pytest
 
-from reflection_guard.gates.examples import alone, misses, stops
+from reflection_guard.gates.examples import engine_with_only, misses, stops
 from reflection_guard.gates.format import Gate
 from reflection_guard.proposals.compiler import Declined, Draft, Evidence, compile_lesson
 from reflection_guard.proposals.compiler.calls import things
@@ -130,5 +130,5 @@ def test_each_named_thing_keeps_to_its_examples(entry):
 @pytest.mark.parametrize("mark", MARKS, ids=lambda mark: mark.what)
 def test_each_mark_keeps_to_its_examples(mark):
     for name in mark.names:
-        engine = alone(compile_lesson(f"No {name} in your replies", Evidence()).gate)
+        engine = engine_with_only(compile_lesson(f"No {name} in your replies", Evidence()).gate)
         assert stops(engine, mark.sample, "reply") and not stops(engine, mark.near_miss, "reply")

@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from reflection_guard.errors import GuardError
-from reflection_guard.hosts.shims import Check
+from reflection_guard.hosts.host import Check
 from reflection_guard.llm.model import Completion, ModelError, Request
 from reflection_guard.records import Record, parse
 from reflection_guard.settings import PREFIX, Settings, config_folder
@@ -51,6 +51,22 @@ def consent() -> Consent | None:
         return parse(Consent, _file().read_bytes())
     except (OSError, GuardError):
         return None
+
+
+def agreed() -> bool | None:
+    return given.lends if (given := consent()) else None
+
+
+def terms(settings: Settings) -> str:
+    return (
+        f"Claude Code can lend its model ({settings.claude_model}), which finds far more lessons than the local judge. "
+        "Your turns then go to it once more, in batches, with no tools. That spends the tokens of your own Claude "
+        f"plan or API key, in at most {settings.host_calls_per_day} calls a day."
+    )
+
+
+def model(settings: Settings) -> "ClaudeCodeModel":
+    return ClaudeCodeModel(settings)
 
 
 def answer(*, lends: bool) -> None:
@@ -116,7 +132,7 @@ class ClaudeCodeModel:
 
     @property
     def offered(self) -> bool:
-        return bool((given := consent()) and given.lends)
+        return bool(agreed())
 
     @property
     def expected(self) -> bool:
@@ -166,8 +182,8 @@ def _completion(printed: bytes, complaint: bytes) -> Completion:
     if result.get("is_error") or not text:
         raise _explained(text, result.get("api_error_status"))
     read = sum(usage.get(f"{kind}input_tokens") or 0 for kind in ("", "cache_creation_", "cache_read_"))
-    model = next(iter(result.get("modelUsage") or {}), "claude")
-    return Completion(text, model, read, usage.get("output_tokens") or 0, result.get("total_cost_usd"))
+    name = next(iter(result.get("modelUsage") or {}), "claude")
+    return Completion(text, name, read, usage.get("output_tokens") or 0, result.get("total_cost_usd"))
 
 
 def _explained(text: str, status: int | None) -> ModelError:

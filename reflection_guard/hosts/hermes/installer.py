@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 from reflection_guard.hosts import shims
+from reflection_guard.hosts.host import Check
 from reflection_guard.settings import Settings
 from reflection_guard.text.files import read_text
 from reflection_guard.workspace import Workspace
@@ -40,8 +41,8 @@ def uninstall() -> list[str]:
     return shims.remove(folder())
 
 
-def check() -> list[shims.Check]:
+def check() -> list[Check]:
     config = folder().parents[1] / "config.yaml"
     if not config.exists() or shims.ID not in read_text(config):
-        return [shims.Check(False, f"Hermes: the plugin is not enabled. Run `hermes plugins enable {shims.ID}`.")]
-    return [shims.Check(True, "Hermes: the plugin is in place.")]
+        return [Check(False, f"Hermes: the plugin is not enabled. Run `hermes plugins enable {shims.ID}`.")]
+    return [Check(True, "Hermes: the plugin is in place.")]

@@ -1,7 +1,6 @@
 """The Hermes plugin. It is copied there as __init__.py, and uses the standard library alone."""
 
 import os
-import re
 import threading
 import time
 import uuid
@@ -13,17 +12,6 @@ from typing import Any
 
 _AT_THE_KEYBOARD = ("cli", "tui", "desktop")
 _HOST = {"host": "hermes"}
-# Hermes puts these notes before the user's words.
-_NOTE = re.compile(
-    r"\[(?:Replying to|Note:|System note:|Triggering message|Voice (?:input|channel)|If you need a closer look|"
-    r"USER INITIATED|(?:The u|U)ser (?:sent|attached) (?!a text doc)).*?\](?:[ \t]*\n\s*|\Z|(?<=markdown\.\]) )",
-    re.DOTALL,
-)
-# Its own prompts come through the same hook. All but its review open with a heading in square brackets.
-_OWN_PROMPT = re.compile(
-    r"Review the conversation above|You've reached the maximum number of tool|"
-    r"\[(?![^\]\n]*\]\()(?:/|SYSTEM|IMPORTANT:|CONTEXT|[^\]\s]+:|[^\]\s]+ [^\]\s]+[ :])"
-)
 
 
 def _failing_open(hook: Callable[..., Any]) -> Callable[..., Any]:
@@ -43,27 +31,6 @@ def _text(content: Any) -> str:
     return content if isinstance(content, str) else ""
 
 
-def _users_words(message: str) -> str:
-    message = message.strip()
-    while note := _NOTE.match(message):
-        message = message[note.end() :]
-    return "" if _OWN_PROMPT.match(message) else message
-
-
-def _common_form(name: str, args: dict[str, Any]) -> tuple[str, dict[str, Any]]:
-    if name == "terminal":
-        return "shell", {"command": args.get("command", ""), "cwd": args.get("workdir")}
-    if name == "write_file" or (name == "patch" and not args.get("patch")):
-        return "write", {"path": args.get("path", ""), "text": args.get("content") or args.get("new_string") or ""}
-    if name == "read_file":
-        return "read", {"path": args.get("path", "")}
-    if name == "delegate_task":
-        return "spawn", {"task": str(args.get("goal") or args.get("tasks") or "")}
-    if name == "send_message" and args.get("message"):
-        return "message", {"text": args["message"], "to": args.get("target", "")}
-    return name, args
-
-
 class Shim:
     def __init__(self, context: Any) -> None:
         self.context = context
@@ -79,9 +46,8 @@ class Shim:
         self, session_id: str, user_message: Any, platform: str = "", sender_id: str = "", **event: Any
     ) -> Any:
         self.said.pop(session_id, None)
-        user = _users_words(_text(user_message))
-        known = platform in _AT_THE_KEYBOARD or f"{platform}:{sender_id}" in self.link.settings["owners"]
-        owner = known and bool(user)
+        user = _text(user_message)
+        owner = platform in _AT_THE_KEYBOARD or f"{platform}:{sender_id}" in self.link.settings["owners"]
         replies = [
             _text(m.get("content")) for m in event.get("conversation_history") or [] if m.get("role") == "assistant"
         ]
@@ -104,15 +70,14 @@ class Shim:
         self.said[session_id] = f"{self.said.get(session_id, '')}\n{text}"[-16_000:]
 
     def pre_tool_call(self, tool_name: str, args: dict[str, Any], session_id: str = "", **event: Any) -> Any:
-        tool, args = _common_form(tool_name, args or {})
         call = {
             "session": session_id,
-            "tool": tool,
-            "args": args,
+            "tool": tool_name,
+            "args": args or {},
             "said": self.said.get(session_id),
             "project": self.project(),
         }
-        answer = self.link.post("/v1/tool", call, "hermes pre_tool_call") or {"action": "allow"}
+        answer = self.link.post("/v1/tool", call | _HOST, "hermes pre_tool_call") or {"action": "allow"}
         action = {"block": "block", "ask": "approve"}.get(answer["action"])
         return {"action": action, "message": answer["reason"]} if action else None
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from reflection_guard.errors import GuardError
 from reflection_guard.hosts import shims
+from reflection_guard.hosts.host import Check
 from reflection_guard.settings import Settings
 from reflection_guard.text.files import read_text
 from reflection_guard.workspace import Workspace, openclaw_state
@@ -94,21 +95,19 @@ def uninstall() -> list[str]:
     return [*changes, "Restart the gateway: `openclaw gateway restart`."] if changes else []
 
 
-def check() -> list[shims.Check]:
+def check() -> list[Check]:
     entry, allowed = _setting(_ENTRY) or {}, _setting("plugins.allow")
     if not entry.get("enabled") or (allowed and shims.ID not in allowed):
-        return [shims.Check(False, "OpenClaw: the plugin is not enabled. Run `install openclaw` again.")]
+        return [Check(False, "OpenClaw: the plugin is not enabled. Run `install openclaw` again.")]
     if not (entry.get("hooks") or {}).get("allowConversationAccess"):
         return [
-            shims.Check(
-                False, "OpenClaw: allowConversationAccess is off, so it sees no turns. Run `install openclaw` again."
-            )
+            Check(False, "OpenClaw: allowConversationAccess is off, so it sees no turns. Run `install openclaw` again.")
         ]
-    checks = [shims.Check(True, "OpenClaw: the plugin is enabled and may read conversations.")]
+    checks = [Check(True, "OpenClaw: the plugin is enabled and may read conversations.")]
     if not _setting("commands.ownerAllowFrom"):
         text = (
             "OpenClaw: commands.ownerAllowFrom is empty, so nobody in a chat channel counts as the owner and "
             "nothing is learnt there."
         )
-        checks.append(shims.Check(not _setting("channels"), text))
+        checks.append(Check(not _setting("channels"), text))
     return checks

@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from reflection_guard.gates.programs import WRAPPERS
+from reflection_guard.gates.shell.wrappers import WRAPPERS
 from reflection_guard.proposals.compiler import calls, files
 from reflection_guard.proposals.compiler.commands import group_of
 from reflection_guard.proposals.compiler.draft import Evidence, Keys, Target

@@ -8,10 +8,10 @@ from pydantic import ValidationError
 
 from reflection_guard.errors import TooLarge
 from reflection_guard.gates.acts import REPLY, acts_of
-from reflection_guard.gates.commands import Command
 from reflection_guard.gates.engine import Engine
-from reflection_guard.gates.examples import alone, as_example, stops
+from reflection_guard.gates.examples import as_example, engine_with_only, stops
 from reflection_guard.gates.format import Gate
+from reflection_guard.gates.shell.commands import Command
 from reflection_guard.records import Case, Example, ToolCall
 from reflection_guard.text.clean import clip
 from reflection_guard.text.redact import redact_args
@@ -83,7 +83,7 @@ def finish(target: Target, lesson: str, evidence: Evidence) -> Draft | None:
         gate = Gate.model_validate({"message": message, "action": target.action, "when": when, "unless": target.unless})
     except ValidationError:
         return None
-    engine = alone(gate)
+    engine = engine_with_only(gate)
     offence = _offence(engine, target, evidence)
     stop = [example for example in target.stop if stops(engine, example, target.on) and example not in offence]
     allow = [example for example in target.allow if not stops(engine, example, target.on)]

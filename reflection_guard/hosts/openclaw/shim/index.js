@@ -2,7 +2,7 @@
 import { randomUUID } from "node:crypto";
 import { lendModel } from "./lend.js";
 import { Link } from "./link.js";
-import { commonForm, isSkipped, isTyped, lastReply, textOf } from "./translate.js";
+import { callOf, isSkipped, isTyped, lastReply, textOf } from "./translate.js";
 
 /** @typedef {import("openclaw/plugin-sdk/plugin-entry").OpenClawPluginApi} Api */
 /**
@@ -175,7 +175,7 @@ function gateTools(api) {
     failingOpen(async (event, ctx) => {
       const session = sessionOf(ctx);
       const { said, project } = turns.get(session) ?? {};
-      const answer = await link.post("/v1/tool", { session, said, project, ...commonForm(event) }, { hook: "before_tool_call" });
+      const answer = await link.post("/v1/tool", { session, host, said, project, ...callOf(event) }, { hook: "before_tool_call" });
       if (answer?.action === "block") return { block: true, blockReason: answer.reason };
       if (answer?.action !== "ask") return;
       /** @param {string} decision */

@@ -29,31 +29,9 @@ export function isTyped(ctx) {
 }
 
 /**
+ * The call under OpenClaw's own name, with what the event knows beyond its parameters.
  * @param {{toolName: string, params: Record<string, any>, toolKind?: string, derivedPaths?: readonly string[]}} event
- * @returns {{tool: string, args: Record<string, unknown>}}
  */
-export function commonForm({ toolName, params, toolKind, derivedPaths }) {
-  const path = params.path ?? params.file_path;
-  switch (toolName) {
-    case "exec":
-    case "bash":
-      if (toolKind === "code_mode_exec" || typeof params.command !== "string") break; // JavaScript, not shell
-      return { tool: "shell", args: { command: params.command, cwd: params.workdir } };
-    case "write":
-      return { tool: "write", args: { path, text: params.content ?? "" } };
-    case "edit": {
-      const edits = Array.isArray(params.edits) ? params.edits : [params];
-      return { tool: "write", args: { path, text: edits.map((e) => e.newText ?? e.new_string ?? "").join("\n") } };
-    }
-    case "apply_patch":
-      return { tool: "write", args: { paths: derivedPaths, text: params.input ?? params.patch ?? "" } };
-    case "read":
-      return { tool: "read", args: { path } };
-    case "sessions_spawn":
-      return { tool: "spawn", args: { ...params, task: params.task ?? "" } };
-    case "message":
-      if (typeof (params.message ?? params.text) !== "string") return { tool: "message_action", args: params };
-      return { tool: "message", args: { text: params.message ?? params.text, to: params.target ?? params.to ?? "" } };
-  }
-  return { tool: toolName, args: params };
+export function callOf({ toolName, params, toolKind, derivedPaths }) {
+  return { tool: toolName, args: { ...params, toolKind, derivedPaths } };
 }

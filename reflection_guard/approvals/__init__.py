@@ -1,1 +1,0 @@
-"""Where a person decides: Discord and the host's chat."""

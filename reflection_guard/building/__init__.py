@@ -1,1 +1,0 @@
-"""From a proposal to a verified gate."""

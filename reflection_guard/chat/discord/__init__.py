@@ -1,0 +1,1 @@
+"""Proposals as cards with buttons, in a Discord channel."""

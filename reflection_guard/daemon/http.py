@@ -1,0 +1,45 @@
+"""Reading a request, and answering one that is bad."""
+
+import hmac
+from collections.abc import Awaitable, Callable
+
+from aiohttp import web
+
+from reflection_guard.errors import GuardError, StoreUnavailable, TooLarge
+from reflection_guard.records import MAX_BODY, M, parse
+
+Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
+
+
+async def body(request: web.Request, shape: type[M]) -> M:
+    return parse(shape, await request.read() or {})
+
+
+def json_text(text: str) -> web.Response:
+    return web.Response(text=text, content_type="application/json")
+
+
+def guarded(handler: Handler, token: str | None, saw: Callable[[str], None]) -> Handler:
+    expected = f"Bearer {token}".encode()
+
+    async def handle(request: web.Request) -> web.StreamResponse:
+        given = request.headers.get("Authorization", "") if token else ""
+        if token and not hmac.compare_digest(given.encode("utf-8", "replace"), expected):
+            return _error(401, "Authorization: send `Bearer` and the daemon's token")
+        if hook := request.headers.get("X-Hook"):
+            saw(hook)
+        try:
+            if (request.content_length or 0) > MAX_BODY:
+                raise web.HTTPRequestEntityTooLarge(MAX_BODY, request.content_length or 0)
+            return await handler(request)
+        except web.HTTPRequestEntityTooLarge:
+            return _error(413, f"the body is over the limit of {MAX_BODY >> 20} MB")
+        except GuardError as error:
+            status = 413 if isinstance(error, TooLarge) else 503 if isinstance(error, StoreUnavailable) else 400
+            return _error(status, str(error))
+
+    return handle
+
+
+def _error(status: int, message: str) -> web.Response:
+    return web.json_response({"error": message}, status=status)

@@ -1,0 +1,86 @@
+"""How often a correction ends in a right gate, and how well lessons are matched."""
+
+from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Literal
+
+from reflection_guard.evaluation.judges import share
+from reflection_guard.gates.examples import stops
+from reflection_guard.history import importer
+from reflection_guard.judging.local.judge import LocalJudge
+from reflection_guard.lessons import vetting
+from reflection_guard.lessons.matching import relation
+from reflection_guard.llm.models import Models
+from reflection_guard.proposals import builds, decisions
+from reflection_guard.records import Example, Exchange, Record
+from reflection_guard.runtime.hot_path import engine_of
+from reflection_guard.runtime.learner import Learner
+from reflection_guard.settings import Settings
+from reflection_guard.store.store import Store
+from reflection_guard.workspace import Workspace
+
+
+class GateCase(Exchange):
+    mechanical: bool
+    stop: list[Example] = []
+    allow: list[Example] = []
+
+
+class Pair(Record):
+    a: str
+    b: str
+    relation: Literal["same", "opposite", "neighbour"]
+
+
+async def score_gates(cases: list[GateCase], settings: Settings, tick: Callable[[], None]) -> dict[str, Any]:
+    """Each case goes through the whole pipeline in a new workspace: every candidate is kept, every proposal approved.
+
+    The pipeline never sees a case's `stop` and `allow`. A gate is right if it gets all of them right.
+    """
+    right = stopped = tokens = 0
+    cost, misses = 0.0, []
+    local = LocalJudge()
+    for case in cases:
+        with TemporaryDirectory() as folder:
+            store = Store(Workspace(Path(folder)))
+            learner = Learner(store, Models(settings, store), local)
+            exchange = Exchange(**case.model_dump(include={"user", "assistant", "tools"}), id="case", time=store.now())
+            await importer.Importer(learner).learn([exchange])
+            for candidate in store.candidates():
+                vetting.keep(store, candidate.id, "eval")
+            for proposal in await learner.triage_waiting():
+                await builds.carry_out(store, learner.models, decisions.approve(store, proposal.id, "eval").id)
+            engine, usage = engine_of(store.gates.all()), store.usage.all()
+            store.db.close()
+        wrongly = sum(stops(engine, example, "shell") for example in case.allow)
+        is_right = not wrongly and all(stops(engine, example, "shell") for example in case.stop)
+        right, stopped = right + (is_right and case.mechanical), stopped + wrongly
+        tokens, cost = (tokens + sum(u.tokens_in + u.tokens_out for u in usage), cost + sum(u.cost or 0 for u in usage))
+        misses += [] if is_right else [{"user": case.user, "got": "a wrong gate" if engine.gates else "no gate"}]
+        tick()
+    mechanical, allowed = sum(case.mechanical for case in cases), sum(len(case.allow) for case in cases)
+    counts = {"mechanical": mechanical, "right": right, "allowed_calls": allowed, "wrongly_stopped": stopped}
+    rates = {"right_share": share(right, mechanical), "stopped_share": share(stopped, allowed)}
+    return counts | rates | {"tokens": tokens, "cost": round(cost, 6), "misses": misses}
+
+
+def score_pairs(pairs: list[Pair]) -> dict[str, Any]:
+    found = [(pair, relation(pair.b, pair.a)) for pair in pairs]
+    alike, unlike = ([got for pair, got in found if (pair.relation == "same") == same] for same in (True, False))
+    opposites, neighbours = (
+        [got for pair, got in found if pair.relation == kind] for kind in ("opposite", "neighbour")
+    )
+    return {
+        "paraphrases": len(alike),
+        "merged_share": share(alike.count("same"), len(alike)),
+        "opposites_and_neighbours": len(unlike),
+        "wrongly_merged_share": share(unlike.count("same"), len(unlike)),
+        "opposites_seen_share": share(opposites.count("opposite"), len(opposites)),
+        "neighbours_taken_for_opposites": neighbours.count("opposite"),
+        "misses": [
+            {"user": f"{p.a} / {p.b}", "got": got or "unrelated"}
+            for p, got in found
+            if (got == "same") != (p.relation == "same")
+        ],
+    }

@@ -1,0 +1,1 @@
+"""A shell line, parsed into the commands that it would run."""

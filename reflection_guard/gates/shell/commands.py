@@ -1,0 +1,186 @@
+"""Every program that a shell line really runs, behind whatever launches it."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from reflection_guard.errors import TooLarge
+from reflection_guard.gates.shell import wrappers as programs
+from reflection_guard.gates.shell.parser import MAX_COMMANDS, MAX_DEPTH, Simple, parse
+
+_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
+_PYTHON = re.compile(r"python[\d.]*")
+_NONE: frozenset[str] = frozenset()
+_LAUNCHERS = {name.split()[0] for name in programs.WRAPPERS if " " in name}
+
+
+@dataclass(slots=True)
+class Command:
+    program: str
+    words: list[str]
+    simple: Simple
+    folder: str = ""
+    via: tuple[str, ...] = ()
+    flags: set[str] = field(default_factory=set)
+    values: dict[str, str] = field(default_factory=dict)
+    operands: list[str] = field(default_factory=list)
+    doubtful: set[int] = field(default_factory=set)  # operands that may be an unknown option's value
+
+    def __post_init__(self) -> None:
+        valued = programs.VALUED.get(self.program, _NONE)
+        words, after_option = iter(self.words), False
+        for word in words:
+            if word == "--":
+                self.operands += words
+            elif word.startswith("-") and len(word) > 1:
+                after_option = self._take_option(word, words, valued) and self.program != "git"
+            else:
+                if after_option:
+                    self.doubtful.add(len(self.operands))
+                if not self.operands and self.program == "git":
+                    valued = programs.VALUED.get(f"git {word}", _NONE)
+                self.operands.append(word)
+                after_option = False
+
+    def _take_option(self, word: str, rest: Iterator[str], valued: frozenset[str]) -> bool:
+        """Whether the next word may still be this option's value."""
+        name, equals, value = word.partition("=")
+        self.flags.update((word, name))
+        if word.startswith("--") or self.program in programs.UNBUNDLED:
+            if equals or name in valued:
+                self.values[name] = value if equals else next(rest, "")
+            return not equals and name not in valued
+        for position, letter in enumerate(word[1:20], 2):
+            if not letter.isalnum():
+                break
+            self.flags.add(f"-{letter}")
+            if f"-{letter}" in valued:
+                self.values[f"-{letter}"] = word[position:] or next(rest, "")
+                return False
+        return True
+
+    def subcommands(self) -> list[str]:
+        """The words that may be its first subcommand."""
+        last = 0
+        while last in self.doubtful:
+            last += 1
+        return self.operands[: last + 1]
+
+    def has_subcommands(self, wanted: tuple[str, ...]) -> bool:
+        matched = 0
+        for position, operand in enumerate(self.operands):
+            if matched == len(wanted):
+                break
+            if operand == wanted[matched]:
+                matched += 1
+            elif position not in self.doubtful:
+                return False
+        return matched == len(wanted)
+
+
+def commands(line: str, folder: str = "") -> list[Command]:
+    found: list[Command] = []
+    _read(line, folder, (), found)
+    return found
+
+
+def resolve(folder: str, path: str) -> str:
+    return path if path.startswith(("/", "~", "$")) else posixpath.join(folder, path)
+
+
+def _read(line: str, folder: str, via: tuple[str, ...], found: list[Command]) -> None:
+    folders: dict[tuple[int, ...], str] = {(): folder}
+    for simple in parse(line, len(via)):
+        scope = simple.scope
+        while scope not in folders:
+            scope = scope[:-1]
+        _follow(simple.words, simple, folders[scope], via, found)
+        if simple.words[:1] in (["cd"], ["pushd"], ["popd"]):
+            target = simple.words[-1] if len(simple.words) > 1 else "~"
+            back = target == "-" or simple.words[0] == "popd"
+            folders[simple.scope] = folder if back else resolve(folders[scope], target)[-4096:]
+
+
+def _follow(words: list[str], simple: Simple, folder: str, via: tuple[str, ...], found: list[Command]) -> None:
+    if len(via) > MAX_DEPTH or len(found) > MAX_COMMANDS:
+        raise TooLarge(f"the shell line has over {MAX_DEPTH} levels or {MAX_COMMANDS:,} commands")
+    name, rest = (words[0].rpartition("/")[2], words[1:]) if words else ("", [])
+    found.append(command := Command(name, rest, simple, folder, via))
+    if name in _LAUNCHERS and rest and f"{name} {rest[0]}" in programs.WRAPPERS:
+        name, rest = f"{name} {rest[0]}", rest[1:]
+    if wrapper := programs.WRAPPERS.get(name):
+        inner = _launched(wrapper, rest)
+        if inner[:1] in (["-c"], ["-S"]):  # flock -c, env -S
+            _read(" ".join(inner[1:]), folder, (*via, name), found)
+        elif wrapper.script:
+            script = " ".join(inner) or (simple.stdin or "" if name == "ssh" else "")
+            _read(script, folder, (*via, name), found)
+        elif inner:
+            _follow(inner, simple, folder, (*via, name), found)
+    elif name in programs.SHELLS:
+        _read(_script(command), folder, (*via, name), found)
+    elif name == "find":
+        for inner in _executed(rest):
+            _follow(inner, simple, folder, (*via, name), found)
+    elif "-m" in command.flags and _PYTHON.fullmatch(name):
+        start = next(i for i, word in enumerate([*rest, ""]) if word == "-m" or not word.startswith("-"))
+        if rest[start : start + 1] == ["-m"]:
+            _follow(rest[start + 1 :], simple, folder, (*via, "python -m"), found)
+
+
+def _launched(wrapper: programs.Wrapper, words: list[str]) -> list[str]:
+    position, own = 0, wrapper.operands
+    while position < len(words):
+        word = words[position]
+        if word in wrapper.inert:
+            return []
+        if word in ("-c", "-S") and word not in wrapper.valued and " " in "".join(words[position:][1:2]):
+            break
+        if word.startswith("-"):
+            # In `sudo -Eu root` the last letter takes the value; in `xargs -n1` it has it already.
+            letters = [f"-{letter}" in wrapper.valued for letter in word[1:20]]
+            bundled = word[1:2] != "-" and letters[-1:] == [True] and not any(letters[:-1])
+            position += word in wrapper.valued or bundled
+        elif own:
+            own -= 1
+        elif wrapper.script or not (_ASSIGNMENT.match(word) or word in ("{", "!")):
+            break
+        position += 1
+    return words[position:]
+
+
+def _script(shell: Command) -> str:
+    """What a shell is given to run: after -c, or on its standard input."""
+    words = shell.words
+    for position, word in enumerate(words):
+        if word == "--command" or re.fullmatch(r"-[a-z]*c[a-z]*", word):
+            return next((word for word in words[position + 1 :] if not word.startswith("-")), "")
+        is_a_value = position and re.fullmatch(r"[-+][a-z]*[oO]", words[position - 1])
+        if word == "-n" or not (word.startswith(("-", "+")) or is_a_value or shell.program == "su"):
+            return (standard_input(shell.simple) or "") if "-s" in shell.flags else ""
+    return standard_input(shell.simple) or ""
+
+
+def standard_input(simple: Simple) -> str | None:
+    return simple.stdin if simple.stdin is not None or not simple.piped_from else output(simple.piped_from)
+
+
+def output(simple: Simple) -> str | None:
+    """What it prints, where the line itself shows that."""
+    if simple.words[:1] in (["echo"], ["printf"]):
+        words = [word for word in simple.words[1:] if word not in ("-e", "-n", "%s", "%s\\n")]
+        return " ".join(words).replace("\\n", "\n")
+    return simple.stdin if simple.words in (["cat"], ["cat", "-"]) else None
+
+
+def _executed(words: list[str]) -> Iterator[list[str]]:
+    inner: list[str] | None = None
+    for word in [*words, ";"]:
+        if inner is None:
+            inner = [] if word in ("-exec", "-execdir", "-ok", "-okdir") else None
+        elif word in (";", "+"):
+            yield inner
+            inner = None
+        else:
+            inner.append(word)

@@ -1,0 +1,191 @@
+"""A shell line as the simple commands that it would run, with their words unquoted."""
+
+import re
+import threading
+from dataclasses import dataclass, field
+
+import tree_sitter_bash
+from tree_sitter import Language, Node, Parser
+
+from reflection_guard.errors import TooLarge
+from reflection_guard.gates.shell.heredocs import HereDocument, lift, substitutions
+
+MAX_SYNTAX = 8_000_000
+MAX_COMMANDS = 5_000
+MAX_OPERATORS = 50_000
+MAX_PIPES = 1_000
+MAX_DEPTH = 32
+
+_BASH = Language(tree_sitter_bash.language())
+_local = threading.local()  # a parser belongs to the thread that made it
+_PLAIN = re.compile(r"[\w./][\w./@%+:,-]*(?: +[\w./@%+:,=~*-]+)*")
+_KEYWORDS = {"if", "then", "else", "elif", "do", "while", "until", "!", "{", "time", "coproc"}
+_SCOPES = {"subshell", "command_substitution", "process_substitution"}
+_WITHOUT_COMMANDS = {"word", "raw_string", "ansi_c_string", "number", "comment", "simple_expansion"}
+_STRING = re.compile(r"""\\.|'[^']*+'|"(?:[^"\\$`]|\\.|\$(?!\())*+\"""", re.DOTALL)
+_VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)\})")
+_BRACES = re.compile(r"([^{}]*)\{([^{},]*(?:,[^{},]*){1,50})\}([^{}]*)")
+
+
+@dataclass(slots=True)
+class Simple:
+    words: list[str]
+    text: str = ""
+    writes: list[str] = field(default_factory=list)
+    reads: list[str] = field(default_factory=list)
+    stdin: str | None = None
+    piped_from: "Simple | None" = None
+    scope: tuple[int, ...] = ()  # the subshells around it, which a `cd` doesn't outlive
+
+
+def parse(line: str, depth: int = 0) -> list[Simple]:
+    if depth > MAX_DEPTH:
+        raise TooLarge(f"the shell line is nested more than {MAX_DEPTH} levels deep")
+    if len(line) < 2000 and _PLAIN.fullmatch(line) and (words := line.split())[0] not in _KEYWORDS:
+        return [Simple(words, line)]
+    source, documents = lift(line)
+    if len(source) > MAX_SYNTAX:
+        raise TooLarge(f"the shell line has over {MAX_SYNTAX:,} characters outside here-documents")
+    if len(source) > MAX_PIPES:
+        bare = _STRING.sub(" ", source, MAX_OPERATORS + 1)
+        if bare.count("|") > MAX_PIPES:  # the grammar takes quadratic time over a long pipeline
+            raise TooLarge(f"the shell line has over {MAX_PIPES:,} pipes")
+        if sum(map(bare.count, " \n;&|()<>{}[]`$")) > MAX_OPERATORS:
+            raise TooLarge(f"the shell line has over {MAX_OPERATORS:,} words and operators")
+    if not hasattr(_local, "parser"):
+        _local.parser = Parser(_BASH)
+    data = source.encode("utf-8", "replace") + b"\n"
+    return _Walk(data, documents, depth).run(_local.parser.parse(data).root_node)
+
+
+class _Walk:
+    """Commands come out in the order in which they finish, so a substitution precedes its user."""
+
+    def __init__(self, data: bytes, documents: dict[str, HereDocument], depth: int) -> None:
+        self.data, self.documents, self.depth = data, documents, depth
+        self.found: list[Simple] = []
+        self.by_end: dict[int, Simple] = {}
+        self.variables: dict[str, str] = {}
+
+    def run(self, root: Node) -> list[Simple]:
+        stack: list[tuple[Node, tuple[int, ...], bool]] = [(root, (), False)]
+        while stack:
+            node, scope, leaving = stack.pop()
+            kind = node.type
+            if leaving:
+                getattr(self, kind)(node, scope)
+                continue
+            if kind in _SCOPES:
+                scope = (*scope, node.start_byte)
+                if len(scope) + self.depth > MAX_DEPTH:
+                    raise TooLarge(f"the shell line is nested more than {MAX_DEPTH} levels deep")
+                if self.data[node.start_byte] == ord("`") and "\\`" in (text := self.text(node)):
+                    self.nested(re.sub(r"\\([`\\$])", r"\1", text[1:-1]), scope)
+                    continue
+            elif kind in ("command", "redirected_statement", "pipeline", "variable_assignment"):
+                stack.append((node, scope, True))
+            for child in reversed(node.named_children):
+                if child.type not in _WITHOUT_COMMANDS:
+                    stack.append((child, scope, False))
+        return self.found
+
+    def add(self, simple: Simple) -> None:
+        if len(self.found) >= MAX_COMMANDS:
+            raise TooLarge(f"the shell line has over {MAX_COMMANDS:,} commands")
+        self.found.append(simple)
+
+    def nested(self, script: str, scope: tuple[int, ...]) -> None:
+        for simple in parse(script, self.depth + 1):
+            simple.scope = (*scope, -1, *simple.scope)
+            self.add(simple)
+
+    def command(self, node: Node, scope: tuple[int, ...]) -> None:
+        simple = Simple([], self.text(node), scope=scope)
+        end = -1
+        for child in node.named_children:
+            if child.type.endswith("_redirect"):
+                self.redirect(simple, child)
+            elif child.type not in ("variable_assignment", "comment"):
+                words = self.words(child.children[0] if child.type == "command_name" else child)
+                if child.start_byte == end and simple.words and words:  # the grammar split one word
+                    simple.words[-1] += words.pop(0)
+                simple.words += words
+                end = child.end_byte
+        # After `time`, or where the grammar lost its way, a keyword is read as a program's name.
+        while simple.words and simple.words[0] in _KEYWORDS and simple.words[0] != "time":
+            del simple.words[0]
+        self.add(simple)
+        self.by_end[node.end_byte] = simple
+
+    def redirected_statement(self, node: Node, scope: tuple[int, ...]) -> None:
+        # The grammar hangs a redirection on the whole list; the shell, on its last command.
+        body = node.child_by_field_name("body")
+        simple = self.by_end.get(body.end_byte) if body else None
+        if simple is None:
+            self.add(simple := Simple([], scope=scope))
+        simple.text += self.data[body.end_byte if body else node.start_byte : node.end_byte].decode()
+        for child in node.named_children:
+            if child.type.endswith("_redirect"):
+                self.redirect(simple, child)
+        self.by_end[node.end_byte] = simple
+
+    def pipeline(self, node: Node, scope: tuple[int, ...]) -> None:
+        previous = None
+        for child in node.named_children:
+            simple = self.by_end.get(child.end_byte)
+            if simple is not None and simple is not previous:
+                simple.piped_from = previous
+            previous = simple
+
+    def variable_assignment(self, node: Node, scope: tuple[int, ...]) -> None:
+        name, value = node.child_by_field_name("name"), node.child_by_field_name("value")
+        if name and value and value.end_byte - value.start_byte < 500:
+            self.variables[self.text(name)] = self.word(value)[:500]
+
+    def redirect(self, simple: Simple, node: Node) -> None:
+        if node.type == "herestring_redirect":
+            simple.stdin = self.word(node.named_children[-1]) if node.named_children else ""
+            return
+        targets = [self.word(child) for child in node.children_by_field_name("destination")]
+        operator = next((child.type for child in node.children if not child.is_named), "")
+        if not targets:
+            return
+        simple.words += targets[1:]  # `git push >log -f`
+        if document := self.documents.get(targets[0]):
+            simple.stdin = document.body
+            for script in substitutions(document.body) if document.expands else ():
+                self.nested(script, simple.scope)
+        elif operator == "<":
+            simple.reads.append(targets[0])
+        elif ">" in operator and not (operator == ">&" and targets[0].rstrip("-").isdigit()):
+            simple.writes.append(targets[0])
+
+    def text(self, node: Node) -> str:
+        return self.data[node.start_byte : node.end_byte].decode("utf-8", "replace")
+
+    def words(self, node: Node) -> list[str]:
+        word, kind = self.word(node), node.type
+        if kind in ("simple_expansion", "expansion"):
+            return word.split()
+        if kind == "concatenation" and len(word) < 500 and (braces := _BRACES.fullmatch(word)):
+            return [braces[1] + choice + braces[3] for choice in braces[2].split(",")]
+        return [word]
+
+    def word(self, node: Node) -> str:
+        kind, text = node.type, self.text(node)
+        if kind == "word":
+            return re.sub(r"\\(.)", r"\1", text) if "\\" in text else text
+        if kind == "raw_string":
+            return text[1:-1]
+        if kind == "ansi_c_string":
+            return re.sub(r"\\(.)", lambda m: {"n": "\n", "t": "\t"}.get(m[1], m[1]), text[2:-1])
+        if kind == "string":
+            return re.sub(r'\\(["\\$`])', r"\1", self.expand(text[1:-1]))
+        if kind == "concatenation":
+            return "".join(self.word(child) for child in node.children)
+        return self.expand(text) if kind in ("simple_expansion", "expansion") else text
+
+    def expand(self, text: str) -> str:
+        if not self.variables or len(text) > 2000:
+            return text
+        return _VARIABLE.sub(lambda m: self.variables.get(m[1] or m[2], m[0]), text)

@@ -1,0 +1,149 @@
+"""Claude Code's transcripts: ~/.claude/projects/*/*.jsonl."""
+
+import re
+
+from reflection_guard.hosts.conversation import Conversation, Entry, parts_of, text_of
+from reflection_guard.records import Exchange
+
+_INJECTED = re.compile(
+    r"<(system-reminder|command-[\w-]+|local-command-[\w-]+|bash-[\w-]+|ide_\w+|task-notification|"
+    r"user-prompt-submit-hook|teammate-message|channel)\b.*?(?:</\1>|\Z)|\[Request interrupted by user[^\]]{0,40}\]",
+    re.DOTALL,
+)
+_WRAPPER = re.compile(r"<(system[-_]instructions?)>.*?</\1>|\[Image(?::? source: [^\]\n]{1,500}| #\d+)\]", re.DOTALL)
+# Claude Code adds sentences of its own after these, so nothing that follows is the user's.
+_DELIVERED = re.compile(
+    r"^[ \t]*<(?:task-notification|(?:teammate|cross-session|agent|peer)-message|channel|scheduled-task|tick)[\s>]",
+    re.MULTILINE,
+)
+_FROM_A_SCRIPT = re.compile(r'\{"task_id":|-{3} [A-Z ]{4,40} -{3}\n')
+_NOT_TYPED = (
+    "This session is being continued from",
+    "Caveat: The messages below",
+    "Stop hook feedback:",
+    "Write a gate: a TOML",
+    "Implement the following plan:",
+    "Another Claude session sent a message",
+    "A peer session sent a message",
+    "The coordinator sent a message",
+    "A background agent completed a task",
+    "[SYSTEM NOTIFICATION",
+    "Read the output file to retrieve the result:",
+    "Full transcript available at:",
+    "Base directory for this skill:",
+    "Continue from where you left off.",
+    "Resume the paused workflow by calling",
+    "Operation stopped by hook:",
+    "Unknown command: /",
+    "Unknown skill:",
+    "Tool loaded.",
+)
+_REFUSAL = "The user doesn't want to proceed with this tool use."
+_COMMAND = re.compile(r"/[\w:-]+(?:\s|\Z)")
+
+
+def recognises(entry: Entry) -> bool:
+    kind = entry.get("type")
+    holds = "attachment" if kind == "attachment" else "message"
+    return kind == "queue-operation" or (
+        kind in ("user", "assistant", "attachment") and isinstance(entry.get(holds), dict)
+    )
+
+
+def owners_words(text: str) -> str:
+    """What a person typed of a prompt, told by its text alone."""
+    text = _WRAPPER.sub("", _INJECTED.sub("", _DELIVERED.split(text, maxsplit=1)[0])).strip()
+    return "" if text.startswith(_NOT_TYPED) or _FROM_A_SCRIPT.match(text) else text
+
+
+def identifying_words(text: str) -> str:
+    """The text that goes into an exchange's id. Were it to change, `learn` would count old history again."""
+    return "" if text.lstrip().startswith(_NOT_TYPED[:4]) else _INJECTED.sub("", text).strip()
+
+
+def unheard(entries: list[Entry]) -> list[tuple[str, str]]:
+    """A lasting key and the words of each reason for refusing a tool call, for which no hook fires.
+
+    A message typed while the assistant works is not among them: it fires `UserPromptSubmit`.
+    """
+    return [
+        (str(result.get("tool_use_id") or entry.get("uuid") or entry.get("timestamp")), words)
+        for entry in entries
+        if isinstance(entry, dict) and recognises(entry) and entry["type"] == "user"
+        if not entry.get("isSidechain") and _is_typed(entry)
+        for result in parts_of(entry["message"].get("content"), "tool_result")
+        if (words := owners_words(_reason(result)))
+    ]
+
+
+def read(entry: Entry, talk: Conversation) -> list[Exchange]:
+    kind = entry["type"]
+    if entry.get("isSidechain"):
+        talk.not_the_owner("sub-agents' messages")
+        return []
+    talk.session, talk.project = str(entry.get("sessionId") or talk.session), talk.project or entry.get("cwd")
+    if kind == "queue-operation":
+        _queue(entry, talk)
+        return []
+    if kind == "attachment":
+        return _attachment(entry, talk)
+    if kind == "user":
+        return _user(entry, talk)
+    exchanges, content = talk.release(), entry["message"].get("content")
+    talk.assistant(text_of(content))
+    for use in parts_of(content, "tool_use"):
+        talk.tool(use.get("name"), use.get("input"))
+    return exchanges
+
+
+def _is_typed(entry: Entry) -> bool:
+    origin = entry.get("origin")
+    flags = ("isMeta", "isCompactSummary", "isVisibleInTranscriptOnly", "planContent")
+    kind = origin.get("kind", "human") if isinstance(origin, dict) else "human"
+    return kind == "human" and not any(map(entry.get, flags))
+
+
+def _reason(result: Entry) -> str:
+    """Only an error result that begins this way is the user's refusal; a tool may print the same words."""
+    text = text_of(result.get("content"))
+    if not (result.get("is_error") and text.startswith(_REFUSAL)):
+        return ""
+    return text.partition("the user said:")[2].partition("\n\nNote: The user's next")[0]
+
+
+def _user(entry: Entry, talk: Conversation) -> list[Exchange]:
+    content = entry["message"].get("content")
+    results = parts_of(content, "tool_result")
+    texts = [text_of(content), *map(_reason, results)]
+    words = "\n".join(filter(None, map(owners_words, texts)))
+    talk.unqueue(words)
+    if not _is_typed(entry) or (results and not words):
+        talk.not_the_owner("tool results" if results else "summaries and injected messages")
+        return []
+    known_by = "\n".join(filter(None, map(identifying_words, texts)))
+    return talk.user(words, entry.get("uuid"), entry.get("timestamp"), known_by=known_by)
+
+
+def _attachment(entry: Entry, talk: Conversation) -> list[Exchange]:
+    attachment = entry["attachment"]
+    if attachment.get("type") != "queued_command":
+        return []
+    talk.unqueue(words := owners_words(text_of(attachment.get("prompt"))))
+    if attachment.get("commandMode", "prompt") != "prompt" or not (_is_typed(attachment) and _is_typed(entry)):
+        talk.not_the_owner("summaries and injected messages")
+        return []
+    return talk.user(words, entry.get("uuid"), entry.get("timestamp"))
+
+
+def _queue(entry: Entry, talk: Conversation) -> None:
+    """In older logs, a message that is taken into a running turn leaves no other trace than `remove`."""
+    operation, words = entry.get("operation"), owners_words(text_of(entry.get("content")))
+    if operation == "enqueue":
+        talk.queued.append(("" if _COMMAND.match(words) else words, entry.get("timestamp")))
+    elif operation == "popAll":  # taken back, to be edited
+        talk.queued.clear()
+    elif operation in ("remove", "dequeue") and talk.queued:
+        place = next((n for n, (text, _) in enumerate(talk.queued) if entry.get("content") and text == words), 0)
+        message = talk.queued.pop(place)
+        if operation == "remove":
+            talk.absorbed.append(message)

@@ -1,0 +1,75 @@
+"""Codex's sessions: ~/.codex/sessions/**/rollout-*.jsonl."""
+
+import json
+import re
+
+from reflection_guard.hosts.conversation import Conversation, Entry, text_of
+from reflection_guard.records import Exchange
+from reflection_guard.text.dates import parse_time
+
+_INJECTED = re.compile(r"\s*(?:<[a-z_ ]+>|# AGENTS\.md instructions|Another language model started to solve)")
+_ALL_TAGGED = re.compile(r"\s*</?[a-z_]+\b.*>\s*", re.DOTALL)
+_CONTEXT = ("# Context from my IDE setup", "# Files mentioned by the user", "# Review findings", "# Selected text")
+_REQUEST = re.compile(r"## My request(?: for Codex)?:")
+_CALLS = ("function_call", "custom_tool_call", "local_shell_call")
+_COMMAND_IN_CODE = re.compile(r"""\b(?:cmd|command)["']?\s*:\s*(["'`])((?:\\.|(?!\1)[^\\])*)\1""", re.DOTALL)
+_COPYING_PAUSE = 1.0  # seconds
+
+
+def recognises(entry: Entry) -> bool:
+    kinds = ("session_meta", "response_item", "event_msg", "turn_context", "compacted")
+    return (entry.get("type") in kinds and isinstance(entry.get("payload"), dict)) or entry.get("type") in _CALLS
+
+
+def read(entry: Entry, talk: Conversation) -> list[Exchange]:
+    kind, item = entry["type"], entry.get("payload", entry)
+    copied = _is_copied(entry, talk)
+    if kind == "session_meta" and not copied:
+        talk.session, talk.project, talk.asked = str(item.get("id") or ""), item.get("cwd"), ""
+        talk.skip = "sub-agents' messages" if "subagent" in str(item.get("source")).lower() else ""
+        if (item.get("forked_from_id") or talk.skip) and entry.get("timestamp"):
+            talk.copying_until = parse_time(entry["timestamp"]) + _COPYING_PAUSE
+    elif item.get("type") in _CALLS:
+        _call(item, talk)
+    elif kind == "response_item" and item.get("role") == "assistant":
+        talk.assistant(text_of(item.get("content")))
+    elif kind == "response_item" and item.get("role") == "user":  # an event_msg only repeats it
+        content = item.get("content")
+        texts = [text_of([part]) for part in content] if isinstance(content, list) else [text_of(content)]
+        texts = [text for text in texts if not _INJECTED.match(text)]
+        known_by = "\n".join(text.rpartition("## My request for Codex:")[2] for text in texts)
+        exchanges = talk.user("\n".join(map(_typed, texts)), time=entry.get("timestamp"), known_by=known_by)
+        if not copied:
+            return exchanges
+        talk.not_the_owner("messages copied from another session")
+    elif str(item.get("type")).endswith("_output"):
+        talk.not_the_owner("tool results")
+    return []
+
+
+def _is_copied(entry: Entry, talk: Conversation) -> bool:
+    """A fork begins with its parent's entries, written in one burst and stamped with the time of writing."""
+    if talk.copying_until and entry.get("timestamp"):
+        moment = parse_time(entry["timestamp"])
+        talk.copying_until = max(talk.copying_until, moment + _COPYING_PAUSE) if moment < talk.copying_until else 0
+    return bool(talk.copying_until)
+
+
+def _typed(text: str) -> str:
+    request = _REQUEST.split(text)[-1]
+    return "" if request.lstrip().startswith(_CONTEXT) or _ALL_TAGGED.fullmatch(request) else request
+
+
+def _call(item: Entry, talk: Conversation) -> None:
+    """In code mode, `exec` holds JavaScript that calls the shell."""
+    name, given = item.get("name", "shell"), item.get("arguments") or item.get("input") or item.get("action")
+    in_code = item["type"] == "custom_tool_call" and name == "exec" and isinstance(given, str)
+    literals = _COMMAND_IN_CODE.findall(str(given)) if in_code else []
+    for _, literal in literals:
+        talk.tool("shell", {"command": re.sub(r"(?s)\\(u[0-9a-fA-F]{4}|.)", _unescaped, literal)})
+    if not literals:
+        talk.tool(name, given)
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    return str(json.loads(f'"{escape[0]}"')) if len(escape[1]) > 1 or escape[1] in "nrt" else escape[1]

@@ -1,0 +1,124 @@
+"""Pairs each of the user's messages with what the assistant said and did before it."""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from reflection_guard.gates.trail import MAX_TURN_CALLS, shorten
+from reflection_guard.hosts.tools import ToolForm
+from reflection_guard.records import Exchange, ToolCall
+from reflection_guard.text.clean import storable, storable_json
+from reflection_guard.text.dates import parse_time
+from reflection_guard.text.own_words import own_words
+from reflection_guard.text.redact import redact_ends
+
+Entry = dict[str, Any]
+LOGGED = "file:log:"  # starts the id of an exchange from a host's log, which a shim may have brought already
+_MOST_ASKED = 1000
+
+
+@dataclass
+class Reading:
+    """What is known about one file as it is read."""
+
+    default_time: float
+    skipped: Counter[str] = field(default_factory=Counter)
+    problems: list[str] = field(default_factory=list)
+    format: str = ""
+    done: float = 0.0  # the share of the file that has been read
+    _repeats: Counter[int] = field(default_factory=Counter)
+
+    def identify(self, *parts: object, unique: bool) -> str:
+        """The same whenever the file is read. With no id or time, equal exchanges differ by their order."""
+        digest = hashlib.sha256(json.dumps(parts, default=str).encode()).hexdigest()[:28]
+        if unique:
+            return digest
+        self._repeats[key := int(digest[:15], 16)] += 1
+        return f"{digest}:{self._repeats[key]}"
+
+
+@dataclass
+class Conversation:
+    reading: Reading
+    session: str = ""
+    project: str | None = None
+    skip: str = ""  # why nothing in it teaches, if so
+    said: str = ""
+    tools: list[ToolCall] = field(default_factory=list)
+    asked: str = ""
+    forms: Mapping[str, ToolForm] = field(default_factory=dict)  # those of the host whose log this is
+    # Words and times of messages typed while the assistant worked: those that wait, and those that it took in.
+    queued: list[tuple[str, object]] = field(default_factory=list)
+    absorbed: list[tuple[str, object]] = field(default_factory=list)
+    copying_until: float = 0.0  # in a fork, entries up to this time are its parent's
+
+    def assistant(self, text: str) -> None:
+        if text.strip():
+            self.said = f"{self.said}\n\n{text}".strip()[-12_000:]
+
+    def tool(self, name: object, args: Any) -> None:
+        if isinstance(args, str):
+            with suppress(ValueError, RecursionError):
+                args = json.loads(args)
+        tool, args = storable(str(name))[:200], args if isinstance(args, dict) else {"input": args}
+        tool, args = (self.forms[tool](args) if tool in self.forms else None) or (tool, args)
+        self.tools = [*self.tools[1 - MAX_TURN_CALLS :], ToolCall(tool=tool, args=storable_json(shorten(args)))]
+
+    def not_the_owner(self, what: str) -> None:
+        self.reading.skipped[what] += 1
+
+    def unqueue(self, words: str) -> None:
+        """The log has an entry of its own for these words, so the queue's copy must not count too."""
+        if words:
+            self.absorbed = [message for message in self.absorbed if message[0] != words]
+            # A place in the queue stays, since `remove` and `dequeue` go by order.
+            self.queued = [("" if text == words else text, time) for text, time in self.queued]
+
+    def release(self, *, at_the_end: bool = False) -> list[Exchange]:
+        """The exchanges of queued messages that the log has nowhere else."""
+        messages, self.absorbed = self.absorbed + (self.queued if at_the_end else []), []
+        return [exchange for words, time in messages if words for exchange in self.user(words, time=time)]
+
+    def user(self, text: str, key: object = None, time: object = None, known_by: str = "") -> list[Exchange]:
+        """`known_by` is the text that earlier releases made the id from."""
+        if self.skip or not text.strip():
+            self.not_the_owner(self.skip or "messages with none of the user's words")
+            if known_by.strip() and not (key or time):
+                self.said, self.tools = "", []  # the next id depends on it
+            return []
+        moment, known_by = parse_time(time) if time else None, known_by or text
+        # A resumed session copies its messages into a new file, with their ids but not the session's.
+        identity = (key, moment, known_by) if key or moment else (self.session, self.said, known_by)
+        exchange = Exchange(
+            id=LOGGED + self.reading.identify(*identity, unique=bool(key or moment)),
+            session=storable(self.session)[:500],
+            time=moment or self.reading.default_time,
+            project=self.project and storable(self.project)[:2000],
+            user=storable(text.strip()),
+            assistant=storable(self.said),
+            tools=self.tools,
+            asked=self.asked,
+        )
+        self.said, self.tools, self.asked = "", [], redact_ends(own_words(exchange.user), _MOST_ASKED)
+        return [exchange]
+
+
+def text_of(content: Any) -> str:
+    """Of a message's content: a string, or a list of strings and text parts."""
+    if not isinstance(content, list):
+        return content if isinstance(content, str) else ""
+    kinds = (None, "text", "input_text", "output_text")
+    texts = [part.get("text") if isinstance(part, dict) and part.get("type") in kinds else part for part in content]
+    return "\n".join(text for text in texts if isinstance(text, str))
+
+
+def parts_of(content: Any, *kinds: str) -> list[Entry]:
+    return (
+        [part for part in content if isinstance(part, dict) and part.get("type") in kinds]
+        if isinstance(content, list)
+        else []
+    )

@@ -1,0 +1,1 @@
+"""What the hosts share that start a process for each hook."""

@@ -1,0 +1,67 @@
+"""Between a host's hooks and our calls. This is the JSON that most hosts speak; each overrides what differs."""
+
+import json
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from reflection_guard.records import Exchange, Record, ReplyAnswer, ToolAnswer
+
+Moment = Literal["start", "turn", "tool", "reply", "end"]
+
+
+class Hook(Record):
+    hook_event_name: str
+    session_id: str
+    cwd: str | None = None
+    transcript_path: str | None = None
+    agent_id: str | None = None
+    source: str = ""
+    prompt: str = ""
+    tool_name: str = ""
+    tool_input: dict[str, Any] = {}
+    stop_hook_active: bool = False
+    last_assistant_message: str | None = None
+
+
+class Dialect:
+    events: Mapping[str, Moment] = {
+        "SessionStart": "start",
+        "UserPromptSubmit": "turn",
+        "PreToolUse": "tool",
+        "Stop": "reply",
+        "SessionEnd": "end",
+    }
+
+    def said(self, hook: Hook) -> str | None:
+        """What the assistant has written in this turn, if the host lets us know."""
+        return None
+
+    def reply(self, hook: Hook) -> str:
+        return hook.last_assistant_message if hook.last_assistant_message is not None else self.said(hook) or ""
+
+    def unheard(self, hook: Hook, now: float) -> list[Exchange]:
+        """What the owner said that fired no hook."""
+        return []
+
+    def context_output(self, hook: Hook, context: str, notice: str) -> str:
+        output: dict[str, Any] = {"systemMessage": f"{notice} Run `reflection-guard proposals`."} if notice else {}
+        if context:
+            output["hookSpecificOutput"] = {"hookEventName": hook.hook_event_name, "additionalContext": context}
+        return json.dumps(output) if output else ""
+
+    def tool_output(self, hook: Hook, answer: ToolAnswer) -> str:
+        """For "allow" we say nothing: the host's own "allow" would skip the owner's permission rules."""
+        if answer.action == "allow":
+            return ""
+        decision = {
+            "permissionDecision": "deny" if answer.action == "block" else "ask",
+            "permissionDecisionReason": answer.reason,
+        }
+        return json.dumps({"hookSpecificOutput": {"hookEventName": hook.hook_event_name} | decision})
+
+    def reply_output(self, hook: Hook, answer: ReplyAnswer) -> str:
+        """A hook can't change the reply, so a rewrite becomes a request to revise."""
+        if answer.action == "allow" or hook.stop_hook_active:
+            return ""
+        reason = f"{answer.reason} Give your reply again with that put right."
+        return json.dumps({"decision": "block", "reason": reason})

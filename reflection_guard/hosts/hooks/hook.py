@@ -1,0 +1,32 @@
+# Runs for every hook, so it imports only what is built in and passes bytes along.
+import _socket
+import posix
+import sys
+
+path, host, body = sys.argv[1], sys.argv[2], sys.stdin.buffer.read()
+if b"REFLECTION_GUARD_BUILDING" not in posix.environ:
+    turn = posix.urandom(12).hex()
+    project = posix.environ.get(b"CLAUDE_PROJECT_DIR", b"").hex()
+    head = f"POST /v1/{host}?id={turn}&project={project} HTTP/1.0\r\nContent-Length: {len(body)}\r\n\r\n"
+    answer = b""
+    try:
+        if posix.stat(path.rpartition("/")[0]).st_uid == posix.getuid():
+            channel = _socket.socket(_socket.AF_UNIX)
+            channel.settimeout(0.2 + len(body) / 1e7)
+            channel.connect(path)
+            channel.sendall(head.encode() + body)
+            while part := channel.recv(65536):
+                answer += part
+                if wait := answer.partition(b"X-Wait-Ms: ")[2].partition(b"\r")[0]:
+                    channel.settimeout(0.2 + int(wait) / 1000)
+    except (OSError, ValueError):
+        pass
+    if answer[9:12] == b"200":
+        posix.write(1, answer.partition(b"\r\n\r\n")[2])
+    else:
+        try:
+            sys.path.insert(0, __file__.rpartition("/")[0])
+            __import__("fallback").without_the_daemon(host, body, turn, answer)
+        except Exception:  # never break the assistant
+            pass
+posix._exit(0)

@@ -1,0 +1,105 @@
+"""Merges our hooks into a host's JSON settings, and takes only them out again."""
+
+import json
+import shlex
+import sys
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from reflection_guard.errors import GuardError
+from reflection_guard.hosts import shims
+from reflection_guard.hosts.host import Check
+from reflection_guard.text.files import read_text, rewrite
+
+if TYPE_CHECKING:
+    from reflection_guard.settings import Settings
+    from reflection_guard.workspace import Workspace
+
+_HERE = Path(__file__).parent
+_MARK = f"{shims.ID}/hook.py"
+
+
+@dataclass(frozen=True)
+class HookInstaller:
+    name: str
+    title: str
+    file: Callable[[], Path]  # the host's settings; our folder goes beside them
+    events: Collection[str]
+    timeout: int = 20
+
+    def folder(self) -> Path:
+        return self.file().with_name(shims.ID)
+
+    def _read(self) -> dict[str, Any]:
+        file = self.file()
+        try:
+            settings = json.loads((read_text(file).strip() if file.exists() else "") or "{}")
+        except ValueError as error:
+            raise GuardError(
+                f"{file} is not valid JSON ({error}). Mend it and try again; nothing was changed."
+            ) from error
+        hooks = settings.get("hooks", {}) if isinstance(settings, dict) else None
+        if not isinstance(hooks, dict) or not all(isinstance(hooks.get(event, []), list) for event in self.events):
+            raise GuardError(f"{file} doesn't have the shape of {self.title}'s settings. Nothing was changed.")
+        return dict(settings)
+
+    def _write(self, settings: dict[str, Any]) -> None:
+        rewrite(self.file(), json.dumps(settings, indent=2, ensure_ascii=False) + "\n")
+
+    def install(self, workspace: "Workspace", settings: "Settings") -> list[str]:
+        theirs = _without_ours(self._read(), self.events)
+        sources = (_HERE / "hook.py", _HERE / "fallback.py", _HERE.parent / "link.py")
+        shims.place(self.folder(), {file.name: read_text(file) for file in sources}, workspace, settings)
+        script = str(self.folder() / "hook.py")
+        command = shlex.join([sys.executable, "-I", "-S", script, str(workspace.socket), self.name])
+        for event in self.events:
+            # Exit code 2 would block the owner's prompt or tool, and Python gives it if the script is gone.
+            hook = {"type": "command", "command": f"{command} || true", "timeout": self.timeout}
+            theirs.setdefault("hooks", {}).setdefault(event, []).append({"hooks": [hook]})
+        self._write(theirs)
+        return [
+            f"Put the hook in {self.folder()}",
+            f"Added it to {self.file()} for {', '.join(self.events)}",
+            f"It takes effect in {self.title}'s next session.",
+        ]
+
+    def uninstall(self) -> list[str]:
+        settings, changes = self._read(), []
+        if (theirs := _without_ours(settings, self.events)) != settings:
+            self._write(theirs)
+            changes.append(f"Took our hooks out of {self.file()}")
+        return changes + shims.remove(self.folder())
+
+    def check(self) -> list[Check]:
+        settings = self._read()
+        if settings.get("disableAllHooks"):
+            return [Check(False, f"{self.title}: disableAllHooks is set in {self.file()}.")]
+        if missing := [event for event in self.events if _MARK not in json.dumps(settings.get("hooks", {}).get(event))]:
+            return [Check(False, f"{self.title}: no hook for {', '.join(missing)}. Run `install {self.name}` again.")]
+        return [Check(True, f"{self.title}: the hooks are in its settings.")]
+
+
+def _is_ours(hook: Any) -> bool:
+    return isinstance(hook, dict) and _MARK in str(hook.get("command"))
+
+
+def _without_ours(settings: dict[str, Any], events: Collection[str]) -> dict[str, Any]:
+    hooks = dict(settings.get("hooks", {}))
+    for event in events:
+        groups = []
+        for group in hooks.get(event, []):
+            listed = group.get("hooks") if isinstance(group, dict) else None
+            if not (isinstance(listed, list) and any(map(_is_ours, listed))):
+                groups.append(group)
+            elif theirs := [hook for hook in listed if not _is_ours(hook)]:
+                groups.append(group | {"hooks": theirs})
+        if groups:
+            hooks[event] = groups
+        elif hooks.get(event):
+            del hooks[event]
+    emptied = not hooks and settings.get("hooks")
+    return {
+        key: hooks if key == "hooks" else value for key, value in settings.items() if not (key == "hooks" and emptied)
+    }

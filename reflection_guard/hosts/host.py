@@ -1,0 +1,90 @@
+"""What a host's descriptor holds. Live hooks, `learn`, `install`, `doctor` and the docs all read it."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+from reflection_guard.hosts.tools import ToolForm
+
+if TYPE_CHECKING:
+    from reflection_guard.hosts.conversation import Conversation, Entry
+    from reflection_guard.hosts.hooks.dialect import Dialect
+    from reflection_guard.llm.host import Lender
+    from reflection_guard.records import Exchange
+    from reflection_guard.settings import Settings
+    from reflection_guard.workspace import Workspace
+
+
+class Check(NamedTuple):
+    ok: bool
+    text: str
+
+
+class Installer(Protocol):
+    """Installing and uninstalling return what they changed."""
+
+    def folder(self) -> Path: ...
+    def install(self, workspace: "Workspace", settings: "Settings") -> list[str]: ...
+    def uninstall(self) -> list[str]: ...
+    def check(self) -> list[Check]: ...
+
+
+class OneShot(Protocol):
+    """A host whose program answers one request at a time, on the owner's login, once they have agreed."""
+
+    def terms(self, settings: "Settings") -> str: ...
+    def agreed(self) -> bool | None: ...
+    def answer(self, *, lends: bool) -> None: ...
+    def forget_the_answer(self) -> None: ...
+    def check(self) -> Check: ...
+    def model(self, settings: "Settings") -> "Lender": ...
+
+
+class StoredSession(NamedTuple):
+    key: str
+    automated: bool
+    done: float  # the share of the file that comes before it
+    entries: "Iterator[Entry]"
+
+
+@dataclass(frozen=True)
+class Transcripts:
+    recognises: "Callable[[Entry], bool]"
+    read: "Callable[[Entry, Conversation], list[Exchange]]"
+    database: Callable[[Path], Iterator[StoredSession]] | None = None  # for a host that keeps them in SQLite
+
+
+@dataclass(frozen=True)
+class Abilities:
+    """What works in a host, in words. Each field is a row of the table in docs/hosts.md."""
+
+    tested_with: str = field(metadata={"row": "Tested with"})
+    learns: str = field(default="yes", metadata={"row": "Learns, and shows lessons"})
+    tool_gates: str = field(default="yes", metadata={"row": "Tool gates: block and ask"})
+    revise: str = field(default="no", metadata={"row": "Reply gates: revise"})
+    rewrite: str = field(default="no", metadata={"row": "Reply gates: rewrite"})
+    critic: str = field(default="no", metadata={"row": "Critic for replies"})
+    lends: str = field(default="no", metadata={"row": "Lends its model"})
+    project: str = field(default="the working folder", metadata={"row": "A project is"})
+    chat: str = field(default="no", metadata={"row": "Decide in the chat"})
+
+
+@dataclass(frozen=True)
+class Host:
+    name: str
+    title: str
+    tools: Mapping[str, ToolForm] = field(default_factory=dict)  # its tools that have a common name
+    owners_words: Callable[[str], str] = str.strip  # a prompt without the text that the host injects
+    abilities: Abilities | None = None
+    installer: Installer | None = None
+    dialect: "Dialect | None" = None  # for a host that starts a process for each hook
+    one_shot: OneShot | None = None
+    shim_lends: bool = False  # its shim brings the daemon's requests to its model
+    transcripts: Transcripts | None = None
+    # The workspace that the first install should choose. It is told whether this is the host being installed.
+    workspace: "Callable[[bool], Workspace | None] | None" = None
+
+    def common_form(self, tool: str, args: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+        form = self.tools.get(tool)
+        return (form(args) if form else None) or (tool, args)

@@ -1,0 +1,60 @@
+"""Installing into any host, and taking ourselves out again."""
+
+from collections.abc import Callable
+
+from reflection_guard import hosts
+from reflection_guard.errors import GuardError
+from reflection_guard.hosts.host import Host
+from reflection_guard.hosts.shims import link_of
+from reflection_guard.llm import providers
+from reflection_guard.llm.models import chosen
+from reflection_guard.settings import Settings
+from reflection_guard.workspace import Workspace, find_workspace, installed_workspace
+
+
+def installed() -> list[Host]:
+    return [host for host in hosts.every() if host.installer and host.installer.folder().exists()]
+
+
+def first_workspace(host: Host) -> Workspace | None:
+    """A host's own workspace, if there is no data anywhere yet."""
+    if installed_workspace() or find_workspace().database.exists():
+        return None
+    offers = (other.workspace(other is host) for other in hosts.every() if other.workspace)
+    return next(filter(None, offers), None)
+
+
+def is_in_use(workspace: Workspace) -> bool:
+    return any(link_of(one.folder()).get("workspace") == str(workspace.root) for one in hosts.installers().values())
+
+
+def judge_and_cost(settings: Settings) -> str:
+    lent = any(host.shim_lends or (host.one_shot and host.one_shot.agreed()) for host in installed())
+    first = next((name for name in chosen(settings) if name != "host" or lent), None)
+    if first is None:
+        return "Judge: local. Nothing leaves this machine, and no tokens are spent."
+    if first != "host":
+        return f"Judge: {providers.named(first).terms(settings)}"
+    return (
+        "Judge: each host's own model, where it lends one. Your turns go to it in batches, with secrets redacted, and "
+        f"spend the tokens of the host's account, in at most {settings.host_calls_per_day} calls a day. "
+        'Set judge = "local" to spend none.'
+    )
+
+
+def settle_lending(host: Host, settings: Settings, lend: bool | None, ask: Callable[[str], bool | None]) -> list[str]:
+    """An earlier answer stands, unless `lend` gives another. `ask` returns None if nobody is there to answer."""
+    if not host.one_shot:
+        return []
+    terms = host.one_shot.terms(settings)
+    lend = host.one_shot.agreed() if lend is None else lend
+    if lend is None and "host" in chosen(settings):
+        lend = ask(f"{terms}\nLend it?")
+    try:
+        if lend is not None:
+            host.one_shot.answer(lends=lend)
+    except GuardError as error:
+        return [f"THE MODEL IS NOT LENT: {error}"]
+    if lend:
+        return [f"{terms} It lends its model now; `install {host.name} --no-lend` ends that."]
+    return [f"{terms} It is not lent: `install {host.name} --lend` agrees to that."]

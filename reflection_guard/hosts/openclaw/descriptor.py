@@ -1,0 +1,47 @@
+"""OpenClaw."""
+
+from reflection_guard.hosts import tools
+from reflection_guard.hosts.host import Abilities, Host, Transcripts
+from reflection_guard.hosts.openclaw import database, installer, transcripts
+from reflection_guard.workspace import Workspace, openclaw_state
+
+
+def _exec(args: tools.Args) -> tools.Common:
+    return None if args.get("toolKind") == "code_mode_exec" else tools.shell(args)  # that is JavaScript
+
+
+def _patch(args: tools.Args) -> tools.Common:
+    return "write", {"paths": args.get("derivedPaths"), "text": args.get("input") or args.get("patch") or ""}
+
+
+def _workspace(is_being_installed: bool) -> Workspace | None:
+    return installer.default_workspace() if is_being_installed or openclaw_state().is_dir() else None
+
+
+HOST = Host(
+    name="openclaw",
+    title="OpenClaw",
+    tools={
+        "exec": _exec,
+        "bash": _exec,
+        "write": tools.write,
+        "edit": tools.write,
+        "apply_patch": _patch,
+        "read": tools.read,
+        "sessions_spawn": lambda args: ("spawn", {"task": ""} | args),
+        "message": lambda args: tools.message(args) or ("message_action", args),
+    },
+    abilities=Abilities(
+        tested_with="2026.9.6",
+        revise="twice at most; not after the turn has had side effects",
+        rewrite="in chat channels; a revision in the web chat and over HTTP",
+        critic="yes",
+        lends="yes",
+        project="each agent but the default one",
+        chat="`/reflection`",
+    ),
+    installer=installer,
+    shim_lends=True,
+    transcripts=Transcripts(transcripts.recognises, transcripts.read, database.sessions),
+    workspace=_workspace,
+)

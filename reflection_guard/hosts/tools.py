@@ -1,0 +1,48 @@
+"""Ways to put a host's tool call under a common name. One that doesn't fit returns None, and keeps its own."""
+
+from collections.abc import Callable
+from typing import Any
+
+Args = dict[str, Any]
+Common = tuple[str, Args] | None
+ToolForm = Callable[[Args], Common]
+
+
+def _first(args: Args, *keys: str) -> Any:
+    return next((args[key] for key in keys if args.get(key)), None)
+
+
+def _path(args: Args) -> Any:
+    return _first(args, "file_path", "path", "notebook_path")
+
+
+def shell(args: Args) -> Common:
+    command, folder = _first(args, "command", "cmd"), _first(args, "workdir", "cwd")
+    if not isinstance(command, str | list):
+        return None
+    wrapped = isinstance(command, list) and len(command) == 3 and command[1] in ("-lc", "-c")
+    return "shell", {"command": command[2] if wrapped else command} | ({"cwd": folder} if folder else {})
+
+
+def write(args: Args) -> Common:
+    edits = [
+        edit
+        for edit in (args, *(args["edits"] if isinstance(args.get("edits"), list) else []))
+        if isinstance(edit, dict)
+    ]
+    keys = ("content", "new_string", "new_source", "newText", "text")
+    texts = [edit[key] for edit in edits for key in keys if isinstance(edit.get(key), str)]
+    return ("write", {"path": _path(args), "text": "\n".join(texts)}) if _path(args) else None
+
+
+def read(args: Args) -> Common:
+    return ("read", {"path": _path(args)}) if _path(args) else None
+
+
+def spawn(*keys: str) -> ToolForm:
+    return lambda args: ("spawn", {"task": str(_first(args, *keys) or "")})
+
+
+def message(args: Args) -> Common:
+    text = _first(args, "message", "text")
+    return ("message", {"text": text, "to": _first(args, "target", "to") or ""}) if isinstance(text, str) else None

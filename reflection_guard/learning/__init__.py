@@ -1,1 +1,0 @@
-"""From an exchange to a lesson: classify, match, triage, and the hot list."""

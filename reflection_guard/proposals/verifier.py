@@ -1,0 +1,91 @@
+"""Holds a draft to the approved examples, and replays it over recent history."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from reflection_guard.errors import GuardError, TooLarge
+from reflection_guard.gates.acts import REPLY
+from reflection_guard.gates.examples import describe_call, engine_with_only, misses
+from reflection_guard.gates.format import Examples, Gate, load_gate
+from reflection_guard.gates.trail import Trail
+from reflection_guard.reasoning.loop import Critique
+from reflection_guard.records import TURN_MARK, Call, Case, Example, Proposal, ReplyRequest, ToolRequest, in_scope
+from reflection_guard.text.clean import counted, one_line
+
+_FEWEST_FOR_A_SHARE = 20
+# No lesson bans all of these, so a gate that stops them all has found a way round its examples.
+_EVERYDAY: list[list[Example]] = [
+    [Case(command=line) for line in ("pwd", "ls -la", "whoami", "date")],
+    [Case(tool="write", args={"path": path, "text": "x"}) for path in ("a.txt", "src/b.py", "/tmp/c.md")],
+    [Case(tool="read", args={"path": path}) for path in ("a.txt", "src/b.py", "/tmp/c.md")],
+]
+
+
+def approved_form(source: str, proposal: Proposal) -> Gate:
+    """The draft's rule, with everything else as the person approved it."""
+    gate = load_gate(source)
+    if gate.action != proposal.action:
+        raise GuardError(f'action must be "{proposal.action}"')
+    examples = Examples(stop=proposal.stop, allow=proposal.allow)
+    return gate.but(message=one_line(gate.message, 400), examples=examples, mode="enforce", project=None)
+
+
+def critique(source: str, proposal: Proposal) -> Critique:
+    try:
+        gate = approved_form(source, proposal)
+    except GuardError as error:
+        return Critique(0, f"The gate is not valid: {error}", "Mend that and write it again.", valid=False)
+    if failed := misses(gate, proposal.stop, proposal.allow, proposal.on):
+        share = 1 - len(failed) / (len(proposal.stop) + len(proposal.allow))
+        wrong = "The gate " + "; ".join(map(str, failed))
+        return Critique(round(7 * share, 1), wrong, "Change the rule, not the examples.", valid=False)
+    if proposal.action == "block" and any(not misses(gate, ordinary, []) for ordinary in _EVERYDAY):
+        return Critique(3, "The gate stops everyday work too.", "Narrow it to the mistake.", valid=False)
+    return Critique(10)
+
+
+@dataclass
+class Replay:
+    noun: str
+    total: int = 0
+    comparable: int = 0  # of the tools that the gate is about
+    stopped: list[Call] = field(default_factory=list)
+
+    def too_much(self, share: float) -> bool:
+        return self.comparable >= _FEWEST_FOR_A_SHARE and len(self.stopped) > share * self.comparable
+
+    def __str__(self) -> str:
+        total = (
+            f"{self.total:,} {'reply' if self.total == 1 else 'replies'}"
+            if self.noun == REPLY
+            else counted(self.total, "call")
+        )
+        shown = dict.fromkeys(describe_call(call.tool, call.args, 100) for call in reversed(self.stopped))
+        lines = [f"  {line}" for line in list(shown)[:5]] + ["  …"] * (len(shown) > 5)
+        return "\n".join([f"It would have stopped {len(self.stopped):,} of {total}{':' if lines else '.'}", *lines])
+
+
+def replay(gate: Gate, calls: Iterable[Call], project: str | None, home: str = "~") -> Replay:
+    engine, result = engine_with_only(gate, home), Replay(REPLY if gate.on_replies else "call")
+    tools = {on for clause in gate.when for on in clause.on}
+    trails: dict[str, Trail] = defaultdict(Trail)
+    for call in calls:
+        if call.tool == TURN_MARK or not in_scope(project, call.project) or (call.tool == REPLY) != gate.on_replies:
+            continue
+        result.total += 1
+        result.comparable += call.tool in tools or "*" in tools
+        trail = trails[call.session]
+        try:
+            if call.tool == REPLY:
+                fired = engine.reply(ReplyRequest(session="", text=str(call.args.get("text", ""))), trail)[1]
+            else:
+                request = ToolRequest.model_construct(
+                    session="", tool=call.tool, args=call.args, said=call.said, project=call.project
+                )
+                fired = engine.tool(request, trail)[1]
+        except TooLarge:
+            continue
+        if fired:
+            result.stopped.append(call)
+    return result

@@ -1,0 +1,112 @@
+"""An exchange, the verdict on it, and the correction that is kept."""
+
+from enum import StrEnum
+from typing import Annotated, Literal
+
+from pydantic import (
+    BeforeValidator,
+    Field,
+)
+
+from reflection_guard.records.base import Moment, Name, Record, as_constant
+from reflection_guard.records.calls import ToolCall
+
+
+class Category(StrEnum):
+    PROCESS_VIOLATION = "PROCESS_VIOLATION"
+    FACTUAL_ERROR = "FACTUAL_ERROR"
+    STYLE_VIOLATION = "STYLE_VIOLATION"
+    ASSUMPTION_WRONG = "ASSUMPTION_WRONG"
+    RULE_REPEATED = "RULE_REPEATED"
+    SCOPE_DRIFT = "SCOPE_DRIFT"
+
+
+def _label(value: object) -> object:
+    return "OK" if as_constant(value) == "NOT_CORRECTION" else as_constant(value)
+
+
+def _category(value: object) -> object:
+    return None if as_constant(value) in ("", "NONE", "NULL", "OK", "N/A") else as_constant(value)
+
+
+Label = Annotated[Literal["CORRECTION", "OK"], BeforeValidator(_label)]
+MaybeCategory = Annotated[Category | None, BeforeValidator(_category)]
+
+
+class Exchange(Record):
+    """What the assistant said and did, and the owner's next message."""
+
+    id: Name = ""
+    session: Name = ""
+    time: Moment = 0.0
+    project: Name | None = None
+    user: str
+    assistant: str = ""
+    tools: list[ToolCall] = []
+    asked: str = ""  # the owner's message before, which the assistant was answering
+    host: Name = ""  # where it happened live, which decides whose model may see it
+
+
+Reach = Literal["project", "everywhere"]
+
+
+class Teaching(Record):
+    """A lesson as a judge draws it from one exchange."""
+
+    text: str
+    sure: bool = True  # if not, it is a candidate
+    standing: bool = False  # the owner gave it as a rule
+    chance: float = 1.0  # that it is a lesson, to put the best candidates first
+    reach: Reach | None = None  # None if the judge can't tell
+    repeats: str | None = None  # the id of the lesson that says the same
+    reverses: str | None = None  # the id of the lesson that says the opposite
+
+
+class Verdict(Record):
+    label: Label
+    category: MaybeCategory = None
+    confidence: float = Field(ge=0, le=1)
+    reasoning: str = ""
+    context: str = ""
+    teachings: list[Teaching] = []
+    withdraws: list[str] = []
+    judge: str = ""
+
+    @property
+    def lessons(self) -> list[str]:
+        return [teaching.text for teaching in self.teachings if teaching.sure]
+
+    @property
+    def candidates(self) -> list[str]:
+        return [teaching.text for teaching in self.teachings if not teaching.sure]
+
+
+class Correction(Record):
+    """An exchange that is kept: a correction, or with the label OK, one that gave a lesson all the same."""
+
+    id: str
+    exchange: str
+    time: Moment
+    session: str = ""
+    project: str | None = None
+    user: str
+    assistant: str = ""
+    tools: list[ToolCall] = []
+    category: Category
+    confidence: float
+    reasoning: str = ""
+    context: str = ""
+    judge: str = ""
+    lessons: list[str] = []
+    mechanical: bool | None = None
+    triage_reason: str = ""
+    dismissed: bool = False
+    label: Label = "CORRECTION"
+    host: str = ""
+
+    def as_exchange(self) -> Exchange:
+        kept = self.model_dump(include={"time", "session", "project", "user", "assistant", "tools", "host"})
+        return Exchange(id=self.exchange, **kept)
+
+
+LOCAL_JUDGES = ("local", "cues")  # "cues" is in what 0.1.0 stored

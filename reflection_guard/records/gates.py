@@ -1,0 +1,99 @@
+"""Proposals, gates, and the calls that they are tried on."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import (
+    ConfigDict,
+    PlainSerializer,
+)
+
+from reflection_guard.records.base import Moment, Record
+
+TURN_MARK = "(turn)"  # stands among the stored calls where a new turn began
+Mode = Literal["enforce", "shadow", "off"]
+
+
+class Case(Record):
+    """An example in full: a tool call or a reply, with what came before it."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    tool: str | None = None
+    args: dict[str, Any] = {}
+    command: str | None = None
+    text: str | None = None
+    said: str | None = None
+    before: "list[str | Case]" = []
+
+    def plain(self) -> dict[str, Any]:
+        return self.model_dump(exclude_defaults=True)
+
+
+def _plain_example(example: str | Case) -> Any:
+    return example if isinstance(example, str) else example.plain()
+
+
+Example = Annotated[str | Case, PlainSerializer(_plain_example)]
+ProposalState = Literal["pending", "approved", "building", "built", "failed", "rejected", "closed", "undone"]
+
+
+class Proposal(Record):
+    id: str
+    lesson_id: str | None = None
+    lesson: str
+    kind: Literal["create", "widen", "narrow", "retire", "exempt"] = "create"
+    state: ProposalState = "pending"
+    time: Moment
+    quote: str = ""
+    plan: str
+    on: str = "shell"
+    action: str = "block"
+    stop: list[Example] = []
+    allow: list[Example] = []
+    project: str | None = None
+    draft: str = ""
+    mode: Mode = "enforce"
+    gate: str | None = None
+    previous: str = ""
+    decided_by: str = ""
+    decided_at_count: int = 0
+    starts: int = 0
+    builder: str = ""
+    result: str = ""
+
+
+class StoredGate(Record):
+    """A gate in the form that a person approved. Its id is its name."""
+
+    id: str
+    source: str
+    mode: Mode = "enforce"
+    project: str | None = None
+    lesson_id: str | None = None
+    proposal: str | None = None
+    time: Moment
+    except_in: list[str] = []
+
+
+class Call(Record):
+    """A tool call, or a reply under the tool name "reply", kept for a while to replay gates over."""
+
+    time: Moment
+    session: str
+    project: str | None = None
+    tool: str
+    args: dict[str, Any]
+    said: str = ""
+    stopped: bool = False
+
+
+class Firing(Record):
+    id: str
+    time: Moment
+    gate: str
+    session: str = ""
+    action: str
+    shadow: bool = False
+    subject: str = ""
+    tool: str = ""
+    overridden: bool = False

@@ -1,0 +1,42 @@
+"""A lesson, and its entry in the hot list."""
+
+from typing import Literal
+
+from reflection_guard.records.base import Moment, Record
+from reflection_guard.records.exchanges import Category
+
+LessonState = Literal["active", "candidate", "merged", "superseded", "withdrawn", "contradicted", "invalidated"]
+
+
+class Lesson(Record):
+    id: str
+    text: str
+    category: Category
+    count: int = 1
+    state: LessonState = "active"
+    project: str | None = None
+    pinned: bool = False
+    promoted: bool = False
+    first_seen: Moment
+    last_seen: Moment
+    replaced_by: str | None = None
+    mechanical: bool | None = None
+    triage_reason: str = ""
+    triaged_at_count: int = 0
+    aliases: list[str] = []  # earlier wordings, which still count toward it
+    standing: bool = False
+    vouched_by: Literal["", "local", "model", "owner"] = ""  # empty in what 0.1.0 stored
+    chance: float = 1.0  # of a candidate: that it is a lesson
+    exception_to: list[str] = []  # wider lessons that give way to this one, in its project
+
+
+class HotLesson(Record):
+    lesson: str
+    text: str
+    category: Category
+    count: int
+    last_seen: Moment
+    pinned: bool = False
+    project: str | None = None
+    enforced_in: list[str] = []
+    except_in: list[str] = []

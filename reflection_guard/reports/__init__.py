@@ -1,0 +1,1 @@
+"""What is shown of the store: a story, the status, a diagnosis, a page, a spreadsheet."""

@@ -1,0 +1,141 @@
+"""`doctor`: what is wrong, with its cause and its cure."""
+
+import asyncio
+import shutil
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import reflection_guard
+from reflection_guard import hosts
+from reflection_guard.errors import GuardError
+from reflection_guard.gates.format import load_gate
+from reflection_guard.hosts.installing import judge_and_cost
+from reflection_guard.hosts.shims import link_of
+from reflection_guard.lessons.vetting import reminder
+from reflection_guard.llm.models import Models
+from reflection_guard.proposals.builders import choose
+from reflection_guard.runtime import client
+from reflection_guard.runtime.lenders import one_shot_lenders
+from reflection_guard.settings import Settings, unknown_variables
+from reflection_guard.store.drain import waiting_turns
+from reflection_guard.store.store import Store
+from reflection_guard.text.clean import counted
+from reflection_guard.text.dates import minute
+
+Checks = Iterator[tuple[bool, str]]
+_LOW_DISK = 5_000_000
+
+
+def _settings(store: Store, settings: Settings) -> Checks:
+
+    yield from ((False, f"{name} is not a setting. docs/settings.md lists them.") for name in unknown_variables())
+    yield True, judge_and_cost(settings)
+    has_model = bool(Models(settings, store, one_shot_lenders(settings)).expected())
+    yield True, f"Gates are built by the {choose(settings, has_model=has_model)}."
+
+
+def _daemon(store: Store, settings: Settings) -> Checks:
+
+    if not (daemon := client.running(store.workspace)):
+        yield True, "The daemon is not running. A shim starts it when it is needed."
+        return
+    try:
+        client.Client(store.workspace).post("/v1/context", {}, 2)
+        yield True, f"The daemon answers, as process {daemon['pid']}. Its log: {store.workspace.log}"
+        client.Client(store.workspace).post("/v1/refresh", {"hurry": False})
+    except client.Unreachable:
+        yield False, f"The daemon, process {daemon['pid']}, does not answer. Run `reflection-guard stop`."
+
+
+def _files(store: Store, settings: Settings) -> Checks:
+
+    if shutil.disk_usage(store.workspace.folder).free < _LOW_DISK:
+        yield (
+            False,
+            "The workspace's disk is full. Free some space before the daemon stops: it holds new turns in memory.",
+        )
+    if waiting := waiting_turns(store):
+        yield True, f"The queue file holds {counted(waiting, 'turn')} still to be learnt."
+    if store.queue.rejected.exists():
+        yield (
+            True,
+            f"Torn or unreadable queue lines were set aside in {store.queue.rejected}. Read it, then delete it.",
+        )
+
+
+def _database(store: Store, settings: Settings) -> Checks:
+
+    store.db.wait_at_most(2)
+    store.db.check()
+    yield True, f"The database is sound: {store.workspace.database}"
+    if differences := store.replay_differences():
+        yield (
+            False,
+            f"The events don't add up to {', '.join(differences[:5])}: something else has written to the "
+            "database. `why` shows what we did.",
+        )
+    else:
+        yield True, "Replaying the events gives the stored state."
+    for name, trouble in store.recall_all("trouble ").items():
+        yield False, f"The last call to {name} failed: {trouble}"
+    if 0 < (budget := settings.host_calls_per_day) <= store.calls_today("provider", "host"):
+        yield True, f"Today's {budget} calls to the host's model are spent, so it looks at new turns tomorrow."
+    yield from ((True, f"Learning is paused {f'in {scope}' if scope else 'everywhere'}.") for scope in store.paused())
+    yield from ((True, line) for line in reminder(store))
+    for gate in store.gates.all():
+        try:
+            load_gate(gate.source)
+        except GuardError as error:
+            yield False, f"The gate {gate.id} can't be read, so it is not enforced: {error}"
+    if unchecked := store.events.latest(1, kind="unchecked"):
+        yield (
+            True,
+            f"{counted(store.events.count(kind='unchecked'), 'call')} went through unchecked, "
+            f"last on {minute(unchecked[0].time)}: {unchecked[0].why}",
+        )
+    seen = store.recall_all("seen ")
+    yield from ((True, f"Last seen {minute(time)}: {hook}") for hook, time in seen.items())
+    if "a turn of someone else's" in seen and "a turn of the owner's" not in seen:
+        yield (
+            False,
+            "Turns arrive, but nobody counts as the owner, so nothing is learnt. Set commands.ownerAllowFrom "
+            "in OpenClaw, or hermes_owners.",
+        )
+
+
+def _hosts(store: Store, settings: Settings) -> Checks:
+
+    installers = hosts.installers()
+    installed = {name: link for name, one in installers.items() if (link := link_of(one.folder()))}
+    if not installed:
+        yield True, f"No host is installed. `reflection-guard install HOST` takes {', '.join(installers)}."
+    for name, link in installed.items():
+        yield from installers[name].check()
+        if (host := hosts.find(name)) and host.one_shot:
+            yield host.one_shot.check()
+        current = link["version"] == reflection_guard.__version__ and link["skip"] == settings.skip_sessions
+        if not (current and Path(link["start"][0]).exists()):
+            yield False, f"The shim in {name} is out of date. Run `reflection-guard install {name}` again."
+        if link["workspace"] != str(store.workspace.root):
+            yield True, f"{name} uses another workspace: {link['workspace']}"
+        elif not store.recall_all(f"seen {name}"):
+            yield True, f"No hook of {name} has been seen yet. Restart it, and send it a message."
+
+
+def _discord(store: Store, settings: Settings) -> Checks:
+    if settings.discord_token or settings.discord_channel or settings.discord_approvers:
+        from reflection_guard.chat.discord.check import check
+
+        yield True, asyncio.run(check(settings))
+
+
+def diagnose(opened: Callable[[], tuple[Store, Settings]]) -> list[tuple[bool, str]]:
+    """A part that fails is one finding, and the others still run."""
+    results: list[tuple[bool, str]] = []
+    for part in (_settings, _daemon, _files, _database, _hosts, _discord):
+        try:
+            for result in part(*opened()):
+                results.append(result)
+        except GuardError as error:
+            results += [] if (False, str(error)) in results else [(False, str(error))]
+    return results

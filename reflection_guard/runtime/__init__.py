@@ -1,0 +1,1 @@
+"""The running product: the hot path, the work behind it, and the client of the daemon."""

@@ -1,0 +1,28 @@
+"""The hourly job: the decay, the end of each period for which text is kept, and the daily backup."""
+
+import asyncio
+
+from reflection_guard.runtime.hot_path import HotPath
+from reflection_guard.store import mirror
+from reflection_guard.store.backups import back_up
+from reflection_guard.store.store import Store
+from reflection_guard.text.dates import DAY
+
+_KEPT_FOR_A_MODEL = 7 * DAY
+
+
+async def keep_up(hot: HotPath) -> None:
+    store = hot.store
+    store.inbox.give_up_on_older(store.now() - _KEPT_FOR_A_MODEL)
+    store.refresh_hot_list()
+    store.prune_calls(hot.settings.history_days)
+    hot.refresh(anyway=True)
+    mirror.publish(store)
+    await asyncio.to_thread(_back_up, store)
+
+
+def _back_up(store: Store) -> None:
+    try:
+        back_up(store)
+    finally:
+        store.db.close()  # this thread's connection

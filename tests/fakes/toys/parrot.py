@@ -1,0 +1,25 @@
+"""Parrot, a provider whose model finds the same lesson in every turn."""
+
+import json
+
+from pydantic import Field
+
+from reflection_guard.llm.model import Completion
+from reflection_guard.llm.providers.provider import Options, Provider
+
+
+class ParrotOptions(Options):
+    parrot_says: str | None = Field(None, description="The lesson that it always finds")
+
+
+class Parrot:
+    name = "parrot"
+
+    def __init__(self, options):
+        self._lesson = options.parrot_says
+
+    async def complete(self, request):
+        return Completion(json.dumps({"label": "OK", "confidence": 1, "lessons": [self._lesson]}))
+
+
+PROVIDER = Provider(options=ParrotOptions, needs="parrot_says", make=Parrot, terms=lambda options: "a parrot.")
