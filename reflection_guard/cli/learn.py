@@ -113,8 +113,8 @@ def _report(run: "Run", changed: "list[Lesson]", raised: "list[Proposal]", as_js
     lines += [f"Skipped {what}: {count:,}" for what, count in sources.skipped.items()]
     lines += [f"Lesson {lesson.id} ({lesson.count}x): {lesson.text}" for lesson in by_state["active"][:_LISTED]]
     lines += ["`reflection-guard lessons` lists the other lessons."] * (len(by_state["active"]) > _LISTED)
-    lines += [f"Withdrew {counted(len(by_state['withdrawn']), 'lesson')}."] * bool(by_state["withdrawn"])
-    lines += [f"Proposal {proposal.id}: {proposal.lesson}" for proposal in raised]
+    lines += [f"Withdrew {counted(len(by_state['withdrawn']), 'lesson')}."] * run.importer.rejudge
+    lines += [f"Proposal {p.id}: {p.lesson} ({session.store.lessons.need(p.lesson_id or '').count}x)" for p in raised]
     lines += ["`reflection-guard proposals` shows what each would stop."] * bool(raised)
     facts = {name: getattr(tally, name) for name in ("exchanges", "known", "corrections")}
     names = {"lessons": "active", "candidates": "candidate", "withdrawn": "withdrawn"}
