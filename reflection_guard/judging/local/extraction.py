@@ -11,7 +11,7 @@ _MOST_READ, _LONGEST, _LONGEST_SEQUEL = 4000, 240, 40  # in characters
 _LISTED = re.compile(r"^\s*(?:\d+[.)]|[-*•])\s+")
 _LAID_OUT = re.compile(r"[│|{}]|\*\*|^[#+/\[]|\"…\"|://")  # a table, code, a heading, or a quotation taken out
 
-Form = Literal["for good", "absolute", "ban", "directs", "other"]
+Form = Literal["for good", "absolute", "ban", "directs"]
 
 
 class Sentence(NamedTuple):
@@ -60,7 +60,9 @@ def trimmed(typed: str) -> str:
 
 def _pieces(words: str) -> Iterator[tuple[str, bool]]:
     """Each sentence or order, and whether it is in a list."""
-    for line in words[:_MOST_READ].splitlines()[: -1 if len(words) > _MOST_READ else None]:
+    if len(words) > _MOST_READ:  # the last sentence is cut, and may have lost a condition
+        words = words[: max(0, *(words.rfind(end, 0, _MOST_READ) for end in ("\n", ". ")))]
+    for line in words.splitlines():
         for sentence in sentences(_LISTED.sub("", line)):
             if len(sentence) <= _LONGEST and not _LAID_OUT.search(sentence):
                 yield from ((order, bool(_LISTED.match(line))) for order in _orders(" ".join(sentence.split())))
@@ -79,15 +81,22 @@ def _orders(sentence: str) -> list[str]:
 def _form(typed: str, text: str) -> Form | None:
     if " " not in text or "?" in text or any(p.find(text) for p in (wording.FOR_NOW, wording.LIFTED)):
         return None
-    if wording.FOR_GOOD.find(typed):
-        return "for good"
+    if wording.FOR_GOOD.find(typed) or (wording.ENDS_FOR_GOOD.find(text) and _is_an_order(text, alone=True)):
+        return "directs" if wording.NO_ORDER.find(text) or wording.ONE_JOB.find(text) else "for good"
     if wording.COMPLAINT.find(text):
         return None
     if wording.ABSOLUTE.find(text):
         return "absolute"
     if wording.BAN.find(text):
         return "ban"
-    return "directs" if wording.DIRECTS.find(text) else "other"
+    habit = _is_an_order(text) and (wording.HABIT.find(text) or wording.CHOICE.find(text))
+    return "directs" if habit or wording.DIRECTS.find(text) else None
+
+
+def _is_an_order(text: str, alone: bool = False) -> bool:
+    """With `alone`, it must have no second clause that its last words could belong to."""
+    others = [wording.SUBJECT, wording.COMPLAINT, wording.ONE_JOB, wording.NO_ORDER]
+    return not any(phrase.find(text) for phrase in others + [wording.SUBORDINATE] * alone)
 
 
 def _says_what_instead(text: str) -> bool:

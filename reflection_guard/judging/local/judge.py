@@ -5,7 +5,7 @@ from pathlib import Path
 from reflection_guard.judging.local import wording
 from reflection_guard.judging.local.extraction import Sentence, lifted_rules, possible_rules
 from reflection_guard.judging.local.model import SHIPPED, Chances, chances
-from reflection_guard.records import Exchange, Teaching, Verdict
+from reflection_guard.records import Category, Exchange, Teaching, Verdict
 from reflection_guard.text.clean import one_line
 from reflection_guard.text.own_words import own_words
 from reflection_guard.text.sentences import is_english, sentences
@@ -17,7 +17,7 @@ PLAIN_RULE = 0.3
 CANDIDATE = 0.3
 
 # What the form of a sentence adds to its chance of being a lesson.
-_FIRMNESS = {"for good": 0.3, "absolute": 0.3, "ban": 0.1, "directs": 0.05, "other": -0.25}
+_FIRMNESS = {"for good": 0.3, "absolute": 0.3, "ban": 0.1, "directs": 0.05}
 _MOST_WEIGHED, _MOST_LESSONS = 5, 3
 _SHORT, _LONG = 300, 1000  # characters; a long message is mostly a plan or a paste
 
@@ -31,7 +31,7 @@ class LocalJudge:
         if reason := _unreadable(words):
             return Verdict(label="OK", confidence=0.5, reasoning=reason, judge="local")
         turn = chances(self._weights, words, exchange.assistant)
-        rules = [rule for rule in possible_rules(words) if rule.form != "other" or len(words) <= _SHORT]
+        rules = possible_rules(words)
         weighed = [self._weigh(rule, words, turn, exchange) for rule in rules[:_MOST_WEIGHED]]
         teachings = _best([teaching for teaching, _ in weighed if teaching])
         broken, withdraws = any(broke for _, broke in weighed), lifted_rules(words)
@@ -48,7 +48,7 @@ class LocalJudge:
             return verdict
         return verdict.but(
             label="CORRECTION",
-            category=turn.category,
+            category=Category.RULE_REPEATED if wording.TOLD.find(words) else turn.category,
             confidence=round(max(turn.correction, 0.9 if broken else 0.5), 3),
             reasoning="The last turn broke this rule." if broken else "It goes against the assistant's last turn.",
             context=one_line(next(iter(sentences(exchange.assistant[:1000])), ""), 120),
@@ -68,12 +68,20 @@ class LocalJudge:
         """What the sentence teaches, if anything, and whether the last turn broke it."""
         alone = chances(self._weights, rule.typed, exchange.assistant).lesson
         chance = round(max(0, 0.2 * alone + 0.2 * turn.lesson + 0.3 * turn.correction + _FIRMNESS[rule.form]), 3)
-        clear = not rule.doubtful and len(words) <= _LONG
-        repeated = rule.form == "ban" and wording.TOLD.find(words)
-        plain = rule.form in ("for good", "absolute") or (repeated and alone >= PLAIN_RULE)
-        compiles, broke = _as_a_gate(rule.text, exchange) if clear and len(words) <= _SHORT else (False, False)
-        if clear and (plain or broke):
-            return Teaching(text=rule.text, standing=bool(plain), chance=chance), broke
+        # What follows the owner's opening sentence may be a paste of any length.
+        length = len(rule.typed) if words.startswith(rule.typed) else len(words)
+        clear = not rule.doubtful and length <= _LONG
+        compiles, broke = _as_a_gate(rule.text, exchange) if clear and length <= _SHORT else (False, False)
+        firm = rule.form in ("for good", "absolute")
+        repeated = bool(wording.TOLD.find(words)) and (compiles or rule.form == "ban")
+        plain = (firm or repeated) and (compiles or rule.form == "for good" or alone >= PLAIN_RULE)
+        of_the_project = compiles and bool(wording.HOUSE_RULE.find(rule.text))
+        # "Don't commit" may only limit the next task, though the last one ended in a commit.
+        broke = broke and bool(
+            plain or of_the_project or turn.correction >= CORRECTION or wording.HABIT.find(rule.text)
+        )
+        if clear and (plain or of_the_project or broke):
+            return Teaching(text=rule.text, standing=plain, chance=chance), broke
         if compiles or (chance >= CANDIDATE and (clear or alone >= PLAIN_RULE)):
             return Teaching(text=rule.text, sure=False, chance=chance), False
         return None, False

@@ -6,6 +6,8 @@ _APOSTROPHE = "['’]?"
 _DONT = rf"(?:don{_APOSTROPHE}t|do not)"
 _TOLD = rf"i(?:{_APOSTROPHE}ve| have)? (?:already |just )?(?:told you|said)(?: before| already| twice)?"
 _FOR_GOOD = r"(?:from now on|from here on|going forward|in (?:the )?future|for future reference|next time)"
+_FROM_NOW = r"(?:from now on|from here on|going forward|for future reference)"
+_PROJECT = r"(?:in|for) this (?:repo|repository|project|codebase)"
 _NOTE = (
     r"(?:remember(?: that\b(?! time| day| one)| this:|[:,])|"
     r"(?:add|put|save|note)(?: this| that| it)? (?:to|in) (?:the |your )?"
@@ -50,18 +52,68 @@ NO_BLAME = Phrase(
     counterexamples=["That was your mistake"],
 )
 FOR_GOOD = Phrase(
-    "said to hold from now on",
-    rf"\b(?:from now on|from here on|going forward|for future reference)\b|^(?:\w+\W+)?(?:{_NOTE}|in future\b)"
-    rf"|^in this (?:repo|project|codebase),? (?:we )?(?:use|always|never|{_DONT}) ",
+    "opens by saying that it holds from now on",
+    rf"^(?:\w+\W+){{0,2}}{_FROM_NOW}\b|^(?:\w+\W+)?(?:{_NOTE}|in future\b)"
+    rf"|^(?:\w+\W+)?{_PROJECT},? (?:we )?(?:only )?(?:use|always|never|{_DONT}) ",
     examples=["going forward cc my assistant", "remember that I'm vegetarian", "add to AGENTS.md: use tabs"],
-    counterexamples=["I can't ever remember that flag", "we may add it in the future"],
+    counterexamples=["I can't ever remember that flag", "What is the plan going forward", "In this repo there are two"],
+)
+ENDS_FOR_GOOD = Phrase(
+    "closes by saying that it holds from now on",
+    rf"\b{_FROM_NOW}(?:$|, (?:not|never|instead)\b)",
+    examples=["Give times in CET from now on", "Use tabs going forward, not spaces"],
+    counterexamples=["Keep going forward with the plan"],
+)
+SUBORDINATE = Phrase(
+    "a clause of purpose or report, to which the words after it belong",
+    r"\b(?:so|because|since|that|which|how|what|whether|will|would|can|won['’]t|"
+    r"to (?:avoid|prevent|stop|keep|make|catch|ensure|help|be|have|use|do))\b",
+    examples=["Pin it so builds are stable going forward", "Tell me how to do it from now on"],
+    counterexamples=["Reply to me in French from now on"],
+)
+ONE_JOB = Phrase(
+    "a job that is over once it is done",
+    r"^(?:let['’]?s|fix|implement|create|build|refactor|rename|remove|delete|move|migrate|change|update|switch|"
+    r"set up|configure|enable|disable|install|investigate|figure|find|think|plan|decide|propose|suggest|continue|go|"
+    r"make (?!sure)|(?:add|write) (?:an?|the|some))\b(?!.*\b(?:every|each|whenever|when|before|after|always|never)\b)",
+    examples=["Switch the job to the new runner", "Add a cache"],
+    counterexamples=["Update the changelog with every release", "Write in British English"],
+)
+NO_ORDER = Phrase(
+    "a wish, a guess or news",
+    r"^(?:i(?:['’](?:ll|d)| will| would| want| hope| wish| think| guess| plan| might| may| need|(?:['’]m| am) going)\b"
+    r"(?! (?:like |want |prefer )?you to)|we(?:['’](?:ll|d)| will| would| might| may| can| could| want| need| have)\b|"
+    r"(?:maybe|perhaps|hopefully|ideally|things|everything)\b|(?:i|we|you) (?:just |already )?\w+[^e]ed\b)"
+    r"|\b(?:will be|would be|going to be|earlier|yesterday|currently|still)\b",
+    examples=["I hope it holds", "We'll need more tests", "We renamed the table", "Reviews will be easier"],
+    counterexamples=["I want you to ask first", "I'm vegetarian", "We use tabs"],
+)
+SUBJECT = Phrase(
+    "opens with a subject, and so is no bare order",
+    r"^(?:i(?!(?:['’]d| would)? (?:want|like|need|prefer) you)|we(?! use| always| never)|you(?! should| must)|the|an?|"
+    r"my|our|your|all|some|good|not|\w+ing(?<!bring)(?<!ping))\b|^(?:\S+ ){1,3}(?:is|are|was|were|has|looks|seems)\b",
+    examples=["My office is in Leeds", "Costs are lower", "Looking better"],
+    counterexamples=["Give times in CET", "I want you to ask first"],
+)
+HOUSE_RULE = Phrase(
+    "said of the whole project",
+    rf"\b(?:{_PROJECT}|we (?:only |always )?use)\b|\bhere[,;.] (?:we )?use\b",
+    examples=["Don't use npm here, use pnpm", "We use uv"],
+    counterexamples=["Don't commit here", "Use pnpm"],
+)
+HABIT = Phrase(
+    "names the occasions on which it holds",
+    r"\b(?:before|after|every|whenever|when|without)\b",
+    examples=["Run the linter before you push"],
+    counterexamples=["Don't push", "Use rg"],
 )
 ABSOLUTE = Phrase(
     "an order with no end",
     r"^(?:(?:you (?:should|must)|we(?: should| must)?) )?(?:always|never(?! ?mind))\b "
-    r"(?!(?:\w+(?:[^e]ed|[^su]s)|seen|been|heard|had|got|thought|knew|saw|happy|glad|good|nice|the|an?)\b)\S+"
-    rf"|^{_DONT} ever\b|^stop (?:using|adding|saying|putting|writing)\b|, (?:always|ever)$",
-    examples=["Never force push", "Stop using em dashes", "Pull first, always", "You should always ask"],
+    r"(?!(?:\w+(?:[^e]ed|[^su]s|\w\w\wing)|seen|been|heard|had|got|thought|knew|saw|happy|glad|good|nice|the|an?)\b)\S+"
+    rf"|^{_DONT} ever\b|^stop (?:using|adding|saying|putting|writing)\b|, (?:always|ever)$"
+    rf"|^{_DONT} .+ (?:unless i (?:\w+ly )?(?:ask|say|tell)|without (?:asking|my (?:ok|approval|permission)))",
+    examples=["Never force push", "Stop using em dashes", "Pull first, always", "Don't merge unless I say so"],
     counterexamples=[
         "You never run the tests",
         "Never mind",
@@ -80,11 +132,18 @@ BAN = Phrase(
 )
 DIRECTS = Phrase(
     "may say how things are to be done",
-    r"^(?:use|keep|say|ask|only|make sure|remember to)\b|, not \S|\b(?:always|"
-    r"never|should(?:n['’]?t)?|must|prefer|rather|"
-    r"instead|before|after|every|whenever|unless|without|we use|(?:need|have|supposed) to|(?:do|did) ?n[o'’]?t)\b",
-    examples=["Use rg", "Run the suite before a push", "The port is 8443, not 8080"],
-    counterexamples=["That is wrong", "Move the box up"],
+    r"^(?:use|keep|say|ask|only|prefer|make sure|ensure|remember to|we (?:only )?use)\b"
+    r"|^i(?:['’]d| would)? (?:much )?(?:prefer|rather|like to avoid|hate|don['’]?t (?:like|want))\b"
+    r"|(?<!\bi )\b(?:always|never|must|should(?:n['’]?t)?(?! (?:i|we|be able|work|have been))|"
+    rf"(?:is|are) (?:not )?supposed to|you (?:need|have) to)\b|[,;] (?:please )?{_DONT} (?!know|think|see|have|worry)",
+    examples=["Use rg", "Commit messages should be short", "I prefer tabs"],
+    counterexamples=["That is wrong", "Move the box up", "I didn't see it before", "The build should work"],
+)
+CHOICE = Phrase(
+    "one way, and not another",
+    r", not \S|\b(?:instead of|rather than)\b",
+    examples=["Indent with tabs, not spaces"],
+    counterexamples=["That is not it"],
 )
 INSTEAD = Phrase(
     "what to do instead, after a ban",

@@ -28,6 +28,12 @@ def judge(*parts, **named):
         ("ugh, I told you, no em dashes!!", ["No em dashes"]),
         ("Can you stop using emoji?", ["Stop using emoji"]),
         ("never commit the scratch folder", ["Never commit the scratch folder"]),
+        ("in this repo use npm", ["In this repo use npm"]),
+        ("In this repo always use npm, not pnpm.", ["In this repo always use npm, not pnpm"]),
+        ("No, I told you: use npm, not pnpm.", ["Use npm, not pnpm"]),
+        ("Always ask me before sending any email", ["Always ask me before sending any email"]),
+        ("Don't commit unless I ask", ["Don't commit unless I ask"]),
+        ("Give times in CET from now on", ["Give times in CET from now on"]),
         ("Never force push.", ["Never force push"]),
         ("Never run git add .", ["Never run git add ."]),
         ("Stop using em dashes.", ["Stop using em dashes"]),
@@ -43,10 +49,21 @@ def test_a_plain_rule_is_a_standing_lesson_in_the_owners_words(user, lessons):
     assert LocalJudge().urgency(turn(user))
 
 
+@pytest.mark.parametrize("tail", ["", " so_" * 2000], ids=["alone", "before noise"])
+def test_a_rule_of_the_project_needs_no_call_in_evidence(tail):
+    assert judge("Don't use npm here, use pnpm. It is the way." + tail).lessons == ["Don't use npm here, use pnpm"]
+
+
+def test_a_step_that_the_last_turn_skipped_is_shown():
+    assert judge("run pnpm test before you commit", ran="git commit -m x").lessons == [
+        "Run pnpm test before you commit"
+    ]
+
+
 def test_a_mild_rule_is_shown_once_the_last_turn_broke_it():
-    user = "dont use npm we use pnpm in this repo"
+    user = "no, dont use npm"
     broken, kept = judge(user, ran="npm install"), judge(user, ran="ls")
-    assert (broken.label, broken.lessons) == ("CORRECTION", ["Dont use npm we use pnpm in this repo"])
+    assert (broken.label, broken.lessons) == ("CORRECTION", ["Dont use npm"])
     assert not broken.teachings[0].standing
     assert (kept.lessons, kept.candidates) == ([], broken.lessons)
 
