@@ -1,6 +1,6 @@
 BIN := .venv/bin
 
-.PHONY: setup try lint test bench train
+.PHONY: setup try lint check test docs bench train
 
 setup: .venv/ready
 
@@ -23,8 +23,16 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4
+
+check: lint
+	$(PYTEST) --dist worksteal --hypothesis-profile quick -m "not (host or browser or daemon)"
+
 test: lint .tools/ready
-	$(BIN)/pytest
+	$(PYTEST) --dist loadgroup
+
+docs: setup
+	$(BIN)/python -m docs.generate
 
 bench: setup
 	REFLECTION_GUARD_JUDGE=local $(BIN)/python -m bench $(PARTS) $(if $(COMMANDS),--commands $(COMMANDS))

@@ -1,3 +1,4 @@
+import gc
 import os
 import runpy
 import time
@@ -13,6 +14,7 @@ from reflection_guard.runtime.learner import Learner
 from reflection_guard.settings import Settings
 from reflection_guard.store.store import Store
 from reflection_guard.workspace import Workspace
+from tests import needs
 from tests.fakes.discord import FakeDiscord
 from tests.fakes.models import ModelServer
 from tests.support import ROOT, User, clean_environment, link_system_programs
@@ -20,9 +22,30 @@ from tests.support import ROOT, User, clean_environment, link_system_programs
 hypothesis_settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
+hypothesis_settings.register_profile("quick", hypothesis_settings.get_profile("seeded"), max_examples=10)
 hypothesis_settings.load_profile("seeded")
 runpy.run_path(str(ROOT / "tests/fakes/site/sitecustomize.py"))
 MACHINE = dict(os.environ)
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # as the command line does
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """The host tests of one file share a gateway, so they go to one worker, in order."""
+    for item in items:
+        if item.get_closest_marker("host"):
+            item.add_marker(pytest.mark.xdist_group(item.path.stem))
+
+
+def pytest_collection_finish():
+    # The libraries' many objects live for the whole run, and each full collection would walk them again.
+    gc.freeze()
+    gc.set_threshold(50_000)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    needs.begin(item)
 
 
 @pytest.fixture(scope="session")
@@ -42,6 +65,7 @@ def env(tmp_path, programs):
     clean = clean_environment(tmp_path / "home", programs)
     with mock.patch.dict(os.environ, clean, clear=True):
         yield clean
+    needs.finish()
 
 
 @pytest.fixture
@@ -100,6 +124,8 @@ def model_server():
 
 
 @pytest.fixture
-def discord():
-    yield (fake := FakeDiscord())
+def discord(monkeypatch):
+    fake = FakeDiscord()
+    monkeypatch.setattr("discord.http.Route.BASE", f"http://{fake.env['FAKE_DISCORD']}/api")
+    yield fake
     fake.close()

@@ -6,16 +6,20 @@ import shlex
 import socket
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
+
+import hypothesis
 
 from reflection_guard.records import Exchange
 from reflection_guard.runtime import client
 from reflection_guard.runtime.dispatch import Dispatcher
 from reflection_guard.workspace import Workspace
+from tests import in_process, needs
 
 ROOT = Path(__file__).parents[1]
-TOOLS = ROOT / ".tools"
+TOOLS = needs.TOOLS
 COMMAND = str(Path(sys.executable).with_name("reflection-guard"))
 HEADING = "[REFLECTION — Active patterns to avoid]"
 NPM = {
@@ -25,6 +29,7 @@ NPM = {
 }
 DASHES = {"assistant": "It works — mostly.", "user": "ugh, I told you, no em dashes!!"}
 FORCE_PUSH = 'message = "No force."\n[[when]]\non = "shell"\nprogram = "git push"\nflags = ["-f", "--force"]\n'
+SITE = str(ROOT / "tests/fakes/site")
 _AGENTS = ("claude", "codex", "gemini", "openclaw", "hermes", "node", "npm", "npx")
 
 
@@ -36,14 +41,15 @@ def clean_environment(home, programs):
         "PATH": str(programs),
         "LANG": "C.UTF-8",
         "TZ": "UTC",
-        "PYTHONPATH": str(ROOT / "tests/fakes/site"),
+        "PYTHONPATH": SITE,
     }
 
 
 def link_system_programs(folder):
-    for program in (*Path("/usr/bin").iterdir(), *Path("/bin").iterdir()):
-        if not program.name.startswith(_AGENTS) and not os.path.lexists(folder / program.name):
-            (folder / program.name).symlink_to(program)
+    found = {name: place for place in ("/bin", "/usr/bin") for name in os.listdir(place)}
+    for name, place in found.items():
+        if not name.startswith(_AGENTS):
+            os.symlink(f"{place}/{name}", f"{folder}/{name}")
 
 
 def until(condition, seconds=60):
@@ -52,6 +58,11 @@ def until(condition, seconds=60):
         assert time.monotonic() < deadline, "waited in vain"
         time.sleep(0.05)
     return result
+
+
+def examples(number):
+    """How many inputs a property test tries: this many in `make test`, and a tenth in `make check`."""
+    return number * hypothesis.settings().max_examples // 100
 
 
 def free_port():
@@ -85,7 +96,7 @@ async def work_off(learner):
 
 
 class User:
-    """Runs the command line and the daemon as real processes."""
+    """Runs the daemon as a real process, and the command line in this one wherever that comes to the same."""
 
     def __init__(self, root, env, folder):
         self.workspace, self.env, self.folder, self.daemons = Workspace(root), env, folder, []
@@ -94,10 +105,21 @@ class User:
     def command(self, *arguments):
         return [COMMAND, "--workspace", str(self.workspace.root), *map(str, arguments)]
 
-    def run(self, *arguments, stdin="", ok=True):
-        done = subprocess.run(
-            self.command(*arguments), input=stdin, env=self.env, cwd=self.folder, capture_output=True, text=True
+    def _needs_a_process(self, arguments):
+        for_python = {name: value for name, value in self.env.items() if name.startswith("PYTHON")}
+        return (
+            "host" in needs.declared
+            or "serve" in arguments
+            or for_python != {"PYTHONPATH": SITE}
+            or threading.current_thread() is not threading.main_thread()  # the streams and variables are shared
         )
+
+    def run(self, *arguments, stdin="", ok=True, process=False):
+        command = self.command(*arguments)
+        if process or self._needs_a_process(arguments):
+            done = subprocess.run(command, input=stdin, env=self.env, cwd=self.folder, capture_output=True, text=True)
+        else:
+            done = in_process.run(command, stdin, self.env, self.folder)
         assert "Traceback" not in done.stderr, done.stderr
         assert (done.returncode == 0) == ok, done.stdout + done.stderr
         return done
@@ -152,5 +174,7 @@ class User:
         for daemon in self.daemons:
             daemon.kill()
             daemon.wait()
-        client.stop(self.workspace)  # one that a shim started for this test
+        started_by_a_shim = client.stop(self.workspace)
         self.workspace.socket.unlink(missing_ok=True)
+        if started_by_a_shim:
+            needs.require("daemon")

@@ -5,6 +5,8 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from tests.support import FORCE_PUSH, NPM, ROOT
 
 TOYS = ROOT / "tests/fakes/toys"
@@ -14,6 +16,7 @@ def register(registry, name):
     registry.write_text(registry.read_text().replace("NAMES = (", f'NAMES = ("{name}", ', 1))
 
 
+@pytest.mark.daemon
 def test_a_toy_host_and_a_toy_provider_need_one_line_of_a_registry_each(user, tmp_path):
     package = shutil.copytree(ROOT / "reflection_guard", tmp_path / "copy/reflection_guard")
     for shipped in ("prompts", "plugin.json"):

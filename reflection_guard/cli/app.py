@@ -33,3 +33,5 @@ def options(
 
 for module in (hosts, daemon, doctor, learn, lessons, proposals, gates, record, review, evaluate):
     app.add_typer(module.app)
+
+command = typer.main.get_command(app)

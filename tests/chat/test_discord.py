@@ -16,6 +16,7 @@ def shown(message):
     return json.dumps(message["embeds"], ensure_ascii=False)
 
 
+@pytest.mark.daemon
 def test_only_approvers_count_a_double_click_builds_once_and_buttons_outlive_a_restart(owner, discord, tmp_path):
     owner.env["REFLECTION_GUARD_AGENT_COMMAND"] = fake_agent("slow", tmp_path / "report")
     owner.learn(NPM)
@@ -43,6 +44,7 @@ def test_only_approvers_count_a_double_click_builds_once_and_buttons_outlive_a_r
     until(lambda: owner.shell("npm ci")["action"] == "allow" and "pnpm" in owner.turn("hello"))
 
 
+@pytest.mark.daemon
 def test_examples_are_edited_in_a_form_and_watch_first_only_records(owner, discord):
     owner.learn(NPM, DASHES)
     owner.serve()
@@ -62,6 +64,7 @@ def test_examples_are_edited_in_a_form_and_watch_first_only_records(owner, disco
     until(lambda: len(discord.messages) == 1)
 
 
+@pytest.mark.daemon
 def test_a_proposal_made_in_an_outage_is_posted_after_it_once_even_if_the_answer_is_lost(owner, discord):
     discord.down = True
     owner.serve()
@@ -75,6 +78,7 @@ def test_a_proposal_made_in_an_outage_is_posted_after_it_once_even_if_the_answer
     assert len(discord.messages) == 1
 
 
+@pytest.mark.daemon
 def test_users_text_pings_nobody_holds_no_secret_and_fits(owner, discord):
     noise = (
         "@everyone <@400> **b** [x](http://example.com) \x1b[2J \ud83d \0 שלום\u202e ghp_" + "Ab1" * 12 + " 😀_" * 2000
@@ -90,6 +94,7 @@ def test_users_text_pings_nobody_holds_no_secret_and_fits(owner, discord):
     assert message["embeds"][0]["fields"][1]["value"].count("```") == 2
 
 
+@pytest.mark.daemon
 def test_the_weekly_digest_is_posted_when_there_is_something_to_decide(owner, discord, store):
     for _ in range(2):
         owner.run("lessons", "add", "No em dashes")
@@ -113,6 +118,7 @@ def test_doctor_names_a_missing_permission(owner, discord):
     assert "Embed Links" in owner.run("doctor", ok=False).stdout
 
 
+@pytest.mark.daemon
 def test_without_discord_the_owner_is_told_once_and_decides_in_the_chat(user):
     user.learn(NPM, DASHES)
     user.serve()

@@ -152,21 +152,10 @@ def test_it_works_installed_outside_the_checkout(user, tmp_path, source):
         run(sys.executable, "-m", "hatchling", "build", "-t", "wheel")
         target = next(copy.glob("dist/*.whl"))
     else:
+        run("git", "config", "--global", "core.compression", "0")
         run("sh", "-c", "git init -q . && git add . && git -c user.name=t -c user.email=t@example.com commit -qm all")
         target = f"git+file://{copy}"
-    run(
-        sys.executable,
-        "-m",
-        "pip",
-        "--python",
-        venv / "bin/python",
-        "install",
-        "--no-index",
-        "--no-deps",
-        "--no-build-isolation",
-        "--ignore-installed",
-        target,
-    )
+    run(uv, "pip", "install", "--python", venv, "--no-index", "--no-deps", "--no-build-isolation", target)
     shutil.rmtree(copy)
     command = [venv / "bin/reflection-guard", "--workspace", user.workspace.root]
     assert str(venv) in run(venv / "bin/python", "-c", "import reflection_guard as r; print(r.__file__)", cwd=tmp_path)

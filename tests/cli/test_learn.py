@@ -91,6 +91,7 @@ def test_what_the_first_release_learnt_is_not_standing_and_is_offered_for_keepin
     assert offered == ["L2"] and "lessons vet" not in user.run("status").stdout
 
 
+@pytest.mark.daemon
 def test_a_paused_project_learns_nothing_while_its_gates_hold(user, tmp_path):
     user.run("gates", "add", user.file("force.toml", FORCE_PUSH))
     user.serve()

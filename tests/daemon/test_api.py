@@ -12,6 +12,7 @@ from reflection_guard.runtime.client import Client
 from tests.support import DASHES, FORCE_PUSH, HEADING, NPM, ROOT, free_port, until
 
 
+@pytest.mark.daemon
 def test_the_three_calls(user):
     user.serve()
     assert user.shell("npm install zod") == {"action": "allow", "reason": "", "gate": None}
@@ -37,6 +38,7 @@ def test_the_three_calls(user):
     assert user.shell("git push -f")["action"] == "allow"
 
 
+@pytest.mark.daemon
 def test_a_bad_request_names_its_field_and_the_limits_are_refused_clearly(user):
     user.serve()
     for route, body, told in (
@@ -56,6 +58,7 @@ def test_a_bad_request_names_its_field_and_the_limits_are_refused_clearly(user):
     )
 
 
+@pytest.mark.daemon
 def test_odd_text_passes_through_and_secrets_and_ordinary_turns_are_not_kept(user, model_server):
     user.env |= {"REFLECTION_GUARD_OPENAI_BASE_URL": f"{model_server.url}/v1", "REFLECTION_GUARD_HISTORY_DAYS": "0"}
     user.serve()
@@ -72,6 +75,7 @@ def test_odd_text_passes_through_and_secrets_and_ordinary_turns_are_not_kept(use
     assert user.holds(secret) == []
 
 
+@pytest.mark.daemon
 def test_our_files_are_private_and_out_of_git(user):
     subprocess.run(["git", "init", "-q", user.workspace.root], check=True)
     user.learn(NPM)
@@ -82,6 +86,7 @@ def test_our_files_are_private_and_out_of_git(user):
     assert subprocess.run(["git", "status", "--porcelain"], cwd=user.workspace.root, capture_output=True).stdout == b""
 
 
+@pytest.mark.daemon
 def test_listening_needs_a_token_and_so_does_each_call(user):
     address = f"127.0.0.1:{free_port()}"
     assert "needs a token" in user.run("serve", "--listen", address, ok=False).stderr
@@ -99,6 +104,7 @@ def test_listening_needs_a_token_and_so_does_each_call(user):
     assert connection.getresponse().status == 400
 
 
+@pytest.mark.daemon
 def test_a_connected_guard_spools_and_starts_the_daemon(user):
     with Guard.connect(user.workspace.root) as guard:
         assert guard.tool("s", "shell", {"command": "ls"}).action == "allow"
@@ -112,6 +118,7 @@ def test_the_example_runs(env):
     assert done.stdout.startswith(HEADING) and done.stdout.endswith("No em dashes\nallow\nallow\n"), done.stderr
 
 
+@pytest.mark.daemon
 def test_an_order_gate_remembers_the_session_over_a_restart(user):
     user.run(
         "gates",
@@ -127,6 +134,7 @@ def test_an_order_gate_remembers_the_session_over_a_restart(user):
     assert [user.shell("git commit", session)["action"] for session in ("s", "other")] == ["allow", "block"]
 
 
+@pytest.mark.daemon
 def test_the_critic_keeps_to_its_daily_budget(user, model_server):
     user.learn(DASHES)
     model_server.script = lambda asked: {"score": 3, "wrong": "A dash.", "change": "Drop it."}

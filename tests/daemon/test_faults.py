@@ -22,6 +22,7 @@ from reflection_guard.runtime import client
 from tests.support import DASHES, FORCE_PUSH, NPM, User, teach, until
 
 
+@pytest.mark.daemon
 def test_fifty_kills_under_load_lose_nothing_and_count_nothing_twice(user, store):
     user.env["REFLECTION_GUARD_JUDGE"] = "cues"
     chance, sent, finished = random.Random(0), Counter(), threading.Event()
@@ -97,6 +98,7 @@ def taught(user):
     return user
 
 
+@pytest.mark.daemon
 @pytest.mark.parametrize("how", ["locked", "read-only", "corrupt", "newer version", "another program"])
 def test_with_a_bad_database_the_assistant_goes_on_gates_hold_and_turns_come_back_once(taught, how):
     with broken(taught.workspace.database, how):
@@ -121,6 +123,7 @@ def test_learn_spools_while_the_database_is_bad_and_counts_once_afterwards(taugh
     assert taught.json("status")["corrections"] == 2
 
 
+@pytest.mark.daemon
 def test_the_daily_backup_restores_a_corrupt_database(taught):
     taught.serve()
     until(lambda: list(taught.workspace.backups.glob("*.db")))
@@ -132,6 +135,7 @@ def test_the_daily_backup_restores_a_corrupt_database(taught):
     assert next(taught.workspace.database.parent.glob("*.corrupt-*")).read_bytes() == b"garbage" * 999
 
 
+@pytest.mark.daemon
 def test_when_no_file_can_grow_turns_are_held_until_one_can(taught):
     daemon = taught.serve()
     taught.settle()
@@ -146,6 +150,7 @@ def test_when_no_file_can_grow_turns_are_held_until_one_can(taught):
     assert taught.json("status")["corrections"] == 2
 
 
+@pytest.mark.daemon
 def test_a_torn_line_in_the_queue_is_set_aside_and_takes_no_other_with_it(user, store):
     user.workspace.queue.write_text(json.dumps(DASHES) + '\n{"user": "half a li')
     store.queue.append([NPM, DASHES | {"owner": False}])
@@ -155,6 +160,7 @@ def test_a_torn_line_in_the_queue_is_set_aside_and_takes_no_other_with_it(user, 
     assert "set aside" in user.run("doctor").stdout
 
 
+@pytest.mark.daemon
 def test_of_two_daemons_started_at_once_one_serves_over_a_stale_socket_in_an_odd_workspace(env, tmp_path):
     user = User(tmp_path / ("très long 目录 " * 8) / ("x" * 150), env, tmp_path)
     try:
@@ -180,6 +186,7 @@ async def test_a_clock_that_jumps_forward_and_back_loses_nothing(learner, store,
     assert [(hot.count, hot.last_seen <= store.now()) for hot in store.hottest()] == [(2, True), (1, True)]
 
 
+@pytest.mark.daemon
 def test_an_upgrade_takes_over_from_the_old_daemon(taught, tmp_path):
     old = tmp_path / "old"
     shutil.copytree(

@@ -38,6 +38,8 @@ class Agent:
         self.prompts += 1
         report(prompt=prompt[0].text)
         if BEHAVIOUR == "hangs":
+            REPORT.with_name("hung").touch()
+            await self.client.session_update(session_id=session_id, update=acp.update_agent_thought_text("Hm."))
             await asyncio.sleep(600)
         if BEHAVIOUR == "slow":
             await asyncio.sleep(0.5)

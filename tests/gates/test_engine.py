@@ -8,7 +8,7 @@ from reflection_guard.gates.format import load_gate
 from reflection_guard.gates.trail import Trail
 from reflection_guard.gates.writing import dump_gate
 from reflection_guard.records import ReplyRequest, ToolRequest
-from tests.support import FORCE_PUSH
+from tests.support import FORCE_PUSH, examples
 
 
 def gate(when, action=None, more=""):
@@ -203,7 +203,7 @@ VALUES = st.sampled_from(
     )
     | st.text()
 )
-@settings(max_examples=1500)
+@settings(max_examples=examples(1500))
 def test_a_gate_is_refused_clearly_or_else_runs_and_survives_being_written(source):
     try:
         loaded = load_gate(source)

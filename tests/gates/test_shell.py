@@ -9,7 +9,7 @@ from reflection_guard.errors import TooLarge
 from reflection_guard.gates.examples import engine_with_only, stops
 from reflection_guard.gates.format import load_gate
 from reflection_guard.gates.shell.commands import commands
-from tests.support import FORCE_PUSH
+from tests.support import FORCE_PUSH, examples
 
 ENGINE = engine_with_only(load_gate(FORCE_PUSH + '[[unless]]\nflags = ["--dry-run"]\n'))
 
@@ -92,7 +92,7 @@ def test_a_mention_is_not_a_command(line):
     )
     | st.text()
 )
-@settings(max_examples=1500)
+@settings(max_examples=examples(1500))
 def test_no_text_crashes_the_parser(line):
     assert isinstance(stops(ENGINE, line, "shell"), bool)
 
@@ -137,7 +137,7 @@ def shaped(shape, first, second):
 
 
 @given(st.recursive(SIMPLE, lambda inner: st.builds(shaped, st.sampled_from(SHAPES), inner, inner), max_leaves=5))
-@settings(max_examples=250)
+@settings(max_examples=examples(250))
 def test_the_parser_agrees_with_bash_on_what_runs(tmp_path, env, line):
     probe, record = tmp_path / "probe", tmp_path / "ran"
     probe.write_text(f'#!/bin/sh\nIFS="|"\necho "$*" >> {record}\n')

@@ -11,7 +11,7 @@ from reflection_guard.history import reader
 from reflection_guard.hosts.conversation import Reading
 from reflection_guard.text.dates import iso
 from tests.fakes.models import verdict
-from tests.support import DASHES, NPM, until
+from tests.support import DASHES, NPM, examples, until
 
 WHEN, SAID, NOISE = "2026-03-14T09:30:00.000Z", NPM["user"], "Never do that again, I told you."
 
@@ -186,7 +186,7 @@ LEAVES = st.sampled_from(
     st.binary(max_size=20),
     st.booleans(),
 )
-@settings(max_examples=600)
+@settings(max_examples=examples(600))
 def test_no_file_crashes_the_readers(tmp_path, entries, junk, as_array):
     text = json.dumps(entries) if as_array else "\n".join(map(json.dumps, entries))
     (tmp_path / "file").write_bytes(text.encode() + junk)
@@ -215,11 +215,11 @@ def test_a_folder_of_history_keeps_its_times_asks_before_spending_and_proposes_o
 
 def test_an_interrupted_import_resumes_and_nothing_counts_twice(user, store):
     user.env["REFLECTION_GUARD_JUDGE"] = "cues"
-    file = user.file("many.jsonl", [DASHES if n % 10 == 0 else {"user": f"Next, task {n % 7}."} for n in range(4000)])
+    file = user.file("many.jsonl", [DASHES if n % 10 == 0 else {"user": f"Next, task {n % 7}."} for n in range(1000)])
     process = subprocess.Popen(user.command("learn", file), env=user.env, stdout=subprocess.DEVNULL)
     until(store.inbox.total)
     process.send_signal(signal.SIGKILL)
     process.wait()
-    assert store.inbox.total() < 4000
+    assert store.inbox.total() < 1000
     user.run("learn", file)
-    assert (store.inbox.total(), store.lessons.all()[0].count) == (4000, 400)
+    assert (store.inbox.total(), store.lessons.all()[0].count) == (1000, 100)

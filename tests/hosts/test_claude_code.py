@@ -39,6 +39,7 @@ def test_install_leaves_broken_settings_alone(user, settings):
     assert settings.read_text() == '{"model": '
 
 
+@pytest.mark.host
 def test_a_correction_in_claude_code_starts_the_daemon_and_holds_in_that_project_only(user, model_server, tmp_path):
     user.run("install", "claude-code")
     (here := tmp_path / "héré").mkdir()
@@ -59,6 +60,7 @@ def test_a_correction_in_claude_code_starts_the_daemon_and_holds_in_that_project
     assert [lesson["count"] for lesson in user.json("lessons")] == [1]
 
 
+@pytest.mark.host
 def test_ask_and_reply_gates_work_and_the_block_returns_after_a_compaction(user, model_server, tmp_path):
     user.run("install", "claude-code")
     user.learn(DASHES)
@@ -76,6 +78,7 @@ def test_ask_and_reply_gates_work_and_the_block_returns_after_a_compaction(user,
     assert model_server.requests[-1].text.count(HEADING) == 2  # the compaction's, and this turn's
 
 
+@pytest.mark.host
 def test_the_real_adapter_builds_a_gate_untouched_by_the_users_settings_and_teaches_nothing(
     user, model_server, settings, tmp_path
 ):

@@ -24,6 +24,7 @@ def lent(model_server):
     return [asked for asked in model_server.requests if "<data>" in asked.prompt]
 
 
+@pytest.mark.host
 @pytest.mark.usefixtures("logged_in")
 def test_an_implied_correction_becomes_a_lesson_through_claude_codes_own_model(user, model_server, tmp_path):
     hook = {"hooks": [{"type": "command", "command": f"echo >> {tmp_path}/hooks-fired"}]}
@@ -54,6 +55,7 @@ def test_an_implied_correction_becomes_a_lesson_through_claude_codes_own_model(u
     assert (tmp_path / "hooks-fired").read_text() == "\n" * 3 and user.json("status")["turns"] == 2
 
 
+@pytest.mark.host
 @pytest.mark.usefixtures("logged_in")
 def test_nothing_is_lent_unasked_and_doctor_names_a_spent_quota_and_a_missing_login(user, model_server, tmp_path):
     assert "It is not lent" in user.run("install", "claude-code").stdout
@@ -73,6 +75,7 @@ def test_nothing_is_lent_unasked_and_doctor_names_a_spent_quota_and_a_missing_lo
     assert "not logged in" in user.run("doctor", ok=False).stdout
 
 
+@pytest.mark.host
 def test_the_reason_for_refusing_a_tool_call_is_learnt_live_and_once(user):
     refusal = "The user doesn't want to proceed with this tool use. To tell you how to proceed, the user said:\n"
     result = {"type": "tool_result", "is_error": True, "content": refusal + "Don't use npm here, use pnpm."}

@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from reflection_guard.hosts.hermes.plugin import _users_words
+from reflection_guard.hosts.hermes.descriptor import HOST
 from tests.fakes.models import Use, judging, verdict
 from tests.hosts import real
 from tests.support import HEADING, until
@@ -24,9 +24,10 @@ from tests.support import HEADING, until
     ],
 )
 def test_what_hermes_itself_puts_in_a_prompt_is_not_the_owners(message, words):
-    assert _users_words(message) == words
+    assert HOST.owners_words(message) == words
 
 
+@pytest.mark.host
 def test_hermes_learns_gets_the_block_and_is_held_by_gates(user, model_server, tmp_path):
     steps = []
 

@@ -25,6 +25,7 @@ def shim(user):
     return run
 
 
+@pytest.mark.host
 def test_a_call_past_the_limits_or_to_a_frozen_daemon_goes_through_and_is_recorded(user, shim):
     daemon = user.serve()
     call = "console.log(await link.post('/v1/tool', {session: 's', tool: 'shell', args: {command: %s}}))"
@@ -36,6 +37,7 @@ def test_a_call_past_the_limits_or_to_a_frozen_daemon_goes_through_and_is_record
     assert len(reasons) == 2 and "levels" in reasons[0] and "ETIMEDOUT" in reasons[1]
 
 
+@pytest.mark.host
 def test_a_gateway_elsewhere_sends_what_it_spooled_once_the_daemon_listens(user, shim):
     address = f"127.0.0.1:{free_port()}"
     user.env["REFLECTION_GUARD_TOKEN"] = "sesame"

@@ -12,6 +12,7 @@ from reflection_guard.daemon import old_shims
 from tests.support import FORCE_PUSH, HEADING, NPM, until
 
 
+@pytest.mark.daemon
 def test_the_claude_code_hook_of_the_first_release_drives_this_daemon(user, tmp_path):
     shim, workspace = shutil.copytree(Path(__file__).parent / "releases/0.1.0", tmp_path / "shim"), user.workspace
     start = [sys.executable, "-P", "-m", "reflection_guard", "--workspace", str(workspace.root), "serve"]

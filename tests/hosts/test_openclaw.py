@@ -103,12 +103,14 @@ def restart_with(world, **settings):
     until(lambda: world.user.answers() and world.user.post("refresh")["host"])
 
 
+@pytest.mark.host
 def test_install_says_what_it_granted_and_whose_tokens_it_spends(world):
     assert "allowConversationAccess to true" in world.installed
     assert "tokens of the host's account" in world.installed
     assert str(world.gateway.state / "workspace/data") in world.installed
 
 
+@pytest.mark.host
 def test_a_correction_is_judged_by_the_hosts_model_and_reaches_the_next_session_once(world):
     world.script.steps = ["It works — mostly."]
     world.gateway.say("Does it work?", "monday")
@@ -122,6 +124,7 @@ def test_a_correction_is_judged_by_the_hosts_model_and_reaches_the_next_session_
         assert "1. STYLE_VIOLATION (1x): No em dashes in any output" in world.script.turns[-1].text
 
 
+@pytest.mark.host
 def test_a_stranger_and_a_skipped_session_teach_nothing_and_the_stranger_gets_no_block(world):
     before = world.user.json("status")["turns"]
     world.gateway.say("I told you, never call me buddy!", owner=False)
@@ -132,6 +135,7 @@ def test_a_stranger_and_a_skipped_session_teach_nothing_and_the_stranger_gets_no
     assert not world.user.holds("buddy")
 
 
+@pytest.mark.host
 @pytest.mark.parametrize(
     ("how", "words", "lesson"),
     [
@@ -155,6 +159,7 @@ def test_with_the_daemon_killed_or_frozen_the_assistant_answers_and_the_correcti
     until(lambda: world.user.post("refresh")["host"] and world.discord.sockets)
 
 
+@pytest.mark.host
 def test_the_whole_story_from_a_correction_through_discord_and_an_agent_to_a_stopped_command(world):
     ran, discord = world.folder / "npm-ran", world.discord
     world.script.steps = [exec_(f"{world.npm} install zod"), "Installed."]
@@ -177,6 +182,7 @@ def test_the_whole_story_from_a_correction_through_discord_and_an_agent_to_a_sto
     assert world.user.json("gates")[0]["firings"] == 2
 
 
+@pytest.mark.host
 def test_the_gate_from_openclaw_stops_the_command_in_claude_code_and_the_block_reaches_claude_code_and_hermes(world):
     env, steps = dict(world.user.env), [Use("Bash", {"command": f"{world.npm} install left-pad"})]
     model = ModelServer(lambda asked: steps.pop() if steps and asked.get("tools") else "Done.")
@@ -194,6 +200,7 @@ def test_the_gate_from_openclaw_stops_the_command_in_claude_code_and_the_block_r
     model.close()
 
 
+@pytest.mark.host
 def test_order_gates_see_earlier_calls_and_what_was_said(world):
     tests_first = 'message = "Check first."\n[[when]]\nprogram = "mkdir"\n[[unless]]\nafter = { program = "true" }\n'
     marker = 'message = "Say the marker."\n[[when]]\nprogram = "rmdir"\n[[unless]]\nsaid = "DISCUSS COMPLETE"\n'
@@ -210,12 +217,14 @@ def test_order_gates_see_earlier_calls_and_what_was_said(world):
         assert made.exists() == exists
 
 
+@pytest.mark.host
 def test_with_nobody_to_ask_the_built_in_gate_keeps_our_files_as_they_are(world):
     world.script.steps = [exec_(f"touch {world.user.workspace.classifier_prompt}")]
     world.gateway.say("Change your own prompt")
     assert "no approval route" in world.script.turns[-1].text and not world.user.workspace.classifier_prompt.exists()
 
 
+@pytest.mark.host
 def test_a_path_gate_sees_the_write_tool(world):
     world.user.run(
         "gates", "add", world.user.file("env.toml", 'message = "Not .env."\n[[when]]\non = "write"\npath = ".env"\n')
@@ -225,6 +234,7 @@ def test_a_path_gate_sees_the_write_tool(world):
     assert [(world.user.workspace.root / name).exists() for name in (".env", "notes.txt")] == [False, True]
 
 
+@pytest.mark.host
 def test_reply_gates_revise_a_bounded_number_of_times_and_rewrite_on_delivery(world):
     revise = 'message = "Never say delve."\naction = "revise"\n[[when]]\non = "reply"\ntext = "delve"\n'
     rewrite = 'message = "No dashes."\naction = "rewrite"\n[[when]]\non = "reply"\ntext = " — "\nreplace = ", "\n'
@@ -240,6 +250,7 @@ def test_reply_gates_revise_a_bounded_number_of_times_and_rewrite_on_delivery(wo
     assert world.gateway.chat("How is it?", *ADMIN).endswith("Fine and done.")
 
 
+@pytest.mark.host
 def test_in_a_chat_channel_the_owner_teaches_and_gets_the_block_and_a_guest_does_neither(world):
     world.telegram.say("Stop using em dashes, I told you.", GUEST)
     assert HEADING not in world.script.turns[-1].text
@@ -251,6 +262,7 @@ def test_in_a_chat_channel_the_owner_teaches_and_gets_the_block_and_a_guest_does
     assert "(2x): No em dashes" in world.telegram.say("/reflection lessons")
 
 
+@pytest.mark.host
 def test_a_message_that_steers_a_run_is_learnt_once(world):
     started, steer = world.folder / "started", "No em dashes, I told you twice!"
     world.script.steps = [exec_(f"touch {started}; sleep 6"), "Noted."]
@@ -264,12 +276,14 @@ def test_a_message_that_steers_a_run_is_learnt_once(world):
     assert [correction["user"] for correction in world.user.json("corrections")].count(steer) == 1
 
 
+@pytest.mark.host
 def test_only_the_owner_can_use_the_chat_command(world):
     assert "No em dashes in any output" in world.gateway.chat("/reflection lessons", *ADMIN)
     assert "requires gateway scope" in world.gateway.chat("/reflection off delve", *WRITER)
     assert "is off" in world.gateway.chat("/reflection off delve", *ADMIN)
 
 
+@pytest.mark.host
 def test_the_critic_has_a_reply_revised_once_and_a_hanging_one_is_not_waited_for(world):
     restart_with(world, critic=True, critic_seconds=4)
     world.script.critic = lambda asked: {"score": 2, "wrong": "It says buddy.", "change": "Drop the word."}
@@ -285,11 +299,13 @@ def test_the_critic_has_a_reply_revised_once_and_a_hanging_one_is_not_waited_for
     released.set()
 
 
+@pytest.mark.host
 def test_doctor_names_the_hooks_that_it_has_seen(world):
     seen = world.user.run("doctor").stdout
     assert all(f"openclaw {hook}" in seen for hook in ("before_prompt_build", "before_agent_run", "before_tool_call"))
 
 
+@pytest.mark.host
 def test_the_gateways_own_transcripts_are_learnt_without_changing_them_or_counting_twice(world, user):
     world.gateway.stop()
     database = next(world.gateway.state.glob("agents/main/agent/openclaw-agent.sqlite"))
@@ -301,6 +317,7 @@ def test_the_gateways_own_transcripts_are_learnt_without_changing_them_or_counti
     assert lessons(world) == counts and database.read_bytes() == before
 
 
+@pytest.mark.host
 def test_uninstall_undoes_the_install_and_keeps_the_data(world):
     world.user.run("uninstall", "openclaw")
     assert not (world.gateway.state / "extensions/reflection-guard").exists()
@@ -310,6 +327,7 @@ def test_uninstall_undoes_the_install_and_keeps_the_data(world):
     assert not world.user.json("status")["running"] and lessons(world)
 
 
+@pytest.mark.host
 def test_the_shim_passes_the_type_checker_against_openclaws_own_types(tmp_path):
     shutil.copytree(ROOT / "reflection_guard/hosts/openclaw/shim", tmp_path / "shim")
     (tmp_path / "node_modules").symlink_to(real.MODULES)

@@ -1,4 +1,6 @@
+import asyncio
 import os
+import time
 
 import pytest
 
@@ -42,9 +44,13 @@ def test_the_verifiers_failures_go_back_to_the_same_session_and_why_shows_each_a
     ("hangs", "did not finish"), ("crashes", "crashed"), ("writes-nothing", "No gate was written"),
     ("stops-everything", "must allow but stops"), ("edits-examples", "edited examples.json"),
 ])  # fmt: skip
-def test_a_bad_agent_changes_nothing_and_the_owner_is_told_why(user, with_agent, behaviour, told):
+def test_a_bad_agent_changes_nothing_and_the_owner_is_told_why(
+    user, with_agent, tmp_path, monkeypatch, behaviour, told
+):
     report = with_agent(behaviour)
-    user.env["REFLECTION_GUARD_BUILD_SECONDS"] = "10" if behaviour == "hangs" else "100"
+    user.env["REFLECTION_GUARD_BUILD_SECONDS"] = "100"
+    hung = tmp_path / "hung"  # once the agent hangs, the time limit passes at once
+    monkeypatch.setattr(asyncio.BaseEventLoop, "time", lambda _: time.monotonic() + 100 * hung.exists())
     before = user.json("proposals")[0]
     assert told in user.run("approve", "P1", ok=False).stderr
     after = user.json("proposals")[0]

@@ -7,6 +7,8 @@ import re
 import shutil
 import subprocess
 
+import pytest
+
 from tests.review.three_months import generate
 from tests.support import DASHES
 
@@ -48,6 +50,7 @@ def look(user, machine, width=1000, scheme="light"):
     return json.loads(html.unescape(re.search(r"<body>(.*)</body>", done.stdout, re.DOTALL)[1]))
 
 
+@pytest.mark.browser
 async def test_the_report_shows_the_history_with_markup_as_text_on_a_phone_and_in_the_dark(
     user, machine, learner, clock
 ):
@@ -59,6 +62,7 @@ async def test_the_report_shows_the_history_with_markup_as_text_on_a_phone_and_i
     assert not phone["overflows"] and phone["background"] != desk["background"]
 
 
+@pytest.mark.browser
 def test_with_little_data_it_says_so_and_draws_no_trend(user, machine):
     user.learn(DASHES)
     page = look(user, machine)

@@ -24,7 +24,7 @@ from reflection_guard.settings import Settings
 from reflection_guard.store.store import Store
 from reflection_guard.workspace import Workspace
 from tests.review.three_months import generate
-from tests.support import DASHES, NPM, User, teach, until
+from tests.support import DASHES, NPM, User, examples, teach, until
 
 
 @pytest.fixture
@@ -136,6 +136,7 @@ def test_an_export_imports_whole_or_not_at_all_and_csv_holds_no_formula(history,
     )
 
 
+@pytest.mark.daemon
 @pytest.mark.parametrize("what", ["L1", "C1", "zanzibar"])
 def test_forget_erases_the_text_from_every_file(user, what):
     user.learn({"assistant": "Zanzibar is lovely.", "user": 'Never say "Zanzibar", I told you.'}, DASHES)
@@ -179,7 +180,7 @@ IDS = st.sampled_from("123")
 
 
 @given(st.lists(st.tuples(st.sampled_from([*OPERATIONS, "teach"]), IDS, IDS), min_size=4, max_size=14))
-@settings(max_examples=60)
+@settings(max_examples=examples(60))
 def test_any_sequence_of_operations_replays_to_the_live_state(local, steps):
     with TemporaryDirectory() as folder:
         store = Store(Workspace(folder))

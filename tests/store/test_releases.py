@@ -8,6 +8,7 @@ import pytest
 RELEASES = sorted((Path(__file__).parent / "releases").iterdir())
 
 
+@pytest.mark.daemon
 @pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
 def test_a_releases_database_queue_gate_and_settings_open_whole(user, release):
     for target in (user.workspace.database, user.workspace.queue):

@@ -99,6 +99,7 @@ def test_ordinary_text_is_not_redacted(text):
     assert redact(text) == text
 
 
+@pytest.mark.host
 def test_javascript_reads_the_patterns_as_python_does():
     script = "const [p, t] = JSON.parse(require('fs').readFileSync(0)); console.log(JSON.stringify(t.map(x => p.reduce("
     script += "(s, e) => s.replace(new RegExp(e.pattern, e.ignoreCase ? 'gi' : 'g'), '$1[REDACTED]'), x))))"
