@@ -1,0 +1,29 @@
+"""The docs say what the code does."""
+
+import re
+import shlex
+
+import pytest
+
+from docs.generate import DOCS, PAGES, up_to_date
+from tests.support import ROOT
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_a_generated_reference_is_up_to_date(page):
+    assert (DOCS / page).read_text("utf-8") == up_to_date(page), "Run `make docs`."
+
+
+def test_the_walkthrough_shows_what_the_commands_print(user):
+    page = (DOCS / "walkthrough.md").read_text("utf-8")
+    user.file("turn.jsonl", re.search(r"```json\n(.*?)```", page, re.DOTALL)[1])
+    steps = re.findall(r"```console\n\$ (?:echo '(.*)' \| )?reflection-guard (.*)\n((?:.*\n)*?)```", page)
+    assert len(steps) == page.count("```console")
+    for stdin, arguments, shown in steps:
+        assert user.run(*shlex.split(arguments), stdin=stdin).stdout.strip() == shown.strip()
+
+
+def test_every_link_leads_to_a_file():
+    pages = [ROOT / "README.md", *DOCS.glob("*.md")]
+    links = [(page, link) for page in pages for link in re.findall(r"\]\(([\w./-]+)[#)]", page.read_text("utf-8"))]
+    assert links and [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []
