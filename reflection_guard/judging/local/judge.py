@@ -27,7 +27,7 @@ class LocalJudge:
         self._weights = weights
 
     def judge(self, exchange: Exchange) -> Verdict:
-        words = own_words(exchange.user)
+        words = _to_read(exchange)
         if reason := _unreadable(words):
             return Verdict(label="OK", confidence=0.5, reasoning=reason, judge="local")
         turn = chances(self._weights, words, exchange.assistant)
@@ -56,7 +56,7 @@ class LocalJudge:
 
     def urgency(self, exchange: Exchange) -> bool:
         """Whether it is a likely correction or a plain rule, which a model should see at once."""
-        words = own_words(exchange.user)
+        words = _to_read(exchange)
         if _unreadable(words):
             return False
         if chances(self._weights, words, exchange.assistant).correction >= URGENT:
@@ -85,6 +85,13 @@ class LocalJudge:
         if compiles or (chance >= CANDIDATE and (clear or alone >= PLAIN_RULE)):
             return Teaching(text=rule.text, sure=False, chance=chance), False
         return None, False
+
+
+def _to_read(exchange: Exchange) -> str:
+    """The owner's words, or only a rule that opens them if the rest is not English."""
+    words = own_words(exchange.user)
+    opening = [] if is_english(words) else sentences(words[:_SHORT])[:-1][:1]
+    return opening[0] if opening and any(rule.form != "directs" for rule in possible_rules(opening[0])) else words
 
 
 def _unreadable(words: str) -> str | None:
