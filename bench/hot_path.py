@@ -52,8 +52,15 @@ def turn(folder):
         time.sleep(3)
         measures = [lambda n, line=line: (time.sleep(0.01), line.time("turn", turns[n]))[1] for line in (empty, full)]
         baseline, large = side_by_side(len(turns), *measures)
+        firsts = [row | {"id": f"f{n}", "session": f"first{n}"} for n, row in enumerate(turns)]
+        measures = [lambda n, line=line: (time.sleep(0.01), line.time("turn", firsts[n]))[1] for line in (empty, full)]
+        empty_first, first = side_by_side(len(firsts), *measures)
+    detail = f"{first:.3f} to {empty_first:.3f} ms"
     yield against(
-        "/v1/turn, 100,000 corrections, to an empty store",
+        "/v1/turn, a first turn with 10,000 lessons, to an empty store", first / empty_first, 1.5, "x", detail
+    )
+    yield against(
+        "/v1/turn, a later turn with 10,000 lessons, to an empty store",
         large / baseline,
         1.5,
         "x",

@@ -3,6 +3,7 @@
 import threading
 import time as clock
 import uuid
+from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
 from typing import Any, Protocol, Self
@@ -18,7 +19,7 @@ from reflection_guard.workspace import Workspace, find_workspace
 
 
 class _Backend(Protocol):
-    def turn(self, turn: Turn) -> str: ...
+    def turn(self, turn: Turn) -> tuple[str, str]: ...
     def tool(self, request: ToolRequest) -> ToolAnswer: ...
     def reply(self, request: ReplyRequest) -> ReplyAnswer: ...
     def settled(self) -> bool: ...
@@ -63,12 +64,20 @@ class Guard:
         id: str | None = None,
         time: datetime | str | float | None = None,
         project: str | None = None,
+        automated: bool = False,
+        compacted: bool = False,
+        notify: Callable[[str], object] | None = None,
     ) -> str:
-        """Hand over the user's message. Returns the block to put before it, or ""."""
-        fields = {"session": session, "user": user, "owner": owner, "assistant": assistant}
-        return self._backend.turn(
-            parse(Turn, fields | {"id": id or uuid.uuid4().hex, "time": time, "project": project})
-        )
+        """Hand over the user's message. Returns the block to put before it, or "".
+
+        `notify` is given a line to show the owner, if there is one. Leave it out where others read the chat.
+        """
+        fields = {"session": session, "user": user, "owner": owner, "assistant": assistant, "project": project}
+        fields |= {"automated": automated, "compacted": compacted, "notices": notify is not None}
+        block, notice = self._backend.turn(parse(Turn, fields | {"id": id or uuid.uuid4().hex, "time": time}))
+        if notice and notify:
+            notify(notice)
+        return block
 
     def tool(
         self, session: str, tool: str, args: dict[str, Any], *, said: str | None = None, project: str | None = None
@@ -104,17 +113,19 @@ class Guard:
 
 class _Embedded:
     def __init__(self, workspace: Workspace, settings: Settings) -> None:
+        from reflection_guard.chat.notices import Notices
         from reflection_guard.runtime.background import Background
         from reflection_guard.runtime.hot_path import HotPath
 
         self._hot = HotPath(Store(workspace, settings.decay_days), settings)
         self._background, self._lock = Background(self._hot), threading.Lock()
+        Notices(self._background)
         self._background.start()
 
-    def turn(self, turn: Turn) -> str:
+    def turn(self, turn: Turn) -> tuple[str, str]:
         self._background.wake()
         with self._lock:
-            return self._hot.turn(turn)
+            return self._hot.turn(turn), self._hot.notice(turn.session, turn.project)
 
     def tool(self, request: ToolRequest) -> ToolAnswer:
         with self._lock:
@@ -170,17 +181,19 @@ class _Remote:
             self._started = clock.monotonic()
             client.start(self._workspace)
 
-    def turn(self, turn: Turn) -> str:
+    def turn(self, turn: Turn) -> tuple[str, str]:
         if answer := self._post("/v1/turn", turn):
-            return str(answer["context"])
+            return str(answer["context"]), answer.get("notice", "")
         turn = turn.but(time=turn.time or clock.time())
+        if turn.automated:
+            return "", ""
         if turn.owner and self._workspace:
             self._workspace.prepare()
             exchange = redacted(Exchange.model_validate(turn.model_dump(exclude_none=True)))
             Queue(self._workspace.queue).append([exchange.model_dump(mode="json")])
         elif turn.owner:
             self._unsent.append(turn)
-        return ""
+        return "", ""
 
     def tool(self, request: ToolRequest) -> ToolAnswer:
         try:

@@ -52,6 +52,10 @@ class Settings(BaseSettings, ProviderOptions):
         description="A session teaches nothing if a part of its key, between colons, is one of these",
     )
     decay_days: float = Field(14, gt=0, le=36500, description="Days that a lesson stays on the hot list")
+    lesson_tokens: int = Field(
+        1000, ge=0, description="Tokens for the lessons that a session gets beside the top three"
+    )
+    notices: bool = Field(True, description="Whether a line in the chat tells you of new lessons and proposals")
     history_days: float = Field(30, ge=0, description="Days that calls and replies are kept to replay gates")
 
     judge: Annotated[str, AfterValidator(known_judge)] = Field("auto", description="The first judge to try")
@@ -130,7 +134,7 @@ def load_settings() -> Settings:
 
 
 def unknown_variables() -> list[str]:
-    known = {PREFIX + name.upper() for name in (*Settings.model_fields, "building", "url")}
+    known = {PREFIX + name.upper() for name in (*Settings.model_fields, "building", "nested", "url")}
     return sorted(name for name in os.environ if name.startswith(PREFIX) and name not in known)
 
 

@@ -30,6 +30,7 @@ class Workspace:
         self.locks = self.folder / "locks"
         self.log = self.folder / "daemon.log"
         self.snapshot = self.folder / "snapshot.json"
+        self.projects = self.folder / "projects.json"
         # A socket's path holds about 100 bytes, and must not depend on variables that differ
         # between a gateway started as a service and the user's terminal.
         digest = hashlib.sha256(os.fsencode(self.root)).hexdigest()[:16]

@@ -1,60 +1,160 @@
-"""The /reflection command. The shim lets only the owner reach it."""
+"""The /reflection command. Only the owner's own typing reaches it."""
 
 import asyncio
+from dataclasses import dataclass
 
 from reflection_guard.errors import GuardError
-from reflection_guard.lessons import editing
+from reflection_guard.gates.format import load_gate
+from reflection_guard.lessons import editing, vetting
 from reflection_guard.proposals import builds, decisions
 from reflection_guard.proposals.summary import summary
+from reflection_guard.records import Lesson, Proposal, in_scope
+from reflection_guard.review.story import shown_state, story, told
 from reflection_guard.runtime.background import Background
 from reflection_guard.text.clean import one_line, printable
 
-USAGE = "/reflection [approve ID | watch ID | reject ID | undo ID | show ID | lessons | dismiss [ID] | off GATE]"
-_WAIT_FOR_A_BUILD = 15
+USAGE = (
+    "/reflection lessons | remember TEXT | keep ID | dismiss [ID] | reword ID TEXT | why ID\n"
+    "/reflection proposals | show ID | approve [ID] | watch [ID] | reject [ID] | undo ID\n"
+    "/reflection gates | on GATE | off GATE"
+)
+NOT_THE_OWNER = "Only the owner can use /reflection, and they did not type this."
+PATIENCE = 14  # seconds for a build or a triage; a hook is given 20
+_MOST_LINES = 40
 
 
-async def run(background: Background, text: str, who: str) -> str:
+async def run(background: Background, text: str, who: str, project: str | None = None) -> str:
     try:
-        answer = await _run(background, text.split(), f"chat:{one_line(who, 60)}")
+        answer = await _Command(background, f"chat:{one_line(who, 60)}", project).run(text)
         await background.catch_up()
     except GuardError as error:
         answer = str(error)
     return printable(answer).replace("@", "@\u200b")  # the chat may be Discord or Slack
 
 
-async def _run(background: Background, words: list[str], who: str) -> str:
-    store = background.store
-    match [word.lower() for word in words[:1]] + words[1:]:
-        case [] | ["proposals"]:
-            waiting = [proposal for state in editing.UNDECIDED for proposal in store.proposals.where(state=state)]
-            more = [f"{len(waiting) - 5} more wait."] if len(waiting) > 5 else []
-            return (
-                "\n\n".join([*map(summary, waiting[:5]), *more, USAGE]) if waiting else f"No proposal waits.\n{USAGE}"
-            )
-        case ["approve" | "watch" as verb, key]:
-            proposal = decisions.approve(store, key, who, shadow=verb == "watch")
-            await background.catch_up()
-            for _ in range(_WAIT_FOR_A_BUILD * 10):
-                await asyncio.sleep(0.1)
-                if (proposal := store.proposals.need(key)).state not in builds.UNFINISHED:
-                    return proposal.result
-            return f"{proposal.id} is being built. `/reflection show {proposal.id}` has the result."
-        case ["reject", key]:
-            return f"{decisions.reject(store, key, who).id} is rejected. Its lesson stays as a reminder."
-        case ["undo", key]:
-            return decisions.undo(store, key, who).result
-        case ["show", key]:
-            return summary(store.proposals.need(key))
-        case ["off", name]:
-            return f"The gate {decisions.set_mode(store, name, 'off', who).id} is off."
-        case ["lessons"]:
-            hot = list(store.hottest())[:15]
-            return "\n".join(f"{one.lesson} ({one.count}x): {one.text}" for one in hot) or "The hot list is empty."
-        case ["dismiss", *key] if len(key) < 2:
-            latest = store.corrections.latest(1, dismissed=False)
-            if not (key or latest):
-                return "There is no correction to dismiss."
-            dismissed = editing.dismiss(store, key[0] if key else latest[0].id, who)
-            quoted = "".join(f' "{one_line(correction.user, 80)}"' for correction in dismissed[:1])
-            return f"Dismissed{quoted}. The like of it won't be learnt again."
-    return USAGE
+def _at_most(lines: list[str], command: str) -> list[str]:
+    more = len(lines) - _MOST_LINES
+    return lines[:_MOST_LINES] + [f"And {more} more: `reflection-guard {command}` lists them all."] * (more > 0)
+
+
+@dataclass
+class _Command:
+    background: Background
+    who: str
+    project: str | None
+
+    async def run(self, text: str) -> str:
+        store, who, words = self.background.store, self.who, text.split()
+        match [word.lower() for word in words[:1]] + words[1:]:
+            case [] | ["proposals"]:
+                return self._proposals()
+            case ["approve" | "watch" as verb, *key] if len(key) < 2:
+                return await self._approve(self._the_proposal(key), shadow=verb == "watch")
+            case ["reject", *key] if len(key) < 2:
+                rejected = decisions.reject(store, self._the_proposal(key), who)
+                return f"{rejected.id} is rejected. Its lesson stays as a reminder."
+            case ["undo", key]:
+                return decisions.undo(store, key, who).result
+            case ["show", key] if not key.upper().startswith(("L", "C")):
+                return summary(store.proposals.need(key))
+            case ["why" | "show", key]:
+                return "\n".join(_at_most(told(store, story(store, key)), f"why {key}"))
+            case ["gates"]:
+                return self._gates()
+            case ["on" | "off" as verb, _, *_]:
+                gate = decisions.set_mode(store, " ".join(words[1:]), "off" if verb == "off" else "enforce", who)
+                return f"The gate {gate.id} is {'off' if verb == 'off' else 'live'}."
+            case ["lessons"]:
+                return self._lessons()
+            case ["remember", _, *_]:
+                return await self._changed([vetting.remember(store, " ".join(words[1:]), self.project, who)])
+            case ["keep", *keys] if keys:
+                with store.transaction():
+                    kept = [vetting.keep(store, key.strip(","), who) for key in keys]
+                return await self._changed(kept)
+            case ["drop", key]:
+                return f"{vetting.drop(store, key, who).id} is dropped."
+            case ["reword", key, _, *_]:
+                return await self._changed([editing.reword(store, key, " ".join(words[2:]), who)])
+            case ["dismiss", *key] if len(key) < 2:
+                return self._dismiss(key)
+        return USAGE
+
+    def _is_here(self, scope: str | None) -> bool:
+        """A chat outside any project is where the owner looks after them all."""
+        project = self.background.store.projects.of(self.project)
+        return project is None or in_scope(scope, project) or in_scope(project, scope)
+
+    def _waiting(self) -> list[Proposal]:
+        return [one for state in editing.UNDECIDED for one in self.background.store.proposals.where(state=state)]
+
+    def _proposals(self) -> str:
+        waiting = self._waiting()
+        here = [proposal for proposal in waiting if self._is_here(proposal.project)][:5]
+        more = [f"{len(waiting) - len(here)} more wait, here or in other projects."] * (len(waiting) > len(here))
+        return "\n\n".join([*(map(summary, here) if here else ["No proposal waits here."]), *more, USAGE])
+
+    def _the_proposal(self, key: list[str]) -> str:
+        keys = key or [proposal.id for proposal in self._waiting() if self._is_here(proposal.project)]
+        if len(keys) != 1:
+            raise GuardError(f"Say which: {', '.join(keys)}." if keys else "No proposal waits here.")
+        return keys[0]
+
+    async def _approve(self, key: str, *, shadow: bool) -> str:
+        store = self.background.store
+        proposal = decisions.approve(store, key, self.who, shadow=shadow)
+        await self.background.catch_up()
+        for _ in range(PATIENCE * 10):
+            await asyncio.sleep(0.1)
+            if (proposal := store.proposals.need(key)).state not in builds.UNFINISHED:
+                return proposal.result
+        return f"{proposal.id} is being built. `/reflection show {proposal.id}` has the result."
+
+    def _gates(self) -> str:
+        states = {"enforce": "live", "shadow": "watching", "off": "off"}
+        gates = [gate for gate in self.background.store.gates.all() if self._is_here(gate.project)]
+        lines = [f"{gate.id} ({states[gate.mode]}): {one_line(load_gate(gate.source).message)}" for gate in gates]
+        return "\n".join(_at_most(lines, "gates")) or "There are no gates here."
+
+    def _lessons(self) -> str:
+        store = self.background.store
+        gates = store.gates.all()
+        active = sorted(store.lessons.where(state="active"), key=lambda lesson: (-lesson.count, -lesson.last_seen))
+        lines = [
+            f"{one.id} ({one.count}x): {one.text}"
+            + " (a gate enforces it)" * (shown_state(store, one, gates) == "gated")
+            for one in active
+            if self._is_here(one.project)
+        ]
+        candidates = [f"{one.id}: {one.text}" for one in store.candidates(200) if self._is_here(one.project)][:5]
+        offer = ["These may be lessons. `/reflection keep ID` makes one count:", *candidates] if candidates else []
+        return "\n".join([*(_at_most(lines, "lessons") or ["There are no lessons here yet."]), *offer])
+
+    async def _changed(self, lessons: list[Lesson]) -> str:
+        """The background job triages them. If that is quick, the answer names their proposals."""
+        store = self.background.store
+        await self.background.catch_up()
+        for _ in range(30):
+            if all(
+                (now := store.lessons.need(one.id)).state != "active" or now.count <= now.triaged_at_count
+                for one in lessons
+            ):
+                break
+            await asyncio.sleep(0.1)
+        lines = [
+            f"{one.id} holds {f'in {one.project}' if one.project else 'everywhere'}: {one.text}" for one in lessons
+        ]
+        raised = [p for one in lessons for p in store.proposals.where(lesson_id=one.id, state="pending")]
+        return "\n\n".join(
+            ["\n".join(lines), *(f"{summary(p)}\n`/reflection approve {p.id}` builds it." for p in raised)]
+        )
+
+    def _dismiss(self, key: list[str]) -> str:
+        store = self.background.store
+        latest = [one for one in store.corrections.latest(200, dismissed=False) if self._is_here(one.project)]
+        latest = [one for one in latest if one.lessons or one.label == "CORRECTION"][-1:]
+        if not (key or latest):
+            return "There is no correction to dismiss."
+        dismissed = editing.dismiss(store, key[0] if key else latest[0].id, self.who)
+        quoted = "".join(f' "{one_line(correction.user, 80)}"' for correction in dismissed[:1])
+        return f"Dismissed{quoted}. The like of it won't be learnt again."

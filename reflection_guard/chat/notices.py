@@ -1,43 +1,116 @@
-"""Without Discord, the owner hears of a proposal or a failed build with their next turn, once."""
+"""One quiet line for the owner: a lesson was learnt, or a proposal waits."""
 
+import hashlib
 from collections import deque
+from typing import NamedTuple
 
+from reflection_guard.lessons import vetting
+from reflection_guard.records import Lesson, Proposal, in_scope
 from reflection_guard.runtime.background import Background
-from reflection_guard.text.clean import lesson_line
+from reflection_guard.text.clean import clip, lesson_line
+from reflection_guard.text.dates import DAY
 
-_SAYING = {"pending": "waits for a decision", "failed": "could not be built"}
+_NEWS_FOR = 7 * DAY
+_MENTIONS = 3  # of a waiting proposal, each in another session
+_TOLD = "told "
+
+
+class Notice(NamedTuple):
+    key: str
+    project: str | None
+    text: str
+    mentions: int = 1
+    lesson: str | None = None
+    short: str = ""  # of a proposal, when it follows the line on its lesson
+
+
+def _quoted(text: str) -> str:
+    return '"' + clip(lesson_line(text), 120).replace("@", "@\u200b") + '"'  # the chat may be Discord or Slack
+
+
+def _of_a_lesson(lesson: Lesson) -> Notice:
+    text = f"Learnt {lesson.id}: {_quoted(lesson.text)}. `/reflection dismiss {lesson.id}` drops it."
+    return Notice(lesson.id, lesson.project, text, lesson=lesson.id)
+
+
+def _of_a_proposal(proposal: Proposal) -> Notice:
+    key, name = f"{proposal.id} {proposal.state}", f"Proposal {proposal.id} ({_quoted(proposal.lesson)})"
+    show = f"`/reflection show {proposal.id}`"
+    if proposal.state == "failed":
+        return Notice(key, proposal.project, f"{name} could not be built. {show} says why.")
+    how = f"waits for a decision: {show}, then `/reflection approve {proposal.id}`."
+    return Notice(
+        key, proposal.project, f"{name} {how}", _MENTIONS, proposal.lesson_id, f"Proposal {proposal.id} {how}"
+    )
 
 
 class Notices:
     def __init__(self, background: Background) -> None:
-        self._store, self._wake = background.store, background.wake
-        self._waiting: dict[str, str] = {}
-        self._told: deque[str] = deque()
-        self._as_of = -1
-        if not background.settings.discord_token:
+        self._store, self._settings, self._wake = background.store, background.settings, background.wake
+        self._lessons: dict[str, Notice] = {}
+        self._proposals: list[Notice] = []
+        self._told: dict[str, list[str]] = {}  # the sessions in which each was mentioned
+        self._unsaved: deque[str] = deque()
+        self._as_of: dict[str, int] = {}
+        if self._settings.notices:
             background.listeners.append(self._update)
+            background.hot.next_notice = self.take
 
-    def take(self) -> str:
+    def take(self, session: str, folder: str | None) -> str:
         """From the hot path's thread."""
-        waiting, self._waiting = self._waiting, {}
-        if not waiting:
+        mark = hashlib.sha256(session.encode("utf-8", "replace")).hexdigest()[:8]
+        due = [
+            notice
+            for notice in (*self._lessons.values(), *self._proposals)
+            if len(told := self._told.get(notice.key, ())) < notice.mentions
+            and mark not in told
+            and (in_scope(notice.project, folder) or (notice.short and in_scope(folder or "?", notice.project)))
+        ]
+        if not due:
             return ""
-        self._told.extend(waiting)
+        first = due[0]
+        its_proposal = [one for one in due[1:] if one.short and not first.short and one.lesson == first.lesson][:1]
+        for notice in (first, *its_proposal):
+            self._told[notice.key] = [*self._told.get(notice.key, ()), mark]
+            self._unsaved.append(notice.key)
         self._wake()
-        more = [f"There are {len(waiting) - 3} more."] if len(waiting) > 3 else []
-        return " ".join(["reflection-guard:", *list(waiting.values())[:3], *more])
+        return " ".join(["reflection-guard:", first.text, *(notice.short for notice in its_proposal)])
 
     def _update(self) -> None:
         store = self._store
-        while self._told:
-            store.remember(f"told {self._told[0]}", True)
-            self._told.popleft()
-        if (latest := store.last_event("proposal")) != self._as_of:
-            told = store.recall_all("told ")
-            self._as_of = latest
-            self._waiting = {
-                key: f"Proposal {proposal.id} ({lesson_line(proposal.lesson)}) {saying}."
-                for state, saying in _SAYING.items()
-                for proposal in store.proposals.where(state=state)
-                if (key := f"{proposal.id} {state}") not in told
-            }
+        while self._unsaved:
+            store.remember(_TOLD + self._unsaved[0], self._told[self._unsaved[0]])
+            self._unsaved.popleft()
+        latest = {kind: store.last_event(kind) for kind in ("lesson", "proposal")}
+        if not self._as_of:
+            # 0.1.0 noted only that it had told the owner once.
+            self._told = {key: [""] if told is True else told for key, told in store.recall_all(_TOLD).items()}
+        if latest["lesson"] != self._as_of.get("lesson"):
+            self._update_lessons(self._as_of.get("lesson"))
+        # With Discord set up, proposals are posted there.
+        if latest["proposal"] != self._as_of.get("proposal") and not self._settings.discord_token:
+            waiting = (one for state in ("failed", "pending") for one in store.proposals.where(state=state))
+            self._proposals = [_of_a_proposal(proposal) for proposal in waiting]
+        self._as_of = latest
+
+    def _update_lessons(self, since: int | None) -> None:
+        store, notices = self._store, {key: one for key, one in self._lessons.items() if key not in self._told}
+        if since is None:
+            changed = [lesson.id for lesson in store.lessons_changed_after(store.now() - _NEWS_FOR)]
+        else:
+            changed = store.changed_since("lesson", since)
+        for key in changed:
+            notices.pop(key, None)
+            if key not in self._told and (lesson := store.lessons.get(key)) and self._was_learnt_live(lesson):
+                notices[key] = _of_a_lesson(lesson)
+        notices.pop("vet", None)
+        if "vet" not in self._told:
+            for line in vetting.reminder(store):
+                notices["vet"] = Notice("vet", None, line)
+        self._lessons = dict(list(notices.items())[-50:])
+
+    def _was_learnt_live(self, lesson: Lesson) -> bool:
+        """What `learn` found or the owner wrote, they have seen already."""
+        if lesson.state != "active" or lesson.vouched_by not in ("local", "model"):
+            return False
+        return any(one.host or not one.exchange.startswith("file:") for one in self._store.evidence(lesson.id, 1))

@@ -6,7 +6,19 @@ from typing import Annotated
 import typer
 
 import reflection_guard
-from reflection_guard.cli import daemon, doctor, evaluate, gates, hosts, learn, lessons, proposals, record, review
+from reflection_guard.cli import (
+    daemon,
+    doctor,
+    evaluate,
+    gates,
+    hosts,
+    learn,
+    lessons,
+    proposals,
+    record,
+    reflect,
+    review,
+)
 from reflection_guard.cli.session import session
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -31,7 +43,7 @@ def options(
     session.named_workspace = workspace
 
 
-for module in (hosts, daemon, doctor, learn, lessons, proposals, gates, record, review, evaluate):
+for module in (hosts, daemon, doctor, learn, reflect, lessons, proposals, gates, record, review, evaluate):
     app.add_typer(module.app)
 
 command = typer.main.get_command(app)

@@ -145,7 +145,7 @@ def check(as_json: Json = False) -> None:
     snapshot, trouble = mirror.current(session.store)
     if trouble:
         warn(f"{trouble} These are the last known gates.")
-    run, problems = DryRun(snapshot.gates), []
+    run, problems = DryRun(snapshot.gates, session.store.projects), []
     for number, line in enumerate(as_text(sys.stdin.buffer), 1):
         if not line.strip():
             continue

@@ -10,15 +10,13 @@ from reflection_guard.cli.session import (
     Project,
     answer,
     confirm,
-    emit,
     progress,
     project_named,
-    say,
     session,
     warn,
 )
 from reflection_guard.cli.vetting import offer
-from reflection_guard.errors import GuardError, StoreUnavailable
+from reflection_guard.errors import GuardError
 from reflection_guard.text.clean import counted, one_line
 
 if TYPE_CHECKING:
@@ -67,6 +65,7 @@ def learn(
         typer.Argument(metavar="[FILE]...", help="Exchange files, transcripts, exports, or folders of them."),
     ] = None,
     judge: Judge = None,
+    project: Annotated[str | None, typer.Option(help="Take all of it as this project's.")] = None,
     rejudge: Annotated[
         bool, typer.Option("--rejudge", help="Let a model go over what the local judge made, and any FILE again.")
     ] = False,
@@ -88,7 +87,11 @@ def learn(
     learner = Learner(store, session.models_for_history(settings, store))
     if rejudge and not learner.models.expected():
         raise GuardError("--rejudge needs a model. Run `install claude-code --lend`, start a host, or set a key.")
-    run = Run(Sources(paths or [], settings, store.now()), Importer(learner, rejudge), session.models(settings))
+    run = Run(
+        Sources(paths or [], settings, store.now()),
+        Importer(learner, rejudge, project_named(project)),
+        session.models(settings),
+    )
     if not _agrees(run, yes):
         learner.models = learner.models.none()
     began = store.now()
@@ -167,7 +170,7 @@ def classify(file: Annotated[Path, typer.Argument(metavar="FILE")], judge: Judge
 @app.command()
 def pause(project: Project = None, everywhere: Everywhere = False, as_json: Json = False) -> None:
     """Learn nothing in this project, and send none of it to a model. Its gates and lessons still hold."""
-    place = "" if everywhere else project_named(project) or str(Path.cwd())
+    place = "" if everywhere else session.project(project)
     with session.changing() as store:
         store.set_paused(place, session.who, paused=True)
     text = (
@@ -182,33 +185,10 @@ def resume(project: Project = None, everywhere: Everywhere = False, as_json: Jso
     """Learn in this project again."""
     from reflection_guard.records import in_scope
 
-    place = "" if everywhere else project_named(project) or str(Path.cwd())
+    place = "" if everywhere else session.project(project)
     with session.changing() as store:
         ended = [scope for scope in store.paused() if everywhere or in_scope(scope, place)]
         for scope in ended:
             store.set_paused(scope, session.who, paused=False)
     lines = [f"Learning again {f'in {scope}' if scope else 'everywhere'}." for scope in ended]
     answer(as_json, {"paused": store.paused()}, "\n".join(lines) or "It was not paused here.")
-
-
-@app.command()
-def reflect(project: Project = None, as_json: Json = False) -> None:
-    """Print the block, as a session in this folder would get it."""
-    from reflection_guard.lessons import hot_list
-    from reflection_guard.store import mirror
-
-    store, project = session.store, project_named(project) or str(Path.cwd())
-    try:
-        lessons = hot_list.top(store.hottest(), project, store.now() - store.decay)
-        if not lessons and any(hot.project for hot in store.hottest()):
-            warn(
-                "Some lessons hold in one project only. `lessons` lists them, and `reflect --project` shows "
-                "their block."
-            )
-    except StoreUnavailable as error:
-        warn(f"{error} This is the last known block.")
-        lessons = hot_list.top(mirror.last_snapshot(store).hot, project, store.now() - store.decay)
-    if as_json:
-        emit({"context": hot_list.block(lessons), "lessons": lessons})
-    elif lessons:
-        say(hot_list.block(lessons))

@@ -47,26 +47,34 @@ def listing(context: typer.Context, as_json: Json = False) -> None:
     """List the lessons, or change one."""
     if context.invoked_subcommand:
         return
+    from reflection_guard.lessons.rehoming import rehome
     from reflection_guard.lessons.vetting import reminder
-    from reflection_guard.reports.story import described, shown_state
+    from reflection_guard.reports.sending import Sending
+    from reflection_guard.review.story import described
 
-    store = session.store
-    gates = store.gates.all()
+    rehome(store := session.store)
+    gates, sending = store.gates.all(), Sending(store, session.settings)
     lessons = sorted(store.lessons.all(), key=lambda one: (one.state == "candidate", -one.count, -one.last_seen))
+    shown = [described(store, one, gates) | sending.of(one.id, one.project, one.text) for one in lessons]
     if as_json:
-        return emit([described(store, lesson, gates) for lesson in lessons])
+        return emit(shown)
     rows = (
         (
-            one.id,
-            one.count,
-            shown_state(store, one, gates) + (", pinned" if one.pinned else ", standing" * one.standing),
-            one.project or "everywhere",
-            one.text,
+            *(
+                one["id"],
+                one["count"],
+                one["state"] + (", pinned" if one["pinned"] else ", standing" * one["standing"]),
+            ),
+            *(one["sent"] or "no", one["tokens"] or "-", one["project"] or "everywhere", one["text"]),
         )
-        for one in lessons
-        if one.state != "candidate"
+        for one in shown
+        if one["state"] != "candidate"
     )
-    table(("ID", "Count", "State", "Scope", "Lesson"), rows, "No lessons yet.")
+    table(("ID", "Count", "State", "Sent", "Tokens", "Scope", "Lesson"), rows, "No lessons yet.")
+    if sending.projects:
+        say()
+        costs = ((one["project"] or "anywhere else", *list(one.values())[1:]) for one in sending.projects)
+        table(("A session in", "Lessons", "Tokens on its first turn", "On each later turn"), costs)
     if candidates := sum(one.state == "candidate" for one in lessons):
         say(f"\nThe assistant doesn't see these {counted(candidates, 'candidate')}. `lessons vet` goes through them.")
         table(("ID", "Candidate"), ((one.id, one.text) for one in store.candidates(10)))
@@ -84,7 +92,7 @@ def _change(as_json: bool, change: "Callable[[ModuleType, Store, str], Lesson]")
 
 
 def _show(as_json: bool, lessons: "list[Lesson]", proposals: list[str], *, several: bool) -> None:
-    from reflection_guard.reports.story import described
+    from reflection_guard.review.story import described
 
     store = session.store
     shown = [described(store, store.lessons.need(lesson.id), store.gates.all()) for lesson in lessons]

@@ -6,17 +6,14 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TextIO
+from typing import Annotated, Any, TextIO
 
 import typer
 
-from reflection_guard.cli.session import Id, Json, answer, emit, say, session, table
+from reflection_guard.cli.session import Id, Json, answer, emit, session, table
 from reflection_guard.errors import GuardError
-from reflection_guard.text.clean import counted, one_line
+from reflection_guard.text.clean import counted
 from reflection_guard.text.dates import minute
-
-if TYPE_CHECKING:
-    from reflection_guard.records import Event
 
 app = typer.Typer()
 Target = Annotated[Path | None, typer.Argument(metavar="[FILE]")]
@@ -35,39 +32,13 @@ def log(
     emit(events) if as_json else table(("When", "Who", "Subject", "What", "Why"), rows, "Nothing has happened yet.")
 
 
-def _step(event: "Event") -> str:
-    data = event.data or {}
-    if event.kind == "run" and event.what == "attempt":
-        return f"attempt {data['number']} scored {data['score']:g} of 10. {event.why} {data['change']}".strip()
-    if event.kind == "run":
-        return f"the build stopped: {event.why}" if event.what == "stopped" else f"asked {data['model']}"
-    return f"{event.subject} {event.what} by {event.who}" + (f": {event.why}" if event.why else "")
-
-
 @app.command()
 def why(key: Id, as_json: Json = False) -> None:
     """Tell the story of a correction, lesson, proposal or gate."""
-    from reflection_guard.reports.story import shown_state, story
+    from reflection_guard.review.story import story, told
 
-    told = story(session.caught_up(), key)
-    if as_json:
-        return emit(vars(told))
-    moments = [(c.time, f'{c.id} you said: "{one_line(c.user, 300)}"') for c in told.corrections]
-    moments += [(event.time, _step(event)) for event in told.events]
-    moments += [
-        (f.time, f"{f.gate} {'would have fired' if f.shadow else 'fired'} ({f.action}): {f.subject}")
-        for f in told.firings[-20:]
-    ]
-    for lesson in told.lessons:
-        say(f"{lesson.id} ({shown_state(session.store, lesson, told.gates)}, {lesson.count}x): {lesson.text}")
-        say(f"Triage: {lesson.triage_reason or 'not yet'}")
-    for time, text in sorted(moments, key=lambda moment: moment[0]):
-        say(f"  {minute(time)}  {text}")
-    for gate in told.gates:
-        say(
-            f"The gate {gate.id} ({gate.mode}) has fired "
-            f"{counted(sum(f.gate == gate.id for f in told.firings), 'time')}."
-        )
+    found = story(session.caught_up(), key)
+    answer(as_json, vars(found), "\n".join(told(session.store, found)))
 
 
 @app.command()
@@ -77,8 +48,8 @@ def report(file: Target = None, output: Output = None, as_json: Json = False) ->
     from reflection_guard.text.files import write_whole
 
     store = session.caught_up()
-    write_whole(target := file or output or store.workspace.folder / "report.html", page(store))
-    answer(as_json, {"path": str(target)} | (figures(store) if as_json else {}), f"Wrote {target}")
+    write_whole(target := file or output or store.workspace.folder / "report.html", page(store, session.settings))
+    answer(as_json, {"path": str(target)} | (figures(store, session.settings) if as_json else {}), f"Wrote {target}")
 
 
 @contextmanager

@@ -58,6 +58,10 @@ class Session:
         except (KeyError, OSError):
             return "terminal"
 
+    def project(self, named: str | None = None) -> str:
+        """The one that is named, or that of the working folder."""
+        return self.store.projects.locate(project_named(named) or str(Path.cwd())).project
+
     def caught_up(self) -> "Store":
         """The store, with what the daemon and the queue file were still holding."""
         from reflection_guard.runtime import client

@@ -1,7 +1,6 @@
 """The calls that every host makes: a turn, a tool call and a reply. docs/api.md describes them."""
 
 import asyncio
-import logging
 from collections.abc import Callable
 
 from aiohttp import web
@@ -9,22 +8,21 @@ from aiohttp import web
 from reflection_guard import hosts
 from reflection_guard.chat.notices import Notices
 from reflection_guard.daemon import old_shims
-from reflection_guard.daemon.http import body, json_text
+from reflection_guard.daemon.http import body, json_text, slowly
+from reflection_guard.daemon.lineage import Lineage, Starter
 from reflection_guard.daemon.sightings import Sightings
 from reflection_guard.records import Name, Record, ReplyAnswer, ReplyRequest, ToolRequest, Turn
 from reflection_guard.runtime.background import Background
-from reflection_guard.runtime.client import WAIT_HEADER
-
-log = logging.getLogger(__name__)
-
-
-class TurnWithNotice(Turn):
-    notices: bool = False
 
 
 class ContextRequest(Record):
+    """For a host that builds its prompt before it says whose turn it is."""
+
     project: str | None = None
     notices: bool = False
+    host: Name = ""
+    session: Name = ""
+    user: str = ""
 
 
 class SessionEnd(Record):
@@ -33,28 +31,47 @@ class SessionEnd(Record):
 
 class Calls:
     def __init__(self, background: Background, sightings: Sightings) -> None:
-        self.background, self.hot = background, background.hot
-        self.notices, self.sightings = Notices(background), sightings
+        self.background, self.hot, self.sightings = background, background.hot, sightings
+        self.notices, self.lineage = Notices(background), Lineage()
 
     async def take_turn(self, turn: Turn) -> str:
-        self.sightings.saw("a turn of the owner's" if turn.owner else "a turn of someone else's")
-        if exchange := self.hot.begin_turn(turn):
+        whose = "a timer's or an agent's" if turn.automated else "the owner's" if turn.owner else "someone else's"
+        self.sightings.saw(f"a turn of {whose}")
+        block, exchange = self.hot.begin_turn(turn)
+        if exchange:
             # The wait for the disk must not hold up other sessions, nor be dropped if this one hangs up.
             await asyncio.shield(asyncio.get_running_loop().run_in_executor(None, self.hot.keep, exchange))
-        return self.hot.block(turn.project) if turn.owner else ""
+        return block
+
+    def starter(self, request: web.Request, host: str) -> Starter | None:
+        """A shim names its process, and says whether that is a gateway or one person's terminal."""
+        pid, known = request.headers.get("X-Pid", ""), hosts.find(host)
+        if not (known and pid.isdecimal()):
+            return None
+        if "X-Gateway" not in request.headers:
+            return self.lineage.starter(int(pid), known.program)
+        self.lineage.note(int(pid), "anyone")
+        return None
 
     async def turn(self, request: web.Request) -> web.Response:
-        turn = await body(request, TurnWithNotice)
-        turn.host = turn.host or old_shims.host_of_a_hook(request.headers)
+        turn = await body(request, Turn)
+        asked_for_one = "notices" in turn.model_fields_set and turn.notices
+        if not turn.host and (old_shim := old_shims.host_of_a_hook(request.headers)):
+            turn.host, turn.notices = old_shim, asked_for_one
         if host := hosts.find(turn.host):
             turn.user = host.owners_words(turn.user)
-        answer = {"context": await self.take_turn(turn)}
-        return web.json_response(answer | ({"notice": self.notices.take()} if turn.notices and turn.owner else {}))
+        if starter := self.starter(request, turn.host):
+            turn.automated, turn.owner = True, turn.owner and starter == "owner"
+        answer = {"context": await self.take_turn(turn), "notice": self.hot.notice(turn.session, turn.project)}
+        return web.json_response(answer if answer["notice"] or asked_for_one else {"context": answer["context"]})
 
     async def context(self, request: web.Request) -> web.Response:
-        asked = await body(request, ContextRequest)
-        notice = self.notices.take() if asked.notices else ""
-        return web.json_response({"context": self.hot.block(asked.project), "notice": notice})
+        asked, hot = await body(request, ContextRequest), self.hot
+        block = hot.choice(asked.project).every_turn(asked.user).block if asked.host else hot.top_three(asked.project)
+        # The shim of 0.1.0 doesn't say whether others read the chat, so it is given no notice.
+        wanted = asked.notices and asked.session
+        notice = hot.next_notice(asked.session, hot.store.projects.same_folder(asked.project)) if wanted else ""
+        return web.json_response({"context": block, "notice": notice})
 
     async def tool(self, request: web.Request) -> web.Response:
         call = await body(request, ToolRequest)
@@ -71,19 +88,15 @@ class Calls:
         self, request: web.Request, asked: ReplyRequest, render: Callable[[ReplyAnswer], str]
     ) -> web.StreamResponse:
         answer, critic = self.hot.reply(asked), self.background.critic
+        if answer.action == "allow" and "X-Hook" not in request.headers:  # a plugin shows a line only with a turn
+            answer.notice = self.hot.notice(asked.session, asked.project)
         if "no-critic" in request.query or not critic.is_wanted(asked, answer):
             return json_text(render(answer))
-        seconds = self.hot.settings.critic_seconds
-        response = web.StreamResponse(
-            headers={WAIT_HEADER: str(int(seconds * 1000)), "Content-Type": "application/json"}
-        )
-        await response.prepare(request)
-        try:
-            answer = await asyncio.wait_for(asyncio.wrap_future(critic.critique(asked, answer)), seconds)
-        except Exception as error:
-            log.warning("A reply went out without the critic: %r", error)
-        await response.write_eof(render(answer).encode())
-        return response
+
+        async def criticised() -> str:
+            return render(await asyncio.wrap_future(critic.critique(asked, answer)))
+
+        return await slowly(request, self.hot.settings.critic_seconds, criticised(), render(answer))
 
     async def end(self, request: web.Request) -> web.Response:
         self.hot.end((await body(request, SessionEnd)).session)

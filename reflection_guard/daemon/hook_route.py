@@ -1,15 +1,27 @@
 """The route of a host that starts a process for each hook. The process only passes bytes along."""
 
 import asyncio
-from dataclasses import dataclass
+import hashlib
+import re
+from contextlib import suppress
+from dataclasses import dataclass, field
 
 from aiohttp import web
 
+from reflection_guard.chat import command
 from reflection_guard.daemon.calls import Calls
-from reflection_guard.daemon.http import body
+from reflection_guard.daemon.http import body, slowly
+from reflection_guard.daemon.lineage import Starter
+from reflection_guard.errors import StoreUnavailable
 from reflection_guard.hosts.hooks.dialect import Dialect, Hook
 from reflection_guard.hosts.hooks.requests import Hooked, project_of
 from reflection_guard.hosts.host import Host
+
+_COMMAND = re.compile(r"\s*/reflection(?:\s+(.*))?", re.DOTALL)
+
+
+def _digest(prompt: str) -> str:
+    return hashlib.sha256(" ".join(prompt.split()).encode("utf-8", "replace")).hexdigest()[:16]
 
 
 @dataclass
@@ -17,27 +29,72 @@ class HookRoute:
     calls: Calls
     host: Host
     dialect: Dialect
+    _scheduled: set[str] = field(default_factory=set)  # digests of prompts that an assistant set a timer for
+    _started: dict[str, Starter | None] = field(default_factory=dict)  # by the session and its host's process
+
+    def __post_init__(self) -> None:
+        with suppress(StoreUnavailable):
+            self._scheduled = set(self.calls.hot.store.recall_all("scheduled "))
 
     async def __call__(self, request: web.Request) -> web.StreamResponse:
         calls, hot, dialect = self.calls, self.calls.hot, self.dialect
         hook = await body(request, Hook)
         calls.sightings.saw(f"{self.host.name} {hook.hook_event_name}")
         hooked = Hooked(self.host, dialect, hook, project_of(hook, request.query.get("project", "")))
-        moment, output = dialect.events.get(hook.hook_event_name), ""
-        if moment in ("turn", "reply", "end") and not hook.agent_id and not hot.is_paused(hooked.project):
+        moment, output, session = dialect.events.get(hook.hook_event_name), "", hook.session_id
+        starter = self._starter(request, session, afresh=moment in ("start", "turn"))
+        if moment in ("turn", "reply", "end") and not (hook.agent_id or starter or hot.is_paused(hooked.project)):
             asyncio.get_running_loop().run_in_executor(None, self._keep_the_unheard, hooked)
         if moment == "turn":
-            context = await calls.take_turn(hooked.turn(request.query.get("id")))
-            output = dialect.context_output(hook, context, calls.notices.take())
-        elif moment == "start" and hook.source == "compact":
-            output = dialect.context_output(hook, hot.block(hooked.project), "")
+            return await self._turn(request, hooked, starter)
+        if moment == "start" and hook.source == "compact" and starter != "anyone":
+            output = dialect.context_output(hook, hot.after_compaction(session, hooked.project), "")
+        elif moment == "sub-agent" and starter != "anyone":
+            output = dialect.context_output(hook, hot.choice(hooked.project).first_turn().block, "")
         elif moment == "tool":
-            output = dialect.tool_output(hook, hot.tool(hooked.tool(with_said=hot.engine.reads_said)))
+            self._note_a_timer(hook)
+            output = dialect.tool_output(hook, hot.tool(hooked.tool(with_said=hot.rules.engine.reads_said)))
         elif moment == "reply":
             return await calls.answer_reply(request, hooked.reply(), lambda answer: dialect.reply_output(hook, answer))
         elif moment == "end":
-            hot.end(hook.session_id)
+            hot.end(session)
         return web.Response(text=output)
+
+    def _starter(self, request: web.Request, session: str, *, afresh: bool) -> Starter | None:
+        """An assistant can resume the owner's session, so each turn's process is looked at again."""
+        pid = request.query.get("pid", "")
+        if afresh or session not in self._started:
+            self._started = {} if len(self._started) > 1000 else self._started
+            self._started[session] = (
+                self.calls.lineage.starter(int(pid), self.host.program) if pid.isdecimal() else None
+            )
+        return self._started[session] or ("owner" if request.query.get("nested") else None)
+
+    async def _turn(self, request: web.Request, hooked: Hooked, starter: Starter | None) -> web.StreamResponse:
+        calls, hook, turn = self.calls, hooked.hook, hooked.turn(request.query.get("id"))
+        turn.automated = bool(starter) or _digest(hook.prompt) in self._scheduled
+        turn.owner = turn.owner and starter != "anyone"
+        if typed := _COMMAND.fullmatch(turn.user):
+            if turn.automated or not turn.owner:
+                return web.Response(text=self.dialect.command_output(hook, command.NOT_THE_OWNER))
+            running = command.run(calls.background, typed[1] or "", self.host.name, hooked.project)
+
+            async def answered() -> str:
+                answer = await asyncio.wrap_future(calls.background.worker.submit(running))
+                return self.dialect.command_output(hook, answer)
+
+            busy = self.dialect.command_output(hook, "reflection-guard is busy. `/reflection` shows how things stand.")
+            return await slowly(request, command.PATIENCE + 3, answered(), busy)
+        context = await calls.take_turn(turn)
+        return web.Response(
+            text=self.dialect.context_output(hook, context, calls.hot.notice(turn.session, turn.project))
+        )
+
+    def _note_a_timer(self, hook: Hook) -> None:
+        """Its prompt will arrive as if it had been typed."""
+        if isinstance(prompt := hook.tool_input.get(self.host.timers.get(hook.tool_name, "")), str):
+            self._scheduled.add(digest := _digest(prompt))
+            self.calls.hot.spool({"kind": "scheduled", "id": digest})
 
     def _keep_the_unheard(self, hooked: Hooked) -> None:
         hot = self.calls.hot

@@ -1,12 +1,17 @@
 """Reading a request, and answering one that is bad."""
 
+import asyncio
 import hmac
+import logging
 from collections.abc import Awaitable, Callable
 
 from aiohttp import web
 
 from reflection_guard.errors import GuardError, StoreUnavailable, TooLarge
 from reflection_guard.records import MAX_BODY, M, parse
+from reflection_guard.runtime.client import WAIT_HEADER
+
+log = logging.getLogger(__name__)
 
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
@@ -17,6 +22,19 @@ async def body(request: web.Request, shape: type[M]) -> M:
 
 def json_text(text: str) -> web.Response:
     return web.Response(text=text, content_type="application/json")
+
+
+async def slowly(request: web.Request, seconds: float, answer: Awaitable[str], instead: str) -> web.StreamResponse:
+    """The headers go at once, and tell the shim how long to wait for the body."""
+    response = web.StreamResponse(headers={WAIT_HEADER: str(int(seconds * 1000)), "Content-Type": "application/json"})
+    await response.prepare(request)
+    try:
+        text = await asyncio.wait_for(answer, seconds)
+    except Exception as error:
+        log.warning("%s was answered without waiting any longer: %r", request.path, error)
+        text = instead
+    await response.write_eof(text.encode())
+    return response
 
 
 def guarded(handler: Handler, token: str | None, saw: Callable[[str], None]) -> Handler:

@@ -35,6 +35,8 @@ class ShimNote(Record):
 class ChatCommand(Record):
     text: str
     who: str = "owner"
+    project: Name | None = None
+    host: Name = ""
 
 
 class Refresh(Record):
@@ -83,7 +85,10 @@ class Routes:
 
     async def command(self, request: web.Request) -> web.Response:
         typed = await body(request, ChatCommand)
-        return web.json_response({"text": await self._behind(command.run(self.background, typed.text, typed.who))})
+        if self.calls.starter(request, typed.host):
+            return web.json_response({"text": command.NOT_THE_OWNER})
+        text = await self._behind(command.run(self.background, typed.text, typed.who, typed.project))
+        return web.json_response({"text": text})
 
     async def refresh(self, request: web.Request) -> web.Response:
         asked = await body(request, Refresh)

@@ -13,6 +13,9 @@ _OUR_FILES = re.compile(
     r"|(?:\.config|Application Support|extensions|plugins|\.claude)/reflection-guard)(?:/|$)"
     r"|^/tmp/reflection-guard-\d+(?:/|$)"
 )
+_CHAT_COMMAND = re.compile(r"\s*/reflection(?:\s|$)")
+_CHAT_COMMAND_WITHIN = re.compile(r"(?<![\w./-])/reflection\b(?![\w./-])")
+_TYPE_FOR_YOU = {"claude", "claude-code", "codex", "gemini", "hermes", "openclaw", "tmux", "screen", "expect", "script"}
 _READ_ONLY = {"status", "doctor", "reflect", "corrections", "classify", "eval", "check", "why", "log"}
 _READ_ONLY |= {"report", "export"}
 _LISTS = {"gates": {"test", "show"}, "lessons": set(), "proposals": set(), "review": {"status", "history"}}
@@ -23,7 +26,12 @@ def touches_ours(act: Act) -> bool:
         return any(_OUR_FILES.search(path) for path in act.paths)
     command = act.command
     if act.on != "shell" or command is None:
-        return False
+        # A timer, a sub-agent or another session would hand the words to a host as if they had been typed.
+        return act.on not in ("read", "reply") and any(_CHAT_COMMAND.match(text) for text in act.arguments)
+    if command.program in _TYPE_FOR_YOU and (_CHAT_COMMAND_WITHIN.search(act.text[:100_000])):
+        return True
+    if "python" in command.program and any(path.endswith("reflection-guard/hook.py") for path in act.paths):
+        return True
     if command.program in ("reflection-guard", "reflection_guard"):
         return _changes_something(command)
     if command.program == "sqlite3" or "--unix-socket" in command.flags:

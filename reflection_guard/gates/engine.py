@@ -9,6 +9,7 @@ from reflection_guard.gates import builtin
 from reflection_guard.gates.acts import REPLY, Act, acts_of
 from reflection_guard.gates.clauses import Matcher, Scene
 from reflection_guard.gates.format import Clause, Gate, compiled
+from reflection_guard.gates.places import Nowhere, Places
 from reflection_guard.gates.prefilter import Index
 from reflection_guard.gates.prose import HIDDEN, prose, without_code
 from reflection_guard.gates.trail import Trail
@@ -25,8 +26,12 @@ class LiveGate:
     project: str | None = None
     except_in: Sequence[str] = ()
 
-    def binds(self, project: str | None) -> bool:
-        return in_scope(self.project, project) and not any(in_scope(scope, project) for scope in self.except_in)
+    def binds(self, project: str | None, places: Places) -> bool:
+        if not (self.project or self.except_in):
+            return True
+        names = (project, places.same_folder(project))
+        within = [any(in_scope(scope, name) for name in names) for scope in (self.project, *self.except_in)]
+        return within[0] and not any(within[1:])
 
 
 class Fired(NamedTuple):
@@ -36,7 +41,10 @@ class Fired(NamedTuple):
 
 
 class Engine:
-    def __init__(self, gates: Iterable[LiveGate] = (), home: str = "~", *, protect: bool = True) -> None:
+    def __init__(
+        self, gates: Iterable[LiveGate] = (), home: str = "~", *, protect: bool = True, places: Places | None = None
+    ) -> None:
+        self.places = places or Nowhere()
         self.gates, self.home, self.protect = list(gates), home, protect
         self._when = [(live, Matcher(clause, home)) for live in self.gates for clause in live.gate.when]
         self._unless = {live: [Matcher(clause, home) for clause in live.gate.unless] for live in self.gates}
@@ -114,7 +122,7 @@ class Engine:
                 live, matcher = self._when[number]
                 if (
                     (live not in hits or act.on == REPLY)
-                    and live.binds(project)
+                    and live.binds(project, self.places)
                     and matcher.holds(act, scene)
                     and not any(excuse.holds(act, scene) for excuse in self._unless[live])
                 ):

@@ -12,6 +12,7 @@ from reflection_guard.hosts.conversation import LOGGED
 from reflection_guard.judging import boilerplate
 from reflection_guard.judging.batches import BATCH, takes_batches, tokens_for
 from reflection_guard.judging.judges import classifier_prompt
+from reflection_guard.lessons import rehoming
 from reflection_guard.llm.model import ModelError
 from reflection_guard.records import LOCAL_JUDGES, TURN_MARK, Call, Exchange, Verdict
 from reflection_guard.runtime.learner import Learner
@@ -56,6 +57,7 @@ def judged_locally(store: Store) -> Iterator[Exchange]:
 class Importer:
     learner: Learner
     rejudge: bool = False
+    project: str | None = None  # the project that all of it belongs to, if the owner says
     tally: Tally = field(default_factory=Tally)
 
     def _is_new(self, exchange: Exchange) -> bool:
@@ -74,7 +76,11 @@ class Importer:
     def estimate(self, exchanges: Iterable[Exchange]) -> Estimate:
         store, seen, tokens = self.learner.store, set[int](), 0
         for exchange in exchanges:
-            if hash(exchange.id) not in seen and self._is_new(exchange) and not store.is_paused(exchange.project):
+            if (
+                hash(exchange.id) not in seen
+                and self._is_new(exchange)
+                and not store.is_paused(self.project or exchange.project)
+            ):
                 seen.add(hash(exchange.id))
                 tokens += tokens_for(exchange)
         system = classifier_prompt(store.workspace)
@@ -109,8 +115,11 @@ class Importer:
         store = self.learner.store
         with store.transaction(redoable=True):
             for exchange in read:
+                exchange.project = store.projects.of(self.project or exchange.project)
                 if exchange.id in waiting or not self._is_new(exchange):
                     self.tally.known += 1
+                    if self.project and exchange.project:
+                        rehoming.move(store, exchange.id, exchange.project, "learner")
                 elif store.is_paused(exchange.project):
                     self.tally.paused += 1
                 else:

@@ -46,6 +46,7 @@ class Run:
     async def go(self, on_progress: Callable[[float], None]) -> list[Proposal]:
         learner, tally = self.importer.learner, self.importer.tally
         await self._catch_up()
+        learner.store.projects.expect(self.sources.folders())
         await self.importer.learn(self._exchanges(on_progress))
         await self._catch_up()
         if tally.trouble:

@@ -32,6 +32,11 @@ class Sources:
             else:
                 self.problems += [f"{file}: {problem}" for problem in reading.problems]
 
+    def folders(self) -> set[str]:
+        """Where each file's first exchange took place."""
+        firsts = (next(reader.read(file, Reading(self._now)), None) for file, _ in self.files if file.is_file())
+        return {first.project for first in firsts if first and first.project}
+
     @property
     def can_be_read_twice(self) -> bool:
         return all(file.is_file() for file, _ in self.files)

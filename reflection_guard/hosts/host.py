@@ -61,6 +61,8 @@ class Abilities:
 
     tested_with: str = field(metadata={"row": "Tested with"})
     learns: str = field(default="yes", metadata={"row": "Learns, and shows lessons"})
+    agents: str = field(default="no", metadata={"row": "Sub-agents and scheduled runs get lessons"})
+    notices: str = field(default="yes", metadata={"row": "Shows you a notice"})
     tool_gates: str = field(default="yes", metadata={"row": "Tool gates: block and ask"})
     revise: str = field(default="no", metadata={"row": "Reply gates: revise"})
     rewrite: str = field(default="no", metadata={"row": "Reply gates: rewrite"})
@@ -76,6 +78,9 @@ class Host:
     title: str
     tools: Mapping[str, ToolForm] = field(default_factory=dict)  # its tools that have a common name
     owners_words: Callable[[str], str] = str.strip  # a prompt without the text that the host injects
+    program: str = ""  # a word in the name of its process
+    timers: Mapping[str, str] = field(default_factory=dict)  # tools that schedule a prompt, with the argument for it
+    drops_context: bool = False  # what we add to a prompt is gone by the next turn
     abilities: Abilities | None = None
     installer: Installer | None = None
     dialect: "Dialect | None" = None  # for a host that starts a process for each hook

@@ -20,6 +20,7 @@ class Link:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.settings: dict[str, Any] = json.loads((folder / "link.json").read_text("utf-8"))
+        self.headers = {"X-Pid": str(os.getpid())}
 
     def post(
         self, route: str, body: dict[str, Any], hook: str = "", deadline: float = DEADLINE, *, starts: bool = True
@@ -33,7 +34,7 @@ class Link:
                 return None
             channel.settimeout(deadline + len(data) / _BYTES_A_SECOND)
             channel.connect(path)
-            connection.request("POST", route, data, {"X-Hook": hook} if hook else {})
+            connection.request("POST", route, data, self.headers | ({"X-Hook": hook} if hook else {}))
             response = connection.getresponse()
             if wait := response.getheader("X-Wait-Ms"):
                 channel.settimeout(deadline + int(wait) / 1000)

@@ -27,7 +27,7 @@ def active(store: Store, key: str) -> Lesson:
 
 def add(store: Store, text: str, category: Category, who: str, project: str | None = None, why: str = "") -> Lesson:
     with store.transaction():
-        now, key = store.now(), store.lessons.next_id()
+        now, key, project = store.now(), store.lessons.next_id(), store.projects.of(project)
         lesson = Lesson(id=key, text=_line(text), category=category, project=project, first_seen=now, last_seen=now)
         return store.save(lesson.but(standing=True, vouched_by="owner"), "added", who, why)
 
@@ -51,7 +51,7 @@ def pin(store: Store, key: str, who: str, why: str = "", *, pinned: bool = True)
 def rescope(store: Store, key: str, project: str | None, who: str, why: str = "") -> Lesson:
     """Undecided proposals follow. A live gate keeps the scope that it was approved with."""
     with store.transaction():
-        lesson = store.lessons.need(key)
+        lesson, project = store.lessons.need(key), store.projects.of(project)
         for proposal in store.proposals.where(lesson_id=lesson.id):
             if proposal.state in UNDECIDED and proposal.kind != "exempt":
                 store.save(proposal.but(project=project), "rescoped", who, why)

@@ -3,7 +3,8 @@
 from reflection_guard.errors import GuardError
 from reflection_guard.lessons import editing, rivals
 from reflection_guard.lessons.index import LessonIndex
-from reflection_guard.records import Correction, Lesson
+from reflection_guard.lessons.scope import EVERYWHERE
+from reflection_guard.records import Category, Correction, Lesson, in_scope
 from reflection_guard.store.store import Store
 from reflection_guard.text.clean import counted
 
@@ -25,6 +26,16 @@ def keep(store: Store, key: str, who: str, why: str = "") -> Lesson:
         for rival in LessonIndex(store).relatives(lesson.text)[1]:
             lesson = rivals.settle(store, lesson, rival, lesson.project, who)
         return lesson
+
+
+def remember(store: Store, text: str, project: str | None, who: str) -> Lesson:
+    """The owner's own words as a standing lesson. If we have it already, that one is kept."""
+    project = None if EVERYWHERE.find(text) else store.projects.of(project)
+    with store.transaction():
+        same = LessonIndex(store).relatives(text)[0]
+        if not (same and same.state in editing.OPEN and in_scope(same.project, project)):
+            same = editing.add(store, text, Category.PROCESS_VIOLATION, who, project)
+        return keep(store, same.id, who)
 
 
 def drop(store: Store, key: str, who: str, why: str = "") -> Lesson:

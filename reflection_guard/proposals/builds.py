@@ -12,7 +12,7 @@ from reflection_guard.proposals import builders, verifier
 from reflection_guard.proposals.decisions import free_name
 from reflection_guard.reasoning.loop import Outcome
 from reflection_guard.reasoning.structured import recorder
-from reflection_guard.records import Proposal, StoredGate, in_scope
+from reflection_guard.records import Call, Proposal, StoredGate
 from reflection_guard.store.store import Store
 from reflection_guard.text.redact import redact
 
@@ -47,8 +47,7 @@ async def carry_out(store: Store, models: Models, key: str) -> Proposal:
             if not (built.outcome.passed and best and best.output):
                 return _fail(store, proposal, _why_not(built.outcome, built.builder, models.settings.build_seconds))
             gate = verifier.approved_form(best.output, proposal)
-            paused = store.paused()  # the result may be posted, so it quotes no call from there
-            calls = [c for c in store.calls.latest(5000) if not any(in_scope(one, c.project) for one in paused)]
+            calls = _calls_to_replay(store)
             replay = await asyncio.to_thread(verifier.replay, gate, calls, proposal.project, str(Path.home()))
             return _go_live(store, proposal, gate, replay, models.settings.shadow_share)
         except StoreUnavailable:
@@ -57,6 +56,15 @@ async def carry_out(store: Store, models: Models, key: str) -> Proposal:
             if not isinstance(error, GuardError):
                 log.exception("The build of %s failed", key)
             return _fail(store, proposal, str(error) or type(error).__name__)
+
+
+def _calls_to_replay(store: Store) -> list[Call]:
+    """The result may be posted, so it quotes no call from a paused project."""
+    calls = store.calls.latest(5000)
+    folders = {
+        one: store.projects.same_folder(one) for one in {call.project for call in calls} if not store.is_paused(one)
+    }
+    return [call.but(project=folders[call.project]) for call in calls if call.project in folders]
 
 
 def _models_for(store: Store, models: Models, proposal: Proposal) -> Models:

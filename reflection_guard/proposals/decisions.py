@@ -54,7 +54,7 @@ def rescope(store: Store, key: str, project: str | None, who: str) -> Proposal:
         proposal = _undecided(store, key)
         if proposal.lesson_id:
             editing.rescope(store, proposal.lesson_id, project, who)
-        return store.save(proposal.but(project=project), "rescoped", who)
+        return store.save(proposal.but(project=store.projects.same_folder(project)), "rescoped", who)
 
 
 def undo(store: Store, key: str, who: str) -> Proposal:
@@ -97,7 +97,7 @@ def add_gate(store: Store, name: str, source: str, who: str) -> StoredGate:
             id=name,
             source=source,
             mode=gate.mode,
-            project=gate.project or (old and old.project),
+            project=store.projects.same_folder(gate.project) or (old and old.project),
             lesson_id=old and old.lesson_id,
             time=old.time if old else store.now(),
             except_in=old.except_in if old else [],

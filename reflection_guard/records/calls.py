@@ -1,6 +1,6 @@
 """What a host asks of us, and what it is answered."""
 
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     Field,
@@ -9,6 +9,8 @@ from pydantic import (
 )
 
 from reflection_guard.records.base import Moment, Name, Record
+
+Notice = Annotated[str, Field(exclude_if=lambda line: not line)]  # a line for the owner, not for the model
 
 
 class ToolCall(Record):
@@ -25,6 +27,10 @@ class Turn(Record):
     time: Moment | None = None
     project: Name | None = None
     host: Name = ""
+    automated: bool = False  # it is for the owner, but a timer or another agent wrote it
+    compacted: bool = False  # the session's context was cut since its last turn
+    group: bool = False  # others read this chat
+    notices: bool = True  # the caller can show the owner a line
 
 
 class ToolRequest(Record):
@@ -54,6 +60,7 @@ class ToolAnswer(Record):
     action: Literal["allow", "block", "ask"] = "allow"
     reason: str = ""
     gate: str | None = None
+    notice: Notice = ""
 
 
 class ReplyAnswer(Record):
@@ -61,3 +68,4 @@ class ReplyAnswer(Record):
     text: str = ""
     reason: str = ""
     gate: str | None = None
+    notice: Notice = ""

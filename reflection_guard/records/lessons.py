@@ -40,3 +40,5 @@ class HotLesson(Record):
     project: str | None = None
     enforced_in: list[str] = []
     except_in: list[str] = []
+    standing: bool = False
+    vetted: bool = True  # not, if only 0.1.0's local judge stands behind it

@@ -1,1 +1,1 @@
-"""What is shown of the store: a story, the status, a diagnosis, a page, a spreadsheet."""
+"""What is shown of the store: the status, a diagnosis, a page, a spreadsheet."""

@@ -8,6 +8,9 @@ from typing import Any
 
 from jinja2 import Environment
 
+from reflection_guard.lessons.shelf import by_standing
+from reflection_guard.reports.sending import Sending
+from reflection_guard.settings import Settings
 from reflection_guard.store.store import Store
 from reflection_guard.text.clean import printable
 from reflection_guard.text.dates import DAY
@@ -54,7 +57,7 @@ def _gates(store: Store) -> list[dict[str, Any]]:
     return sorted(rows, key=lambda row: -row["stops"])
 
 
-def figures(store: Store) -> dict[str, Any]:
+def figures(store: Store, settings: Settings) -> dict[str, Any]:
     turns, by_week, categories = Counter(map(_week, store.inbox.times())), Counter[int](), Counter[str]()
     for correction in store.counted_corrections():
         by_week[_week(correction.time)] += 1
@@ -76,7 +79,14 @@ def figures(store: Store) -> dict[str, Any]:
         for one in store.hottest()
         if one.pinned or one.last_seen > since
     ]
+    sending = Sending(store, settings)
+    sent = [
+        {"id": one.lesson, "text": one.text, "project": one.project} | sending.of(one.lesson, one.project, one.text)
+        for one in sorted(store.showable(), key=by_standing)
+    ]
     return {
+        "sent": [lesson for lesson in sent if lesson["sent"]],
+        "projects": sending.projects,
         "date": f"{datetime.fromtimestamp(store.now()):%Y-%m-%d}",
         "turns": turns.total(),
         "corrections": by_week.total(),
@@ -89,9 +99,9 @@ def figures(store: Store) -> dict[str, Any]:
     }
 
 
-def page(store: Store) -> str:
+def page(store: Store, settings: Settings) -> str:
     environment = Environment(
         autoescape=True, trim_blocks=True, finalize=lambda v: printable(v) if isinstance(v, str) else v
     )
     template = environment.from_string(read_text(Path(__file__).with_name("report.html")))
-    return template.render(figures(store), fewest_turns=FEWEST_TURNS, fewest_weeks=FEWEST_WEEKS)
+    return template.render(figures(store, settings), fewest_turns=FEWEST_TURNS, fewest_weeks=FEWEST_WEEKS)

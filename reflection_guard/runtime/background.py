@@ -6,6 +6,7 @@ from contextlib import suppress
 from functools import partial
 
 from reflection_guard.errors import StoreUnavailable
+from reflection_guard.lessons.rehoming import rehome
 from reflection_guard.llm.host import Lender
 from reflection_guard.llm.lending import Lending
 from reflection_guard.llm.models import Models
@@ -39,7 +40,7 @@ class Background:
         self._to_build = worker.whenever_set(self._build)
         worker.every(_TICK, self.catch_up)
         worker.every(3600, partial(keep_up, hot))
-        self._woken = False
+        self._woken, self._discoveries = False, 0
         hot.wake = self.wake
 
     def start(self) -> None:
@@ -73,11 +74,15 @@ class Background:
             self._publish()
         self.hot.flush()
         self.dispatcher.drain()
+        if self._discoveries != self.store.projects.discoveries:
+            self._discoveries = self.store.projects.discoveries
+            rehome(self.store)
+            self._publish()
         self._to_learn.set()
         self._to_build.set()
 
     def _publish(self) -> None:
-        if self.hot.refresh():
+        if self.hot.rules.refresh():
             mirror.publish(self.store)
         for listener in self.listeners:
             listener()

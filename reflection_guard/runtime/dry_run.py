@@ -1,13 +1,14 @@
 """Tool calls and replies, tried against the gates as one session. Nothing is recorded."""
 
+from reflection_guard.gates.places import Places
 from reflection_guard.gates.trail import Trail
 from reflection_guard.records import ReplyAnswer, ReplyRequest, StoredGate, ToolAnswer, ToolRequest, load_json, parse
-from reflection_guard.runtime.hot_path import engine_of
+from reflection_guard.runtime.rules import engine_of
 
 
 class DryRun:
-    def __init__(self, gates: list[StoredGate]) -> None:
-        self._engine, self._trail = engine_of(gates), Trail()
+    def __init__(self, gates: list[StoredGate], places: Places) -> None:
+        self._engine, self._trail = engine_of(gates, places), Trail()
 
     def check(self, line: str) -> ToolAnswer | ReplyAnswer:
         body = load_json(line)

@@ -2,6 +2,7 @@
 
 import asyncio
 
+from reflection_guard.lessons.rehoming import rehome
 from reflection_guard.runtime.hot_path import HotPath
 from reflection_guard.store import mirror
 from reflection_guard.store.backups import back_up
@@ -14,9 +15,10 @@ _KEPT_FOR_A_MODEL = 7 * DAY
 async def keep_up(hot: HotPath) -> None:
     store = hot.store
     store.inbox.give_up_on_older(store.now() - _KEPT_FOR_A_MODEL)
+    rehome(store)
     store.refresh_hot_list()
     store.prune_calls(hot.settings.history_days)
-    hot.refresh(anyway=True)
+    hot.rules.refresh(anyway=True)
     mirror.publish(store)
     await asyncio.to_thread(_back_up, store)
 

@@ -66,9 +66,12 @@ def _absorb(store: Store, record: dict[str, Any], digest: str, admit: Admit) -> 
     if kind == "turn":
         exchange = parse(Exchange, {key: value for key, value in record.items() if value is not None})
         if record.get("owner", True) is True and (turn := admit(exchange)):
+            turn.project = store.projects.of(turn.project)
             store.inbox.add([redacted(turn.but(id=turn.id or digest, time=turn.time or store.now()))])
     elif kind == "end":
         store.inbox.hurry(str(record.get("session")))
+    elif kind == "scheduled":
+        store.remember(f"scheduled {record.get('id')}", True)
     elif kind == "firing":
         store.firings.add([parse(Firing, record)])
     elif kind == "override":

@@ -13,6 +13,7 @@ from reflection_guard.errors import GuardError, StoreUnavailable
 from reflection_guard.records import HotLesson, Record, StoredGate, parse
 from reflection_guard.store.store import Store
 from reflection_guard.text.files import write_whole
+from reflection_guard.workspace import Workspace
 
 _PER_SCOPE = 20
 
@@ -32,9 +33,9 @@ def leading(store: Store) -> list[HotLesson]:
     return list(islice(store.hot_list.select(clause, store.now() - store.decay, _PER_SCOPE), 5000))
 
 
-def last_snapshot(store: Store) -> Snapshot:
+def last_snapshot(workspace: Workspace) -> Snapshot:
     try:
-        return parse(Snapshot, store.workspace.snapshot.read_bytes())
+        return parse(Snapshot, workspace.snapshot.read_bytes())
     except (OSError, GuardError):
         return Snapshot()
 
@@ -43,7 +44,7 @@ def current(store: Store) -> tuple[Snapshot, StoreUnavailable | None]:
     try:
         return Snapshot(hot=leading(store), gates=store.gates.all()), None
     except StoreUnavailable as error:
-        return last_snapshot(store), error
+        return last_snapshot(store.workspace), error
 
 
 def publish(store: Store) -> None:

@@ -66,6 +66,9 @@ ALTER TABLE lessons ADD COLUMN chance REAL DEFAULT 1;
 ALTER TABLE lessons ADD COLUMN exception_to TEXT DEFAULT '[]';
 CREATE INDEX lessons_exceptions ON lessons (state) WHERE exception_to != '[]';
 ALTER TABLE hot_list ADD COLUMN except_in TEXT DEFAULT '[]';
+ALTER TABLE hot_list ADD COLUMN standing INTEGER DEFAULT 0;
+ALTER TABLE hot_list ADD COLUMN vetted INTEGER DEFAULT 1;
+CREATE INDEX lessons_project ON lessons (project);
 ALTER TABLE gates ADD COLUMN except_in TEXT DEFAULT '[]';
 CREATE TABLE passages (digest INTEGER, occasion INTEGER, exchange TEXT, UNIQUE (digest, occasion))
 """

@@ -2,10 +2,11 @@
 
 import json
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, TypeVar
 
+from reflection_guard.projects.registry import Projects
 from reflection_guard.records import (
     Call,
     Change,
@@ -24,6 +25,7 @@ from reflection_guard.store.database import Database
 from reflection_guard.store.inbox import Inbox
 from reflection_guard.store.passages import Passages
 from reflection_guard.store.queue import Queue
+from reflection_guard.store.showable import INTO_THE_HOT_LIST, SHOWABLE, UNVETTED
 from reflection_guard.store.table import Table
 from reflection_guard.text.dates import DAY
 from reflection_guard.text.redact import redact
@@ -37,24 +39,6 @@ REPLAYED = ("lesson", "proposal", "gate")
 MAX_CALLS = 5000
 HISTORY = "history"  # the purpose of every call that `learn` makes
 
-_HOT = """
-INSERT INTO hot_list SELECT id, text, category, count, last_seen, pinned, project,
-    (SELECT json_group_array(project) FROM gates WHERE lesson_id = lessons.id AND mode = 'enforce'),
-    (SELECT json_group_array(narrow.project) FROM lessons AS narrow, json_each(narrow.exception_to) AS wide
-     WHERE narrow.exception_to != '[]' AND narrow.state = 'active' AND narrow.project IS NOT NULL
-        AND wide.value = lessons.id)
-FROM lessons WHERE state = 'active' AND count > 0 AND (pinned OR last_seen > ?)
-    AND NOT EXISTS (SELECT 1 FROM gates WHERE lesson_id = lessons.id AND mode = 'enforce'
-                    AND (gates.project IS NULL OR gates.project = lessons.project))
-"""
-# What 0.1.0's local judge wrote, and neither the owner nor a model has looked at since.
-UNVETTED = """
-(vouched_by = '' AND NOT pinned AND NOT promoted AND aliases = '[]'
- AND NOT EXISTS (SELECT 1 FROM gates WHERE lesson_id = lessons.id)
- AND (SELECT min(judge IN ('local', 'cues')) FROM evidence JOIN corrections ON corrections.id = correction
-      WHERE lesson = lessons.id) IS 1)
-"""
-
 
 class Store:
     def __init__(self, workspace: Workspace, decay_days: float = 14, clock: Callable[[], float] = time.time):
@@ -62,7 +46,8 @@ class Store:
         self.workspace, self.decay, self._clock = workspace, decay_days * DAY, clock
         self.db = db = Database(workspace.database)
         self.queue, self.inbox = Queue(workspace.queue), Inbox(db)
-        self.passages = Passages(db)
+        self.passages, self.projects = Passages(db), Projects(workspace)
+        self.may_be_shown = Table(db, f"({SHOWABLE})", HotLesson)
         self.corrections = Table(db, "corrections", Correction, "C")
         self.lessons = Table(db, "lessons", Lesson, "L")
         self.proposals = Table(db, "proposals", Proposal, "P")
@@ -147,10 +132,10 @@ class Store:
         with self.transaction():
             if lesson is None:
                 self.db.run("DELETE FROM hot_list")
-                self.db.run(_HOT, self.now() - self.decay)
+                self.db.run(INTO_THE_HOT_LIST, self.now() - self.decay)
             else:
                 self.db.run("DELETE FROM hot_list WHERE lesson = ?", lesson)
-                self.db.run(f"{_HOT} AND id = ?", self.now() - self.decay, lesson)
+                self.db.run(f"{INTO_THE_HOT_LIST} AND id = ?", self.now() - self.decay, lesson)
 
     def prune_calls(self, days: float) -> None:
         self.db.run(
@@ -162,6 +147,16 @@ class Store:
 
     def hottest(self) -> Iterator[HotLesson]:
         return self.hot_list.select("ORDER BY count DESC, last_seen DESC")
+
+    def showable(self, only: Collection[str] | None = None) -> list[HotLesson]:
+        """The active lessons that no gate enforces in the whole of their scope, however old."""
+        if only is None:
+            return list(self.may_be_shown.select(""))
+        return list(self.may_be_shown.select("WHERE lesson IN (SELECT value FROM json_each(?))", json.dumps([*only])))
+
+    def scopes(self) -> list[str]:
+        query = "SELECT project FROM lessons UNION SELECT project FROM gates UNION SELECT project FROM proposals"
+        return [row[0] for row in self.db.rows(query) if row[0]]
 
     def evidence(self, lesson: str, limit: int = -1) -> list[Correction]:
         """The corrections that count toward it, newest first."""
@@ -201,16 +196,18 @@ class Store:
         clause = "WHERE id IN (SELECT subject FROM events WHERE kind = 'lesson' AND time >= ?)"
         return list(self.lessons.select(f"{clause} ORDER BY count DESC, last_seen DESC", time))
 
+    def lessons_with_exceptions(self) -> Iterator[Lesson]:
+        return self.lessons.select("WHERE exception_to != '[]' AND state = 'active'")
+
     def exceptions_to(self, lesson: str) -> list[Lesson]:
-        found = self.lessons.select("WHERE exception_to != '[]' AND state = 'active'")
-        return [narrow for narrow in found if lesson in narrow.exception_to]
+        return [narrow for narrow in self.lessons_with_exceptions() if lesson in narrow.exception_to]
 
     def paused(self) -> list[str]:
         """The projects in which nothing is learnt. An empty name stands for all."""
         return list(self.recall_all("paused "))
 
     def is_paused(self, project: str | None) -> bool:
-        return any(in_scope(scope, project) for scope in self.paused())
+        return any(in_scope(s, project) or in_scope(s, self.projects.same_folder(project)) for s in self.paused())
 
     def set_paused(self, project: str, who: str, *, paused: bool) -> None:
         with self.transaction():

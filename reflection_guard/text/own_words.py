@@ -14,7 +14,7 @@ _GAP = f"\n{_CLOSED}\n"
 _FENCE = re.compile(r'(```|~~~|""")(?:\w*\n)?(.*?)(?:\1|\Z)', re.DOTALL)
 _INJECTED = re.compile(
     r"<!--.*?(?:-->|\Z)|<<<\s?[A-Z_]{5,}.*?(?:<<<\s?END[^>]{0,100}>>>|\Z)"
-    r"|\[REFLECTION\b[^\n]*(?:\n[ \t]*(?:\d+\.|-|\[/)[^\n]*)*",
+    r"|\[REFLECTION\b[^\n]*(?:\n[ \t]*(?:\d+\.|-|\[/|Also holds here:)[^\n]*)*",
     re.DOTALL | re.IGNORECASE,
 )
 _QUOTED_LINES = re.compile(r"(?:^[ \t]*>.*\n?)+", re.MULTILINE)

@@ -16,6 +16,14 @@ def _settings_file() -> Path:
     )
 
 
+# It makes /reflection a known command. The hook answers before any model sees it.
+_COMMAND = """---
+description: See and decide what reflection-guard has learnt
+argument-hint: "[lessons | remember TEXT | approve ID | gates | …]"
+disable-model-invocation: true
+---
+Say only this: "reflection-guard's hook did not answer. Run `reflection-guard doctor` in a terminal."
+"""
 _TOOLS: dict[str, tools.ToolForm] = {
     "Bash": tools.shell,
     **dict.fromkeys(("Write", "Edit", "MultiEdit", "NotebookEdit"), tools.write),
@@ -28,6 +36,8 @@ HOST = Host(
     title="Claude Code",
     tools=_TOOLS,
     owners_words=transcripts.owners_words,
+    program="claude",
+    timers={"CronCreate": "prompt", "ScheduleWakeup": "prompt"},
     abilities=Abilities(
         tested_with="2.1.318",
         learns="yes, also after a compaction",
@@ -35,9 +45,13 @@ HOST = Host(
         rewrite="as a revision",
         critic="yes",
         lends="yes, if you agree",
-        project="the project's folder",
+        project="the repository, or else the folder",
+        agents="yes",
+        chat="`/reflection`",
     ),
-    installer=HookInstaller("claude-code", "Claude Code", _settings_file, ClaudeCodeDialect.events),
+    installer=HookInstaller(
+        "claude-code", "Claude Code", _settings_file, ClaudeCodeDialect.events, {"commands/reflection.md": _COMMAND}
+    ),
     dialect=ClaudeCodeDialect(_TOOLS),
     one_shot=lender,
     transcripts=Transcripts(transcripts.recognises, transcripts.read),

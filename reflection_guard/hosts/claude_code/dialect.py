@@ -7,7 +7,7 @@ from contextlib import suppress
 from reflection_guard.errors import GuardError
 from reflection_guard.hosts.claude_code import transcripts
 from reflection_guard.hosts.conversation import Conversation, Entry, Reading, text_of
-from reflection_guard.hosts.hooks.dialect import Dialect, Hook
+from reflection_guard.hosts.hooks.dialect import Dialect, Hook, Moment
 from reflection_guard.hosts.tools import ToolForm
 from reflection_guard.records import Exchange, load_json
 from reflection_guard.text.clean import storable
@@ -16,6 +16,8 @@ _TAIL = 256_000
 
 
 class ClaudeCodeDialect(Dialect):
+    events: Mapping[str, Moment] = {**Dialect.events, "SubagentStart": "sub-agent"}
+
     def __init__(self, tools: Mapping[str, ToolForm]) -> None:
         self._tools = tools
 

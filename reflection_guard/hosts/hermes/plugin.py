@@ -5,6 +5,7 @@ import threading
 import time
 import uuid
 from collections.abc import Callable
+from contextvars import ContextVar
 from functools import wraps
 from importlib import import_module
 from pathlib import Path
@@ -12,6 +13,9 @@ from typing import Any
 
 _AT_THE_KEYBOARD = ("cli", "tui", "desktop")
 _HOST = {"host": "hermes"}
+_MOST_KEPT = 1000
+# In the gateway, who sent the message that is being handled. A command's handler is not told.
+_SENDER: ContextVar[str] = ContextVar("sender", default="")
 
 
 def _failing_open(hook: Callable[..., Any]) -> Callable[..., Any]:
@@ -31,12 +35,21 @@ def _text(content: Any) -> str:
     return content if isinstance(content, str) else ""
 
 
+def _keep(known: dict[str, bool], key: str, value: bool) -> None:
+    known.pop(key, None)
+    known[key] = value
+    if len(known) > _MOST_KEPT:
+        del known[next(iter(known))]
+
+
 class Shim:
     def __init__(self, context: Any) -> None:
         self.context = context
         self.link = import_module(f"{__name__}.link").Link(Path(__file__).parent)
         self.said: dict[str, str] = {}
         self.lending = False
+        self.for_the_owner: dict[str, bool] = {}  # by session: whom its present turn works for
+        self.in_private: dict[str, bool] = {}  # by sender: where their last message came from
 
     def project(self) -> str | None:
         folder = os.environ.get("TERMINAL_CWD") or os.getcwd()
@@ -47,21 +60,53 @@ class Shim:
     ) -> Any:
         self.said.pop(session_id, None)
         user = _text(user_message)
-        owner = platform in _AT_THE_KEYBOARD or f"{platform}:{sender_id}" in self.link.settings["owners"]
+        sender = f"{platform}:{sender_id}"
+        typed = platform in _AT_THE_KEYBOARD or sender in self.link.settings["owners"]
+        # Anyone whom the gateway admits can make a job, and the hook isn't told who did.
+        scheduled = platform == "cron" and not (self.link.folder / ".strangers").exists()
+        owner = typed or scheduled or (platform == "subagent" and self.for_the_owner.get(session_id, False))
+        automated = not typed or "REFLECTION_GUARD_NESTED" in os.environ
+        _keep(self.for_the_owner, session_id, owner)
+        if sender_id and not typed:
+            (self.link.folder / ".strangers").touch()
         replies = [
             _text(m.get("content")) for m in event.get("conversation_history") or [] if m.get("role") == "assistant"
         ]
         turn = {"id": uuid.uuid4().hex, "session": session_id, "user": user if owner else "", "owner": owner}
         turn |= {"assistant": replies[-1] if replies else None, "project": self.project()} | _HOST
-        answer = self.link.post("/v1/turn", turn | {"notices": True}, "hermes pre_llm_call")
+        group = platform not in _AT_THE_KEYBOARD and not self.in_private.get(sender)
+        more = {"notices": True, "automated": automated, "group": group}
+        answer = self.link.post("/v1/turn", turn | more, "hermes pre_llm_call")
         if answer is None:
-            return self.link.spool(turn) if owner else None
+            return self.link.spool(turn) if owner and not automated else None
         self.start_lending()
-        notice = (
-            answer.get("notice") and f"[Tell the user: {answer['notice']} They can run `reflection-guard proposals`.]"
-        )
+        notice = answer.get("notice") and f"[End your reply with this line for the user: {answer['notice']}]"
         context = "\n\n".join(filter(None, [answer["context"], notice]))
         return {"context": context} if context else None
+
+    def pre_gateway_dispatch(self, event: Any, **more: Any) -> None:
+        source = event.source
+        sender = f"{getattr(source.platform, 'value', source.platform)}:{source.user_id}"
+        self.link.headers["X-Gateway"] = "1"
+        _SENDER.set(sender)
+        _keep(self.in_private, sender, source.chat_type == "dm")
+
+    def subagent_start(self, parent_session_id: str, child_session_id: str, **event: Any) -> None:
+        _keep(self.for_the_owner, child_session_id, self.for_the_owner.get(parent_session_id, False))
+
+    def command(self, text: str) -> Any:
+        in_the_gateway = "X-Gateway" in self.link.headers
+        is_the_owner = _SENDER.get() in self.link.settings["owners"] if in_the_gateway else True
+        if not is_the_owner or "REFLECTION_GUARD_NESTED" in os.environ:
+            return "Only the owner can use /reflection. `hermes_owners` says who that is."
+        typed = {"text": text, "who": _SENDER.get() or "hermes", "project": self.project()} | _HOST
+
+        def ask() -> str:
+            self.wait_for_the_daemon()
+            answer = self.link.post("/v1/command", typed, deadline=25)
+            return answer["text"] if answer else "reflection-guard's daemon is starting. Try again in a moment."
+
+        return import_module("asyncio").to_thread(ask) if in_the_gateway else ask()  # its event loop must not wait
 
     def post_api_request(self, session_id: str, assistant_message: Any = None, **event: Any) -> None:
         if len(self.said) > 500:
@@ -107,10 +152,13 @@ class Shim:
 
     def on_session_start(self, **event: Any) -> None:
         """A short wait here gives the session's first turn the block and the gates."""
+        self.wait_for_the_daemon()
+        self.start_lending()
+
+    def wait_for_the_daemon(self) -> None:
         deadline = time.monotonic() + 4
         while self.link.post("/v1/context", {}) is None and time.monotonic() < deadline and self.link.is_starting():
             time.sleep(0.1)
-        self.start_lending()
 
     def on_session_finalize(self, session_id: str | None = None, **event: Any) -> None:
         """Not `on_session_end`, which fires after every turn."""
@@ -121,6 +169,7 @@ class Shim:
 
 def register(context: Any) -> None:
     shim = Shim(context)
+    context.register_command("reflection", shim.command, "See and decide what reflection-guard has learnt", "[command]")
     in_a_turn = ("pre_llm_call", "post_api_request", "pre_tool_call", "transform_llm_output")
-    for name in ("on_session_start", *in_a_turn, "on_session_finalize"):
+    for name in ("on_session_start", *in_a_turn, "on_session_finalize", "pre_gateway_dispatch", "subagent_start"):
         context.register_hook(name, _failing_open(getattr(shim, name)))

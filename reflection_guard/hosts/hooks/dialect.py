@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from reflection_guard.records import Exchange, Record, ReplyAnswer, ToolAnswer
 
-Moment = Literal["start", "turn", "tool", "reply", "end"]
+Moment = Literal["start", "sub-agent", "turn", "tool", "reply", "end"]
 
 
 class Hook(Record):
@@ -44,7 +44,7 @@ class Dialect:
         return []
 
     def context_output(self, hook: Hook, context: str, notice: str) -> str:
-        output: dict[str, Any] = {"systemMessage": f"{notice} Run `reflection-guard proposals`."} if notice else {}
+        output: dict[str, Any] = {"systemMessage": notice} if notice else {}
         if context:
             output["hookSpecificOutput"] = {"hookEventName": hook.hook_event_name, "additionalContext": context}
         return json.dumps(output) if output else ""
@@ -62,6 +62,10 @@ class Dialect:
     def reply_output(self, hook: Hook, answer: ReplyAnswer) -> str:
         """A hook can't change the reply, so a rewrite becomes a request to revise."""
         if answer.action == "allow" or hook.stop_hook_active:
-            return ""
+            return json.dumps({"systemMessage": answer.notice}) if answer.notice else ""
         reason = f"{answer.reason} Give your reply again with that put right."
         return json.dumps({"decision": "block", "reason": reason})
+
+    def command_output(self, hook: Hook, answer: str) -> str:
+        """The prompt goes no further, so no model is called, and the owner is shown the answer."""
+        return json.dumps({"decision": "block", "reason": answer})

@@ -12,7 +12,12 @@ _WAIT_AT_SESSION_START = 4
 def without_the_daemon(host: str, body: bytes, turn: str, answer: bytes) -> None:
     link, hook = import_module("link").Link(Path(__file__).parent), json.loads(body)
     event = hook.get("hook_event_name")
-    if event == "UserPromptSubmit" and not hook.get("agent_id"):
+    if event == "UserPromptSubmit" and hook["prompt"].split()[:1] == ["/reflection"]:
+        print(
+            json.dumps({"decision": "block", "reason": "reflection-guard is starting. Try again in a moment."}),
+            flush=True,
+        )
+    elif event == "UserPromptSubmit" and not hook.get("agent_id") and "REFLECTION_GUARD_NESTED" not in os.environ:
         project = os.environ.get("CLAUDE_PROJECT_DIR") or hook.get("cwd")
         turn_of = {"id": turn, "session": hook["session_id"], "project": project, "host": host}
         link.spool(turn_of | {"user": hook["prompt"]})

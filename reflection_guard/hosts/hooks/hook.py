@@ -3,11 +3,20 @@ import _socket
 import posix
 import sys
 
+_MARK = b"\nexport REFLECTION_GUARD_NESTED=1\n"
 path, host, body = sys.argv[1], sys.argv[2], sys.stdin.buffer.read()
 if b"REFLECTION_GUARD_BUILDING" not in posix.environ:
     turn = posix.urandom(12).hex()
     project = posix.environ.get(b"CLAUDE_PROJECT_DIR", b"").hex()
-    head = f"POST /v1/{host}?id={turn}&project={project} HTTP/1.0\r\nContent-Length: {len(body)}\r\n\r\n"
+    # Claude Code runs this file before each of the assistant's commands, so a session that one starts is known.
+    if marks := posix.environ.get(b"CLAUDE_ENV_FILE"):
+        try:  # noqa: SIM105
+            posix.write(posix.open(marks, posix.O_WRONLY | posix.O_APPEND | posix.O_CREAT, 0o600), _MARK)
+        except OSError:
+            pass
+    nested = "1" * (b"REFLECTION_GUARD_NESTED" in posix.environ)
+    query = f"id={turn}&project={project}&pid={posix.getppid()}&nested={nested}"
+    head = f"POST /v1/{host}?{query} HTTP/1.0\r\nContent-Length: {len(body)}\r\n\r\n"
     answer = b""
     try:
         if posix.stat(path.rpartition("/")[0]).st_uid == posix.getuid():

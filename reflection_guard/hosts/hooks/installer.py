@@ -3,15 +3,15 @@
 import json
 import shlex
 import sys
-from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from reflection_guard.errors import GuardError
 from reflection_guard.hosts import shims
 from reflection_guard.hosts.host import Check
-from reflection_guard.text.files import read_text, rewrite
+from reflection_guard.text.files import read_text, rewrite, write_whole
 
 if TYPE_CHECKING:
     from reflection_guard.settings import Settings
@@ -27,6 +27,7 @@ class HookInstaller:
     title: str
     file: Callable[[], Path]  # the host's settings; our folder goes beside them
     events: Collection[str]
+    extras: Mapping[str, str] = field(default_factory=dict)  # files beside the settings, such as a command
     timeout: int = 20
 
     def folder(self) -> Path:
@@ -48,6 +49,11 @@ class HookInstaller:
     def _write(self, settings: dict[str, Any]) -> None:
         rewrite(self.file(), json.dumps(settings, indent=2, ensure_ascii=False) + "\n")
 
+    def _our_extras(self) -> dict[Path, str]:
+        """Not one that the owner has of their own."""
+        files = {self.file().parent / name: text for name, text in self.extras.items()}
+        return {file: text for file, text in files.items() if not file.exists() or shims.ID in read_text(file)}
+
     def install(self, workspace: "Workspace", settings: "Settings") -> list[str]:
         theirs = _without_ours(self._read(), self.events)
         sources = (_HERE / "hook.py", _HERE / "fallback.py", _HERE.parent / "link.py")
@@ -59,7 +65,10 @@ class HookInstaller:
             hook = {"type": "command", "command": f"{command} || true", "timeout": self.timeout}
             theirs.setdefault("hooks", {}).setdefault(event, []).append({"hooks": [hook]})
         self._write(theirs)
+        for file, text in self._our_extras().items():
+            write_whole(file, text, 0o644)
         return [
+            *(f"Wrote {file}" for file in self._our_extras()),
             f"Put the hook in {self.folder()}",
             f"Added it to {self.file()} for {', '.join(self.events)}",
             f"It takes effect in {self.title}'s next session.",
@@ -70,6 +79,9 @@ class HookInstaller:
         if (theirs := _without_ours(settings, self.events)) != settings:
             self._write(theirs)
             changes.append(f"Took our hooks out of {self.file()}")
+        for file in filter(Path.exists, self._our_extras()):
+            file.unlink()
+            changes.append(f"Removed {file}")
         return changes + shims.remove(self.folder())
 
     def check(self) -> list[Check]:

@@ -31,6 +31,8 @@ HOST = Host(
         "sessions_spawn": lambda args: ("spawn", {"task": ""} | args),
         "message": lambda args: tools.message(args) or ("message_action", args),
     },
+    program="openclaw",
+    drops_context=True,
     abilities=Abilities(
         tested_with="2026.9.6",
         revise="twice at most; not after the turn has had side effects",
@@ -38,6 +40,8 @@ HOST = Host(
         critic="yes",
         lends="yes",
         project="each agent but the default one",
+        agents="yes",
+        notices="under the reply in a chat channel; elsewhere the assistant passes it on",
         chat="`/reflection`",
     ),
     installer=installer,

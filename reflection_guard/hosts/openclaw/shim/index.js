@@ -2,7 +2,8 @@
 import { randomUUID } from "node:crypto";
 import { lendModel } from "./lend.js";
 import { Link } from "./link.js";
-import { callOf, isSkipped, isTyped, lastReply, textOf } from "./translate.js";
+import { Spawns } from "./spawns.js";
+import { callOf, isDelivered, isPrivate, isSkipped, isTyped, lastReply, textOf } from "./translate.js";
 
 /** @typedef {import("openclaw/plugin-sdk/plugin-entry").OpenClawPluginApi} Api */
 /**
@@ -16,6 +17,8 @@ import { callOf, isSkipped, isTyped, lastReply, textOf } from "./translate.js";
  * @property {number} revisions
  * @property {boolean} owner
  * @property {boolean} posted
+ * @property {boolean} [forOwner] it works for the owner, whether or not they typed it
+ * @property {string} [notice] a line for the owner, still to be delivered; empty once the turn has had one
  * @property {boolean} [ended]
  * @property {string} [channel]
  * @property {string[]} [steers] the owner's messages that arrived during this run
@@ -29,14 +32,15 @@ const MAX_SESSIONS = 1000;
 const OWNER_TOOLS = ["gateway", "cron", "automations", "nodes"];
 
 // `register` runs several times, and different hooks fire in different copies of this module.
-/** @type {{link: Link, turns: Map<string, Turn>, owners: Set<string>, blocks: Map<string, string>}} */
+/** @type {{link: Link, turns: Map<string, Turn>, owners: Set<string>, blocks: Map<string, string>, spawns: Spawns}} */
 const shared = (/** @type {any} */ (globalThis)[Symbol.for("reflection-guard")] ??= {
   link: new Link(),
   turns: new Map(),
   owners: new Set(),
   blocks: new Map(),
+  spawns: new Spawns(),
 });
-const { link, turns, owners, blocks } = shared;
+const { link, turns, owners, blocks, spawns } = shared;
 
 /** @param {{sessionKey?: string, sessionId?: string}} ctx */
 const sessionOf = (ctx) => ctx.sessionKey ?? ctx.sessionId ?? "unknown";
@@ -78,12 +82,12 @@ async function postTurn(turn, ctx, hook) {
   turn.posted = true;
   turn.channel = ctx.channel;
   const session = sessionOf(ctx);
-  const isPrivate = /:incognito[:-]/.test(session);
+  const isIncognito = /:incognito[:-]/.test(session);
   const isNew = !turn.heard?.includes(turn.user);
-  const owner = turn.owner && isNew && isTyped(ctx) && !isPrivate && !isSkipped(link.settings.skip, ctx.channel ?? "");
+  const owner = turn.owner && isNew && isTyped(ctx) && !isIncognito && !isSkipped(link.settings.skip, ctx.channel ?? "");
   const { id, project } = turn;
   const words = owner ? { user: turn.user, assistant: turn.assistant } : { user: "" };
-  const body = { id, session, host, owner, project, ...words };
+  const body = { id, session, host, owner, project, notices: false, ...words };
   const answer = await link.post("/v1/turn", body, { hook });
   if (!answer && owner && !isSkipped(link.settings.skip, session)) await link.spool(body);
 }
@@ -113,13 +117,21 @@ function watchTurns(api) {
       const turn = turnOf(ctx);
       turn.user ||= event.currentUserMessage ?? event.prompt;
       turn.assistant ??= lastReply(event.messages);
+      const session = sessionOf(ctx);
+      const isSpawned = /:(subagent|acp):/.test(session);
       const isOwner = owners.has(senderOf(ctx)) || OWNER_TOOLS.some((tool) => ctx.toolAuthority?.allows(tool));
-      if (!isOwner || !isTyped(ctx)) return;
-      const notices = !isSkipped(link.settings.skip, sessionOf(ctx));
-      const answer = await link.post("/v1/context", { project: turn.project, notices }, { hook: "before_prompt_build" });
+      // Only the owner has the tool that makes a scheduled job.
+      const isScheduled = ctx.trigger === "cron" || ctx.trigger === "heartbeat";
+      const typed = isOwner && isTyped(ctx) && !isSpawned;
+      turn.forOwner = isSpawned ? spawns.isTheOwners(session, event.prompt) : typed || isScheduled;
+      if (!turn.forOwner) return;
+      const notices = typed && turn.notice === undefined && isPrivate(ctx) && !isSkipped(link.settings.skip, session);
+      const body = { host, session, project: turn.project, user: turn.user.slice(0, 2000), notices };
+      const answer = await link.post("/v1/context", body, { hook: "before_prompt_build" });
       if (answer) blocks.set(turn.project ?? "", answer.context);
-      const notice = answer?.notice && `[Tell the user: ${answer.notice} They can type /reflection.]`;
-      const context = [blocks.get(turn.project ?? ""), notice].filter(Boolean).join("\n\n");
+      if (notices) turn.notice = answer?.notice ?? "";
+      const passOn = turn.notice && !isDelivered(ctx) && `[End your reply with this line for the user: ${turn.notice}]`;
+      const context = [blocks.get(turn.project ?? ""), passOn].filter(Boolean).join("\n\n");
       return context ? { prependContext: context } : undefined;
     }),
     { requiresToolAuthority: true },
@@ -131,6 +143,7 @@ function watchTurns(api) {
       turn.user ||= event.prompt;
       turn.assistant ??= lastReply(event.messages);
       turn.owner = event.senderIsOwner === true;
+      if (isTyped(ctx) && !/:(subagent|acp):/.test(sessionOf(ctx))) turn.forOwner = turn.owner;
       if (senderOf(ctx) && isTyped(ctx)) owners[turn.owner ? "add" : "delete"](senderOf(ctx));
       await postTurn(turn, ctx, "before_agent_run");
       return { outcome: /** @type {const} */ ("pass") };
@@ -174,7 +187,8 @@ function gateTools(api) {
     "before_tool_call",
     failingOpen(async (event, ctx) => {
       const session = sessionOf(ctx);
-      const { said, project } = turns.get(session) ?? {};
+      const { said, project, forOwner } = turns.get(session) ?? {};
+      if (event.toolName === "sessions_spawn") spawns.note(event.params.task, forOwner === true);
       const answer = await link.post("/v1/tool", { session, host, said, project, ...callOf(event) }, { hook: "before_tool_call" });
       if (answer?.action === "block") return { block: true, blockReason: answer.reason };
       if (answer?.action !== "ask") return;
@@ -200,8 +214,7 @@ function gateReplies(api) {
       if (!answer) return;
       turn.checked = { from: text, to: answer.text };
       // The web chat and the HTTP endpoints have no delivery to rewrite, so there the assistant is asked to.
-      const isDelivered = ctx.channel && ctx.channel !== "webchat" && !/:(openai|openresponses)(-user)?:/.test(session);
-      const cannotRewrite = !isDelivered && turn.revisions < 2;
+      const cannotRewrite = !isDelivered(ctx) && turn.revisions < 2;
       if (answer.action !== "revise" && !(answer.action === "rewrite" && cannotRewrite)) return;
       turn.revisions += 1;
       const instruction = `${answer.reason} Give your reply again with that put right.`;
@@ -219,7 +232,10 @@ function gateReplies(api) {
       const body = { session, host, text, attempt: 2, project: turn.project };
       const known = turn.checked?.from === text ? { text: turn.checked.to } : null;
       const answer = known ?? (await link.post("/v1/reply", body, { hook: "reply_payload_sending" }));
-      return answer && answer.text !== text ? { payload: { ...event.payload, text: answer.text } } : undefined;
+      const notice = event.kind === "final" && turn.owner ? turn.notice : "";
+      if (notice) turn.notice = "";
+      const sent = [answer?.text ?? text, notice].filter(Boolean).join("\n\n");
+      return sent === text ? undefined : { payload: { ...event.payload, text: sent } };
     }),
   );
 }
@@ -234,13 +250,13 @@ export default {
     gateReplies(api);
     api.registerCommand({
       name: "reflection",
-      description: "See and decide what reflection-guard proposes",
+      description: "See and decide what reflection-guard has learnt",
       acceptsArgs: true,
       requireAuth: true,
       requiredScopes: ["operator.admin"], // on a chat channel, OpenClaw reads this as "the owner only"
       async handler(ctx) {
         await link.post("/v1/context", {}); // starts the daemon if it is down
-        const body = { text: ctx.args ?? "", who: ctx.senderId ?? "owner" };
+        const body = { text: ctx.args ?? "", who: ctx.senderId ?? "owner", project: turns.get(sessionOf(ctx))?.project };
         const answer = await link.post("/v1/command", body, { patienceMs: 25_000 });
         return { text: answer?.text ?? "reflection-guard's daemon is starting. Try again in a moment." };
       },

@@ -74,6 +74,7 @@ export class Link {
       /** @type {Record<string, string>} */
       const headers = { "Content-Type": "application/json" };
       if (hook) headers["X-Hook"] = `openclaw ${hook}`;
+      if (!this.url) Object.assign(headers, { "X-Pid": String(process.pid), "X-Gateway": "1" });
       if (this.url) headers.Authorization = `Bearer ${process.env.REFLECTION_GUARD_TOKEN}`;
       const options = { method: "POST", headers, signal, agent: false };
       const request = this.url

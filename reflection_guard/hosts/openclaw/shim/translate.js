@@ -35,3 +35,16 @@ export function isTyped(ctx) {
 export function callOf({ toolName, params, toolKind, derivedPaths }) {
   return { tool: toolName, args: { ...params, toolKind, derivedPaths } };
 }
+
+/**
+ * Whether the reply passes the hook that can rewrite it. The web chat and the HTTP endpoints have none.
+ * @param {{channel?: string, sessionKey?: string}} ctx
+ */
+export function isDelivered({ channel, sessionKey = "" }) {
+  return Boolean(channel) && channel !== "webchat" && !/:(openai|openresponses)(-user)?:/.test(sessionKey);
+}
+
+/** Whether nobody but the sender reads this chat. @param {{sessionKey?: string}} ctx */
+export function isPrivate({ sessionKey = "" }) {
+  return !/:(group|channel|room|topic|thread):/.test(sessionKey);
+}

@@ -1,0 +1,65 @@
+"""What a checkout's own files say about it."""
+
+import hashlib
+import os
+import re
+from contextlib import suppress
+from typing import NamedTuple
+
+_REMOTE = re.compile(r'^\s*\[remote "([^"\n]+)"\][^\[]*?^\s*url\s*=\s*"?([^"\n]+)', re.MULTILINE | re.IGNORECASE)
+_ADDRESS = re.compile(r"(?:[\w+]+://(?:[^/]*@)?([^/:]+)(?::\d+)?/|(?:[^/@]+@)?([^/:]+):)(.+)")
+
+
+class Checkout(NamedTuple):
+    root: str
+    git: str  # its own git folder, which has its HEAD
+    common: str  # the one that its worktrees share
+
+    @property
+    def main(self) -> str:
+        """The repository's first checkout, or a bare one's own folder."""
+        return os.path.dirname(self.common) if os.path.basename(self.common) in (".git", ".bare") else self.common
+
+
+def read(*parts: str) -> str:
+    with suppress(OSError, ValueError), open(os.path.join(*parts), encoding="utf-8-sig", errors="replace") as file:
+        return file.read(200_000).strip()
+    return ""
+
+
+def checkout_of(folder: str) -> Checkout | None:
+    """A home folder under git holds dotfiles, and makes no project of all that lies in it."""
+    home = os.path.realpath(os.path.expanduser("~"))
+    while folder not in ("/", "", home):
+        if os.path.isdir(git := os.path.join(folder, ".git")):
+            return Checkout(folder, git, git)
+        if (pointer := read(git) if os.path.isfile(git) else "").startswith("gitdir:"):
+            git = os.path.normpath(os.path.join(folder, pointer.removeprefix("gitdir:").strip()))
+            # After its repository has moved, a worktree points at nothing, but the path still says whose it was.
+            shared = read(git, "commondir") or (
+                "../.." if os.path.basename(os.path.dirname(git)) == "worktrees" else ""
+            )
+            return Checkout(folder, git, os.path.normpath(os.path.join(git, shared)))
+        folder = os.path.dirname(folder)
+    return None
+
+
+def birthmark(checkout: Checkout) -> str | None:
+    """Of a file that git writes once. It survives a move, and no other repository has it."""
+    for name in ("description", "info/exclude"):
+        with suppress(OSError):
+            status = os.stat(os.path.join(checkout.common, name))
+            return f"born {status.st_ino} {status.st_mtime_ns}"
+    return None
+
+
+def remote(checkout: Checkout) -> str | None:
+    """A folder, or a digest of the address, which may hold a token. ssh and https give the same."""
+    remotes = {name: url.strip() for name, url in _REMOTE.findall(read(checkout.common, "config"))}
+    url = remotes.get("origin") or next(iter(remotes.values()), "")
+    if not url:
+        return None
+    if not url.startswith("file://") and (address := _ADDRESS.fullmatch(url)):
+        path = address[3].strip("/").removesuffix(".git")
+        return "remote " + hashlib.sha256(f"{address[1] or address[2]}/{path}".lower().encode()).hexdigest()[:24]
+    return os.path.realpath(os.path.join(checkout.main, url.removeprefix("file://"))).removesuffix("/.git")

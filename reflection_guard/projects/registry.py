@@ -1,0 +1,116 @@
+"""A project is named after the folder in which we first saw its repository. The names are kept in one file."""
+
+import json
+import os
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import NamedTuple
+
+from reflection_guard.projects import checkouts, layouts
+from reflection_guard.text.files import write_whole
+from reflection_guard.workspace import Workspace
+
+_FRESH_FOR, _MOST_CACHED = 2.0, 2000  # seconds; folders
+
+
+class Place(NamedTuple):
+    project: str
+    folder: str  # the same folder in the project's first checkout
+
+
+class Projects:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._names: dict[str, str] = {}  # by a checkout's folder, a birthmark or a remote
+        self._cache: dict[str, tuple[float, Place]] = {}
+        self._expected: set[str] = set()
+        self.discoveries = 0
+
+    def of(self, folder: str | None) -> str | None:
+        """A folder outside git is its own project, and so is a name."""
+        return self.locate(folder).project if folder else folder
+
+    def same_folder(self, folder: str | None) -> str | None:
+        """A subfolder of any worktree or clone, as it is called in the project's first checkout."""
+        return self.locate(folder).folder if folder else folder
+
+    def locate(self, folder: str) -> Place:
+        cached, now = self._cache.get(folder), time.monotonic()
+        if not cached or now - cached[0] > _FRESH_FOR:
+            if len(self._cache) >= _MOST_CACHED:
+                self._cache = {}
+            cached = self._cache[folder] = (now, self._locate(folder))
+        return cached[1]
+
+    def expect(self, folders: Iterable[str]) -> None:
+        """The folders of some history. A repository among them is the home of lost worktrees with its name."""
+        self._expected |= {self.locate(folder).project for folder in folders if not layouts.guess(folder)}
+        self._cache = {}
+
+    def _locate(self, folder: str) -> Place:
+        if not folder.startswith("/") or "\0" in folder:
+            return Place(folder, folder)
+        real = os.path.realpath(folder)
+        checkout = checkouts.checkout_of(real)
+        if checkout and os.path.isdir(real):
+            return self._in(self._name(checkout), checkout.root, real)
+        if os.path.isdir(real):
+            return Place(folder, folder)
+        self._load()
+        homes = [root for root in self._names if root.startswith("/") and f"{real}/".startswith(f"{root}/")]
+        home, guess = max(homes, key=len, default=None), layouts.guess(folder)
+        if guess and not (home and len(home) > len(guess.project)):
+            return self._guessed(guess)
+        if home:
+            return self._in(self._names[home], home, real)
+        return self._in(self._name(checkout), checkout.root, real) if checkout else Place(folder, folder)
+
+    def _in(self, project: str, root: str, folder: str) -> Place:
+        return Place(project, project + folder[len(root) :])
+
+    def _guessed(self, guess: layouts.Guess) -> Place:
+        if guess.name is None:
+            project = self.locate(guess.project).project
+        else:
+            namesakes = {
+                name for name in (*self._names.values(), *self._expected) if os.path.basename(name) == guess.name
+            }
+            project = namesakes.pop() if len(namesakes) == 1 else guess.project
+        return Place(project, project + guess.rest)
+
+    def _name(self, checkout: checkouts.Checkout) -> str:
+        born, remote = checkouts.birthmark(checkout), checkouts.remote(checkout)
+        marks = [mark for mark in (born, remote, checkout.main, checkout.root) if mark]
+        if len({self._names.get(mark) for mark in marks if mark != remote}) == 1 and all(
+            m in self._names for m in marks
+        ):
+            return self._names[checkout.root]
+        source = checkouts.checkout_of(remote) if remote and remote.startswith("/") else None
+        if source and source.root == remote and remote not in self._names and checkouts.remote(source) != checkout.main:
+            self._name(source)  # a clone of a folder on this machine
+        with suppress(OSError), self._workspace.lock("projects", wait=True):
+            self._load()
+            name = self._names.get(born or "") or self._names.get(remote or "") or self._new_name(checkout, remote)
+            known = self._names | dict.fromkeys((mark for mark in marks if mark != remote), name)
+            known = ({remote: name} if remote else {}) | known
+            if known != self._names:
+                self._names, self.discoveries = known, self.discoveries + 1
+                write_whole(self._workspace.projects, json.dumps(known, indent=1))
+        return self._names.get(checkout.root, checkout.main)
+
+    def _new_name(self, checkout: checkouts.Checkout, remote: str | None) -> str:
+        """Its folder, unless that is the name of another repository, which has moved out or has another remote."""
+        name, number = checkout.main, 1
+        if not os.path.isdir(checkout.common):
+            return self._names.get(name, name)
+        while any(
+            owner == name and (mark.startswith("/") or (remote and mark.startswith("remote "))) and mark != name
+            for mark, owner in self._names.items()
+        ):
+            name = f"{checkout.main} ({(number := number + 1)})"
+        return name
+
+    def _load(self) -> None:
+        with suppress(OSError, ValueError, TypeError):
+            self._names = self._names | json.loads(self._workspace.projects.read_bytes())

@@ -1,0 +1,102 @@
+"""`why`: one story, from the user's words to the gate's firings."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from reflection_guard.errors import GuardError
+from reflection_guard.records import Correction, Event, Firing, Lesson, Proposal, StoredGate, in_scope
+from reflection_guard.store.store import Store
+from reflection_guard.text.clean import clip, counted, one_line
+from reflection_guard.text.dates import minute
+from reflection_guard.text.own_words import own_words
+
+
+@dataclass
+class Story:
+    corrections: list[Correction] = field(default_factory=list)
+    lessons: list[Lesson] = field(default_factory=list)
+    proposals: list[Proposal] = field(default_factory=list)
+    gates: list[StoredGate] = field(default_factory=list)
+    firings: list[Firing] = field(default_factory=list)
+    events: list[Event] = field(default_factory=list)
+
+
+def story(store: Store, key: str) -> Story:
+    """Any of its ids leads to the same story."""
+    found, lessons = Story(), list[str | None]()
+    if gate := store.gates.get(key):
+        found.gates, lessons = [gate], [gate.lesson_id]
+    elif not re.fullmatch(r"(?i)[LCP]\d+", key):
+        raise GuardError(f"{key!r} is neither a gate's name nor an id such as L3, C12 or P1.")
+    elif key[0] in "Cc":
+        found.corrections = [store.corrections.need(key)]
+        lessons = list(found.corrections[0].lessons)
+    elif key[0] in "Pp":
+        found.proposals = [store.proposals.need(key)]
+        lessons = [found.proposals[0].lesson_id]
+    else:
+        lessons = [store.lessons.need(key).id]
+    for lesson in filter(None, map(store.lessons.get, lessons)):
+        found.lessons.append(lesson)
+        found.corrections += [c for c in store.evidence(lesson.id, 20)[::-1] if c not in found.corrections]
+        found.proposals += [p for p in store.proposals.where(lesson_id=lesson.id) if p not in found.proposals]
+        found.gates += [g for g in store.gates.where(lesson_id=lesson.id) if g not in found.gates]
+    found.firings = [firing for gate in found.gates for firing in store.firings.where(gate=gate.id)]
+    subjects: dict[str, list[Any]] = {
+        "correction": found.corrections,
+        "lesson": found.lessons,
+        "proposal": found.proposals,
+        "gate": found.gates,
+        "run": found.proposals,
+    }
+    events = [
+        e for kind, records in subjects.items() for r in records for e in store.events.where(kind=kind, subject=r.id)
+    ]
+    found.events = sorted(events, key=lambda event: event.seq)
+    return found
+
+
+def _step(event: Event) -> str:
+    data = event.data or {}
+    if event.kind == "run" and event.what == "attempt":
+        return f"attempt {data['number']} scored {data['score']:g} of 10. {event.why} {data['change']}".strip()
+    if event.kind == "run":
+        return f"the build stopped: {event.why}" if event.what == "stopped" else f"asked {data['model']}"
+    return f"{event.subject} {event.what} by {event.who}" + (f": {event.why}" if event.why else "")
+
+
+def told(store: Store, story: Story) -> list[str]:
+    """The story as lines of text."""
+    moments = [(c.time, f'{c.id} you said: "{one_line(c.user, 300)}"') for c in story.corrections]
+    moments += [(event.time, _step(event)) for event in story.events]
+    moments += [
+        (f.time, f"{f.gate} {'would have fired' if f.shadow else 'fired'} ({f.action}): {f.subject}")
+        for f in story.firings[-20:]
+    ]
+    lines = []
+    for lesson in story.lessons:
+        lines.append(f"{lesson.id} ({shown_state(store, lesson, story.gates)}, {lesson.count}x): {lesson.text}")
+        lines.append(f"Triage: {lesson.triage_reason or 'not yet'}")
+    lines += [f"  {minute(time)}  {text}" for time, text in sorted(moments, key=lambda moment: moment[0])]
+    for gate in story.gates:
+        fired = counted(sum(firing.gate == gate.id for firing in story.firings), "time")
+        lines.append(f"The gate {gate.id} ({gate.mode}) has fired {fired}.")
+    return lines
+
+
+def described(store: Store, lesson: Lesson, gates: list[StoredGate]) -> dict[str, Any]:
+    """A lesson as `--json` gives it."""
+    quotes = [clip(own_words(correction.user), 1000) for correction in store.evidence(lesson.id, 10)[::-1]]
+    standing = lesson.state == "active" and (lesson.standing or lesson.pinned)
+    shown = {"state": shown_state(store, lesson, gates), "standing": standing, "quotes": quotes}
+    return lesson.model_dump(mode="json") | shown
+
+
+def shown_state(store: Store, lesson: Lesson, gates: list[StoredGate]) -> str:
+    """An active lesson is hot, decayed or gated."""
+    if lesson.state != "active":
+        return lesson.state
+    if any(g.lesson_id == lesson.id and g.mode == "enforce" and in_scope(g.project, lesson.project) for g in gates):
+        return "gated"
+    return "hot" if lesson.pinned or lesson.last_seen > store.now() - store.decay else "decayed"

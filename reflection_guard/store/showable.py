@@ -1,0 +1,21 @@
+"""The SQL for which lessons may be shown."""
+
+# What 0.1.0's local judge wrote, and neither the owner nor a model has looked at since.
+UNVETTED = """
+(vouched_by = '' AND NOT pinned AND NOT promoted AND aliases = '[]'
+ AND NOT EXISTS (SELECT 1 FROM gates WHERE lesson_id = lessons.id)
+ AND (SELECT min(judge IN ('local', 'cues')) FROM evidence JOIN corrections ON corrections.id = correction
+      WHERE lesson = lessons.id) IS 1)
+"""
+SHOWABLE = f"""
+SELECT id AS lesson, text, category, count, last_seen, pinned, project,
+    (SELECT json_group_array(project) FROM gates WHERE lesson_id = lessons.id AND mode = 'enforce') AS enforced_in,
+    (SELECT json_group_array(narrow.project) FROM lessons AS narrow, json_each(narrow.exception_to) AS wide
+     WHERE narrow.exception_to != '[]' AND narrow.state = 'active' AND narrow.project IS NOT NULL
+        AND wide.value = lessons.id) AS except_in,
+    standing, NOT {UNVETTED} AS vetted
+FROM lessons WHERE state = 'active' AND count > 0
+    AND NOT EXISTS (SELECT 1 FROM gates WHERE lesson_id = lessons.id AND mode = 'enforce'
+                    AND (gates.project IS NULL OR gates.project = lessons.project))
+"""
+INTO_THE_HOT_LIST = f"INSERT INTO hot_list {SHOWABLE} AND (pinned OR last_seen > ?)"
