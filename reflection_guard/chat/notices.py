@@ -113,4 +113,4 @@ class Notices:
         """What `learn` found or the owner wrote, they have seen already."""
         if lesson.state != "active" or lesson.vouched_by not in ("local", "model"):
             return False
-        return any(one.host or not one.exchange.startswith("file:") for one in self._store.evidence(lesson.id, 1))
+        return any(one.was_live for one in self._store.evidence(lesson.id, 1))

@@ -13,7 +13,6 @@ from reflection_guard.judging import boilerplate
 from reflection_guard.judging.batches import BATCH, takes_batches, tokens_for
 from reflection_guard.judging.judges import classifier_prompt
 from reflection_guard.lessons import rehoming
-from reflection_guard.llm.model import ModelError
 from reflection_guard.records import LOCAL_JUDGES, TURN_MARK, Call, Exchange, Verdict
 from reflection_guard.runtime.learner import Learner
 from reflection_guard.store.drain import redacted
@@ -22,6 +21,7 @@ from reflection_guard.text.clean import clip
 
 STAND_IN = "stand-in"  # the local judge, where a model failed: the next run asks again
 _READ_AHEAD, _BATCHES_AT_ONCE = 120, 2
+_GIVE_UP_AFTER = 2  # batches
 _TURNS_A_TRIAGE, _TRIAGE_TOKENS = 80, 1500
 
 
@@ -59,6 +59,7 @@ class Importer:
     rejudge: bool = False
     project: str | None = None  # the project that all of it belongs to, if the owner says
     tally: Tally = field(default_factory=Tally)
+    _failed_in_a_row: int = 0
 
     def _is_new(self, exchange: Exchange) -> bool:
         store = self.learner.store
@@ -123,7 +124,11 @@ class Importer:
                 elif store.is_paused(exchange.project):
                     self.tally.paused += 1
                 else:
-                    boilerplate.note(store, exchange)
+                    for tainted in boilerplate.note(store, exchange):
+                        if self.learner.models.expected() and not tainted.was_live:
+                            waiting.setdefault(tainted.exchange, tainted.as_exchange())
+                        else:
+                            self.learner.look_again_locally(tainted)
                     waiting[exchange.id] = exchange
 
     async def _judge(self, turns: Sequence[Exchange]) -> None:
@@ -132,6 +137,10 @@ class Importer:
             for exchange in turns:  # one by one, since a turn may repeat the lesson of the one before
                 self._record(exchange, learner.judge_locally(exchange))
             return
+        if self._failed_in_a_row >= _GIVE_UP_AFTER:
+            for exchange in turns:
+                self._stand_in(exchange, self.tally.model_trouble)
+            return
         batches = [turns[start : start + BATCH] for start in range(0, len(turns), BATCH)]
         answers = await asyncio.gather(*(learner.ask(batch, models) for batch in batches))
         for batch, (results, known) in zip(batches, answers, strict=True):
@@ -139,11 +148,13 @@ class Importer:
                 if isinstance(result, Verdict):
                     self._record(exchange, await learner.matched(result, models, known))
                 else:
-                    self._stand_in(exchange, result)
+                    self._stand_in(exchange, str(result))
+            mostly_failed = 2 * sum(not isinstance(result, Verdict) for result in results) > len(results)
+            self._failed_in_a_row = self._failed_in_a_row + 1 if mostly_failed else 0
 
-    def _stand_in(self, exchange: Exchange, failure: ModelError) -> None:
+    def _stand_in(self, exchange: Exchange, failure: str) -> None:
         self.tally.model_failures += 1
-        self.tally.model_trouble = self.tally.model_trouble or str(failure)
+        self.tally.model_trouble = self.tally.model_trouble or failure.rstrip(".") + "."
         if self.learner.store.inbox.judge(exchange.id) is None:
             self._record(exchange, self.learner.judge_locally(exchange), STAND_IN)
 
@@ -152,7 +163,7 @@ class Importer:
         with learner.recording():
             if store.inbox.state(exchange.id) is None:
                 store.calls.add(_calls(exchange))
-            correction = learner.record(exchange, verdict)
+            correction = learner.record(exchange, verdict, again=self.rejudge)
             store.inbox.settle(exchange, judge or verdict.judge)
         self.tally.judged += 1
         self.tally.corrections += bool(correction and correction.label == "CORRECTION")

@@ -4,7 +4,7 @@ import hashlib
 import re
 from itertools import groupby
 
-from reflection_guard.records import Exchange
+from reflection_guard.records import Correction, Exchange
 from reflection_guard.store.store import Store
 
 _LONG = 200  # characters
@@ -42,11 +42,11 @@ def without_boilerplate(store: Store, exchange: Exchange) -> Exchange:
     return exchange.but(user=user, asked=asked)
 
 
-def note(store: Store, exchange: Exchange) -> None:
-    """Count the message's sentences. An exchange that taught with what now proves to be boilerplate is reopened."""
+def note(store: Store, exchange: Exchange) -> list[Correction]:
+    """Count the message's sentences. Returns the corrections that held what now proves to be boilerplate."""
     digests = [digest for piece, digest in _pieces(exchange.user) if piece.strip()]
     if not digests:
-        return
+        return []
     with store.transaction(redoable=True):
         seen = store.passages.occasions(digests)
         # A message that is sent again, or read again from a transcript, is one occasion.
@@ -55,7 +55,6 @@ def note(store: Store, exchange: Exchange) -> None:
         before = without_boilerplate(store, exchange).user
         store.passages.note(fresh, occasion, exchange.id)
         if without_boilerplate(store, exchange).user == before:
-            return
-        for key in {key for _, exchanges in _runs(store, exchange.user) for key in exchanges} - {exchange.id}:
-            for correction in store.corrections.where(exchange=key, dismissed=False):
-                store.inbox.reopen(correction.as_exchange())
+            return []
+        keys = {key for _, exchanges in _runs(store, exchange.user) for key in exchanges} - {exchange.id}
+        return [correction for key in keys for correction in store.corrections.where(exchange=key, dismissed=False)]

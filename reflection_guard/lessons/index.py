@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from reflection_guard.lessons import vocabulary
 from reflection_guard.lessons.matching import Relation, relation, stance
-from reflection_guard.records import Lesson
+from reflection_guard.records import Lesson, in_scope
 from reflection_guard.store.store import Store
 
 _CANDIDATES = 12
@@ -69,7 +69,7 @@ class LessonIndex:
                 yield wording.lesson, found
 
     def relatives(
-        self, text: str, repeats: str | None = None, reverses: str | None = None
+        self, text: str, repeats: str | None = None, reverses: str | None = None, project: str | None = None
     ) -> tuple[Lesson | None, list[Lesson]]:
         """The lesson that says the same, and the active ones that say the opposite. A judge may name one of each."""
         self.sync()
@@ -84,7 +84,8 @@ class LessonIndex:
                 opposites[lesson.id] = lesson
         # A model that takes a lesson's opposite for a repeat must not count it toward that lesson.
         same = [lesson for lesson in same if lesson.id not in opposites]
-        best = min(same, key=lambda one: (one.state != "active", one.state == "candidate", -one.count), default=None)
+        same.sort(key=lambda one: (one.state != "active", one.state == "candidate", -one.count))
+        best = next((one for one in same if in_scope(one.project, project)), next(iter(same), None))
         return best, list(opposites.values())
 
     def nearest(self, text: str) -> list[Lesson]:

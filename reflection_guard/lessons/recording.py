@@ -7,11 +7,12 @@ from typing import Literal
 from reflection_guard.lessons import editing, rivals, vetting
 from reflection_guard.lessons.index import LessonIndex
 from reflection_guard.lessons.matching import lifts, relation
-from reflection_guard.lessons.scope import scope_of
+from reflection_guard.lessons.scope import HERE, scope_of
 from reflection_guard.records import LOCAL_JUDGES, Category, Correction, Exchange, Lesson, Teaching, Verdict, in_scope
 from reflection_guard.store.store import Store
-from reflection_guard.text.clean import clip_middle
+from reflection_guard.text.clean import clip_middle, lesson_line
 from reflection_guard.text.own_words import own_words
+from reflection_guard.text.sentences import sentences
 
 WHO = "learner"
 _ALIKE = 0.8  # the share of their words that a message has in common with a dismissed one
@@ -23,16 +24,21 @@ class Recorder:
     index: LessonIndex
     _dismissed: list[str] = field(default_factory=list)
     _dismissed_as_of: int = -1
+    _spares_the_owners: bool = False
 
-    def record(self, exchange: Exchange, verdict: Verdict) -> Correction | None:
-        """Inside the caller's transaction, which also settles the exchange. It replaces an earlier verdict."""
+    def record(self, exchange: Exchange, verdict: Verdict, *, again: bool = False) -> Correction | None:
+        """Inside the caller's transaction, which also settles the exchange. It replaces an earlier verdict.
+
+        An old exchange that is judged `again` undoes nothing that the owner has kept, pinned or gated.
+        """
         store = self.store
         earlier = next(iter(store.corrections.where(exchange=exchange.id)), None)
         if earlier and earlier.dismissed:
             return None
-        for withdrawal in verdict.withdraws:
-            self._withdraw(withdrawal, exchange)
         words = own_words(exchange.user)
+        self._spares_the_owners = again
+        exceptions = [one for rule in verdict.withdraws for one in self._withdraw(rule, words, exchange)]
+        verdict = verdict.but(teachings=verdict.teachings or exceptions)
         if not earlier and (not (verdict.label == "CORRECTION" or verdict.teachings) or self._was_dismissed(words)):
             return None
         counted, orphans = vetting.take_back(store, earlier, WHO) if earlier else ([], [])
@@ -44,7 +50,8 @@ class Recorder:
             **verdict.model_dump(include={"label", "confidence", "reasoning", "context", "judge"}),
             category=verdict.category or Category.PROCESS_VIOLATION,
         )
-        for teaching in verdict.teachings:
+        dropped = any(store.lessons.need(key).state in ("withdrawn", "invalidated") for key in counted)
+        for teaching in () if dropped else verdict.teachings:
             scope = scope_of(teaching, words, correction.category, exchange)
             if lesson := self._count(teaching, scope, correction.but(lessons=counted), orphans):
                 counted.append(lesson.id)
@@ -58,7 +65,11 @@ class Recorder:
         return store.save(correction.but(lessons=counted), "", WHO)
 
     def _count(self, teaching: Teaching, scope: str | None, source: Correction, orphans: list[Lesson]) -> Lesson | None:
-        lesson, opposites = self.index.relatives(teaching.text, teaching.repeats, teaching.reverses)
+        lesson, opposites = self.index.relatives(teaching.text, teaching.repeats, teaching.reverses, source.project)
+        opposites = [rival for rival in opposites if not self._is_spared(rival)]
+        goes_against_a_wider = scope and any(in_scope(rival.project, scope) for rival in opposites)
+        if lesson and not in_scope(lesson.project, source.project) and (lesson.exception_to or goes_against_a_wider):
+            lesson = None  # two projects' exceptions make no rule for all
         if lesson and (lesson.state == "invalidated" or lesson.id in source.lessons):
             return None
         spare = [orphan for orphan in orphans if orphan.id not in source.lessons]
@@ -116,15 +127,27 @@ class Recorder:
             again = editing.rescope(store, lesson.id, wider, WHO, "It recurred outside its project.")
         return again
 
-    def _withdraw(self, withdrawal: str, exchange: Exchange) -> None:
+    def _is_spared(self, lesson: Lesson) -> bool:
+        return self._spares_the_owners and vetting.is_the_owners(self.store, lesson)
+
+    def _withdraw(self, withdrawal: str, words: str, exchange: Exchange) -> list[Teaching]:
+        """A wider lesson that is lifted only here stays, and the owner's sentence is an exception to it."""
         self.index.sync()
+        exceptions = []
         for wording in self.index.near(withdrawal):
             lesson = self.store.lessons.need(wording.lesson)
             holds = lesson.state in editing.OPEN and in_scope(lesson.project, exchange.project)
             named = withdrawal == wording.text or lifts(withdrawal, wording.text)
-            if holds and named and lesson.last_seen <= exchange.time:
+            if not (holds and named and lesson.last_seen <= exchange.time) or self._is_spared(lesson):
+                continue
+            here = next((sentence for sentence in sentences(words) if HERE.find(sentence)), None)
+            if here and lesson.project != exchange.project:
+                text = lesson_line(here.rstrip("."))
+                exceptions.append(Teaching(text=text, standing=True, reach="project", reverses=lesson.id))
+            else:
                 self.store.save(lesson.but(last_seen=exchange.time), "mentioned", WHO)
                 editing.retire(self.store, lesson.id, "withdrawn", WHO, "The owner lifted it.")
+        return exceptions
 
     def _was_dismissed(self, words: str) -> bool:
         if (latest := self.store.last_event("correction")) != self._dismissed_as_of:

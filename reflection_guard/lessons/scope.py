@@ -3,7 +3,7 @@
 from reflection_guard.records import Category, Exchange, Teaching
 from reflection_guard.text.phrases import Phrase
 
-_HERE = Phrase(
+HERE = Phrase(
     "in this project",
     r"\bhere\b(?!'s| is\b)|\b(?:this|our) (?:repo\w*|project|codebase|app)\b|\b(?:AGENTS|CLAUDE)\.md",
     examples=["in this repo use npm", "no tabs here", "add to AGENTS.md: no tabs"],
@@ -31,4 +31,4 @@ def scope_of(teaching: Teaching, words: str, category: Category, exchange: Excha
         return None
     only_talked = category == Category.STYLE_VIOLATION and not exchange.tools
     is_about_prose = only_talked or _ABOUT_PROSE.find(teaching.text)
-    return None if is_about_prose and not _HERE.find(words) else exchange.project
+    return None if is_about_prose and not HERE.find(words) else exchange.project

@@ -104,6 +104,10 @@ class Correction(Record):
     label: Label = "CORRECTION"
     host: str = ""
 
+    @property
+    def was_live(self) -> bool:
+        return bool(self.host) or not self.exchange.startswith("file:")
+
     def as_exchange(self) -> Exchange:
         kept = self.model_dump(include={"time", "session", "project", "user", "assistant", "tools", "host"})
         return Exchange(id=self.exchange, **kept)

@@ -38,7 +38,11 @@ class Dispatcher:
         store, exchange = self.store, waiting.exchange
         if store.is_paused(exchange.project):
             return store.inbox.settle(exchange, "paused")
-        boilerplate.note(store, exchange)
+        for tainted in boilerplate.note(store, exchange):
+            if tainted.was_live:
+                store.inbox.reopen(tainted.as_exchange())
+            else:  # history goes to no model unasked
+                self.learner.look_again_locally(tainted)
         models = self.models.of(exchange.host)
         if not models.expected():
             self._conclude(exchange, self.learner.judge_locally(exchange))

@@ -18,7 +18,7 @@ from reflection_guard.lessons.second_opinion import matched
 from reflection_guard.llm.model import ModelError
 from reflection_guard.llm.models import Models
 from reflection_guard.proposals.triage import triage
-from reflection_guard.records import Correction, Exchange, Lesson, Proposal, Verdict, in_scope
+from reflection_guard.records import LOCAL_JUDGES, Correction, Exchange, Lesson, Proposal, Verdict, in_scope
 from reflection_guard.store.store import Store
 from reflection_guard.text.own_words import own_words
 
@@ -89,10 +89,18 @@ class Learner:
             self.index.reset()  # it may have seen lessons that were rolled back
             raise
 
-    def record(self, exchange: Exchange, verdict: Verdict) -> Correction | None:
+    def record(self, exchange: Exchange, verdict: Verdict, *, again: bool = False) -> Correction | None:
         if self.store.is_paused(exchange.project):
             return None
-        return self._recorder.record(without_boilerplate(self.store, exchange), verdict)
+        return self._recorder.record(without_boilerplate(self.store, exchange), verdict, again=again)
+
+    def look_again_locally(self, correction: Correction) -> None:
+        """Only at what the local judge made, since it can't do better than a model did."""
+        if correction.judge in LOCAL_JUDGES:
+            exchange = correction.as_exchange()
+            verdict = self.judge_locally(exchange)
+            with self.recording():
+                self.record(exchange, verdict, again=True)
 
     async def triage_waiting(self, most_proposals: int | None = None, most_calls: int | None = None) -> list[Proposal]:
         """Most repeated first. Past the limit on proposals, a lesson waits until it next recurs."""

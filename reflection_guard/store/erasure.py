@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from reflection_guard.errors import GuardError
+from reflection_guard.records import Correction
 from reflection_guard.store import mirror
 from reflection_guard.store.backups import back_up
 from reflection_guard.store.queue import lines_of
@@ -44,6 +45,8 @@ def erase_record(store: Store, record: Changeable, who: str) -> None:
     store.events.delete(kind=kind, subject=record.id)
     store.events.delete(kind="run", subject=record.id)
     store.remove(record, "forgotten", who)
+    if isinstance(record, Correction):
+        store.inbox.forget(record.exchange)
     if kind == "gate":
         store.firings.delete(gate=record.id)
         store.events.delete(kind=kind, subject=record.id)  # its name is made of the lesson's words
@@ -77,7 +80,11 @@ def erase_traces(store: Store, needles: Needles, who: str) -> int:
     for table, text in columns.items():
         places += _each_row(store, table, text, needles.found, f"DELETE FROM {table}")
     return places + _each_row(
-        store, "inbox", "exchange", needles.found, "UPDATE inbox SET exchange = NULL, state = 'done'"
+        store,
+        "inbox",
+        "exchange",
+        needles.found,
+        "UPDATE inbox SET exchange = NULL, state = 'done', judge = 'forgotten'",
     )
 
 

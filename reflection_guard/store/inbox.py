@@ -1,5 +1,6 @@
 """Every turn by its id. Its text stays only until it has been judged."""
 
+import zlib
 from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
@@ -11,6 +12,11 @@ from reflection_guard.store.database import Database
 State = Literal["pending", "batched", "provisional", "done"]
 WAITING: tuple[State, ...] = ("pending", "batched", "provisional")
 _HURRIED = -1  # in place of a time: its session has ended, or someone waits for its verdict
+
+
+def _opening(user: str) -> int:
+    """Enough to tell a turn from its neighbours in time, and too little to tell what it said."""
+    return zlib.crc32(user.strip()[:30].encode("utf-8", "replace")) & 0xFFFFFF
 
 
 class Waiting(NamedTuple):
@@ -26,9 +32,22 @@ class Inbox:
 
     def add(self, exchanges: Iterable[Exchange]) -> None:
         self.db.run_many(
-            "INSERT OR IGNORE INTO inbox (id, time, state, exchange, session, host) VALUES (?, ?, 'pending', ?, ?, ?)",
-            ((one.id, one.time, one.model_dump_json(), one.session, one.host) for one in exchanges),
+            "INSERT OR IGNORE INTO inbox (id, time, state, exchange, session, host, opening)"
+            " VALUES (?, ?, 'pending', ?, ?, ?, ?)",
+            ((e.id, e.time, e.model_dump_json(), e.session, e.host, _opening(e.user)) for e in exchanges),
         )
+
+    def has_heard(self, user: str, earliest: float, latest: float) -> bool:
+        """Whether a shim brought this turn, and it needs no other look: it waits, a model saw it, or it was erased."""
+        query = (
+            "SELECT 1 FROM inbox WHERE opening = ? AND time BETWEEN ? AND ? AND id NOT LIKE 'file:%'"
+            " AND (state != 'done' OR judge != 'local')"
+        )
+        return bool(self.db.value(query, _opening(user), earliest, latest))
+
+    def forget(self, exchange: str) -> None:
+        """So that neither a second look nor its transcript brings it back."""
+        self.db.run("UPDATE inbox SET state = 'done', exchange = NULL, judge = 'forgotten' WHERE id = ?", exchange)
 
     def reopen(self, exchange: Exchange) -> None:
         """Have it judged afresh."""

@@ -57,6 +57,8 @@ _SECOND = """
 ALTER TABLE inbox ADD COLUMN session TEXT;
 ALTER TABLE inbox ADD COLUMN host TEXT NOT NULL DEFAULT '';
 ALTER TABLE inbox ADD COLUMN judge TEXT NOT NULL DEFAULT '';
+ALTER TABLE inbox ADD COLUMN opening INTEGER;
+CREATE INDEX inbox_opening ON inbox (opening) WHERE opening IS NOT NULL;
 ALTER TABLE corrections ADD COLUMN label TEXT DEFAULT 'CORRECTION';
 ALTER TABLE corrections ADD COLUMN host TEXT DEFAULT '';
 CREATE INDEX corrections_exchange ON corrections (exchange);

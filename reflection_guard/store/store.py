@@ -167,7 +167,10 @@ class Store:
         """Whether a shim already brought this correction, which a transcript now repeats."""
         query = "SELECT user FROM corrections WHERE time BETWEEN ? AND ? AND exchange NOT LIKE 'file:%'"
         # By its start, since hosts mask secrets in their own way.
-        return any(row[0][:30] == user[:30] for row in self.db.rows(query, time - 120, time + 120))
+        window = (time - 120, time + 120)
+        return any(row[0][:30] == user[:30] for row in self.db.rows(query, *window)) or self.inbox.has_heard(
+            user, *window
+        )
 
     def counted_corrections(self) -> Iterator[Correction]:
         return self.corrections.select("WHERE label = 'CORRECTION' AND NOT dismissed ORDER BY rowid")

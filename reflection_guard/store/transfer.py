@@ -20,6 +20,7 @@ class InboxRow(Record):
     session: str | None = None
     host: str = ""
     judge: str = ""
+    opening: int | None = None
 
 
 def table_named(store: Store, name: str) -> Table[Any]:

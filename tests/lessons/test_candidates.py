@@ -7,7 +7,7 @@ from reflection_guard.lessons import hot_list, vetting
 from reflection_guard.proposals import builds, decisions
 from reflection_guard.records import ToolRequest
 from reflection_guard.runtime.rules import engine_of
-from tests.fakes.models import Scripted, judging, verdict
+from tests.fakes.models import OK, Scripted, judging, verdict
 from tests.support import NPM, teach
 
 UNSURE = {"text": "Don't use npm, use pnpm", "sure": False}
@@ -88,3 +88,19 @@ async def test_long_text_that_recurs_word_for_word_teaches_nothing_but_the_words
     assert "branch" in block(store)
     await teach(learner, preamble + "Never use emoji.", preamble + "Add a menu.")
     assert [(one.text, one.count) for one in store.lessons.where(state="active")] == [("Never use emoji", 1)]
+
+
+async def test_the_same_exception_in_two_projects_leaves_the_wider_lesson_as_it_is(learner, store):
+    await teach(learner, "Never use npm, always use pnpm.")
+    for project in ("/b", "/c"):
+        await teach(learner, "Always use npm, not pnpm.", project=project)
+    assert [(one.state, one.project) for one in store.lessons.all()] == [("active", at) for at in (None, "/b", "/c")]
+    assert "use pnpm" in block(store, "/a") and "use pnpm" not in block(store, "/c")
+
+
+async def test_a_wider_lesson_that_is_lifted_in_one_project_holds_in_the_others(learner, learner_with, store):
+    await teach(learner, "Never run sudo.")
+    await teach(
+        learner_with(Scripted(judging(lambda *_: OK | {"withdraws": ["L1"]}))), "sudo is fine here.", project="/b"
+    )
+    assert "Never run sudo" in block(store, "/a") and "Never run sudo" not in block(store, "/b")
