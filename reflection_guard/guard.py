@@ -140,6 +140,7 @@ class _Embedded:
     def reply(self, request: ReplyRequest) -> ReplyAnswer:
         with self._lock:
             answer = self._hot.reply(request)
+            answer.notice = self._hot.notice(request.session, request.project) if answer.action == "allow" else ""
             if not self._background.critic.is_wanted(request, answer):
                 return answer
             critique = self._background.critic.critique(request, answer)

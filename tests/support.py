@@ -178,3 +178,23 @@ class User:
         self.workspace.socket.unlink(missing_ok=True)
         if started_by_a_shim:
             needs.require("daemon")
+
+
+def git(folder, *arguments):
+    identity = ("-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "init.defaultBranch=main")
+    done = subprocess.run(["git", "-C", folder, *identity, *map(str, arguments)], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()
+
+
+def repository(folder, remote=None):
+    folder.mkdir(parents=True, exist_ok=True)
+    git(folder, "init")
+    git(folder, "commit", "--allow-empty", "-m", "Start")
+    if remote:
+        git(folder, "remote", "add", "origin", remote)
+    return folder
+
+
+def thirty_rules():
+    return [f"Never touch the folder area{number}/" for number in range(10, 40)]

@@ -9,7 +9,7 @@ import uuid
 from pathlib import Path
 
 from tests.fakes.telegram import GUEST, OWNER
-from tests.support import TOOLS, free_port, until
+from tests.support import TOOLS, free_port, git, repository, until
 
 NODE = TOOLS / "node/bin/node"
 MODULES = TOOLS / "js/node_modules"
@@ -133,6 +133,10 @@ class Gateway:
             "plugins": {"allow": ["telegram"], "slots": {"memory": "none"}},
             "commands": {"ownerAllowFrom": [f"telegram:{OWNER}"]},
         }
+        self.checkout = repository(Path(env["HOME"]) / "app")
+        git(self.checkout, "worktree", "add", tree := Path(env["HOME"]) / "tree")
+        main = {"default": True, "workspace": str(self.state / "workspace")}
+        config["agents"]["entries"] = {"main": main, "coder": {"workspace": str(tree)}}
         channel = {"enabled": True, "botToken": "1:dummy", "apiRoot": telegram.url, "streaming": {"mode": "off"}}
         config["channels"] = {"telegram": channel | {"dmPolicy": "allowlist", "allowFrom": [str(OWNER), str(GUEST)]}}
         config["gateway"]["http"] = {"endpoints": {"chatCompletions": {"enabled": True}}}

@@ -17,7 +17,7 @@ from tests.fakes.discord import FakeDiscord
 from tests.fakes.models import OK, ModelServer, Use, judging, verdict
 from tests.fakes.telegram import GUEST, OWNER, FakeTelegram
 from tests.hosts import real
-from tests.support import COMMAND, HEADING, ROOT, User, clean_environment, fake_agent, until
+from tests.support import COMMAND, HEADING, ROOT, User, clean_environment, fake_agent, thirty_rules, until
 
 ADMIN, WRITER = ("operator.admin",), ("operator.write", "operator.read")
 
@@ -245,7 +245,7 @@ def test_reply_gates_revise_a_bounded_number_of_times_and_rewrite_on_delivery(wo
     world.script.steps = [f"I delve, take {number}." for number in range(1, 6)]
     assert world.gateway.say("Explain") == "I delve, take 3."
     world.script.steps = ["Fine — done."]
-    assert world.telegram.say("How is it?") == "Fine, done."
+    assert world.telegram.say("How is it?").partition("\n\n")[0] == "Fine, done."
     world.script.steps = ["Fine — done.", "Fine and done."]
     assert world.gateway.chat("How is it?", *ADMIN).endswith("Fine and done.")
 
@@ -255,7 +255,11 @@ def test_in_a_chat_channel_the_owner_teaches_and_gets_the_block_and_a_guest_does
     world.telegram.say("Stop using em dashes, I told you.", GUEST)
     assert HEADING not in world.script.turns[-1].text
     assert "requires" in world.telegram.say("/reflection lessons", GUEST)
-    world.telegram.say("No em dashes, how many times?")
+    world.script.steps = ["Right."]
+    world.user.turn("From now on, never call me pal.", session="other")
+    world.user.settle()
+    assert "Learnt" not in world.telegram.say("Hello", GUEST)
+    assert "reflection-guard: Learnt" in world.telegram.say("No em dashes, how many times?")
     assert HEADING in world.script.turns[-1].text
     world.user.settle()
     assert world.user.json("corrections")[-1]["user"] == "No em dashes, how many times?"
@@ -269,7 +273,7 @@ def test_a_message_that_steers_a_run_is_learnt_once(world):
     opening = world.telegram.message(OWNER, "Take your time")
     world.telegram.updates.put({"update_id": next(world.telegram.ids), "message": opening})
     until(started.exists)
-    assert world.telegram.say(steer) == "Noted."
+    assert world.telegram.say(steer).startswith("Noted.")
     assert steer in world.script.turns[-1].text
     until(lambda: "openclaw before_message_write" in world.user.run("doctor").stdout)
     world.user.settle()
@@ -300,6 +304,26 @@ def test_the_critic_has_a_reply_revised_once_and_a_hanging_one_is_not_waited_for
 
 
 @pytest.mark.host
+def test_thirty_lessons_reach_an_agent_in_a_worktree_and_its_sub_agent_but_no_stranger(world):
+    restart_with(world)
+    rules, gateway, turns = thirty_rules(), world.gateway, world.script.turns
+    taught = [{"user": f"{rule}.", "assistant": "Done.", "project": str(gateway.checkout)} for rule in rules]
+    world.user.run("learn", world.user.file("thirty.jsonl", taught), "--judge", "local")
+
+    def spawn(task, **how):
+        world.script.steps = [Use("sessions_spawn", {"task": task})]
+        gateway.say("Delegate it", key=f"agent:coder:{task.split()[-1]}", **how)
+        return until(lambda: [turn for turn in turns if task in turn.text and "Delegate it" not in turn.text])[0]
+
+    gateway.say("Hello", key="agent:coder:first")
+    assert [turns[-1].text.count(rule) for rule in rules] == [1] * 30
+    assert [spawn("Look at the owners").text.count(rule) for rule in rules[:1]] == [1]
+    assert HEADING not in spawn("Look at the strangers", owner=False).text
+    for how in ({"key": "agent:coder:theirs", "owner": False}, {}):
+        gateway.say("Hello once more", **how)
+        assert not any(rule in next(t for t in turns[::-1] if "once more" in t.text).text for rule in rules)
+
+
 def test_doctor_names_the_hooks_that_it_has_seen(world):
     seen = world.user.run("doctor").stdout
     assert all(f"openclaw {hook}" in seen for hook in ("before_prompt_build", "before_agent_run", "before_tool_call"))
