@@ -52,7 +52,7 @@ class Recorder:
         )
         dropped = any(store.lessons.need(key).state in ("withdrawn", "invalidated") for key in counted)
         for teaching in () if dropped else verdict.teachings:
-            scope = scope_of(teaching, words, correction.category, exchange)
+            scope = scope_of(teaching, words, exchange)
             if lesson := self._count(teaching, scope, correction.but(lessons=counted), orphans):
                 counted.append(lesson.id)
         for orphan in orphans:

@@ -1,6 +1,6 @@
 """Where a new lesson holds."""
 
-from reflection_guard.records import Category, Exchange, Teaching
+from reflection_guard.records import Exchange, Teaching
 from reflection_guard.text.phrases import Phrase
 
 HERE = Phrase(
@@ -17,18 +17,17 @@ EVERYWHERE = Phrase(
 )
 _ABOUT_PROSE = Phrase(
     "about how the assistant writes",
-    r"\b(?:emojis?|dash(?:es)?|bullets?|tone|verbose|jargon|apolog\w+|exclamation|call me|repl(?:y|ies)|answers)\b",
+    r"\b(?:emojis?|dash(?:es)?|bullets?|tone|verbose|jargon|apolog\w+|exclamation|call me|repl(?:y|ies)|answers|"
+    r"responses|wordy|concise|flatter\w*|preambles?|disclaimers?|spelling|markdown|say(?:ing)?)\b",
     examples=["No em dashes", "Keep replies short"],
     counterexamples=["Use the dashboard", "Name scripts in kebab case"],
 )
 
 
-def scope_of(teaching: Teaching, words: str, category: Category, exchange: Exchange) -> str | None:
+def scope_of(teaching: Teaching, words: str, exchange: Exchange) -> str | None:
     """Unless its judge can tell, a lesson stays in its project if it isn't about how the assistant writes."""
     if teaching.reach:
         return exchange.project if teaching.reach == "project" else None
     if EVERYWHERE.find(words):
         return None
-    only_talked = category == Category.STYLE_VIOLATION and not exchange.tools
-    is_about_prose = only_talked or _ABOUT_PROSE.find(teaching.text)
-    return None if is_about_prose and not HERE.find(words) else exchange.project
+    return None if _ABOUT_PROSE.find(teaching.text) and not HERE.find(words) else exchange.project

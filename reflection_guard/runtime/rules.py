@@ -77,7 +77,7 @@ class Rules:
             changed |= {wide for narrow in store.lessons_with_exceptions() for wide in narrow.exception_to}
             changed |= {key for key, lesson in self.shelf.lessons.items() if lesson.except_in}
             found = {lesson.lesson: lesson for lesson in store.showable(changed)}
-            self.shelf.update({key: found.get(key) for key in changed})
+            self.shelf.update({key: found.get(key) for key in sorted(changed, key=lambda key: (len(key), key))})
         else:
             shelf = Shelf(store.showable())
             shelf.recent = self.shelf.recent

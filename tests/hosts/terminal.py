@@ -38,7 +38,7 @@ class Terminal:
         return _CONTROL.sub(b"", self._screen).decode("utf-8", "replace")
 
     def shows(self, text):
-        """Waits until it has been drawn since the last typing. Spaces are drawn as cursor moves, so they don't count."""
+        """Waits until it has been drawn since the last typing. Spaces don't count: they are cursor moves."""
         try:
             until(lambda: "".join(text.split()) in self._read())
         except AssertionError:

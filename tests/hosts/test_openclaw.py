@@ -324,6 +324,7 @@ def test_thirty_lessons_reach_an_agent_in_a_worktree_and_its_sub_agent_but_no_st
         assert not any(rule in next(t for t in turns[::-1] if "once more" in t.text).text for rule in rules)
 
 
+@pytest.mark.host
 def test_doctor_names_the_hooks_that_it_has_seen(world):
     seen = world.user.run("doctor").stdout
     assert all(f"openclaw {hook}" in seen for hook in ("before_prompt_build", "before_agent_run", "before_tool_call"))
