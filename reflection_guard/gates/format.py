@@ -16,6 +16,7 @@ from pydantic import (
 )
 
 from reflection_guard.errors import GuardError, TooLarge, explain
+from reflection_guard.gates.deeds import known_deed
 from reflection_guard.gates.paths import glob_pattern
 from reflection_guard.records import Example, Mode, Record, in_lower_case
 from reflection_guard.text.clean import storable_json
@@ -95,6 +96,11 @@ class Clause(Table):
     max_lines: Limit = None
     max_sentences: Limit = None
     said: Pattern | None = None
+    branch: Annotated[list[Words], OneOrMany] = []
+    asked: Pattern | None = None
+    does: Annotated[list[Annotated[Words, AfterValidator(known_deed)]], OneOrMany] = []
+    adds: Pattern | None = None
+    passed: bool = False
     after: "Annotated[list[Clause], OneOrMany]" = []
     since: "Annotated[list[Clause], OneOrMany]" = []
 
@@ -106,10 +112,16 @@ class Clause(Table):
             raise ValueError("`since` needs `after`")
         if any(earlier.after for earlier in self.after + self.since):
             raise ValueError("`after` and `since` can't hold another `after`")
+        if any(earlier.asked for earlier in self.after + self.since):
+            raise ValueError("`after` and `since` can't hold `asked`, which is about the present turn")
+        if any(earlier.passed for earlier in self.since):
+            raise ValueError("`passed` belongs inside `after`")
+        if self.adds and self.on and not {"write", "*"} & {*self.on}:
+            raise ValueError('`adds` needs on = "write"')
         if (self.program or self.flags or self.via) and self.on and not {"shell", "write", "read", "*"} & {*self.on}:
             raise ValueError('`program`, `flags` and `via` need on = "shell"')
-        if self.on == ["reply"] and (self.path or self.fields):
-            raise ValueError("a reply has no `path` or `fields`")
+        if self.on == ["reply"] and (self.path or self.fields or self.does):
+            raise ValueError("a reply has no `path`, `fields` or `does`")
         return self
 
 
@@ -120,7 +132,7 @@ class Examples(Table):
 
 class Gate(Table):
     message: Words
-    action: Annotated[Literal["block", "ask", "revise", "rewrite"], BeforeValidator(in_lower_case)] = "block"
+    action: Annotated[Literal["block", "ask", "remind", "revise", "rewrite"], BeforeValidator(in_lower_case)] = "block"
     mode: Annotated[Mode, BeforeValidator(in_lower_case)] = "enforce"
     project: str | None = None
     when: Annotated[list[Clause], OneOrMany, Field(min_length=1)]
@@ -134,14 +146,16 @@ class Gate(Table):
     @model_validator(mode="after")
     def _action_fits_the_clauses(self) -> Self:
         for clause in self.when:
-            if not clause.on and not clause.program:
+            if not clause.on and not (clause.program or clause.does or clause.adds):
                 raise ValueError('each [[when]] needs `on`: a tool\'s name, or "reply"')
-            clause.on = clause.on or ["shell"]
+            clause.on = clause.on or ["write" if clause.adds else "shell" if clause.program else "*"]
+        if any(clause.passed for clause in (*self.when, *self.unless)):
+            raise ValueError('`passed` belongs inside `after`, as in after = { program = "pytest", passed = true }')
         tools = {on for clause in self.when for on in clause.on}
         if "action" not in self.model_fields_set and "reply" in tools:
             self.action = "revise"
         if tools != {"reply"} if self.on_replies else "reply" in tools:
-            raise ValueError("action: block and ask are for tools; revise and rewrite are for replies")
+            raise ValueError("action: block, ask and remind are for tools; revise and rewrite are for replies")
         for clause in self.when:
             if self.action == "rewrite" and (clause.replace is None or clause.text is None):
                 raise ValueError("a rewrite needs `text` and `replace` in each [[when]]")

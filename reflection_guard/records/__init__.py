@@ -23,6 +23,7 @@ from reflection_guard.records.exchanges import (
     Label,
     MaybeCategory,
     Reach,
+    Stop,
     Teaching,
     Verdict,
 )
@@ -71,6 +72,7 @@ __all__ = [
     "ReplyAnswer",
     "ReplyRequest",
     "Review",
+    "Stop",
     "StoredGate",
     "Teaching",
     "ToolAnswer",

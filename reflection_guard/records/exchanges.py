@@ -1,7 +1,7 @@
 """An exchange, the verdict on it, and the correction that is kept."""
 
 from enum import StrEnum
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import (
     BeforeValidator,
@@ -33,6 +33,15 @@ Label = Annotated[Literal["CORRECTION", "OK"], BeforeValidator(_label)]
 MaybeCategory = Annotated[Category | None, BeforeValidator(_category)]
 
 
+class Stop(Record):
+    """A call that a gate stopped."""
+
+    gate: str
+    tool: str
+    args: dict[str, Any]
+    branch: str | None = None
+
+
 class Exchange(Record):
     """What the assistant said and did, and the owner's next message."""
 
@@ -44,6 +53,7 @@ class Exchange(Record):
     assistant: str = ""
     tools: list[ToolCall] = []
     asked: str = ""  # the owner's message before, which the assistant was answering
+    stopped: Stop | None = None  # the last call of the turn that a gate stopped
     host: Name = ""  # where it happened live, which decides whose model may see it
 
 

@@ -23,6 +23,10 @@ class Case(Record):
     command: str | None = None
     text: str | None = None
     said: str | None = None
+    asked: str | None = None  # the owner's message in this turn
+    question: str | None = None  # the assistant's reply before that message
+    branch: str | None = None  # the one that is checked out
+    ok: bool | None = None  # of an earlier call: how it ended, if the host said
     before: "list[str | Case]" = []
 
     def plain(self) -> dict[str, Any]:
