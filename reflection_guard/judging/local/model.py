@@ -13,6 +13,8 @@ from reflection_guard.records import Category
 SHIPPED = Path(__file__).parent / "weights"
 # Added to the log odds of a correction. These are too rare in real turns for training to weigh them fully.
 _SHIFTS = ((wording.NO_BLAME, -2.0), (wording.BLAME, 1.5))
+# A long message is mostly a new brief, and both models read only its start.
+_LONG, _SHIFT_IF_LONG = 600, -1.5
 
 
 class Chances(NamedTuple):
@@ -32,6 +34,7 @@ def chances(folder: Path, words: str, reply: str) -> Chances:
     logits = session.run(None, {"ids": np.array([ids], np.int64), "sides": np.array([sides], np.int64)})[0][0]
     logits[0] = (logits[0] + ngrams.logit(words, **linear)) / 2
     logits[0] += next((shift for phrase, shift in _SHIFTS if phrase.find(words[:400])), 0)
+    logits[0] += _SHIFT_IF_LONG * (len(words) > _LONG)
     correction, lesson, failure = (1 / (1 + np.exp(-logits[:3]))).tolist()
     return Chances(correction, lesson, failure, list(Category)[logits[3:].argmax()])
 

@@ -5,8 +5,12 @@ from reflection_guard.text.phrases import Phrase
 _APOSTROPHE = "['’]?"
 _DONT = rf"(?:don{_APOSTROPHE}t|do not)"
 _TOLD = rf"i(?:{_APOSTROPHE}ve| have)? (?:already |just )?(?:told you|said)(?: before| already| twice)?"
-_FOR_GOOD = r"(?:from now on|from here on|going forward|in (?:the )?future|for future reference|next time)"
-_FROM_NOW = r"(?:from now on|from here on|going forward|for future reference)"
+_FROM_NOW = r"(?:from now on|from here on|going forward(?! with\b))"
+_FOR_GOOD = rf"(?:{_FROM_NOW}|in (?:the )?future|for future reference|next time)"
+_NO_VERB = (  # after "always" or "never", these tell what happens, and order nothing
+    r"(?:\w+(?:[^e]ed|[^su]s|\w\w\wing)|seen?|been|heard|had|got|get|receive|thought|knew|saw|happy|glad|good|nice|"
+    r"the|an?)\b"
+)
 _PROJECT = r"(?:in|for) this (?:repo|repository|project|codebase)"
 _NOTE = (
     r"(?:remember(?: that\b(?! time| day| one)| this:|[:,])|"
@@ -53,7 +57,7 @@ NO_BLAME = Phrase(
 )
 FOR_GOOD = Phrase(
     "opens by saying that it holds from now on",
-    rf"^(?:\w+\W+){{0,2}}{_FROM_NOW}\b|^(?:\w+\W+)?(?:{_NOTE}|in future\b)"
+    rf"^(?:\w+\W+){{0,2}}{_FROM_NOW}\b|^(?:\w+\W+)?(?:{_NOTE}|in future\b|for future reference)"
     rf"|^(?:\w+\W+)?{_PROJECT},? (?:we )?(?:only )?(?:use|always|never|{_DONT}) ",
     examples=["going forward cc my assistant", "remember that I'm vegetarian", "add to AGENTS.md: use tabs"],
     counterexamples=["I can't ever remember that flag", "What is the plan going forward", "In this repo there are two"],
@@ -84,7 +88,7 @@ NO_ORDER = Phrase(
     r"^(?:i(?:['’](?:ll|d)| will| would| want| hope| wish| think| guess| plan| might| may| need|(?:['’]m| am) going)\b"
     r"(?! (?:like |want |prefer )?you to)|we(?:['’](?:ll|d)| will| would| might| may| can| could| want| need| have)\b|"
     r"(?:maybe|perhaps|hopefully|ideally|things|everything)\b|(?:i|we|you) (?:just |already )?\w+[^e]ed\b)"
-    r"|\b(?:will be|would be|going to be|earlier|yesterday|currently|still)\b",
+    r"|\b(?:will be|would be|going to be|earlier|yesterday|currently|still|(?:is|are) \w+ing)\b",
     examples=["I hope it holds", "We'll need more tests", "We renamed the table", "Reviews will be easier"],
     counterexamples=["I want you to ask first", "I'm vegetarian", "We use tabs"],
 )
@@ -110,8 +114,8 @@ HABIT = Phrase(
 ABSOLUTE = Phrase(
     "an order with no end",
     r"^(?:(?:you (?:should|must)|we(?: should| must)?) )?(?:always|never(?! ?mind))\b "
-    r"(?!(?:\w+(?:[^e]ed|[^su]s|\w\w\wing)|seen|been|heard|had|got|thought|knew|saw|happy|glad|good|nice|the|an?)\b)\S+"
-    rf"|^{_DONT} ever\b|^stop (?:using|adding|saying|putting|writing)\b|, (?:always|ever)$"
+    rf"(?!{_NO_VERB})\S+"
+    rf"|^{_DONT} ever\b|^stop (?:using|adding|saying|putting|writing) (?!and\b)|, (?:always|ever)$"
     rf"|^{_DONT} .+ (?:unless i (?:\w+ly )?(?:ask|say|tell)|without (?:asking|my (?:ok|approval|permission)))",
     examples=["Never force push", "Stop using em dashes", "Pull first, always", "Don't merge unless I say so"],
     counterexamples=[
@@ -126,15 +130,16 @@ BAN = Phrase(
     "an order not to",
     rf"^(?:(?:we )?{_DONT} (?!think|have|want|forget|we\b|you\b)|stop \w+ing\b|avoid |"
     rf"{_TOLD} not to |leave .* alone|"
-    r"no (?!i\b|we\b|you\b|it|that|the\b|this|to\b|need|just|wait|idea|problem|worries|thanks)\w)",
+    r"no (?!i\b|we\b|you\b|it|that|the\b|this|to\b|need|just|wait|idea|problem|worries|thanks|matching|"
+    r"\w+ (?:the|this|that|these|those|it|them)\b)\w)",
     examples=["dont use npm", "No em dashes", "We don't rebase here", "Leave the lock file alone"],
-    counterexamples=["Don't forget the docs", "No I mean the other one", "I don't like it"],
+    counterexamples=["Don't forget the docs", "No I mean the other one", "No undo those edits", "I don't like it"],
 )
 DIRECTS = Phrase(
     "may say how things are to be done",
     r"^(?:use|keep|say|ask|only|prefer|make sure|ensure|remember to|we (?:only )?use)\b"
     r"|^i(?:['’]d| would)? (?:much )?(?:prefer|rather|like to avoid|hate|don['’]?t (?:like|want))\b"
-    r"|(?<!\bi )\b(?:always|never|must|should(?:n['’]?t)?(?! (?:i|we|be able|work|have been))|"
+    rf"|\b(?:always|never) (?!{_NO_VERB})|^never \w+ing\b|(?<!\bi )\b(?:must|should(?:n['’]?t)?(?! (?:i|we|be able|work|have been))|"
     rf"(?:is|are) (?:not )?supposed to|you (?:need|have) to)\b|[,;] (?:please )?{_DONT} (?!know|think|see|have|worry)",
     examples=["Use rg", "Commit messages should be short", "I prefer tabs"],
     counterexamples=["That is wrong", "Move the box up", "I didn't see it before", "The build should work"],
@@ -154,7 +159,7 @@ INSTEAD = Phrase(
 FOR_NOW = Phrase(
     "limited to the task in hand",
     r"\b(?:yet|for now|right now|today|tonight|this (?:time|once|one|pr)|just once|for the moment|at the moment|"
-    r"for this (?!repo|project|codebase)\w+)\b",
+    r"in this (?:function|method|class|file|test|case|draft|email|message)|for this (?!repo|project|codebase)\w+)\b",
     examples=["don't push yet", "skip the tests just this once"],
     counterexamples=["Use pnpm for this repo", "from now on use tabs"],
 )
@@ -168,7 +173,7 @@ COMPLAINT = Phrase(
 )
 POINTS = Phrase(
     "points at something that the sentence does not name",
-    r"^(?:it|that|this|these|those|they|he|she|there)\b|"
+    r"^(?:it|that|this|these|those|they|he|she|there|(?:do )?the same)\b|"
     r"^(?:(?:don['’]?t|do not|never|always|stop|ever) )*\w+ (?:it|them|(?:that|this|these|those|so)(?= again|,|$))\b",
     examples=["Don't use them", "Never do that again", "It should retry"],
     counterexamples=["Never guess at files, read them", "Don't use that library"],

@@ -104,6 +104,30 @@ def test_what_is_less_sure_is_not_shown_and_loses_no_condition(user):
     assert not verdict.lessons and "Never rebase" not in verdict.candidates
 
 
+@pytest.mark.parametrize(
+    "user",
+    [
+        "Add an index so that queries are fast going forward",
+        "Clean up the old branches to keep things tidy going forward",
+        "I hope the builds stay green from now on",
+        "Going forward I'd like to spend less time on this",
+        "Going forward, implement the billing page",
+        "Going forward with the plan, start on phase two",
+        "Send Dana the notes for future reference",
+        "Remember that the tests are failing",
+        "We always get a 500 on login",
+        "Stop using the old endpoint in this function",
+    ],
+)
+def test_a_task_a_wish_or_a_remark_is_no_rule_for_having_the_words_of_one(user):
+    assert not judge(user).lessons
+
+
+def test_a_limit_on_the_next_task_is_not_shown_though_the_last_turn_did_that():
+    verdict = judge("Now add a footer. Don't commit.", ran="git commit -m x")
+    assert (verdict.label, verdict.lessons) == ("OK", [])
+
+
 def test_a_sentence_that_points_back_keeps_what_it_points_at():
     verdict = judge("That's full of em dashes. Never use them.", "It is — full.")
     assert verdict.candidates == ["That's full of em dashes. Never use them"]
