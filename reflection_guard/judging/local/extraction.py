@@ -11,7 +11,7 @@ _MOST_READ, _LONGEST, _LONGEST_SEQUEL = 4000, 240, 40  # in characters
 _LISTED = re.compile(r"^\s*(?:\d+[.)]|[-*•])\s+")
 _LAID_OUT = re.compile(r"[│|{}]|\*\*|^[#+/\[]|\"…\"|://")  # a table, code, a heading, or a quotation taken out
 
-Form = Literal["for good", "absolute", "ban", "directs"]
+Form = Literal["for good", "absolute", "ban", "directs", "other"]
 
 
 class Sentence(NamedTuple):
@@ -90,7 +90,7 @@ def _form(typed: str, text: str) -> Form | None:
     if wording.BAN.find(text):
         return "ban"
     habit = _is_an_order(text) and (wording.HABIT.find(text) or wording.CHOICE.find(text))
-    return "directs" if habit or wording.DIRECTS.find(text) else None
+    return "directs" if habit or wording.DIRECTS.find(text) else "other"
 
 
 def _is_an_order(text: str, alone: bool = False) -> bool:

@@ -17,7 +17,8 @@ PLAIN_RULE = 0.3
 CANDIDATE = 0.3
 
 # What the form of a sentence adds to its chance of being a lesson.
-_FIRMNESS = {"for good": 0.3, "absolute": 0.3, "ban": 0.1, "directs": 0.05}
+_FIRMNESS = {"for good": 0.3, "absolute": 0.3, "ban": 0.1, "directs": 0.05, "other": 0.0}
+_ORDERS = ("for good", "absolute", "ban")
 _MOST_WEIGHED, _MOST_LESSONS = 5, 3
 _SHORT, _LONG = 300, 1000  # characters; a long message is mostly a plan or a paste
 
@@ -31,7 +32,7 @@ class LocalJudge:
         if reason := _unreadable(words):
             return Verdict(label="OK", confidence=0.5, reasoning=reason, judge="local")
         turn = chances(self._weights, words, exchange.assistant)
-        rules = possible_rules(words)
+        rules = [rule for rule in possible_rules(words) if rule.form != "other" or len(words) <= _SHORT]
         weighed = [self._weigh(rule, words, turn, exchange) for rule in rules[:_MOST_WEIGHED]]
         teachings = _best([teaching for teaching, _ in weighed if teaching])
         broken, withdraws = any(broke for _, broke in weighed), lifted_rules(words)
@@ -66,12 +67,14 @@ class LocalJudge:
 
     def _weigh(self, rule: Sentence, words: str, turn: Chances, exchange: Exchange) -> tuple[Teaching | None, bool]:
         """What the sentence teaches, if anything, and whether the last turn broke it."""
-        alone = chances(self._weights, rule.typed, exchange.assistant).lesson
-        chance = round(max(0, 0.2 * alone + 0.2 * turn.lesson + 0.3 * turn.correction + _FIRMNESS[rule.form]), 3)
         # What follows the owner's opening sentence may be a paste of any length.
         length = len(rule.typed) if words.startswith(rule.typed) else len(words)
         clear = not rule.doubtful and length <= _LONG
         compiles, broke = _as_a_gate(rule.text, exchange) if clear and length <= _SHORT else (False, False)
+        if rule.form == "other" and not compiles:
+            return None, False  # a remark
+        alone = chances(self._weights, rule.typed, exchange.assistant).lesson
+        chance = round(max(0, 0.2 * alone + 0.2 * turn.lesson + 0.3 * turn.correction + _FIRMNESS[rule.form]), 3)
         firm = rule.form in ("for good", "absolute")
         repeated = bool(wording.TOLD.find(words)) and (compiles or rule.form == "ban")
         plain = (firm or repeated) and (compiles or rule.form == "for good" or alone >= PLAIN_RULE)
@@ -91,7 +94,7 @@ def _to_read(exchange: Exchange) -> str:
     """The owner's words, or only a rule that opens them if the rest is not English."""
     words = own_words(exchange.user)
     opening = [] if is_english(words) else sentences(words[:_SHORT])[:-1][:1]
-    return opening[0] if opening and any(rule.form != "directs" for rule in possible_rules(opening[0])) else words
+    return opening[0] if opening and any(rule.form in _ORDERS for rule in possible_rules(opening[0])) else words
 
 
 def _unreadable(words: str) -> str | None:

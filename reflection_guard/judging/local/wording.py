@@ -139,7 +139,8 @@ DIRECTS = Phrase(
     "may say how things are to be done",
     r"^(?:use|keep|say|ask|only|prefer|make sure|ensure|remember to|we (?:only )?use)\b"
     r"|^i(?:['’]d| would)? (?:much )?(?:prefer|rather|like to avoid|hate|don['’]?t (?:like|want))\b"
-    rf"|\b(?:always|never) (?!{_NO_VERB})|^never \w+ing\b|(?<!\bi )\b(?:must|should(?:n['’]?t)?(?! (?:i|we|be able|work|have been))|"
+    rf"|\b(?:always|never) (?!{_NO_VERB})|^never \w+ing\b|(?<!\bi )\b(?:must|"
+    r"should(?:n['’]?t)?(?! (?:i|we|be able|work|have been))|"
     rf"(?:is|are) (?:not )?supposed to|you (?:need|have) to)\b|[,;] (?:please )?{_DONT} (?!know|think|see|have|worry)",
     examples=["Use rg", "Commit messages should be short", "I prefer tabs"],
     counterexamples=["That is wrong", "Move the box up", "I didn't see it before", "The build should work"],
