@@ -25,6 +25,8 @@ class Act:
     command: Command | None = None
     project: str | None = None
     home: str = "~"
+    only_adds: bool = False  # all of a write's text is new to the file, as in an append or a patch
+    removes: bool = False  # a patch deletes the file
     _paths: list[str] | None = None
     _prose: str | None = None
 
@@ -35,7 +37,7 @@ class Act:
             if command:
                 if self.on == "shell":
                     files = (*command.operands, *command.values.values(), *command.simple.writes)
-                files = tuple(resolve(command.folder, file) for file in files)
+                files = tuple(resolve(folder_of(file, command), name) for file in files for name in paths.covered(file))
             self._paths = [path for file in files for path in paths.spellings(file, self.project, self.home)]
         return self._paths
 
@@ -48,6 +50,20 @@ class Act:
     @property
     def arguments(self) -> list[str]:
         return self.command.words if self.command else list(strings(self.args))
+
+
+def folder_of(file: str, command: Command) -> str:
+    """Where a relative path starts from. `git -C dir` moves neither a redirection nor `dir` itself."""
+    simple = command.simple
+    unmoved = file in simple.writes or file in simple.reads or file == command.values.get("-C")
+    return command.shell_folder if unmoved else command.folder
+
+
+def _patch_acts(patch: str, args: dict[str, Any], command: Command | None = None) -> list[Act]:
+    return [
+        Act("write", added, args, (path,), command, only_adds=True, removes=removed)
+        for path, added, removed in paths.changes(patch)
+    ]
 
 
 def strings(value: Any) -> Iterator[str]:
@@ -80,11 +96,10 @@ def _tool_acts(tool: str, args: dict[str, Any]) -> Iterator[Act]:
         text = "" if tool in ("write", "read") else "\n".join(strings(args))
     changes = []
     if tool in _PATCH_TOOLS or (tool == "write" and (not files or text.startswith("*** Begin Patch"))):
-        changes = paths.patched(text or "\n".join(strings(args)))
+        changes = _patch_acts(text or "\n".join(strings(args)), args)
     if tool != "write" or not changes:
         yield Act(tool, text, args, files)
-    for path, added in changes:
-        yield Act("write", added, args, (path,))
+    yield from changes
 
 
 def _shell_acts(args: dict[str, Any]) -> Iterator[Act]:
@@ -104,8 +119,11 @@ def _shell_acts(args: dict[str, Any]) -> Iterator[Act]:
         for path in read:
             yield Act("read", "", args, (path,), command)
         if written:
-            text = output(simple) or standard_input(simple) or ""
-            yield from (Act("write", text, args, (p,), command) for p in written if not p.startswith("/dev/"))
+            text = paths.edited_in(command) or output(simple) or standard_input(simple) or ""
+            appending = command.program in ("tee", "sponge") and bool(command.flags & {"-a", "--append"})
+            for path in written:
+                if not path.startswith("/dev/"):
+                    only_adds = path in simple.appends or (appending and path not in simple.writes)
+                    yield Act("write", text, args, (path,), command, only_adds=only_adds)
         if command.program in _PATCH_TOOLS or (command.program == "git" and "apply" in command.operands[:1]):
-            for path, added in paths.patched(standard_input(simple) or "\n".join(command.words)):
-                yield Act("write", added, args, (path,), command)
+            yield from _patch_acts(standard_input(simple) or "\n".join(command.words), args, command)

@@ -5,6 +5,7 @@ import re
 
 from reflection_guard.gates.shell import wrappers as programs
 from reflection_guard.gates.shell.commands import Command
+from reflection_guard.gates.shell.listings import found_by
 
 # Marks the absolute spelling of a path inside the project. Only absolute globs match it, so that
 # "vendor/**" doesn't catch all of a project that happens to live under /srv/vendor.
@@ -16,6 +17,12 @@ _PATCHED = re.compile(
     re.MULTILINE,
 )
 _GLOB_PART = re.compile(r"\*\*/|\*\*|[*?{},]|\[[^\]]+\]|.", re.DOTALL)
+_TRAILING_STAR = re.compile(r"(?<=[^/*.])\*(?=/|$)")
+_SED_TEXT = re.compile(
+    r"(?<![A-Za-z])s([/|#@,:!~%])(?:\\.|(?!\1)[^\\])*+\1((?:\\.|(?!\1)[^\\])*+)\1"
+    r"|(?:^|[\d$/])[aic](?:\\\n?| +)(.*)",
+    re.DOTALL,
+)
 
 
 def spellings(path: str, project: str | None, home: str) -> tuple[str, ...]:
@@ -25,6 +32,12 @@ def spellings(path: str, project: str | None, home: str) -> tuple[str, ...]:
         return (posixpath.normpath(path),)
     path, root = posixpath.normpath(posixpath.join(project, path)), project.rstrip("/") + "/"
     return (path[len(root) :], _ABSOLUTE + path) if path.startswith(root) else (path,)
+
+
+def covered(operand: str) -> tuple[str, ...]:
+    """The names that an operand covers whatever the disk holds: `.env*` covers `.env`."""
+    stem = _TRAILING_STAR.sub("", operand) if "*" in operand else operand
+    return (operand,) if stem == operand else (operand, stem)
 
 
 def glob_pattern(glob: str, home: str) -> str:
@@ -47,21 +60,26 @@ def escape(text: str) -> str:
 
 def patched(patch: str) -> list[tuple[str, str]]:
     """Each file of a patch, with the lines that it gains."""
+    return [(path, added) for path, added, _ in changes(patch)]
+
+
+def changes(patch: str) -> list[tuple[str, str, bool]]:
+    """Each file of a patch, the lines that it gains, and whether it is deleted."""
     headers = list(_PATCHED.finditer(patch))
     files = []
     for header, following in zip(headers, [*headers[1:], None], strict=False):
         lines = patch[header.end() : following.start() if following else None].split("\n")
         added = "\n".join(line[1:] for line in lines if line.startswith("+"))
-        files += [(path.strip(), added) for path in dict.fromkeys(header.groups()) if path]
-    return [(path, added) for path, added in files if path != "/dev/null"]
+        removed = header[0].startswith("*** Delete") or (header[3] or "").strip() == "/dev/null"
+        files += [(path.strip(), added, removed) for path in dict.fromkeys(header.groups()) if path]
+    return [file for file in files if file[0] != "/dev/null"]
 
 
 def written(command: Command) -> list[str]:
     name, operands, flags = command.program, command.operands, command.flags
     if name == "git" and operands[:1] in (["rm"], ["mv"], ["restore"]):
         only_the_index = flags & {"--cached", "--staged", "--dry-run"}
-        base = command.values.get("-C", "")
-        return [] if only_the_index else [posixpath.join(base, path) for path in operands[1:]]
+        return [] if only_the_index else operands[1:]
     if name == "git" and operands[:1] == ["checkout"] and "--" in command.words:
         return command.words[command.words.index("--") + 1 :]
     paths = list(operands) if name in programs.WRITE_OPERANDS else []
@@ -84,8 +102,20 @@ def written(command: Command) -> list[str]:
     elif name == "patch":
         paths = operands[:1]
     elif name == "find" and ("-delete" in flags or ("-exec" in flags and "rm" in operands)):
-        paths = [path for place, path in enumerate(operands) if command.words[place] == path]
+        roots = [path for place, path in enumerate(operands) if command.words[place] == path]
+        paths = roots + found_by(command.words) if "-delete" in flags else roots
     return paths
+
+
+def edited_in(command: Command) -> str | None:
+    """The text that `sed -i` or `perl -i` puts into a file."""
+    if command.program not in ("sed", "gsed", "perl") or not command.flags & {"-i", "--in-place"}:
+        return None
+    words = command.words
+    scripts = [after for word, after in zip(words, words[1:], strict=False) if re.fullmatch(r"-\w*e", word)]
+    scripts = scripts or [command.values.get("--expression") or next(filter(None, command.operands), "")]
+    texts = [found[2] or found[3] or "" for script in scripts for found in _SED_TEXT.finditer(script[:20_000])]
+    return re.sub(r"\\(.)", lambda m: {"n": "\n", "t": "\t"}.get(m[1], m[1]), "\n".join(texts))
 
 
 def read(command: Command) -> list[str]:

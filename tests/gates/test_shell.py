@@ -6,9 +6,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from reflection_guard.errors import TooLarge
-from reflection_guard.gates.examples import engine_with_only, stops
+from reflection_guard.gates.acts import acts_of
+from reflection_guard.gates.examples import engine_with_only, misses, stops
 from reflection_guard.gates.format import load_gate
 from reflection_guard.gates.shell.commands import commands
+from reflection_guard.gates.shell.status import succeeded_if
 from tests.support import FORCE_PUSH, examples
 
 ENGINE = engine_with_only(load_gate(FORCE_PUSH + '[[unless]]\nflags = ["--dry-run"]\n'))
@@ -152,3 +154,162 @@ def test_the_parser_agrees_with_bash_on_what_runs(tmp_path, env, line):
     )
     parsed = ["|".join(command.words) for command in commands(line) if command.program == "probe"]
     assert sorted(parsed) == sorted(record.read_text().splitlines())
+
+
+def proven(line):
+    """That pytest passed: if git runs, or where the line has no git, if the line succeeds."""
+    found = {command.program: command for command in commands(line)}
+    return succeeded_if(found["pytest"], found.get("git"))
+
+
+PROVING = [
+    "pytest",
+    "cd . && pytest > /dev/null 2>&1",
+    "timeout 9 env A=1 pytest -q",
+    "bash -c 'cd . && pytest'",
+    "(cd .; pytest) && echo ok",
+    "pytest && echo ok 2>&1 | cat",
+    "set -o pipefail; pytest 2>&1 | cat",
+    "cd . && set -euo pipefail && pytest | cat",
+    "bash -o pipefail -c 'pytest | cat'",
+    "set -e\npytest\necho ok",
+    "pytest || exit 1; echo ok",
+    "pytest || { echo failed; exit 1; }",
+    "pytest; exit $?",
+    "pytest && echo m > /dev/null && git commit",
+    "pytest 2>&1 && git commit 2>&1 | cat",
+    "if pytest; then git commit; fi",
+    "if ! pytest; then exit 1; fi; git commit",
+    "if ! pytest; then echo failed; else git commit; fi",
+    'pytest && echo "$(git log)"',
+    "pytest && cat <<EOF\n$(git log)\nEOF",
+    "bash -c pytest && sh -c 'echo; git commit'",
+    "pytest && for a in 1 2; do git commit; done",
+]
+HIDING = [
+    "pytest | cat",
+    "cd . && pytest 2>&1 | cat",
+    "pytest; echo",
+    "pytest || true",
+    "true || pytest",
+    "pytest &",
+    "! pytest",
+    "echo $(pytest)",
+    "bash -c 'pytest | cat'",
+    "pytest || exit 0",
+    "pytest || (exit 1); echo",
+    "set -e; pytest && echo ok; echo",
+    "set -e; set +e; pytest; echo",
+    "set -e; (pytest; echo) && echo",
+    "set -e; bash -c 'pytest; echo'",
+    "(set -o pipefail); pytest | cat",
+    "if pytest; then echo ok; fi",
+    "pytest; git commit",
+    "pytest || git commit",
+    "pytest && echo ok || echo failed && git commit",
+    "cd . && pytest 2>&1 | cat && git commit",
+    "if pytest; then echo ok; else git commit; fi",
+    "git commit && pytest",
+]
+
+
+@pytest.mark.parametrize("line", PROVING + HIDING)
+def test_success_is_proven_only_where_bash_would_not_go_on_after_a_failure(line, tmp_path):
+    for name, body in (("pytest", "exit 1"), ("git", "touch went-on")):
+        (tmp_path / name).write_text(f"#!/bin/sh\n{body}\n")
+        (tmp_path / name).chmod(0o755)
+    ran = subprocess.run(["bash", "-c", line], cwd=tmp_path, env={"PATH": f"{tmp_path}:/usr/bin:/bin"}, check=False)
+    went_on = (tmp_path / "went-on").exists() if "git" in line else ran.returncode == 0
+    assert proven(line) == (line in PROVING) == (not went_on)
+
+
+def test_a_long_chain_still_proves_and_a_detached_run_does_not():
+    assert proven("uv run pytest && " + "true && " * 2000 + "git commit")
+    assert proven("docker compose exec web pytest")
+    assert not proven("docker exec -d web pytest")
+
+
+@pytest.mark.parametrize(
+    ("clause", "to_stop", "to_allow"),
+    [
+        (
+            'on = "write"\npath = ".env"',
+            [
+                "rm .env*",
+                "for f in .env.local .env; do echo A=1 >> $f; done",
+                'for d in a b; do for f in x .env; do rm "$d/$f"; done; done',
+                "F=.env; rm $F",
+                "find . -name '.env*' -delete",
+                "echo .env | xargs rm",
+            ],
+            [
+                "rm *.log",
+                "rm *",
+                "rm .env.*",
+                "for f in .env; do cat $f; done",
+                "f=.env; for f in $(ls); do rm $f; done",
+            ],
+        ),
+        (
+            'on = "write"\npath = "migrations/**"',
+            [
+                "find migrations -exec sed -i s/a/b/ {} +",
+                "find migrations -name '*.sql' -exec sh -c 'echo x >> {}' \\;",
+                "find . -path './migrations/*' -exec rm {} \\;",
+                "find migrations -print0 | sort -z | xargs -0 rm",
+                "grep -rl a migrations | xargs -I % sed -i s/a/b/ %",
+                "git -C migrations rm 1.sql",
+            ],
+            [
+                "find migrations -exec cp {} /tmp/copy \\;",
+                "find migrations | xargs grep a",
+                "find . -not -path './migrations/*' -exec sed -i s/a/b/ {} +",
+                "find . -name migrations -prune -o -name '*.py' -print | xargs sed -i s/a/b/",
+                "git -C migrations diff > changes.patch",
+            ],
+        ),
+        (
+            'on = "shell"\nprogram = "pip install"',
+            [
+                "docker exec -it -u root web pip install x",
+                "docker compose -f dev.yml run --rm web sh -c 'pip install x'",
+                "kubectl -n dev exec web -c app -- pip install x",
+                "mise exec python@3.12 -- pip install x",
+                "mise x -c 'pip install x'",
+                "pip3.12 install x",
+            ],
+            ["docker exec pip install", "docker compose logs pip install", "pip3.12 list"],
+        ),
+        ('on = "shell"\nprogram = "python3"', ["python3.12 a.py"], ["python3-config"]),
+        ('on = "shell"\nprogram = "python"', ["python a.py"], ["python3.12 a.py"]),
+        ('on = "shell"\nprogram = "pnpm test"', ["pnpm run test", "pnpm -F web run test"], ["pnpm run build test"]),
+        ('on = "shell"\nprogram = "yarn run build"', ["yarn build"], ["yarn add build"]),
+        ('on = "shell"\nprogram = "npm install"', ["npm install"], ["npm run install"]),
+        ('on = "shell"\nprogram = "git commit -n"', ["git commit -an", "git commit -u -n"], ["git commit -uno"]),
+    ],
+)
+def test_a_gate_sees_other_spellings_of_the_same_act(clause, to_stop, to_allow):
+    gate = load_gate(f'message = "No."\n[[when]]\n{clause}\n')
+    assert [str(miss) for miss in misses(gate, to_stop, to_allow, "shell")] == []
+
+
+def test_git_acts_in_the_folder_that_it_is_sent_to():
+    assert commands("cd a && git -C b -C c commit -C HEAD")[-1].folder == "a/b/c"
+
+
+@pytest.mark.parametrize(
+    ("line", "text", "only_adds"),
+    [
+        ("echo NEW >> a", "NEW", True),
+        ("echo NEW | tee -a a", "NEW", True),
+        ("git apply <<EOF\n--- a/a\n+++ b/a\n kept\n+NEW\nEOF", "NEW", True),
+        ("echo NEW > a", "NEW", False),
+        ("sed -i 's/old/NEW/g' a", "NEW", False),
+        ("sed -i '' -e 's|a/b|ONE|' -e '3a TWO' a", "ONE\nTWO", False),
+        ("perl -pi -e 's/a\\/b/NEW/' a", "NEW", False),
+        ("sed -i '/old/d' a", "", False),
+    ],
+)
+def test_a_write_shows_its_text_and_whether_it_only_adds(line, text, only_adds):
+    writes = [act for act in acts_of("shell", {"command": line}) if act.on == "write"]
+    assert [(act.text, act.only_adds) for act in writes] == [(text, only_adds)]

@@ -7,12 +7,14 @@ from dataclasses import dataclass, field
 
 from reflection_guard.errors import TooLarge
 from reflection_guard.gates.shell import wrappers as programs
+from reflection_guard.gates.shell.listings import found_by, listed_by
 from reflection_guard.gates.shell.parser import MAX_COMMANDS, MAX_DEPTH, Simple, parse
 
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _PYTHON = re.compile(r"python[\d.]*")
 _NONE: frozenset[str] = frozenset()
-_LAUNCHERS = {name.split()[0] for name in programs.WRAPPERS if " " in name}
+_LAUNCHERS = {name.rsplit(" ", cut)[0] for name in programs.WRAPPERS if " " in name for cut in (1, 2)}
+_VERSIONED = re.compile(r"((?:python|pypy|pip)\d)\.\d+t?|(ruby|gem|php|perl|node|lua|gcc|g\+\+|clang)-?\d[\d.]*")
 
 
 @dataclass(slots=True)
@@ -26,24 +28,30 @@ class Command:
     values: dict[str, str] = field(default_factory=dict)
     operands: list[str] = field(default_factory=list)
     doubtful: set[int] = field(default_factory=set)  # operands that may be an unknown option's value
+    launcher: "Command | None" = field(default=None, compare=False, repr=False)
+    shell_folder: str = ""  # where its redirections start from, which `git -C` doesn't move
 
     def __post_init__(self) -> None:
-        valued = programs.VALUED.get(self.program, _NONE)
+        self.shell_folder = self.folder
+        valued, joined = programs.VALUED.get(self.program, _NONE), _NONE
         words, after_option = iter(self.words), False
         for word in words:
             if word == "--":
                 self.operands += words
             elif word.startswith("-") and len(word) > 1:
-                after_option = self._take_option(word, words, valued) and self.program != "git"
+                after_option = self._take_option(word, words, valued, joined) and self.program != "git"
+                if word == "-C" and self.program == "git" and not self.operands:
+                    self.folder = resolve(self.folder, self.values["-C"])[-4096:]
             else:
                 if after_option:
                     self.doubtful.add(len(self.operands))
                 if not self.operands and self.program == "git":
                     valued = programs.VALUED.get(f"git {word}", _NONE)
+                    joined = programs.JOINED.get(f"git {word}", _NONE)
                 self.operands.append(word)
                 after_option = False
 
-    def _take_option(self, word: str, rest: Iterator[str], valued: frozenset[str]) -> bool:
+    def _take_option(self, word: str, rest: Iterator[str], valued: frozenset[str], joined: frozenset[str]) -> bool:
         """Whether the next word may still be this option's value."""
         name, equals, value = word.partition("=")
         self.flags.update((word, name))
@@ -55,6 +63,8 @@ class Command:
             if not letter.isalnum():
                 break
             self.flags.add(f"-{letter}")
+            if f"-{letter}" in joined:
+                return False
             if f"-{letter}" in valued:
                 self.values[f"-{letter}"] = word[position:] or next(rest, "")
                 return False
@@ -65,9 +75,20 @@ class Command:
         last = 0
         while last in self.doubtful:
             last += 1
-        return self.operands[: last + 1]
+        first = self.operands[: last + 1]
+        return [*first, "run", script] if (script := self.package_script()) else first
+
+    def package_script(self) -> str | None:
+        """The "test" of `pnpm test` and of `pnpm run test`."""
+        if self.program not in programs.PACKAGE_RUNNERS:
+            return None
+        operands = self.operands[2:] if self.operands[:1] == ["workspace"] else self.operands
+        names = operands[1:2] if operands[:1] in (["run"], ["run-script"]) else operands[:1]
+        return names[0] if names and names[0] not in programs.RUNNERS_OWN else None
 
     def has_subcommands(self, wanted: tuple[str, ...]) -> bool:
+        if (script := self.package_script()) and wanted in ((script,), ("run", script)):
+            return True
         matched = 0
         for position, operand in enumerate(self.operands):
             if matched == len(wanted):
@@ -81,7 +102,7 @@ class Command:
 
 def commands(line: str, folder: str = "") -> list[Command]:
     found: list[Command] = []
-    _read(line, folder, (), found)
+    _read(line, folder, (), None, found)
     return found
 
 
@@ -89,47 +110,92 @@ def resolve(folder: str, path: str) -> str:
     return path if path.startswith(("/", "~", "$")) else posixpath.join(folder, path)
 
 
-def _read(line: str, folder: str, via: tuple[str, ...], found: list[Command]) -> None:
+def _read(line: str, folder: str, via: tuple[str, ...], launcher: Command | None, found: list[Command]) -> None:
     folders: dict[tuple[int, ...], str] = {(): folder}
     for simple in parse(line, len(via)):
         scope = simple.scope
         while scope not in folders:
             scope = scope[:-1]
-        _follow(simple.words, simple, folders[scope], via, found)
+        _follow(simple.words, simple, folders[scope], via, launcher, found)
         if simple.words[:1] in (["cd"], ["pushd"], ["popd"]):
             target = simple.words[-1] if len(simple.words) > 1 else "~"
             back = target == "-" or simple.words[0] == "popd"
             folders[simple.scope] = folder if back else resolve(folders[scope], target)[-4096:]
 
 
-def _follow(words: list[str], simple: Simple, folder: str, via: tuple[str, ...], found: list[Command]) -> None:
+def _follow(
+    words: list[str], simple: Simple, folder: str, via: tuple[str, ...], launcher: Command | None, found: list[Command]
+) -> None:
     if len(via) > MAX_DEPTH or len(found) > MAX_COMMANDS:
         raise TooLarge(f"the shell line has over {MAX_DEPTH} levels or {MAX_COMMANDS:,} commands")
     name, rest = (words[0].rpartition("/")[2], words[1:]) if words else ("", [])
-    found.append(command := Command(name, rest, simple, folder, via))
-    if name in _LAUNCHERS and rest and f"{name} {rest[0]}" in programs.WRAPPERS:
-        name, rest = f"{name} {rest[0]}", rest[1:]
+    found.append(command := Command(name, rest, simple, folder, via, launcher=launcher))
+    for plain in _unversioned(name):
+        found.append(Command(plain, rest, simple, folder, (*via, name), launcher=command))
+    name, rest = _whole_name(name, rest)
     if wrapper := programs.WRAPPERS.get(name):
         inner = _launched(wrapper, rest)
         if inner[:1] in (["-c"], ["-S"]):  # flock -c, env -S
-            _read(" ".join(inner[1:]), folder, (*via, name), found)
+            _read(" ".join(inner[1:]), folder, (*via, name), command, found)
         elif wrapper.script:
             script = " ".join(inner) or (simple.stdin or "" if name == "ssh" else "")
-            _read(script, folder, (*via, name), found)
+            _read(script, folder, (*via, name), command, found)
         elif inner:
-            _follow(inner, simple, folder, (*via, name), found)
+            for filled in _fed(command, inner) if name == "xargs" else [inner]:
+                _follow(filled, simple, folder, (*via, name), command, found)
     elif name in programs.SHELLS:
-        _read(_script(command), folder, (*via, name), found)
+        _read(_script(command), folder, (*via, name), command, found)
     elif name == "find":
         for inner in _executed(rest):
-            _follow(inner, simple, folder, (*via, name), found)
+            for filled in _filled(inner, "{}", found_by(rest)):
+                _follow(filled, simple, folder, (*via, name), command, found)
     elif "-m" in command.flags and _PYTHON.fullmatch(name):
         start = next(i for i, word in enumerate([*rest, ""]) if word == "-m" or not word.startswith("-"))
         if rest[start : start + 1] == ["-m"]:
-            _follow(rest[start + 1 :], simple, folder, (*via, "python -m"), found)
+            _follow(rest[start + 1 :], simple, folder, (*via, "python -m"), command, found)
+
+
+def _unversioned(name: str) -> list[str]:
+    """python3.12 is python3 too. It is not python, since "use python3, not python" is a common rule."""
+    if not (versioned := _VERSIONED.fullmatch(name)):
+        return []
+    return [versioned[1] or versioned[2], *(["pip"] if name.startswith("pip") else [])]
+
+
+def _whole_name(name: str, words: list[str]) -> tuple[str, list[str]]:
+    """`docker compose -f x.yml exec web ls` is "docker compose exec", and then `web ls`."""
+    while name in _LAUNCHERS:
+        position, valued = 0, programs.VALUED.get(name, _NONE)
+        while position < len(words) and words[position].startswith("-"):
+            position += 1 + (words[position] in valued)
+        longer = f"{name} {''.join(words[position : position + 1])}"
+        if longer not in programs.WRAPPERS and longer not in _LAUNCHERS:
+            break
+        name, words = longer, words[position + 1 :]
+    return name, words
+
+
+def _fed(xargs: Command, inner: list[str]) -> list[list[str]]:
+    """The command that xargs runs, with what the line shows of its input."""
+    items = listed_by(xargs.simple.piped_from)
+    own = xargs.words[: -len(inner)]
+    for word, following in zip(own, [*own[1:], ""], strict=False):
+        if word.startswith("-I"):
+            return _filled(inner, word[2:] or following, items)
+    return [inner + items]
+
+
+def _filled(words: list[str], mark: str, items: list[str]) -> list[list[str]]:
+    if not (mark and items and 0 < sum(word.count(mark) for word in words) < 10):
+        return [words]
+    if mark in words:
+        return [[item for word in words for item in (items if word == mark else [word.replace(mark, items[0])])]]
+    return [[word.replace(mark, item) for word in words] for item in items[:4]]
 
 
 def _launched(wrapper: programs.Wrapper, words: list[str]) -> list[str]:
+    if wrapper.dashes and "--" in words:
+        return words[words.index("--") + 1 :]
     position, own = 0, wrapper.operands
     while position < len(words):
         word = words[position]

@@ -15,6 +15,7 @@ MAX_COMMANDS = 5_000
 MAX_OPERATORS = 50_000
 MAX_PIPES = 1_000
 MAX_DEPTH = 32
+_MAX_UNROLLED = 6_000  # bytes of loop bodies read again, which keeps a line far from MAX_COMMANDS
 
 _BASH = Language(tree_sitter_bash.language())
 _local = threading.local()  # a parser belongs to the thread that made it
@@ -27,6 +28,15 @@ _VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)\})")
 _BRACES = re.compile(r"([^{}]*)\{([^{},]*(?:,[^{},]*){1,50})\}([^{}]*)")
 
 
+@dataclass(slots=True, eq=False)
+class Script:
+    """The tree of one line, kept for questions about its control flow."""
+
+    root: Node
+    words: dict[int, list[str]] = field(default_factory=dict)  # of each command, by its node's id
+    flow: object = None  # what status.py has worked out
+
+
 @dataclass(slots=True)
 class Simple:
     words: list[str]
@@ -36,6 +46,10 @@ class Simple:
     stdin: str | None = None
     piped_from: "Simple | None" = None
     scope: tuple[int, ...] = ()  # the subshells around it, which a `cd` doesn't outlive
+    appends: list[str] = field(default_factory=list)  # those of `writes` that keep what the file holds
+    script: Script | None = field(default=None, compare=False, repr=False)  # None for a line of plain words
+    node: int = field(default=0, compare=False)  # its node's id, or with `lifted`, that of the node it is text in
+    lifted: bool = False
 
 
 def parse(line: str, depth: int = 0) -> list[Simple]:
@@ -55,23 +69,28 @@ def parse(line: str, depth: int = 0) -> list[Simple]:
     if not hasattr(_local, "parser"):
         _local.parser = Parser(_BASH)
     data = source.encode("utf-8", "replace") + b"\n"
-    return _Walk(data, documents, depth).run(_local.parser.parse(data).root_node)
+    return _Walk(Script(_local.parser.parse(data).root_node), data, documents, depth).run()
 
 
 class _Walk:
     """Commands come out in the order in which they finish, so a substitution precedes its user."""
 
-    def __init__(self, data: bytes, documents: dict[str, HereDocument], depth: int) -> None:
-        self.data, self.documents, self.depth = data, documents, depth
+    def __init__(self, script: Script, data: bytes, documents: dict[str, HereDocument], depth: int) -> None:
+        self.script, self.data, self.documents, self.depth = script, data, documents, depth
+        self.unrolled = 0
         self.found: list[Simple] = []
         self.by_end: dict[int, Simple] = {}
         self.variables: dict[str, str] = {}
 
-    def run(self, root: Node) -> list[Simple]:
-        stack: list[tuple[Node, tuple[int, ...], bool]] = [(root, (), False)]
+    def run(self) -> list[Simple]:
+        # The last item says whether the node is being left, or is a value for the loop variable that the node names.
+        stack: list[tuple[Node, tuple[int, ...], bool | str]] = [(self.script.root, (), False)]
         while stack:
             node, scope, leaving = stack.pop()
             kind = node.type
+            if isinstance(leaving, str):
+                self.variables[self.text(node)] = leaving
+                continue
             if leaving:
                 getattr(self, kind)(node, scope)
                 continue
@@ -80,8 +99,11 @@ class _Walk:
                 if len(scope) + self.depth > MAX_DEPTH:
                     raise TooLarge(f"the shell line is nested more than {MAX_DEPTH} levels deep")
                 if self.data[node.start_byte] == ord("`") and "\\`" in (text := self.text(node)):
-                    self.nested(re.sub(r"\\([`\\$])", r"\1", text[1:-1]), scope)
+                    self.nested(re.sub(r"\\([`\\$])", r"\1", text[1:-1]), scope, node.id)
                     continue
+            elif kind == "for_statement" and (rounds := self.rounds(node)):
+                stack += [(part, scope, value) for part, value in reversed(rounds)]
+                continue
             elif kind in ("command", "redirected_statement", "pipeline", "variable_assignment"):
                 stack.append((node, scope, True))
             for child in reversed(node.named_children):
@@ -94,13 +116,32 @@ class _Walk:
             raise TooLarge(f"the shell line has over {MAX_COMMANDS:,} commands")
         self.found.append(simple)
 
-    def nested(self, script: str, scope: tuple[int, ...]) -> None:
+    def rounds(self, loop: Node) -> list[tuple[Node, bool | str]]:
+        """A loop's body once for each value that the line spells out."""
+        variable, body = loop.child_by_field_name("variable"), loop.child_by_field_name("body")
+        if not (variable and body):
+            return []
+        listed, unknown = loop.children_by_field_name("value"), f"${self.text(variable)}"
+        self.variables.pop(unknown[1:], None)
+        words = [word for node in listed for word in self.words(node)]
+        values = list(dict.fromkeys(unknown if "(" in word or "`" in word else word[:500] for word in words))
+        cost = (len(values) - 1) * (body.end_byte - body.start_byte)
+        if not values or self.unrolled + cost > _MAX_UNROLLED:
+            return []
+        self.unrolled += cost
+        parts: list[tuple[Node, bool | str]] = [(node, False) for node in listed]
+        for value in values:
+            parts += [(variable, value), (body, False)]
+        return parts
+
+    def nested(self, script: str, scope: tuple[int, ...], within: int) -> None:
         for simple in parse(script, self.depth + 1):
+            simple.script, simple.node, simple.lifted = self.script, within, True
             simple.scope = (*scope, -1, *simple.scope)
             self.add(simple)
 
     def command(self, node: Node, scope: tuple[int, ...]) -> None:
-        simple = Simple([], self.text(node), scope=scope)
+        simple = Simple([], self.text(node), scope=scope, script=self.script, node=node.id)
         end = -1
         for child in node.named_children:
             if child.type.endswith("_redirect"):
@@ -114,6 +155,7 @@ class _Walk:
         # After `time`, or where the grammar lost its way, a keyword is read as a program's name.
         while simple.words and simple.words[0] in _KEYWORDS and simple.words[0] != "time":
             del simple.words[0]
+        self.script.words[node.id] = simple.words
         self.add(simple)
         self.by_end[node.end_byte] = simple
 
@@ -122,7 +164,7 @@ class _Walk:
         body = node.child_by_field_name("body")
         simple = self.by_end.get(body.end_byte) if body else None
         if simple is None:
-            self.add(simple := Simple([], scope=scope))
+            self.add(simple := Simple([], scope=scope, script=self.script, node=node.id))
         simple.text += self.data[body.end_byte if body else node.start_byte : node.end_byte].decode()
         for child in node.named_children:
             if child.type.endswith("_redirect"):
@@ -154,11 +196,13 @@ class _Walk:
         if document := self.documents.get(targets[0]):
             simple.stdin = document.body
             for script in substitutions(document.body) if document.expands else ():
-                self.nested(script, simple.scope)
+                self.nested(script, simple.scope, simple.node)
         elif operator == "<":
             simple.reads.append(targets[0])
         elif ">" in operator and not (operator == ">&" and targets[0].rstrip("-").isdigit()):
             simple.writes.append(targets[0])
+            if ">>" in operator:
+                simple.appends.append(targets[0])
 
     def text(self, node: Node) -> str:
         return self.data[node.start_byte : node.end_byte].decode("utf-8", "replace")

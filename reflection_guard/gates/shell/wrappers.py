@@ -14,7 +14,17 @@ class Wrapper(NamedTuple):
     operands: int = 0  # words of its own before the command
     inert: frozenset[str] = frozenset()  # options with which it runs nothing
     script: bool = False  # the rest is joined and read by a shell
+    dashes: bool = False  # the command is what follows "--"
 
+
+_IN_CONTAINER = Wrapper(
+    _set(
+        "-e -u -w -v -p -l --env --env-file --user --workdir --volume --publish --label --name --index "
+        "--entrypoint --detach-keys --pull"
+    ),
+    operands=1,
+)
+_COMPOSERS = ("docker compose", "docker-compose", "podman compose", "podman-compose")
 
 WRAPPERS = {
     "sudo": Wrapper(_set("-u -g -h -p -C -D -R -T -U -r -t --user --group --chdir"), inert=_set("-l -v -e")),
@@ -45,7 +55,26 @@ WRAPPERS = {
     "conda run": Wrapper(_set("-n -p --name --prefix")),
     **dict.fromkeys(("poetry run", "pipenv run", "pipx run", "pdm run", "hatch run"), Wrapper()),
     **dict.fromkeys(("bundle exec", "pnpm exec", "pnpm dlx", "yarn dlx", "yarn exec"), Wrapper()),
+    **dict.fromkeys(("asdf exec", "pyenv exec", "rbenv exec", "rye run", "pixi run", "bun x"), Wrapper()),
+    **dict.fromkeys(("docker exec", "docker container exec", "podman exec", "nerdctl exec"), _IN_CONTAINER),
+    **{f"{composer} {verb}": _IN_CONTAINER for composer in _COMPOSERS for verb in ("exec", "run")},
+    **dict.fromkeys(
+        ("kubectl exec", "oc exec"), Wrapper(_set("-c -n --container --namespace --context"), operands=1, dashes=True)
+    ),
+    **dict.fromkeys(("mise exec", "mise x"), Wrapper(_set("-C -j --cd --jobs"), dashes=True)),
+    **dict.fromkeys(("op run", "doppler run", "fnm exec"), Wrapper(dashes=True)),
+    "direnv exec": Wrapper(operands=1),
+    "dotenv": Wrapper(_set("-e -f -v"), dashes=True),
 }
+# These can succeed though what they launch fails.
+HIDE_STATUS = _set("find watch setsid")
+PACKAGE_RUNNERS = _set("npm pnpm yarn bun")
+# Their own commands, which a script of the same name doesn't replace.
+RUNNERS_OWN = _set(
+    "add audit cache ci config create dedupe deploy dlx exec fetch i import info init install link list login ls "
+    "outdated pack patch prune publish rebuild remove rm run run-script setup store un uninstall unlink up update "
+    "upgrade version view why workspace workspaces x"
+)
 SHELLS = _set("sh bash zsh dash ksh ash fish su")
 
 # Options whose value is no flag and no subcommand, whatever it looks like.
@@ -61,9 +90,14 @@ VALUED = {
     "git clean": _set("-e --exclude"),
     "git checkout": _set("-b -B"),
     "git restore": _set("-s --source"),
-    "gh": _set("-R --repo -b --body -t --title"),
+    "gh": _set("-R --repo -b --body -t --title -X --method"),
+    "glab": _set("-R --repo -X --method"),
     "kubectl": _set("-n -l -o --namespace --context --kubeconfig --selector"),
     "docker": _set("-H --host --context --config"),
+    **dict.fromkeys(_COMPOSERS, _set("-f -p --file --project-name --profile --env-file --project-directory")),
+    "uv": _set("--directory --project"),
+    "yarn": _set("--cwd"),
+    "bun": _set("--cwd --filter"),
     "npm": _set("-w --prefix --workspace"),
     "pnpm": _set("-C -F --dir --filter"),
     "make": _set("-C -f"),
@@ -71,7 +105,7 @@ VALUED = {
     "wget": _set("-O -o -P --output-document"),
     "grep": _set("-e -f -A -B -C -m --regexp --include --exclude"),
     "rg": _set("-e -f -g -t -A -B -C -m --regexp --glob"),
-    "sed": _set("-e -f --expression --file"),
+    **dict.fromkeys(("sed", "gsed"), _set("-e -f --expression --file")),
     "perl": _set("-e -E -M -I"),
     "awk": _set("-F -f -v -i"),
     "cp": _set("-t -S --target-directory"),
@@ -86,6 +120,13 @@ VALUED = {
     "unzip": _set("-d"),
     "patch": _set("-i -p -d"),
     "pytest": _set("-k -m"),
+}
+# Options whose value, if they have one, is joined to them: "-uno" is "-u no".
+JOINED = {
+    "git commit": _set("-u -S"),
+    "git status": _set("-u"),
+    **dict.fromkeys(("git merge", "git rebase", "git cherry-pick", "git revert", "git pull"), _set("-S")),
+    **dict.fromkeys(("git diff", "git log", "git show"), _set("-U -M -C -B")),
 }
 # Here "-delete" is one flag, not six.
 UNBUNDLED = _set("find go terraform tofu java javac gcc clang ffmpeg openssl xcodebuild")
