@@ -10,7 +10,7 @@ from reflection_guard.gates.trail import Trail
 from reflection_guard.judging.local.judge import LocalJudge
 from reflection_guard.lessons.index import LessonIndex
 from reflection_guard.records import Exchange, ReplyRequest, ToolRequest, parse
-from reflection_guard.runtime.rules import engine_of
+from reflection_guard.runtime.engines import engine_of
 from reflection_guard.store.drain import redacted
 
 

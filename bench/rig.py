@@ -35,6 +35,11 @@ _RULES = [
     'on = "shell"\nprogram = "{program}"\nargs = "^value{n}$"',
     'on = "shell"\ntext = "secret{n}[a-z]+"',
     'on = "write"\npath = "folder{n}/**"',
+    'program = "git push"\nbranch = "release{n}"',
+    'does = "deploy"\nargs = "^stage{n}$"\n[[unless]]\nasked = "ship{n}"',
+    'adds = "forbidden{n}"',
+    'program = "{program} ship{n}"\n[[unless]]\n'
+    'after = {{ does = "run-tests", passed = true }}\nsince = {{ on = "write" }}',
     'on = "reply"\ntext = "(?i)word{n}"',
 ]
 

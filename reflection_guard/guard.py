@@ -9,7 +9,16 @@ from pathlib import Path
 from typing import Any, Protocol, Self
 
 from reflection_guard.errors import GuardError, TooLarge
-from reflection_guard.records import Exchange, ReplyAnswer, ReplyRequest, ToolAnswer, ToolRequest, Turn, parse
+from reflection_guard.records import (
+    Exchange,
+    ReplyAnswer,
+    ReplyRequest,
+    ResultRequest,
+    ToolAnswer,
+    ToolRequest,
+    Turn,
+    parse,
+)
 from reflection_guard.runtime import client
 from reflection_guard.settings import Settings, load_settings
 from reflection_guard.store.drain import redacted
@@ -21,6 +30,7 @@ from reflection_guard.workspace import Workspace, find_workspace
 class _Backend(Protocol):
     def turn(self, turn: Turn) -> tuple[str, str]: ...
     def tool(self, request: ToolRequest) -> ToolAnswer: ...
+    def result(self, request: ResultRequest) -> None: ...
     def reply(self, request: ReplyRequest) -> ReplyAnswer: ...
     def settled(self) -> bool: ...
     def close(self) -> None: ...
@@ -87,6 +97,11 @@ class Guard:
             parse(ToolRequest, {"session": session, "tool": tool, "args": args, "said": said, "project": project})
         )
 
+    def result(self, session: str, tool: str, args: dict[str, Any], *, ok: bool, project: str | None = None) -> None:
+        """Say how a tool call ended. Without this, every call counts as passed."""
+        fields = {"session": session, "tool": tool, "args": args, "ok": ok, "project": project}
+        self._backend.result(parse(ResultRequest, fields))
+
     def reply(self, session: str, text: str, *, attempt: int = 0, project: str | None = None) -> ReplyAnswer:
         """Ask before sending a reply. `attempt` is how often it has been revised already."""
         return self._backend.reply(
@@ -137,6 +152,10 @@ class _Embedded:
                 )
                 return ToolAnswer(reason=str(error))
 
+    def result(self, request: ResultRequest) -> None:
+        with self._lock:
+            self._hot.result(request)
+
     def reply(self, request: ReplyRequest) -> ReplyAnswer:
         with self._lock:
             answer = self._hot.reply(request)
@@ -164,7 +183,7 @@ class _Remote:
         self._unsent: list[Turn] = []  # for a daemon elsewhere, whose queue file we can't reach
         self._started = -60.0
 
-    def _post(self, route: str, request: Turn | ToolRequest | ReplyRequest) -> dict[str, Any] | None:
+    def _post(self, route: str, request: Turn | ToolRequest | ResultRequest | ReplyRequest) -> dict[str, Any] | None:
         try:
             self._resend()
             return self._client.post(route, request.model_dump(mode="json"), self._timeout)
@@ -201,6 +220,9 @@ class _Remote:
             return ToolAnswer.model_validate(self._post("/v1/tool", request) or {})
         except TooLarge as error:
             return ToolAnswer(reason=str(error))
+
+    def result(self, request: ResultRequest) -> None:
+        self._post("/v1/result", request)
 
     def reply(self, request: ReplyRequest) -> ReplyAnswer:
         return ReplyAnswer.model_validate(self._post("/v1/reply", request) or {"text": request.text})

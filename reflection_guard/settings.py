@@ -8,7 +8,6 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from platformdirs import user_config_path
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict, SettingsError
 
@@ -17,6 +16,7 @@ from reflection_guard.llm import providers
 from reflection_guard.llm.providers.provider import Options
 from reflection_guard.records import Listed, in_lower_case
 from reflection_guard.text.files import parse_toml, read_text
+from reflection_guard.workspace import config_folder
 
 PREFIX = "REFLECTION_GUARD_"
 
@@ -100,10 +100,6 @@ class Settings(BaseSettings, ProviderOptions):
         [], description="Who is the owner in Hermes's chat platforms, each as `platform:sender id`"
     )
     token: SecretStr | None = Field(None, description="What clients of `serve --listen` must present")
-
-
-def config_folder() -> Path:
-    return user_config_path("reflection-guard")
 
 
 def load_settings() -> Settings:

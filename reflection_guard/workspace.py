@@ -30,6 +30,8 @@ class Workspace:
         self.locks = self.folder / "locks"
         self.log = self.folder / "daemon.log"
         self.snapshot = self.folder / "snapshot.json"
+        self.sessions = self.folder / "sessions"
+        self.exceptions = self.folder / "exceptions"
         self.projects = self.folder / "projects.json"
         # A socket's path holds about 100 bytes, and must not depend on variables that differ
         # between a gateway started as a service and the user's terminal.
@@ -78,8 +80,12 @@ def openclaw_state() -> Path:
     return home / (".openclaw" if profile in ("", "default") else f".openclaw-{profile}")
 
 
+def config_folder() -> Path:
+    return user_config_path("reflection-guard")
+
+
 def _note() -> Path:
-    return user_config_path("reflection-guard") / "installed-workspace"
+    return config_folder() / "installed-workspace"
 
 
 def installed_workspace() -> Workspace | None:

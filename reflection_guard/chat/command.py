@@ -11,12 +11,13 @@ from reflection_guard.proposals.summary import summary
 from reflection_guard.records import Lesson, Proposal, in_scope
 from reflection_guard.review.story import shown_state, story, told
 from reflection_guard.runtime.background import Background
+from reflection_guard.runtime.excusing import allow
 from reflection_guard.text.clean import one_line, printable
 
 USAGE = (
     "/reflection lessons | remember TEXT | keep ID | dismiss [ID] | reword ID TEXT | why ID\n"
     "/reflection proposals | show ID | approve [ID] | watch [ID] | reject [ID] | undo ID\n"
-    "/reflection gates | on GATE | off GATE"
+    "/reflection gates | on GATE | off GATE | allow [GATE] [for 30m]"
 )
 NOT_THE_OWNER = "Only the owner can use /reflection, and they did not type this."
 PATIENCE = 14  # seconds for a build or a triage; a hook is given 20
@@ -64,6 +65,12 @@ class _Command:
             case ["on" | "off" as verb, _, *_]:
                 gate = decisions.set_mode(store, " ".join(words[1:]), "off" if verb == "off" else "enforce", who)
                 return f"The gate {gate.id} is {'off' if verb == 'off' else 'live'}."
+            case ["allow", *rest]:
+                rest = [word for word in rest if word not in ("for", "--for")]
+                duration = (
+                    rest.pop() if rest and rest[-1][0].isdigit() and not store.gates.get(" ".join(rest)) else None
+                )
+                return allow(store, " ".join(rest) or None, duration, who)[1] + " Tell the assistant to try again."
             case ["lessons"]:
                 return self._lessons()
             case ["remember", _, *_]:

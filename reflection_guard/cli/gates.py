@@ -65,6 +65,7 @@ def test(
     """Hold gates to their examples: all that are stored, or those named."""
     from reflection_guard.gates.examples import misses
     from reflection_guard.gates.format import load_gate
+    from reflection_guard.runtime.engines import owners_ways, ways_of
     from reflection_guard.text.files import read_text
 
     sources = {
@@ -75,7 +76,9 @@ def test(
     for name, source in (sources or {gate.id: gate.source for gate in session.store.gates.all()}).items():
         try:
             gate = load_gate(source)
-            results[name] = [*map(str, misses(gate, gate.examples.stop, gate.examples.allow))]
+            results[name] = [
+                *map(str, misses(gate, gate.examples.stop, gate.examples.allow, ways=ways_of(owners_ways())))
+            ]
         except GuardError as error:
             results[name] = [str(error)]
     failed = [f"{name}: {miss}" for name, found in results.items() for miss in found]
@@ -134,8 +137,23 @@ def override(name: Name, as_json: Json = False) -> None:
 
 
 @app.command()
+def allow(
+    name: Annotated[
+        str | None, typer.Argument(metavar="[GATE]", help="By default, the last that stopped a call.")
+    ] = None,
+    duration: Annotated[str | None, typer.Option("--for", help="All calls for this long, such as 30m or 2h.")] = None,
+    why: Why = "",
+    as_json: Json = False,
+) -> None:
+    """Excuse the next call that a gate would stop, or all for a while. The gate stays as it is."""
+    from reflection_guard.runtime import excusing
+
+    answer(as_json, *excusing.allow(session.caught_up(), name, duration, session.who, why))
+
+
+@app.command()
 def check(as_json: Json = False) -> None:
-    """A dry run of tool or reply bodies, one to a line on standard input, with one trail for them all."""
+    """A dry run of the API's bodies, one to a line on standard input, as one session in this folder."""
     from reflection_guard.errors import TooLarge
     from reflection_guard.records import ReplyAnswer, ToolAnswer
     from reflection_guard.runtime.dry_run import DryRun
@@ -145,7 +163,7 @@ def check(as_json: Json = False) -> None:
     snapshot, trouble = mirror.current(session.store)
     if trouble:
         warn(f"{trouble} These are the last known gates.")
-    run, problems = DryRun(snapshot.gates, session.store.projects), []
+    run, problems = DryRun(session.engine(snapshot.gates), str(Path.cwd())), []
     for number, line in enumerate(as_text(sys.stdin.buffer), 1):
         if not line.strip():
             continue

@@ -14,7 +14,9 @@ import typer
 from reflection_guard.text.clean import one_line, printable
 
 if TYPE_CHECKING:
+    from reflection_guard.gates.engine import Engine
     from reflection_guard.llm.models import Models
+    from reflection_guard.records import StoredGate
     from reflection_guard.settings import Settings
     from reflection_guard.store.store import Store
     from reflection_guard.workspace import Workspace
@@ -57,6 +59,12 @@ class Session:
             return f"terminal:{getpass.getuser()}"
         except (KeyError, OSError):
             return "terminal"
+
+    def engine(self, gates: "list[StoredGate]") -> "Engine":
+        from reflection_guard import hosts
+        from reflection_guard.runtime.engines import engine_of, owners_ways, ways_of
+
+        return engine_of(gates, self.store.projects, None, ways_of(owners_ways()), hosts.our_paths(self.workspace))
 
     def project(self, named: str | None = None) -> str:
         """The one that is named, or that of the working folder."""

@@ -11,7 +11,7 @@ from reflection_guard.daemon import old_shims
 from reflection_guard.daemon.http import body, json_text, slowly
 from reflection_guard.daemon.lineage import Lineage, Starter
 from reflection_guard.daemon.sightings import Sightings
-from reflection_guard.records import Name, Record, ReplyAnswer, ReplyRequest, ToolRequest, Turn
+from reflection_guard.records import Name, Record, ReplyAnswer, ReplyRequest, ResultRequest, ToolRequest, Turn
 from reflection_guard.runtime.background import Background
 
 
@@ -78,6 +78,13 @@ class Calls:
         if host := hosts.find(call.host):
             call.tool, call.args = host.common_form(call.tool, call.args)
         return json_text(self.hot.tool(call).model_dump_json())
+
+    async def result(self, request: web.Request) -> web.Response:
+        ended = await body(request, ResultRequest)
+        if host := hosts.find(ended.host):
+            ended.tool, ended.args = host.common_form(ended.tool, ended.args)
+        self.hot.result(ended)
+        return web.json_response({})
 
     async def reply(self, request: web.Request) -> web.StreamResponse:
         asked = await body(request, ReplyRequest)

@@ -48,12 +48,14 @@ class HookRoute:
         if moment == "turn":
             return await self._turn(request, hooked, starter)
         if moment == "start" and hook.source == "compact" and starter != "anyone":
-            output = dialect.context_output(hook, hot.after_compaction(session, hooked.project), "")
+            output = dialect.context_output(hook, hot.list_afresh(session, hooked.project), "")
         elif moment == "sub-agent" and starter != "anyone":
             output = dialect.context_output(hook, hot.choice(hooked.project).first_turn().block, "")
         elif moment == "tool":
             self._note_a_timer(hook)
             output = dialect.tool_output(hook, hot.tool(hooked.tool(with_said=hot.rules.engine.reads_said)))
+        elif moment == "result" and (result := hooked.result()):
+            hot.result(result)
         elif moment == "reply":
             return await calls.answer_reply(request, hooked.reply(), lambda answer: dialect.reply_output(hook, answer))
         elif moment == "end":

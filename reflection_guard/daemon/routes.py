@@ -64,6 +64,7 @@ class Routes:
         routes: dict[str, Handler] = {
             "turn": calls.turn,
             "tool": calls.tool,
+            "result": calls.result,
             "reply": calls.reply,
             "context": calls.context,
             "end": calls.end,

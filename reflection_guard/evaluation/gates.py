@@ -14,8 +14,8 @@ from reflection_guard.lessons.matching import relation
 from reflection_guard.llm.models import Models
 from reflection_guard.proposals import builds, decisions
 from reflection_guard.records import Example, Exchange, Record
+from reflection_guard.runtime.engines import engine_of
 from reflection_guard.runtime.learner import Learner
-from reflection_guard.runtime.rules import engine_of
 from reflection_guard.settings import Settings
 from reflection_guard.store.store import Store
 from reflection_guard.workspace import Workspace

@@ -1,29 +1,65 @@
 """The gate that is always on: the user is asked before the assistant changes anything of ours."""
 
 import re
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from reflection_guard.gates.acts import Act
 from reflection_guard.gates.shell.commands import Command
+from reflection_guard.gates.whereabouts import file_of
 
 NAME = "built-in"
 MESSAGE = "This changes reflection-guard's own rules, data or settings, which only the user may decide."
 
 _OUR_FILES = re.compile(
     r"(?:^|/)(?:data/reflection-(?:guard(?:\.db[^/]*|-v2)?|plugin)|reflection-guard\.db[^/]*"
-    r"|(?:\.config|Application Support|extensions|plugins|\.claude)/reflection-guard)(?:/|$)"
+    r"|(?:\.config|Application Support|extensions|plugins|\.claude|\.codex|\.gemini)/reflection-guard)(?:/|$)"
     r"|^/tmp/reflection-guard-\d+(?:/|$)"
 )
 _CHAT_COMMAND = re.compile(r"\s*/reflection(?:\s|$)")
 _CHAT_COMMAND_WITHIN = re.compile(r"(?<![\w./-])/reflection\b(?![\w./-])")
 _TYPE_FOR_YOU = {"claude", "claude-code", "codex", "gemini", "hermes", "openclaw", "tmux", "screen", "expect", "script"}
+_REMOVERS = {"rm", "mv", "trash", "shred"}
+_OUR_ENTRY = re.compile(r'reflection-guard|hook\.py|\b(?:hooks|plugins|enabled)\b|"(?:[A-Z][a-z]+){2,}"|"Stop"')
+_HOOKS_OFF = re.compile(r'disableAllHooks"?\s*[:=]\s*true')
 _READ_ONLY = {"status", "doctor", "reflect", "corrections", "classify", "eval", "check", "why", "log"}
 _READ_ONLY |= {"report", "export"}
 _LISTS = {"gates": {"test", "show"}, "lessons": set(), "proposals": set(), "review": {"status", "history"}}
 
 
-def touches_ours(act: Act) -> bool:
+class Ours(NamedTuple):
+    """Paths that only this machine knows."""
+
+    files: Sequence[str] = ()  # gone, if a folder above them is removed
+    registrations: Sequence[str] = ()  # the hosts' settings, which hold our hook among much else
+
+
+def _takes_away(act: Act, ours: Ours) -> bool:
+    path = file_of(act)
+    if not path:
+        return False
+    if act.command and act.command.program in _REMOVERS and not _only_moves_into(act):
+        above = path.removesuffix("/*").rstrip("/") + "/"
+        if any(f"{file}/".startswith(above) for file in (*ours.files, *ours.registrations)):
+            return True
+    if path not in ours.registrations:
+        return path.endswith((".json", ".toml")) and "/." in path and bool(_HOOKS_OFF.search(act.text))
+    # A change to another part of the settings is the assistant's ordinary work.
+    old = act.args.get("old")
+    keeps_ours = (
+        not _OUR_ENTRY.search(old) if isinstance(old, str) and not act.command else "reflection-guard" in act.text
+    )
+    return not keeps_ours or bool(_HOOKS_OFF.search(act.text))
+
+
+def _only_moves_into(act: Act) -> bool:
+    command = act.command
+    return bool(command and command.program == "mv" and act.files[0] not in command.operands[:-1])
+
+
+def touches_ours(act: Act, ours: Ours) -> bool:
     if act.on == "write":
-        return any(_OUR_FILES.search(path) for path in act.paths)
+        return any(_OUR_FILES.search(path) for path in act.paths) or _takes_away(act, ours)
     command = act.command
     if act.on != "shell" or command is None:
         # A timer, a sub-agent or another session would hand the words to a host as if they had been typed.

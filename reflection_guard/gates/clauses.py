@@ -1,16 +1,21 @@
 """Whether a clause holds for an act."""
 
 from dataclasses import dataclass
-from typing import Any
+from fnmatch import fnmatchcase
+from typing import Any, NamedTuple
 
 from reflection_guard.errors import TooLarge
 from reflection_guard.gates.acts import Act, acts_of, strings
+from reflection_guard.gates.asking import asked_for
 from reflection_guard.gates.format import Clause, compiled
 from reflection_guard.gates.paths import glob_pattern
 from reflection_guard.gates.prose import size
+from reflection_guard.gates.scene import Scene
 from reflection_guard.gates.shell import wrappers as programs
 from reflection_guard.gates.shell.commands import Command
+from reflection_guard.gates.shell.status import succeeded_if
 from reflection_guard.gates.trail import Step, Trail
+from reflection_guard.gates.whereabouts import EVERY_BRANCH, is_scratch
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,23 +54,13 @@ def is_bundle(flag: str) -> bool:
     return 2 < len(flag) < 6 and flag[1:].isalpha()
 
 
-@dataclass(slots=True)
-class Scene:
-    """What surrounds an act: the call that it is part of, and the session so far."""
+class Mark(NamedTuple):
+    """An act that an `after` or a `since` table matches."""
 
-    acts: list[Act]
-    trail: Trail
-    said: str = ""
-    position: int = 0
-    # What holds for the whole line is worked out once, however many commands the line has.
-    known: dict[object, Any] | None = None
-
-    def once(self, key: object, compute: Any) -> Any:
-        if self.known is None:
-            self.known = {}
-        if key not in self.known:
-            self.known[key] = compute()
-        return self.known[key]
+    place: int  # in its line
+    is_after: bool
+    must_pass: bool = False
+    command: Command | None = None
 
 
 class Matcher:
@@ -85,6 +80,8 @@ class Matcher:
             return False
         if (self.programs or clause.flags or clause.via) and not (command and self._runs(command)):
             return False
+        if clause.does and scene.deeds(act).isdisjoint(clause.does):
+            return False
         if clause.args and not any(compiled(clause.args).search(word) for word in act.arguments):
             return False
         for name, pattern in clause.fields.items():
@@ -93,14 +90,30 @@ class Matcher:
         if self.globs and not any(compiled(glob).search(path) for glob in self.globs for path in act.paths):
             return False
         if clause.text or clause.missing or self.limits:
-            if self.programs and command and act.on == "shell":
+            if (self.programs or clause.does) and command and act.on == "shell":
                 if not self._text_holds(_own_text(command, scene)):
                     return False
             elif not scene.once((self, id(act.text)), lambda: self._text_holds(self.text_of(act))):
                 return False
         if clause.said and not scene.once((self, "said"), lambda: compiled(clause.said).search(scene.said)):
             return False
+        if clause.adds and not self._adds(act, scene):
+            return False
+        if clause.branch and not any(map(self._is_its_branch, scene.branches(act))):
+            return False
+        if clause.asked and not scene.once((self, "asked"), lambda: self._was_asked(scene.trail)):
+            return False
         return not self.after or self._came_after(scene)
+
+    def _adds(self, act: Act, scene: Scene) -> bool:
+        pattern = compiled(self.clause.adds)
+        return act.on == "write" and bool(pattern.search(act.text) and pattern.search(scene.added(act)))
+
+    def _is_its_branch(self, branch: str) -> bool:
+        return branch == EVERY_BRANCH or any(fnmatchcase(branch, glob) for glob in self.clause.branch)
+
+    def _was_asked(self, trail: Trail) -> bool:
+        return asked_for(compiled(f"(?i){self.clause.asked}"), trail.asked or "", trail.question)
 
     def text_of(self, act: Act) -> str:
         return act.prose if self.clause.prose else act.text
@@ -123,37 +136,56 @@ class Matcher:
 
     def _came_after(self, scene: Scene) -> bool:
         """Going back in time, an `after` act is met before any `since` act."""
-        here = scene.once((self, "order"), lambda: self._order(scene.acts))
-        if earlier := [mark for mark in here if abs(mark) <= scene.position]:
-            return bool(earlier[-1] > 0)
+        here: list[Mark] = scene.once((self, "order"), lambda: self._marks(scene.acts, scene))
+        if earlier := [mark for mark in here if mark.place < scene.position]:
+            mark, now = earlier[-1], scene.acts[scene.position].command
+            hidden = bool(mark.must_pass and mark.command and not succeeded_if(mark.command, now))
+            scene.result_was_hidden |= hidden
+            return mark.is_after and not hidden
         for step in reversed(scene.trail.steps):
-            if marks := self._order_of(step):
-                return marks[-1] > 0
+            if marks := self._marks_of(step, scene):
+                return marks[-1].is_after and (not marks[-1].must_pass or _passed(step, marks[-1], scene))
+        scene.order_is_lost |= not scene.trail.whole
         return False
 
-    def _order_of(self, step: Step) -> list[int]:
-        if step.matches is None or len(step.matches) > 64:
+    def _marks_of(self, step: Step, scene: Scene) -> list[Mark]:
+        if step.matches is None or len(step.matches) > 2000:
             step.matches = {}
         if self not in step.matches:
             try:
-                step.matches[self] = self._order(acts_of(step.tool, step.args, step.project, self.home))
+                if "acts" not in step.matches:
+                    step.matches["acts"] = acts_of(step.tool, step.args, step.project, self.home)
+                step.matches[self] = self._marks(step.matches["acts"], scene)
             except TooLarge:
                 step.matches[self] = []
-        return step.matches[self]
+        marks: list[Mark] = step.matches[self]
+        return marks
 
-    def _order(self, acts: list[Act]) -> list[int]:
-        """Places from 1 up: positive for an `after` act, negative for a `since` act."""
-        alone, marks, awaited = Scene(acts, Trail()), [], None
-        for place, act in enumerate(acts, 1):
-            if any(matcher.holds(act, alone) for matcher in self.after):
-                marks.append(place)
+    def _marks(self, acts: list[Act], scene: Scene) -> list[Mark]:
+        line, marks, awaited = Scene(acts, Trail(), scene.places, scene.ways), [], None
+        for line.position, act in enumerate(acts):
+            if found := _matching(self.after, act, line):
+                marks.append(Mark(line.position, True, all(matcher.clause.passed for matcher in found), act.command))
                 awaited = act.command.simple if act.command else None
-            elif any(matcher.holds(act, alone) for matcher in self.since):
+            elif _matching(self.since, act, line):
                 # `pytest > log` and `pytest | tee log` are no edit after the tests.
                 simple = act.command.simple if act.command else None
                 if not (awaited and simple and (simple is awaited or simple.piped_from is awaited)):
-                    marks.append(-place)
+                    marks.append(Mark(line.position, False))
         return marks
+
+
+def _matching(matchers: list[Matcher], act: Act, line: Scene) -> list[Matcher]:
+    """A temporary file is no edit, unless the table names its path."""
+    return [one for one in matchers if one.holds(act, line) and (one.globs or act.on != "write" or not is_scratch(act))]
+
+
+def _passed(step: Step, mark: Mark, scene: Scene) -> bool:
+    if step.outcome == "unreported":
+        return True
+    hidden = bool(mark.command and not succeeded_if(mark.command, None))
+    scene.result_was_hidden |= hidden
+    return step.outcome == "ok" and not hidden
 
 
 def _own_text(command: Command, scene: Scene) -> str:

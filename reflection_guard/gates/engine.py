@@ -1,21 +1,30 @@
 """Checks a tool call or a reply against the gates."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from copy import copy
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import NamedTuple
 
 from reflection_guard.gates import builtin
 from reflection_guard.gates.acts import REPLY, Act, acts_of
-from reflection_guard.gates.clauses import Matcher, Scene
+from reflection_guard.gates.answers import UNMASKED, Objection, tool_answer
+from reflection_guard.gates.clauses import Matcher
+from reflection_guard.gates.deeds import Ways
 from reflection_guard.gates.format import Clause, Gate, compiled
-from reflection_guard.gates.places import Nowhere, Places
+from reflection_guard.gates.places import Imagined, Places
 from reflection_guard.gates.prefilter import Index
 from reflection_guard.gates.prose import HIDDEN, prose, without_code
-from reflection_guard.gates.trail import Trail
-from reflection_guard.records import ReplyAnswer, ReplyRequest, ToolAnswer, ToolRequest, in_scope
+from reflection_guard.gates.scene import Scene
+from reflection_guard.gates.trail import Trail, is_same_call, shorten
+from reflection_guard.gates.whereabouts import file_of, folder_of
+from reflection_guard.records import ReplyAnswer, ReplyRequest, Stop, ToolAnswer, ToolRequest, in_scope
 
 MAX_REVISIONS = 2
+Excused = Callable[[set[str]], bool]  # whether the owner has excused all of these gates; it spends the exceptions
+# These reach people or services, so they are the session's doing wherever the command is run.
+_FAR_REACHING = frozenset(("send-mail", "delete-mail", "change-calendar", "send-message"))
 
 
 @dataclass(eq=False)
@@ -26,10 +35,21 @@ class LiveGate:
     project: str | None = None
     except_in: Sequence[str] = ()
 
-    def binds(self, project: str | None, places: Places) -> bool:
+    @cached_property
+    def reads_asked(self) -> bool:
+        return any(clause.asked for clause in (*self.gate.when, *self.gate.unless))
+
+    def binds(self, act: Act, clause: Clause, places: Places) -> bool:
+        """A project's gate binds what is done in that project, from wherever."""
         if not (self.project or self.except_in):
             return True
-        names = (project, places.same_folder(project))
+        folders = [(file_of(act) if act.on in ("write", "read") else None) or folder_of(act)]
+        if _FAR_REACHING.intersection(clause.does) or any(glob.startswith(("/", "~", "$")) for glob in clause.path):
+            folders.append(act.project)
+        return any(self._covers(folder, places) for folder in folders)
+
+    def _covers(self, folder: str | None, places: Places) -> bool:
+        names = (folder, places.same_folder(folder))
         within = [any(in_scope(scope, name) for name in names) for scope in (self.project, *self.except_in)]
         return within[0] and not any(within[1:])
 
@@ -40,42 +60,94 @@ class Fired(NamedTuple):
     shadow: bool
 
 
+class Hit(NamedTuple):
+    clauses: list[Clause]
+    message: str
+    act: Act
+
+
 class Engine:
     def __init__(
-        self, gates: Iterable[LiveGate] = (), home: str = "~", *, protect: bool = True, places: Places | None = None
+        self,
+        gates: Iterable[LiveGate] = (),
+        home: str = "~",
+        *,
+        protect: bool = True,
+        places: Places | None = None,
+        ways: Ways | None = None,
+        ours: builtin.Ours | None = None,
     ) -> None:
-        self.places = places or Nowhere()
         self.gates, self.home, self.protect = list(gates), home, protect
+        self.places, self.ways = places or Imagined(), ways or Ways()
+        self.ours = ours or builtin.Ours()
         self._when = [(live, Matcher(clause, home)) for live in self.gates for clause in live.gate.when]
         self._unless = {live: [Matcher(clause, home) for clause in live.gate.unless] for live in self.gates}
-        self.reads_said = any(c.said for live in self.gates for c in (*live.gate.when, *live.gate.unless))
+        clauses = [clause for live in self.gates for clause in (*live.gate.when, *live.gate.unless)]
+        self.reads_said = any(clause.said for clause in clauses)
+        reminds = any(live.gate.action == "remind" for live in self.gates)
+        self.reads_asked = any(clause.asked for clause in clauses)
+        self.reads_the_session = reminds or self.reads_asked or any(clause.after for clause in clauses)
         self._index = Index([matcher for _, matcher in self._when])
 
-    def tool(self, request: ToolRequest, trail: Trail) -> tuple[ToolAnswer, list[Fired]]:
+    def on_branch(self, branch: str | None) -> "Engine":
+        """For an example."""
+        imagined = copy(self)
+        imagined.places = Imagined(branch)
+        return imagined
+
+    def tool(
+        self, request: ToolRequest, trail: Trail, excused: Excused | None = None
+    ) -> tuple[ToolAnswer, list[Fired]]:
         """The answer, and every gate that fired. A call that is not blocked joins the trail."""
         if request.said:
             trail.said = request.said[-16_000:]
-        said = request.said if request.said is not None else trail.said
         acts = acts_of(request.tool, request.args, request.project, self.home) if request.tool != REPLY else []
-        hits = self._hits(acts, trail, said, request.project)
-        fired = [Fired(live.name, live.gate.action, live.shadow) for live in hits]
-        stops = [(live.gate.action, live.gate.message, live.name) for live in hits if not live.shadow]
-        if self.protect and any(map(builtin.touches_ours, acts)):
+        scene = self._scene(acts, trail, request.said if request.said is not None else trail.said)
+        hits = {live: hit for live, hit in self._hits(scene).items() if live.name not in trail.reminded}
+        hits = {live: hit for live, hit in hits.items() if trail.whole or live.gate.action != "remind"}
+        actions = self._actions(request, trail, list(hits), excused)
+        fired = [Fired(live.name, actions[live], live.shadow) for live in hits]
+        objections = [Objection(actions[live], hit.message, live.name) for live, hit in hits.items() if not live.shadow]
+        if self.protect and any(builtin.touches_ours(act, self.ours) for act in acts):
             fired.append(Fired(builtin.NAME, "ask", False))
-            stops.append(("ask", builtin.MESSAGE, builtin.NAME))
-        if request.tool == "message" and not stops and isinstance(text := request.args.get("text"), str):
-            stops = self._hold_message(request, text, trail, fired)
-        answer = ToolAnswer()
-        if stops:
-            action, reason, name = next((stop for stop in stops if stop[0] == "block"), stops[0])
-            answer = ToolAnswer(action="ask" if action == "ask" else "block", reason=reason, gate=name)
+            objections.append(Objection("ask", builtin.MESSAGE, builtin.NAME))
+        if request.tool == "message" and not objections and isinstance(text := request.args.get("text"), str):
+            objections = self._hold_message(request, text, trail, fired)
+        answer, blocking = (
+            tool_answer(objections),
+            [live for live in hits if actions[live] == "block" and not live.shadow],
+        )
+        if blocking:
+            branch = next(iter(scene.branches(hits[blocking[0]].act)), None)
+            trail.stopped = Stop(gate=blocking[0].name, tool=request.tool, args=shorten(request.args), branch=branch)
+            fired = [one for one in fired if one.action != "remind"]  # it waits for a call that it can pause
+        trail.reminded.update(one.gate for one in fired if one.action == "remind")
         if answer.action != "block":
             trail.did(request.tool, request.args, request.project)
         return answer, fired
 
-    def _hold_message(self, request: ToolRequest, text: str, trail: Trail, fired: list[Fired]) -> list[Any]:
+    def _actions(
+        self, request: ToolRequest, trail: Trail, hits: list[LiveGate], excused: Excused | None
+    ) -> dict[LiveGate, str]:
+        """Each gate's own action, unless the owner has made an exception or only they can tell."""
+        actions: dict[LiveGate, str] = {live: live.gate.action for live in hits}
+        enforced = [live for live in hits if not live.shadow and actions[live] != "remind"]
+        blocking = [live for live in enforced if actions[live] == "block"] or enforced
+        if blocking and excused and excused({live.name for live in blocking}):
+            # A reminder would stop the call after its exception was spent.
+            return actions | {live: "excused" for live in hits if live in blocking or actions[live] == "remind"}
+        agreed = trail.agreed_to and is_same_call(
+            trail.agreed_to.tool, trail.agreed_to.args, request.tool, request.args
+        )
+        for live in blocking:
+            if agreed or (trail.asked is None and live.reads_asked):
+                actions[live] = "ask"
+        trail.agreed_to = None if agreed else trail.agreed_to
+        return actions
+
+    def _hold_message(self, request: ToolRequest, text: str, trail: Trail, fired: list[Fired]) -> list[Objection]:
         """A message sent by a tool never passes the reply hooks, so reply gates are applied here."""
-        hits = self._hits([Act(REPLY, text)], trail, trail.said, request.project)
+        hits = {live: hit.clauses for live, hit in self._reply_hits(text, trail, request.project).items()}
         # What a reply must contain, or how long it may be, says nothing about a mail to someone else.
         hits = {live: clauses for live, clauses in hits.items() if any(clause.text for clause in clauses)}
         hits = {
@@ -86,47 +158,60 @@ class Engine:
         if not hits or trail.held_messages >= MAX_REVISIONS:
             return []
         fired += [Fired(live.name, "block", live.shadow) for live in hits]
-        again = "{} Send the message again with that put right."
-        stops = [("block", again.format(live.gate.message), live.name) for live in hits if not live.shadow]
+        stops = [Objection("hold", live.gate.message, live.name) for live in hits if not live.shadow]
         trail.held_messages += bool(stops)
         return stops
 
-    def reply(self, request: ReplyRequest, trail: Trail) -> tuple[ReplyAnswer, list[Fired]]:
+    def reply(
+        self, request: ReplyRequest, trail: Trail, excused: Excused | None = None
+    ) -> tuple[ReplyAnswer, list[Fired]]:
         """Rewrites come first; what they can't mend is sent back, at most twice."""
         text, fired, answer = request.text, [], ReplyAnswer(text=request.text)
-        hits = self._hits([Act(REPLY, text)], trail, trail.said, request.project)
-        for live, clauses in hits.items():
-            if live.gate.action == "rewrite" and (better := _rewrite(text, clauses)) != text and better.strip():
+        hits = self._reply_hits(text, trail, request.project)
+        enforced = [live for live in hits if not live.shadow]
+        if enforced and excused and excused({live.name for live in enforced}):
+            trail.replied(text)
+            return answer, [Fired(live.name, "excused", False) for live in enforced]
+        for live, hit in hits.items():
+            if live.gate.action == "rewrite" and (better := _rewrite(text, hit.clauses)) != text and better.strip():
                 fired.append(Fired(live.name, "rewrite", live.shadow))
                 if not live.shadow:
                     text = better
                     reason = f"{answer.reason} {live.gate.message}".strip()
                     answer = ReplyAnswer(action="rewrite", text=text, reason=reason, gate=answer.gate or live.name)
         if text != request.text:
-            hits = self._hits([Act(REPLY, text)], trail, trail.said, request.project)
+            hits = self._reply_hits(text, trail, request.project)
         revisions = [live for live in hits if live.gate.action == "revise"]
         spent = (request.attempt or 0) >= MAX_REVISIONS
         fired += [Fired(live.name, "allow" if spent else "revise", live.shadow) for live in revisions]
         if not spent and (enforced := [live for live in revisions if not live.shadow]):
-            reason = " ".join(live.gate.message for live in enforced)
+            reason = " ".join(hits[live].message for live in enforced)
             answer = ReplyAnswer(action="revise", text=text, reason=reason, gate=enforced[0].name)
         trail.replied(text)
         return answer, fired
 
-    def _hits(self, acts: list[Act], trail: Trail, said: str, project: str | None) -> dict[LiveGate, list[Clause]]:
-        hits: dict[LiveGate, list[Clause]] = {}
-        scene = Scene(acts, trail, f"{trail.reply}\n{said}" if trail.reply else said)
-        for position, act in enumerate(acts):
+    def _scene(self, acts: list[Act], trail: Trail, said: str) -> Scene:
+        return Scene(acts, trail, self.places, self.ways, f"{trail.reply}\n{said}" if trail.reply else said)
+
+    def _reply_hits(self, text: str, trail: Trail, project: str | None) -> dict[LiveGate, Hit]:
+        return self._hits(self._scene([Act(REPLY, text, project=project)], trail, trail.said))
+
+    def _hits(self, scene: Scene) -> dict[LiveGate, Hit]:
+        hits: dict[LiveGate, Hit] = {}
+        for position, act in enumerate(scene.acts):
             scene.position = position
             for number in self._index.candidates(act, scene):
                 live, matcher = self._when[number]
+                scene.order_is_lost = scene.result_was_hidden = False
                 if (
                     (live not in hits or act.on == REPLY)
-                    and live.binds(project, self.places)
                     and matcher.holds(act, scene)
+                    and live.binds(act, matcher.clause, self.places)
                     and not any(excuse.holds(act, scene) for excuse in self._unless[live])
+                    and not scene.order_is_lost
                 ):
-                    hits.setdefault(live, []).append(matcher.clause)
+                    message = f"{live.gate.message} {UNMASKED}" if scene.result_was_hidden else live.gate.message
+                    hits.setdefault(live, Hit([], message, act)).clauses.append(matcher.clause)
         return hits
 
 

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from reflection_guard.errors import TooLarge
 from reflection_guard.gates.acts import REPLY, command_line
+from reflection_guard.gates.deeds import Ways
 from reflection_guard.gates.engine import Engine, LiveGate
 from reflection_guard.gates.format import Gate
 from reflection_guard.gates.trail import Trail
@@ -26,6 +27,7 @@ class Miss(NamedTuple):
 def spelled_out(example: Example, on: str) -> tuple[str, dict[str, Any]]:
     """The tool and arguments that an example stands for."""
     if isinstance(example, str):
+        on = "shell" if on == "*" else on
         return on, {_SHORT_FOR.get(on, "text"): example}
     if example.command is not None:
         return "shell", {"command": example.command}
@@ -36,7 +38,7 @@ def spelled_out(example: Example, on: str) -> tuple[str, dict[str, Any]]:
 
 
 def as_example(tool: str, args: dict[str, Any], on: str) -> Example:
-    if tool == on and tool in ("shell", REPLY):
+    if tool == on.replace("*", "shell") and tool in ("shell", REPLY):
         return command_line(args) if tool == "shell" else str(args.get("text", ""))
     return Case(command=command_line(args)) if tool == "shell" else Case(tool=tool, args=args)
 
@@ -56,15 +58,21 @@ def describe(example: Example) -> str:
     text = describe_call(*spelled_out(example, "shell"))
     if example.before:
         text += f"  (after: {'; '.join(describe(earlier) for earlier in example.before)})"
+    text += {None: "", True: " [passed]", False: " [failed]"}[example.ok]
+    text += f"  (on the branch {one_line(example.branch, 80)})" if example.branch else ""
+    text += f"  (after asking: {one_line(example.question, 80)})" if example.question else ""
+    text += f"  (you said: {one_line(example.asked, 80)})" if example.asked else ""
     return text + (f"  (having said: {one_line(example.said, 80)})" if example.said else "")
 
 
 def stops(engine: Engine, example: Example, on: str) -> bool:
     trail, said = Trail(), None
     if isinstance(example, Case):
-        said = example.said
+        said, engine = example.said, engine.on_branch(example.branch)
+        trail.asked, trail.question = example.asked or "", example.question or ""
         for earlier in example.before:
-            trail.did(*spelled_out(earlier, "shell"))
+            ok = earlier.ok if isinstance(earlier, Case) else None
+            trail.did(*spelled_out(earlier, "shell"), outcome="unreported" if ok is None else "ok" if ok else "failed")
     tool, args = spelled_out(example, on)
     if tool == REPLY:
         trail.said = said or ""
@@ -77,13 +85,15 @@ def stops(engine: Engine, example: Example, on: str) -> bool:
         return False
 
 
-def engine_with_only(gate: Gate, home: str = "~") -> Engine:
-    return Engine([LiveGate("gate", gate)], home, protect=False)
+def engine_with_only(gate: Gate, home: str = "~", ways: Ways | None = None) -> Engine:
+    return Engine([LiveGate("gate", gate)], home, protect=False, ways=ways)
 
 
-def misses(gate: Gate, stop: list[Example], allow: list[Example], on: str | None = None) -> list[Miss]:
+def misses(
+    gate: Gate, stop: list[Example], allow: list[Example], on: str | None = None, ways: Ways | None = None
+) -> list[Miss]:
     """With no `on`, a string is read as each kind of thing that the gate is about."""
-    engine = engine_with_only(gate)
+    engine = engine_with_only(gate, ways=ways)
     kinds = [on] if on else [kind.replace("*", "shell") for clause in gate.when for kind in clause.on]
     return [
         Miss(example, must_stop)

@@ -6,10 +6,13 @@ from collections.abc import Iterable
 import re2
 
 from reflection_guard.gates.acts import Act
-from reflection_guard.gates.clauses import Matcher, Scene, is_bundle
+from reflection_guard.gates.clauses import Matcher, is_bundle
 from reflection_guard.gates.format import options
+from reflection_guard.gates.scene import Scene
+from reflection_guard.gates.whereabouts import EVERY_BRANCH
 
 _SET_SIZE = 1000
+_DEED = " deed"  # no program has this name
 
 
 class Patterns:
@@ -48,6 +51,7 @@ class Bucket:
 
     def __init__(self) -> None:
         self.by_flag: dict[str, list[int]] = defaultdict(list)
+        self.by_branch: dict[str, list[int]] = defaultdict(list)
         self.patterns: dict[str, Patterns] = defaultdict(Patterns)
         self.others: list[int] = []
 
@@ -62,7 +66,12 @@ class Bucket:
             self.patterns["args" if clause.args else "fields"].entries.append((pattern, number))
         elif matcher.globs:
             self.patterns["path"].entries += [(glob, number) for glob in matcher.globs]
-        elif clause.text and not matcher.programs:
+        elif clause.adds:
+            self.patterns["text"].entries.append((clause.adds, number))
+        elif clause.branch and not any(wild in glob for glob in clause.branch for wild in "*?["):
+            for branch in (*clause.branch, EVERY_BRANCH):
+                self.by_branch[branch].append(number)
+        elif clause.text and not (matcher.programs or clause.does):
             self.patterns["prose" if clause.prose else "text"].entries.append((clause.text, number))
         else:
             self.others.append(number)
@@ -72,6 +81,8 @@ class Bucket:
         if self.by_flag and act.command:
             for flag in act.command.flags:
                 found.update(self.by_flag.get(flag, ()))
+        for branch in scene.branches(act) if self.by_branch else ():
+            found.update(self.by_branch.get(branch, ()))
         for key, patterns in self.patterns.items():
             if key in ("args", "path"):
                 found |= patterns.search(act.arguments if key == "args" else act.paths)
@@ -92,13 +103,16 @@ class Index:
             for on in matcher.on:
                 for program in matcher.programs:
                     buckets[on, program.name, *program.subcommands[:1]].add(number, matcher, program.flags)
-                if not matcher.programs:
+                for deed in matcher.clause.does if not matcher.programs else ():
+                    buckets[on, _DEED, deed].add(number, matcher)
+                if not (matcher.programs or matcher.clause.does):
                     buckets[(on,)].add(number, matcher)
         for bucket in buckets.values():
             for patterns in bucket.patterns.values():
                 patterns.compile()
         self.buckets = dict(buckets)
         self.tools = {key[0] for key in buckets}
+        self.with_deeds = {key[0] for key in buckets if _DEED in key}
 
     def candidates(self, act: Act, scene: Scene) -> list[int]:
         found: set[int] = set()
@@ -108,6 +122,8 @@ class Index:
             keys: list[tuple[str, ...]] = [(on,)]
             if command := act.command:
                 keys += [(on, command.program), *((on, command.program, sub) for sub in command.subcommands())]
+            if on in self.with_deeds:
+                keys += [(on, _DEED, deed) for deed in scene.deeds(act)]
             for key in keys:
                 if bucket := self.buckets.get(key):
                     bucket.collect(act, scene, found)

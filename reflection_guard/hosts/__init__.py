@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING
 from reflection_guard.errors import GuardError
 
 if TYPE_CHECKING:
+    from reflection_guard.gates.builtin import Ours
     from reflection_guard.hosts.host import Host, Installer
+    from reflection_guard.workspace import Workspace
 
 NAMES = ("openclaw", "claude-code", "hermes", "codex")
 
@@ -36,3 +38,12 @@ def to_install(name: str) -> "tuple[Host, Installer]":
     if not (host and host.installer):
         raise GuardError(f"There is no host {name!r}. Choose from: {', '.join(installers())}.")
     return host, host.installer
+
+
+def our_paths(workspace: "Workspace") -> "Ours":
+    """For the built-in gate."""
+    from reflection_guard.gates.builtin import Ours
+    from reflection_guard.workspace import config_folder
+
+    files = [workspace.database, config_folder(), *(installer.folder() for installer in installers().values())]
+    return Ours([*map(str, files)], [str(installer.registration()) for installer in installers().values()])

@@ -25,6 +25,9 @@ class Installer(Protocol):
     """Installing and uninstalling return what they changed."""
 
     def folder(self) -> Path: ...
+    def registration(self) -> Path:
+        """The host's own settings file, which makes it load us."""
+
     def install(self, workspace: "Workspace", settings: "Settings") -> list[str]: ...
     def uninstall(self) -> list[str]: ...
     def check(self) -> list[Check]: ...
@@ -64,6 +67,7 @@ class Abilities:
     agents: str = field(default="no", metadata={"row": "Sub-agents and scheduled runs get lessons"})
     notices: str = field(default="yes", metadata={"row": "Shows you a notice"})
     tool_gates: str = field(default="yes", metadata={"row": "Tool gates: block and ask"})
+    results: str = field(default="yes", metadata={"row": "Says whether a command passed"})
     revise: str = field(default="no", metadata={"row": "Reply gates: revise"})
     rewrite: str = field(default="no", metadata={"row": "Reply gates: rewrite"})
     critic: str = field(default="no", metadata={"row": "Critic for replies"})
@@ -80,6 +84,7 @@ class Host:
     owners_words: Callable[[str], str] = str.strip  # a prompt without the text that the host injects
     program: str = ""  # a word in the name of its process
     timers: Mapping[str, str] = field(default_factory=dict)  # tools that schedule a prompt, with the argument for it
+    reports: bool = False  # it says how each shell command ended
     drops_context: bool = False  # what we add to a prompt is gone by the next turn
     abilities: Abilities | None = None
     installer: Installer | None = None

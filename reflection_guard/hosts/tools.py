@@ -32,7 +32,9 @@ def write(args: Args) -> Common:
     ]
     keys = ("content", "new_string", "new_source", "newText", "text")
     texts = [edit[key] for edit in edits for key in keys if isinstance(edit.get(key), str)]
-    return ("write", {"path": _path(args), "text": "\n".join(texts)}) if _path(args) else None
+    olds = [edit[key] for edit in edits for key in ("old_string", "oldText") if isinstance(edit.get(key), str)]
+    replaced = {"old": "\n".join(olds)} if olds else {}
+    return ("write", {"path": _path(args), "text": "\n".join(texts)} | replaced) if _path(args) else None
 
 
 def read(args: Args) -> Common:

@@ -21,15 +21,15 @@ class Checkout(NamedTuple):
         return os.path.dirname(self.common) if os.path.basename(self.common) in (".git", ".bare") else self.common
 
 
-def read(*parts: str) -> str:
+def read(*parts: str, limit: int = 200_000) -> str:
     with suppress(OSError, ValueError), open(os.path.join(*parts), encoding="utf-8-sig", errors="replace") as file:
-        return file.read(200_000).strip()
+        return file.read(limit).strip()
     return ""
 
 
-def checkout_of(folder: str) -> Checkout | None:
+def checkout_of(folder: str, *, even_home: bool = False) -> Checkout | None:
     """A home folder under git holds dotfiles, and makes no project of all that lies in it."""
-    home = os.path.realpath(os.path.expanduser("~"))
+    home = "" if even_home else os.path.realpath(os.path.expanduser("~"))
     while folder not in ("/", "", home):
         if os.path.isdir(git := os.path.join(folder, ".git")):
             return Checkout(folder, git, git)

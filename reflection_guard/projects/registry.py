@@ -35,6 +35,15 @@ class Projects:
         """A subfolder of any worktree or clone, as it is called in the project's first checkout."""
         return self.locate(folder).folder if folder else folder
 
+    def branch(self, folder: str) -> str | None:
+        """Never from the cache: the call before may have changed it."""
+        checkout = checkouts.checkout_of(os.path.realpath(folder), even_home=True) if folder.startswith("/") else None
+        head = checkouts.read(checkout.git, "HEAD") if checkout else ""
+        return head.removeprefix("ref: refs/heads/") if head.startswith("ref: refs/heads/") else None
+
+    def text(self, path: str) -> str:
+        return checkouts.read(path, limit=2_000_000) if os.path.isfile(path) else ""
+
     def locate(self, folder: str) -> Place:
         cached, now = self._cache.get(folder), time.monotonic()
         if not cached or now - cached[0] > _FRESH_FOR:

@@ -13,7 +13,15 @@ from reflection_guard.records.base import (
     load_json,
     parse,
 )
-from reflection_guard.records.calls import ReplyAnswer, ReplyRequest, ToolAnswer, ToolCall, ToolRequest, Turn
+from reflection_guard.records.calls import (
+    ReplyAnswer,
+    ReplyRequest,
+    ResultRequest,
+    ToolAnswer,
+    ToolCall,
+    ToolRequest,
+    Turn,
+)
 from reflection_guard.records.events import Change, Event, Usage
 from reflection_guard.records.exchanges import (
     LOCAL_JUDGES,
@@ -71,6 +79,7 @@ __all__ = [
     "Record",
     "ReplyAnswer",
     "ReplyRequest",
+    "ResultRequest",
     "Review",
     "Stop",
     "StoredGate",

@@ -48,6 +48,15 @@ class ToolRequest(Record):
         return self
 
 
+class ResultRequest(Record):
+    session: Name
+    tool: Name
+    args: dict[str, Any]
+    ok: StrictBool
+    project: Name | None = None
+    host: Name = ""
+
+
 class ReplyRequest(Record):
     session: Name
     text: str

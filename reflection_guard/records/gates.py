@@ -77,6 +77,7 @@ class StoredGate(Record):
     proposal: str | None = None
     time: Moment
     except_in: list[str] = []
+    reminds: bool = False  # it only reminds, so its lesson is still shown
 
 
 class Call(Record):

@@ -97,6 +97,9 @@ def shown_state(store: Store, lesson: Lesson, gates: list[StoredGate]) -> str:
     """An active lesson is hot, decayed or gated."""
     if lesson.state != "active":
         return lesson.state
-    if any(g.lesson_id == lesson.id and g.mode == "enforce" and in_scope(g.project, lesson.project) for g in gates):
+    if any(
+        g.lesson_id == lesson.id and g.mode == "enforce" and not g.reminds and in_scope(g.project, lesson.project)
+        for g in gates
+    ):
         return "gated"
     return "hot" if lesson.pinned or lesson.last_seen > store.now() - store.decay else "decayed"

@@ -1,18 +1,37 @@
-"""Tool calls and replies, tried against the gates as one session. Nothing is recorded."""
+"""Turns, tool calls, results and replies, tried against the gates as one session. Nothing is recorded."""
 
-from reflection_guard.gates.places import Places
+from reflection_guard.gates.engine import Engine
 from reflection_guard.gates.trail import Trail
-from reflection_guard.records import ReplyAnswer, ReplyRequest, StoredGate, ToolAnswer, ToolRequest, load_json, parse
-from reflection_guard.runtime.rules import engine_of
+from reflection_guard.records import (
+    ReplyAnswer,
+    ReplyRequest,
+    ResultRequest,
+    ToolAnswer,
+    ToolRequest,
+    Turn,
+    load_json,
+    parse,
+)
 
 
 class DryRun:
-    def __init__(self, gates: list[StoredGate], places: Places) -> None:
-        self._engine, self._trail = engine_of(gates, places), Trail()
+    def __init__(self, engine: Engine, project: str) -> None:
+        self._engine, self._trail, self._project = engine, Trail(), project
 
     def check(self, line: str) -> ToolAnswer | ReplyAnswer:
+        """A turn and a result are only noted, and answered as allowed."""
         body = load_json(line)
-        body = {"session": "check"} | body if isinstance(body, dict) else body
-        if isinstance(body, dict) and "text" in body and "tool" not in body:
+        keys = body.keys() if isinstance(body, dict) else ()
+        body = {"session": "check", "project": self._project} | body if isinstance(body, dict) else body
+        if "user" in keys and "tool" not in keys:
+            turn = parse(Turn, {"owner": True} | body)
+            self._trail.replied(turn.assistant or self._trail.reply)
+            self._trail.new_turn(turn.user if turn.owner else "")
+        elif "ok" in keys:
+            result = parse(ResultRequest, body)
+            self._trail.ended(result.tool, result.args, ok=result.ok)
+        elif "text" in keys and "tool" not in keys:
             return self._engine.reply(parse(ReplyRequest, body), self._trail)[0]
-        return self._engine.tool(parse(ToolRequest, body), self._trail)[0]
+        else:
+            return self._engine.tool(parse(ToolRequest, body), self._trail)[0]
+        return ToolAnswer()

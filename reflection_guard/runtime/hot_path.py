@@ -14,8 +14,6 @@ from typing import Any
 
 from reflection_guard import hosts
 from reflection_guard.gates.acts import REPLY
-from reflection_guard.gates.engine import Fired
-from reflection_guard.gates.examples import describe_call
 from reflection_guard.gates.trail import Trail, shorten
 from reflection_guard.lessons.choosing import Choice, Shown
 from reflection_guard.records import (
@@ -25,6 +23,7 @@ from reflection_guard.records import (
     HotLesson,
     ReplyAnswer,
     ReplyRequest,
+    ResultRequest,
     ToolAnswer,
     ToolCall,
     ToolRequest,
@@ -32,6 +31,7 @@ from reflection_guard.records import (
     in_scope,
 )
 from reflection_guard.runtime.draining import admitted
+from reflection_guard.runtime.gatekeeper import Gatekeeper
 from reflection_guard.runtime.rules import Rules
 from reflection_guard.runtime.sessions import Sessions
 from reflection_guard.settings import Settings, skips
@@ -48,6 +48,7 @@ class HotPath:
         self.wake: Callable[[], None] = lambda: None
         self.next_notice: Callable[[str, str | None], str] = lambda session, folder: ""
         self.rules, self.sessions = Rules(store), Sessions(store)
+        self.keeper = Gatekeeper(store.workspace, lambda: self.rules.engine, store.now, self.spool)
         self._calls: deque[tuple[float, str, str | None, str, Any, str, bool]] = deque(maxlen=5000)
         self._held: deque[dict[str, Any]] = deque()  # what not even the queue file could take
 
@@ -75,16 +76,16 @@ class HotPath:
         """The block, and the exchange to learn from if there is one. `keep` puts that on disk."""
         session, now = self.sessions.get(turn.session), self.store.now()
         trail = session.trail
-        asked, reply, steps = trail.asked, trail.reply or trail.said, trail.turn_steps
+        asked = "" if session.paused else trail.asked or ""
+        reply, steps, stopped = trail.reply or trail.said, trail.turn_steps, trail.stopped
         if turn.assistant and not trail.reply:
             self._note(turn.session, turn.project, REPLY, {"text": turn.assistant})
         typed = turn.owner and not turn.automated and bool(turn.user.strip()) and not skips(self.settings, turn.session)
         session.may_notice = typed and turn.notices and not turn.group
-        trail.new_turn(turn.user if typed else "")
-        block, mark = self._show(turn) if turn.owner else ("", {})
-        self._note(turn.session, turn.project, TURN_MARK, mark)
-        if not typed or self.is_paused(turn.project):
-            trail.asked = ""
+        self.keeper.turn(turn, session, typed=typed)
+        block, session.paused = self._show(turn) if turn.owner else "", self.is_paused(turn.project)
+        self._note(turn.session, turn.project, TURN_MARK, {})
+        if not typed or session.paused:
             return block, None
         return block, Exchange(
             id=turn.id or uuid.uuid4().hex,
@@ -95,26 +96,27 @@ class HotPath:
             assistant=reply if turn.assistant is None else turn.assistant,
             tools=[ToolCall(tool=step.tool, args=step.args) for step in steps],
             asked=asked,
+            stopped=stopped,
             host=turn.host,
         )
 
-    def _show(self, turn: Turn) -> tuple[str, dict[str, Any]]:
-        """The block, and a note of what the session has now seen."""
+    def _show(self, turn: Turn) -> str:
         session, choice, host = self.sessions.get(turn.session), self.choice(turn.project), hosts.find(turn.host)
         if host and host.drops_context:
-            return choice.every_turn(turn.user).block, {}
+            return choice.every_turn(turn.user).block
         if session.seen is None or turn.compacted:
-            shown = choice.first_turn()
-            session.seen, session.listed_at = set(shown.ids), time.monotonic()
-            return shown.block, {"list": True, "shown": " ".join(shown.ids)}
+            return self.list_afresh(turn.session, turn.project)
         shown = choice.later_turn(turn.user, session.seen, session.listed_at)
-        session.seen.update(shown.ids)
-        return shown.block, {"shown": " ".join(shown.ids)}
+        if not session.seen.issuperset(shown.ids):
+            session.seen.update(shown.ids)
+            session.journal.saw(session.seen)
+        return shown.block
 
-    def after_compaction(self, session: str, project: str | None) -> str:
-        """The assistant may go on without a new turn, so it gets the list now."""
+    def list_afresh(self, session: str, project: str | None) -> str:
+        """For a first turn, or after a compaction, when the assistant may go on without a new turn."""
         known, shown = self.sessions.get(session), self.choice(project).first_turn()
         known.seen, known.listed_at = set(shown.ids), time.monotonic()
+        known.journal.saw(known.seen)
         return shown.block
 
     def top_three(self, project: str | None) -> str:
@@ -143,25 +145,17 @@ class HotPath:
         self.wake()
 
     def tool(self, request: ToolRequest) -> ToolAnswer:
-        trail = self.trail(request.session)
-        answer, fired = self.rules.engine.tool(request, trail)
+        answer = self.keeper.tool(request, self.sessions.get(request.session))
         self._note(request.session, request.project, request.tool, request.args, request.said, answer.action == "block")
-        self.fired(fired, request.session, request.tool, request.args)
         return answer
+
+    def result(self, request: ResultRequest) -> None:
+        self.keeper.result(request, self.sessions.get(request.session))
 
     def reply(self, request: ReplyRequest) -> ReplyAnswer:
-        answer, fired = self.rules.engine.reply(request, self.trail(request.session))
+        answer = self.keeper.reply(request, self.sessions.get(request.session))
         self._note(request.session, request.project, REPLY, {"text": request.text})
-        self.fired(fired, request.session, REPLY, {"text": request.text})
         return answer
-
-    def fired(self, fired: list[Fired], session: str, tool: str, args: dict[str, Any]) -> None:
-        subject = describe_call(tool, redact_args(args, 300)) if fired else ""
-        for gate, action, shadow in fired:
-            firing = {"id": uuid.uuid4().hex, "time": self.store.now(), "gate": gate, "session": session}
-            self.spool(
-                {"kind": "firing", "action": action, "shadow": shadow, "subject": subject, "tool": tool} | firing
-            )
 
     def _note(
         self, session: str, project: str | None, tool: str, args: Any, said: str | None = None, stopped: bool = False

@@ -39,7 +39,7 @@ class ReplyCritic:
             with suppress(StoreUnavailable):
                 if reason := await objection(hot.store, self.models.of(request.host), answer.text, lessons):
                     trail.critiques += 1
-                    hot.fired([Fired("critic", "revise", False)], request.session, REPLY, {"text": answer.text})
+                    hot.keeper.fired([Fired("critic", "revise", False)], request.session, REPLY, {"text": answer.text})
                     return answer.but(action="revise", reason=reason, gate="critic")
             return answer
 

@@ -3,15 +3,14 @@
 import logging
 import threading
 from contextlib import suppress
-from pathlib import Path
 
+from reflection_guard import hosts
 from reflection_guard.errors import GuardError, StoreUnavailable
-from reflection_guard.gates.engine import Engine, LiveGate
-from reflection_guard.gates.format import Gate, load_gate
-from reflection_guard.gates.places import Places
+from reflection_guard.gates.deeds import Ways
 from reflection_guard.lessons.rehoming import rehome
 from reflection_guard.lessons.shelf import Shelf
 from reflection_guard.records import StoredGate
+from reflection_guard.runtime.engines import engine_of, owners_ways, ways_of
 from reflection_guard.store import mirror
 from reflection_guard.store.store import Store
 
@@ -20,23 +19,13 @@ log = logging.getLogger(__name__)
 _FEW = 200  # with more changes than this, reading all the lessons again is quicker
 
 
-def engine_of(stored: list[StoredGate], places: Places | None = None, parsed: dict[str, Gate] | None = None) -> Engine:
-    live = []
-    for gate in stored:
-        try:
-            if gate.mode != "off":
-                rule = (parsed or {}).get(gate.source) or load_gate(gate.source)
-                live.append(LiveGate(gate.id, rule, gate.mode == "shadow", gate.project, gate.except_in))
-        except GuardError as error:
-            log.error("The gate %s can't be read and is not enforced: %s", gate.id, error)
-    return Engine(live, str(Path.home()), places=places)
-
-
 class Rules:
     def __init__(self, store: Store) -> None:
         self._store = store
         self.engine, self.shelf, self.paused = engine_of([], store.projects), Shelf(), list[str]()
         self._gates: list[StoredGate] = []
+        self._ways: str | None = None
+        self.trouble = ""  # with the owner's table of ways
         self._as_of: dict[str, int] = {}
         self._refreshing = threading.Lock()
         with suppress(StoreUnavailable):
@@ -47,9 +36,10 @@ class Rules:
         """Read again what has changed. Not for the hot path's thread."""
         store = self._store
         with self._refreshing:
+            ways = owners_ways()
             try:
                 as_of = {kind: store.last_event(kind) for kind in ("lesson", "project", "gate")}
-                if as_of == self._as_of and not anyway:
+                if as_of == self._as_of and not anyway and ways == self._ways:
                     return False
                 same_gates = as_of["gate"] == self._as_of.get("gate") and not anyway
                 gates, self.paused = self._gates if same_gates else store.gates.all(), store.paused()
@@ -59,12 +49,22 @@ class Rules:
                     raise
                 snapshot, as_of = mirror.last_snapshot(store.workspace), {"lesson": -1}
                 self.shelf, gates = Shelf(snapshot.hot), snapshot.gates
-            if gates != self._gates:
+            if gates != self._gates or ways != self._ways:
                 by_name = {live.name: live.gate for live in self.engine.gates}
                 parsed = {old.source: by_name[old.id] for old in self._gates if old.id in by_name}
-                self.engine = engine_of(gates, store.projects, parsed)
-            self._gates, self._as_of = gates, as_of
+                self.engine = engine_of(
+                    gates, store.projects, parsed, self._read(ways), hosts.our_paths(store.workspace)
+                )
+            self._gates, self._ways, self._as_of = gates, ways, as_of
             return True
+
+    def _read(self, ways: str) -> Ways:
+        try:
+            self.trouble = ""
+            return ways_of(ways)
+        except GuardError as error:
+            self.trouble = f"{error} The ways that were known before still count."
+            return self.engine.ways
 
     def _refresh_lessons(self, latest: int, gates: list[StoredGate], *, anyway: bool) -> None:
         store, known = self._store, self._as_of.get("lesson", -1)

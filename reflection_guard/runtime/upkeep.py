@@ -1,6 +1,8 @@
 """The hourly job: the decay, the end of each period for which text is kept, and the daily backup."""
 
 import asyncio
+import time
+from contextlib import suppress
 
 from reflection_guard.lessons.rehoming import rehome
 from reflection_guard.runtime.hot_path import HotPath
@@ -10,6 +12,7 @@ from reflection_guard.store.store import Store
 from reflection_guard.text.dates import DAY
 
 _KEPT_FOR_A_MODEL = 7 * DAY
+_SESSIONS_KEPT = 2 * DAY
 
 
 async def keep_up(hot: HotPath) -> None:
@@ -18,6 +21,10 @@ async def keep_up(hot: HotPath) -> None:
     rehome(store)
     store.refresh_hot_list()
     store.prune_calls(hot.settings.history_days)
+    for file in store.workspace.sessions.glob("*"):
+        with suppress(OSError):
+            if time.time() - file.stat().st_mtime > _SESSIONS_KEPT:
+                file.unlink()
     hot.rules.refresh(anyway=True)
     mirror.publish(store)
     await asyncio.to_thread(_back_up, store)

@@ -27,6 +27,7 @@ def redacted(exchange: Exchange) -> Exchange:
     return exchange.but(
         user=redact_ends(exchange.user, MAX_USER_TEXT),
         asked=redact_ends(exchange.asked, MAX_ASKED_TEXT),
+        stopped=exchange.stopped and exchange.stopped.but(args=redact_args(exchange.stopped.args)),
         assistant=redact_ends(exchange.assistant, MAX_ASSISTANT_TEXT),
         tools=[ToolCall(tool=call.tool, args=redact_args(call.args)) for call in exchange.tools[-20:]],
     )

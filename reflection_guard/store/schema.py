@@ -71,6 +71,7 @@ ALTER TABLE hot_list ADD COLUMN except_in TEXT DEFAULT '[]';
 ALTER TABLE hot_list ADD COLUMN standing INTEGER DEFAULT 0;
 ALTER TABLE hot_list ADD COLUMN vetted INTEGER DEFAULT 1;
 CREATE INDEX lessons_project ON lessons (project);
+ALTER TABLE gates ADD COLUMN reminds INTEGER DEFAULT 0;
 ALTER TABLE gates ADD COLUMN except_in TEXT DEFAULT '[]';
 CREATE TABLE passages (digest INTEGER, occasion INTEGER, exchange TEXT, UNIQUE (digest, occasion))
 """

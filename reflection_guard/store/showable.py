@@ -9,13 +9,14 @@ UNVETTED = """
 """
 SHOWABLE = f"""
 SELECT id AS lesson, text, category, count, last_seen, pinned, project,
-    (SELECT json_group_array(project) FROM gates WHERE lesson_id = lessons.id AND mode = 'enforce') AS enforced_in,
+    (SELECT json_group_array(project) FROM gates WHERE lesson_id = lessons.id AND mode = 'enforce' AND NOT reminds)
+        AS enforced_in,
     (SELECT json_group_array(narrow.project) FROM lessons AS narrow, json_each(narrow.exception_to) AS wide
      WHERE narrow.exception_to != '[]' AND narrow.state = 'active' AND narrow.project IS NOT NULL
         AND wide.value = lessons.id) AS except_in,
     standing, NOT {UNVETTED} AS vetted
 FROM lessons WHERE state = 'active' AND count > 0
-    AND NOT EXISTS (SELECT 1 FROM gates WHERE lesson_id = lessons.id AND mode = 'enforce'
+    AND NOT EXISTS (SELECT 1 FROM gates WHERE lesson_id = lessons.id AND mode = 'enforce' AND NOT reminds
                     AND (gates.project IS NULL OR gates.project = lessons.project))
 """
 INTO_THE_HOT_LIST = f"INSERT INTO hot_list {SHOWABLE} AND (pinned OR last_seen > ?)"

@@ -73,11 +73,11 @@ def parse_toml(text: str) -> dict[str, Any]:
         raise GuardError(f"not valid TOML: {error}{hint}") from error
 
 
-def write_whole(path: Path, text: str, mode: int = 0o600) -> None:
-    replace_bytes(path, text.encode("utf-8", "surrogateescape"), mode)
+def write_whole(path: Path, text: str, mode: int = 0o600, *, sync: bool = True) -> None:
+    replace_bytes(path, text.encode("utf-8", "surrogateescape"), mode, sync=sync)
 
 
-def replace_bytes(path: Path, data: bytes, mode: int) -> None:
+def replace_bytes(path: Path, data: bytes, mode: int, *, sync: bool = True) -> None:
     """Replace the file in one step. A symbolic link is followed, not replaced."""
     path = Path(os.path.realpath(path))
     path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
@@ -86,7 +86,8 @@ def replace_bytes(path: Path, data: bytes, mode: int) -> None:
         with os.fdopen(handle, "wb") as file:
             file.write(data)
             file.flush()
-            os.fsync(handle)
+            if sync:
+                os.fsync(handle)
         os.chmod(draft, mode)
         os.replace(draft, path)
     except BaseException:

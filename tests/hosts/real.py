@@ -165,7 +165,7 @@ class Gateway:
 
     def say(self, text, session=None, *, owner=True, key=None):
         body = {
-            "model": "openclaw",
+            "model": f"openclaw/{key.split(':')[1] if key else 'main'}",
             "user": session or uuid.uuid4().hex,
             "messages": [{"role": "user", "content": text}],
         }

@@ -6,7 +6,7 @@ from reflection_guard.gates.trail import Trail
 from reflection_guard.lessons import hot_list, vetting
 from reflection_guard.proposals import builds, decisions
 from reflection_guard.records import ToolRequest
-from reflection_guard.runtime.rules import engine_of
+from reflection_guard.runtime.engines import engine_of
 from tests.fakes.models import OK, Scripted, judging, verdict
 from tests.support import NPM, teach
 

@@ -25,9 +25,10 @@ disable-model-invocation: true
 Say only this: "reflection-guard's hook did not answer. Run `reflection-guard doctor` in a terminal."
 """
 _TOOLS: dict[str, tools.ToolForm] = {
-    "Bash": tools.shell,
+    **dict.fromkeys(("Bash", "Monitor", "PowerShell"), tools.shell),
     **dict.fromkeys(("Write", "Edit", "MultiEdit", "NotebookEdit"), tools.write),
-    "Read": tools.read,
+    **dict.fromkeys(("Read", "Grep"), tools.read),
+    "Workflow": tools.spawn("script", "prompt", "name"),
     **dict.fromkeys(("Task", "Agent"), tools.spawn("prompt")),
 }
 
@@ -38,6 +39,7 @@ HOST = Host(
     owners_words=transcripts.owners_words,
     program="claude",
     timers={"CronCreate": "prompt", "ScheduleWakeup": "prompt"},
+    reports=True,
     abilities=Abilities(
         tested_with="2.1.318",
         learns="yes, also after a compaction",

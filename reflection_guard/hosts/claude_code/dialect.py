@@ -16,7 +16,7 @@ _TAIL = 256_000
 
 
 class ClaudeCodeDialect(Dialect):
-    events: Mapping[str, Moment] = {**Dialect.events, "SubagentStart": "sub-agent"}
+    events: Mapping[str, Moment] = {**Dialect.events, "SubagentStart": "sub-agent", "PostToolUseFailure": "result"}
 
     def __init__(self, tools: Mapping[str, ToolForm]) -> None:
         self._tools = tools
@@ -30,6 +30,13 @@ class ClaudeCodeDialect(Dialect):
             elif entry["type"] == "user" and text and not entry.get("isMeta"):
                 break
         return storable("\n".join(reversed(said)))
+
+    def succeeded(self, hook: Hook) -> bool | None:
+        response = hook.tool_response if isinstance(hook.tool_response, dict) else {}
+        goes_on = (
+            hook.tool_input.get("run_in_background") or response.get("backgroundTaskId") or hook.tool_name == "Monitor"
+        )
+        return None if goes_on else hook.hook_event_name == "PostToolUse" and not response.get("interrupted")
 
     def unheard(self, hook: Hook, now: float) -> list[Exchange]:
         """The owner's reasons for refusing tool calls. They have the ids that `learn` gives them."""

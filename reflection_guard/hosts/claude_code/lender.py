@@ -16,8 +16,9 @@ from reflection_guard.errors import GuardError
 from reflection_guard.hosts.host import Check
 from reflection_guard.llm.model import Completion, ModelError, Request
 from reflection_guard.records import Record, parse
-from reflection_guard.settings import PREFIX, Settings, config_folder
+from reflection_guard.settings import PREFIX, Settings
 from reflection_guard.text.files import write_whole
+from reflection_guard.workspace import config_folder
 
 # Not --bare, which never reads the login.
 _CONFINED = (

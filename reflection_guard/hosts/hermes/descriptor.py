@@ -40,6 +40,7 @@ HOST = Host(
     owners_words=_owners_words,
     program="hermes",
     drops_context=True,
+    reports=True,
     abilities=Abilities(
         tested_with="0.19.0",
         revise="no, only recorded",

@@ -18,6 +18,10 @@ def folder() -> Path:
     return Path(os.environ.get("HERMES_HOME") or Path.home() / ".hermes").expanduser() / "plugins" / shims.ID
 
 
+def registration() -> Path:
+    return folder().parents[1] / "config.yaml"
+
+
 def install(workspace: Workspace, settings: Settings) -> list[str]:
     manifest = shims.manifest()
     described = {"name": manifest["id"], "version": manifest["version"], "description": manifest["description"]}
@@ -42,7 +46,7 @@ def uninstall() -> list[str]:
 
 
 def check() -> list[Check]:
-    config = folder().parents[1] / "config.yaml"
+    config = registration()
     if not config.exists() or shims.ID not in read_text(config):
         return [Check(False, f"Hermes: the plugin is not enabled. Run `hermes plugins enable {shims.ID}`.")]
     return [Check(True, "Hermes: the plugin is in place.")]

@@ -1,5 +1,6 @@
 """The Hermes plugin. It is copied there as __init__.py, and uses the standard library alone."""
 
+import json
 import os
 import threading
 import time
@@ -124,7 +125,24 @@ class Shim:
         }
         answer = self.link.post("/v1/tool", call | _HOST, "hermes pre_tool_call") or {"action": "allow"}
         action = {"block": "block", "ask": "approve"}.get(answer["action"])
-        return {"action": action, "message": answer["reason"]} if action else None
+        # An "always" holds for this key: for one gate, and never for changes to our own rules.
+        key = f"reflection-guard:{uuid.uuid4().hex if answer.get('gate') == 'built-in' else answer.get('gate')}"
+        return {"action": action, "message": answer["reason"], "rule_key": key} if action else None
+
+    def post_tool_call(
+        self,
+        tool_name: str,
+        args: dict[str, Any],
+        result: Any = None,
+        session_id: str = "",
+        status: str = "",
+        **event: Any,
+    ) -> None:
+        if status == "blocked" or (args or {}).get("background"):
+            return
+        code = json.loads(result).get("exit_code") if tool_name == "terminal" and status == "ok" else 0
+        ended = {"session": session_id, "tool": tool_name, "args": args or {}, "ok": status == "ok" and code == 0}
+        self.link.post("/v1/result", ended | _HOST, "hermes post_tool_call")
 
     def transform_llm_output(self, response_text: str, session_id: str = "", **event: Any) -> Any:
         """Hermes can't be asked to revise, so the revisions count as spent."""
@@ -170,6 +188,6 @@ class Shim:
 def register(context: Any) -> None:
     shim = Shim(context)
     context.register_command("reflection", shim.command, "See and decide what reflection-guard has learnt", "[command]")
-    in_a_turn = ("pre_llm_call", "post_api_request", "pre_tool_call", "transform_llm_output")
+    in_a_turn = ("pre_llm_call", "post_api_request", "pre_tool_call", "post_tool_call", "transform_llm_output")
     for name in ("on_session_start", *in_a_turn, "on_session_finalize", "pre_gateway_dispatch", "subagent_start"):
         context.register_hook(name, _failing_open(getattr(shim, name)))

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from reflection_guard.records import Exchange, Record, ReplyAnswer, ToolAnswer
 
-Moment = Literal["start", "sub-agent", "turn", "tool", "reply", "end"]
+Moment = Literal["start", "sub-agent", "turn", "tool", "result", "reply", "end"]
 
 
 class Hook(Record):
@@ -19,6 +19,7 @@ class Hook(Record):
     prompt: str = ""
     tool_name: str = ""
     tool_input: dict[str, Any] = {}
+    tool_response: Any = None
     stop_hook_active: bool = False
     last_assistant_message: str | None = None
 
@@ -28,6 +29,7 @@ class Dialect:
         "SessionStart": "start",
         "UserPromptSubmit": "turn",
         "PreToolUse": "tool",
+        "PostToolUse": "result",
         "Stop": "reply",
         "SessionEnd": "end",
     }
@@ -38,6 +40,10 @@ class Dialect:
 
     def reply(self, hook: Hook) -> str:
         return hook.last_assistant_message if hook.last_assistant_message is not None else self.said(hook) or ""
+
+    def succeeded(self, hook: Hook) -> bool | None:
+        """How a tool call ended. None if the hook doesn't say."""
+        return None
 
     def unheard(self, hook: Hook, now: float) -> list[Exchange]:
         """What the owner said that fired no hook."""

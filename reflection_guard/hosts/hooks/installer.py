@@ -33,6 +33,9 @@ class HookInstaller:
     def folder(self) -> Path:
         return self.file().with_name(shims.ID)
 
+    def registration(self) -> Path:
+        return self.file()
+
     def _read(self) -> dict[str, Any]:
         file = self.file()
         try:

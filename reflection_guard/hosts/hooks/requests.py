@@ -6,7 +6,7 @@ from typing import NamedTuple
 from reflection_guard.gates.engine import MAX_REVISIONS
 from reflection_guard.hosts.hooks.dialect import Dialect, Hook
 from reflection_guard.hosts.host import Host
-from reflection_guard.records import ReplyRequest, ToolRequest, Turn
+from reflection_guard.records import ReplyRequest, ResultRequest, ToolRequest, Turn
 
 
 def project_of(hook: Hook, project_in_hex: str) -> str | None:
@@ -31,7 +31,15 @@ class Hooked(NamedTuple):
         tool, args = self.host.common_form(hook.tool_name, hook.tool_input)
         args = ({"cwd": hook.cwd} if tool == "shell" and hook.cwd else {}) | args
         said = self.dialect.said(hook) if with_said else None
-        return ToolRequest(session=hook.session_id, tool=tool, args=args, said=said, project=self.project)
+        return ToolRequest(
+            session=hook.session_id, tool=tool, args=args, said=said, project=self.project, host=self.host.name
+        )
+
+    def result(self) -> ResultRequest | None:
+        if (ok := self.dialect.succeeded(self.hook)) is None:
+            return None
+        tool, args = self.host.common_form(self.hook.tool_name, self.hook.tool_input)
+        return ResultRequest(session=self.hook.session_id, tool=tool, args=args, ok=ok, project=self.project)
 
     def reply(self) -> ReplyRequest:
         # The hook says only whether it has sent the reply back before, so one revision is the most.

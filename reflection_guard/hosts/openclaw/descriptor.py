@@ -33,6 +33,7 @@ HOST = Host(
     },
     program="openclaw",
     drops_context=True,
+    reports=True,
     abilities=Abilities(
         tested_with="2026.9.6",
         revise="twice at most; not after the turn has had side effects",

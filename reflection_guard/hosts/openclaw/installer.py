@@ -22,9 +22,13 @@ def folder() -> Path:
     return openclaw_state() / "extensions" / shims.ID
 
 
+def registration() -> Path:
+    return Path(os.environ.get("OPENCLAW_CONFIG_PATH") or openclaw_state() / "openclaw.json").expanduser()
+
+
 def _setting(path: str) -> Any:
     """From the file if it is plain JSON, which is quick; else from OpenClaw, which also reads JSON5."""
-    file = Path(os.environ.get("OPENCLAW_CONFIG_PATH") or openclaw_state() / "openclaw.json").expanduser()
+    file = registration()
     if not file.exists():
         return None
     try:

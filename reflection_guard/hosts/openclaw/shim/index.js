@@ -3,7 +3,7 @@ import { randomUUID } from "node:crypto";
 import { lendModel } from "./lend.js";
 import { Link } from "./link.js";
 import { Spawns } from "./spawns.js";
-import { callOf, isDelivered, isPrivate, isSkipped, isTyped, lastReply, textOf } from "./translate.js";
+import { callOf, isDelivered, isPrivate, isSkipped, isTyped, lastReply, succeeded, textOf } from "./translate.js";
 
 /** @typedef {import("openclaw/plugin-sdk/plugin-entry").OpenClawPluginApi} Api */
 /**
@@ -197,7 +197,17 @@ function gateTools(api) {
         if (decision.startsWith("allow")) void link.spool({ kind: "override", gate: answer.gate, session });
       };
       const title = `reflection-guard: ${answer.gate}`.slice(0, 80);
-      return { requireApproval: { title, description: answer.reason.slice(0, 256), onResolution } };
+      // OpenClaw would offer "allow always" too, and then forget it.
+      const allowedDecisions = /** @type {("allow-once" | "deny")[]} */ (["allow-once", "deny"]);
+      return { requireApproval: { title, description: answer.reason.slice(0, 256), allowedDecisions, onResolution } };
+    }),
+  );
+  api.on(
+    "after_tool_call",
+    failingOpen(async (event, ctx) => {
+      const ok = succeeded(event);
+      const body = { session: sessionOf(ctx), host, ok, ...callOf(event) };
+      if (ok !== undefined) await link.post("/v1/result", body, { hook: "after_tool_call" });
     }),
   );
 }

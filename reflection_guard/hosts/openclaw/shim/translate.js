@@ -48,3 +48,10 @@ export function isDelivered({ channel, sessionKey = "" }) {
 export function isPrivate({ sessionKey = "" }) {
   return !/:(group|channel|room|topic|thread):/.test(sessionKey);
 }
+
+/** Nothing for a command that still runs. @param {{error?: string, result?: any}} event */
+export function succeeded({ error, result }) {
+  const { status, exitCode } = result?.details ?? {};
+  if (status === "running" || status === "approval-pending") return undefined;
+  return !error && !result?.isError && status !== "failed" && status !== "error" && !exitCode;
+}
