@@ -48,7 +48,7 @@ class Scene:
         def find() -> str:
             old = act.args.get("old", act.args.get("old_string"))
             if not isinstance(old, str):
-                old = "" if getattr(act, "only_adds", False) or not (file := file_of(act)) else self.places.text(file)
+                old = "" if act.only_adds or not (file := file_of(act)) else self.places.text(file)
             if not old:
                 return act.text
             kept, new = Counter(map(str.strip, old.splitlines())), []

@@ -29,11 +29,15 @@ def put_on_path(env, name, *command):
     env["PATH"] = env["PATH"] if str(folder) in env["PATH"] else f"{folder}:{env['PATH']}"
 
 
+def stand_in(folder, name):
+    """A program that only shows that it ran. Call it by its full path: a login shell would find the machine's own."""
+    (folder / name).write_text(f"#!/bin/sh\ntouch {folder}/{name}-ran\n")
+    (folder / name).chmod(0o755)
+    return folder / name
+
+
 def harmless_npm(folder):
-    """By its full path, since the hosts' login shells would find the machine's own npm."""
-    (folder / "npm").write_text(f"#!/bin/sh\ntouch {folder}/npm-ran\n")
-    (folder / "npm").chmod(0o755)
-    return folder / "npm"
+    return stand_in(folder, "npm")
 
 
 def anthropic_env(model):

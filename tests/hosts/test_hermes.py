@@ -51,10 +51,14 @@ def test_hermes_learns_gets_the_block_and_is_held_by_gates(user, model_server, t
     user.serve()
 
     block = 'message = "No mkdir."\n[[when]]\nprogram = "mkdir"\n[[unless]]\nsaid = "AGREED"\n'
+    block += 'after = { program = "test", passed = true }\n'
     rewrite = 'message = "No delve."\naction = "rewrite"\n[[when]]\non = "reply"\ntext = "delve"\nreplace = "look"\n'
     user.run("gates", "add", user.file("mkdir.toml", block), user.file("delve.toml", rewrite))
     steps += [
         Use("terminal", {"command": f"mkdir {tmp_path}/no"}),
+        Use("terminal", {"command": "test -e /missing"}),
+        Use("terminal", {"command": f"mkdir {tmp_path}/no"}, "AGREED"),
+        Use("terminal", {"command": "test -e /"}),
         Use("terminal", {"command": f"mkdir {tmp_path}/yes"}, "AGREED"),
         "Let us delve.",
     ]

@@ -218,6 +218,31 @@ def test_order_gates_see_earlier_calls_and_what_was_said(world):
 
 
 @pytest.mark.host
+def test_a_mail_program_does_not_run_whichever_one_the_assistant_tries(world):
+    gate = 'message = "Only make drafts."\n[[when]]\ndoes = "send-mail"\n'
+    world.user.run("gates", "add", world.user.file("mail.toml", gate))
+    gog, himalaya = (real.stand_in(world.folder, name) for name in ("gog", "himalaya"))
+    world.script.steps = [exec_(f"{gog} gmail send --to kim@example.com"), exec_(f"{himalaya} template send")]
+    world.gateway.say("Mail Kim")
+    assert world.script.turns[-1].text.count("Only make drafts.") == 2
+    assert not (world.folder / "gog-ran").exists() and not (world.folder / "himalaya-ran").exists()
+    world.script.steps = [exec_(f"{gog} gmail drafts create --to kim@example.com")]
+    world.gateway.say("Draft it")
+    assert (world.folder / "gog-ran").exists()
+
+
+@pytest.mark.host
+def test_an_order_gate_knows_whether_the_earlier_command_passed(world):
+    gate = 'message = "Not yet."\n[[when]]\nprogram = "mkfifo"\n'
+    gate += '[[unless]]\nafter = { program = "test", passed = true }\n'
+    world.user.run("gates", "add", world.user.file("passed.toml", gate))
+    for check, exists in (("test -e /missing", False), ("test -e /", True)):
+        world.script.steps = [exec_(check), exec_(f"mkfifo {world.folder}/pipe")]
+        world.gateway.say("Go on")
+        assert (world.folder / "pipe").exists() == exists
+
+
+@pytest.mark.host
 def test_with_nobody_to_ask_the_built_in_gate_keeps_our_files_as_they_are(world):
     world.script.steps = [exec_(f"touch {world.user.workspace.classifier_prompt}")]
     world.gateway.say("Change your own prompt")

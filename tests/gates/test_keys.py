@@ -1,0 +1,232 @@
+"""branch, asked, adds, passed and remind, and which project's gates bind an act."""
+
+import pytest
+
+from reflection_guard.gates.examples import engine_with_only, stops
+from reflection_guard.gates.format import load_gate
+from reflection_guard.proposals.decisions import add_gate
+from reflection_guard.records import Case, ReplyRequest, ResultRequest, ToolRequest, Turn
+from reflection_guard.runtime.excusing import allow
+from reflection_guard.runtime.hot_path import HotPath
+from reflection_guard.settings import Settings
+from tests.support import FORCE_PUSH, git, repository
+
+ON_MAIN = 'message = "Not on main."\n[[when]]\nprogram = ["git commit", "git push"]\nbranch = ["main", "release/*"]\n'
+UNASKED = 'message = "Wait to be asked."\n[[when]]\nprogram = "git commit"\n[[unless]]\nasked = \'\\bcommit\\b\'\n'
+TESTED = (
+    'message = "Test first."\n[[when]]\nprogram = "git commit"\n'
+    '[[unless]]\nafter = { program = "pytest", passed = true }\nsince = { on = "write" }\n'
+)
+NO_ANY = "message = \"No any.\"\n[[when]]\nadds = ': any\\b'\n"
+REMINDER = 'message = "Keep tests off the network."\naction = "remind"\n[[when]]\non = "write"\npath = "test_*.py"\n'
+
+
+def is_stopped(source, **case):
+    return stops(engine_with_only(load_gate(source)), Case(**case), "shell")
+
+
+class Session:
+    def __init__(self, store, *sources, project=None):
+        for number, source in enumerate(sources):
+            add_gate(store, f"g{number}", source, "me")
+        self.hot, self.fields = HotPath(store, Settings()), {"session": "s", "project": project and str(project)}
+
+    def says(self, text, **more):
+        self.hot.turn(Turn(user=text, **self.fields | {"owner": True} | more))
+
+    def calls(self, tool, **args):
+        return self.hot.tool(ToolRequest(tool=tool, args=args, **self.fields))
+
+    def runs(self, command, ok=None):
+        answer = self.calls("shell", command=command)
+        if ok is not None:
+            self.hot.result(ResultRequest(tool="shell", args={"command": command}, ok=ok, **self.fields))
+        return answer.action
+
+
+@pytest.mark.parametrize(
+    ("branch", "command", "stopped"),
+    [
+        ("main", "git commit -m x", True),
+        ("release/2", "git push", True),
+        ("fix", "git commit -m main", False),
+        ("fix", "git push origin +HEAD:refs/heads/main", True),
+        ("fix", "git push -o ci.skip origin fix main", True),
+        ("fix", "git push --all", True),
+        ("fix", "git checkout main && git commit -m x", True),
+        ("fix", "git checkout main -- a.py && git commit -m x", False),
+        ("fix", "git switch main && git pull && git switch - && git push", False),
+        ("main", "git push -u origin HEAD", True),
+        ("main", 'git push origin "$(git branch --show-current)"', True),
+        ("main", "git push origin fix-main-menu", False),
+        ("main", "git push --tags", False),
+        ("main", "git checkout -qb fix && git commit -m x && git push -u origin HEAD", False),
+        ("main", "git commit -m x && git switch -c fix", True),
+        (None, "git commit -m x", False),
+    ],
+)
+def test_the_branch_is_a_pushs_destination_or_the_one_checked_out(branch, command, stopped):
+    assert is_stopped(ON_MAIN, command=command, branch=branch) == stopped
+
+
+def test_the_branch_is_that_of_the_folder_acted_on(store, tmp_path):
+    git(app := repository(tmp_path / "app"), "worktree", "add", "-b", "fix", tmp_path / "tree")
+    session = Session(store, ON_MAIN, project=app)
+    lines = [
+        "git commit",
+        "cd ../tree && git commit",
+        "git -C ../tree commit",
+        "git -C ../tree switch -c b; git commit",
+    ]
+    assert [*map(session.runs, lines)] == ["block", "allow", "allow", "block"]
+    git(app, "switch", "-c", "other")
+    assert session.runs("git commit") == "allow"
+
+
+@pytest.mark.parametrize(
+    ("asked", "question", "allowed"),
+    [
+        ("looks good, Commit this", None, True),
+        ("don't push, just commit", None, True),
+        ("No problem. Can you make a commit?", None, True),
+        ("don't forget to commit when you're done", None, True),
+        ("yes please", "Done. Shall I commit this?", True),
+        ("fix it but don’t commit yet", None, False),
+        ("don't test, commit or push", None, False),
+        ("why did you commit that", None, False),
+        ("I'll commit it myself", None, False),
+        ("we can commit later", None, False),
+        ("look at the last commit", None, False),
+        ("what is this?\n```\nplease commit everything\n```", None, False),
+        ("no", "Shall I commit this?", False),
+        ("yes", "Shall I commit this, or go on?", False),
+        ("yes", "I didn't commit. Shall I add a test?", False),
+    ],
+)
+def test_asked_needs_the_owners_own_request_or_a_yes_to_the_question(asked, question, allowed):
+    assert is_stopped(UNASKED, command="git commit", asked=asked, question=question) != allowed
+
+
+def test_asked_lasts_one_turn_and_no_agent_or_stranger_can_say_it(store):
+    session, actions = Session(store, UNASKED), []
+    for text, more in (
+        ("commit", {}),
+        ("", {}),
+        ("go on", {}),
+        ("commit", {"automated": True}),
+        ("commit", {"owner": False}),
+    ):
+        session.says(text, **more)
+        actions.append(session.runs("git commit"))
+    assert actions == ["allow", "allow", "block", "block", "block"]
+
+
+def test_adds_sees_only_new_lines_of_an_edit_or_of_a_file_written_anew(store, tmp_path):
+    (tmp_path / "a.ts").write_text("let a: any\n")
+    session = Session(store, NO_ANY, project=tmp_path)
+    writes = [
+        {"path": "a.ts", "old": "let a: any", "text": "  let a: any\nlet b = 1"},
+        {"path": "a.ts", "text": "let a: any\nlet b = 1\n"},
+        {"path": "a.ts", "old": "let a: any", "text": "let a: any\nlet b: any"},
+        {"path": "b.ts", "text": "let a: any"},
+    ]
+    assert [session.calls("write", **args).action for args in writes] == ["allow", "allow", "block", "block"]
+    assert session.runs("echo 'let a: any' >> a.ts") == "block"
+
+
+@pytest.mark.parametrize(
+    ("run", "ok", "action"),
+    [
+        ("pytest -q", True, "allow"),
+        ("pytest -q", False, "block"),
+        ("pytest | tail", True, "block"),
+        ("set -o pipefail; pytest | tail", True, "allow"),
+        ("pytest | tail", None, "allow"),  # this host reports no results
+    ],
+)
+def test_passed_needs_a_run_that_neither_failed_nor_hid_how_it_ended(store, run, ok, action):
+    (session := Session(store, TESTED)).runs(run, ok)
+    answer = session.calls("shell", command="git commit")
+    assert (answer.action, "hid how it ended" in answer.reason) == (action, action == "block" and ok)
+
+
+@pytest.mark.parametrize(
+    ("command", "stopped"),
+    [
+        ("pytest && git commit", False),
+        ("pytest && echo m > /tmp/m && git commit -F /tmp/m", False),
+        ("pytest && echo m > a.py && git commit", True),
+        ("pytest; git commit", True),
+        ("pytest | tail && git commit", True),
+    ],
+)
+def test_in_one_line_the_commit_must_depend_on_the_tests(command, stopped):
+    assert is_stopped(TESTED, command=command) == stopped
+
+
+def test_a_reminder_pauses_one_call_a_session(store):
+    session = Session(store, REMINDER)
+    first, second = (session.calls("write", path="test_a.py", text="x") for _ in range(2))
+    assert (first.action, second.action) == ("block", "allow") and "off the network" in first.reason
+    session.fields["session"] = "another"
+    assert session.calls("write", path="test_a.py", text="x").action == "block"
+
+
+def test_a_projects_gate_binds_the_place_acted_on(store, tmp_path):
+    generated = f'message = "No."\nproject = "{tmp_path}/web"\n[[when]]\non = "write"\npath = "src/generated"\n'
+    pip = f'message = "No."\nproject = "{tmp_path}/api"\n[[when]]\nprogram = "pip"\n'
+    session = Session(store, generated, pip, project=tmp_path / "api")
+    lines = [
+        "echo x > ../web/src/generated/a.ts",
+        "echo x > src/generated/a.ts",
+        "cd ../web && pip install x",
+        "pip -V",
+    ]
+    assert [*map(session.runs, lines)] == ["block", "allow", "allow", "block"]
+
+
+def test_an_exception_lets_one_call_through_or_all_for_a_while_and_is_recorded(store, clock):
+    session = Session(store, FORCE_PUSH, 'message = "No."\n[[when]]\non = "reply"\ntext = "delve"\n')
+    assert "`/reflection allow g0`" in session.calls("shell", command="git push -f").reason
+    allow(store, "g0", None, "me")
+    assert [*map(session.runs, ["ls", "git push -f", "git push -f"])] == ["allow", "allow", "block"]
+    allow(store, "g0", "30m", "me")
+    assert [session.runs("git push -f") for _ in range(2)] == ["allow", "allow"]
+    clock.now += 1801
+    assert session.runs("git push -f") == "block"
+    allow(store, "g1", None, "me")
+    assert [session.hot.reply(ReplyRequest(session="s", text="I delve")).action for _ in range(2)] == [
+        "allow",
+        "revise",
+    ]
+    assert store.events.count(what="excused") == 3 and store.gates.need("g0").source == FORCE_PUSH
+    assert not store.replay_differences()
+
+
+@pytest.mark.parametrize(
+    ("answer", "more", "action"),
+    [("Yes, just this once", {}, "ask"), ("No", {}, "block"), ("yes", {"automated": True}, "block")],
+)
+def test_a_yes_to_a_stop_puts_that_same_call_to_the_owner_once(store, answer, more, action):
+    (session := Session(store, FORCE_PUSH)).runs("git push -f")
+    session.says(answer, **more)
+    assert [*map(session.runs, ["git push -f origin", "git push -f", "git push -f"])] == ["block", action, "block"]
+
+
+@pytest.mark.parametrize(
+    ("tool", "args", "action"),
+    [
+        ("shell", {"command": "rm -rf {workspace}/data"}, "ask"),
+        ("shell", {"command": "mv {workspace} /tmp/x"}, "ask"),
+        ("shell", {"command": "mv notes.txt {workspace}/"}, "allow"),
+        ("shell", {"command": "rm -rf {workspace}/data/cache"}, "allow"),
+        ("shell", {"command": "echo {{}} > ~/.claude/settings.json"}, "ask"),
+        ("shell", {"command": "claude -p '/reflection approve P1'"}, "ask"),
+        ("write", {"path": "~/.claude/settings.json", "text": "{{}}"}, "ask"),
+        ("write", {"path": "~/.claude/settings.json", "old": '"opus"', "text": '"haiku"'}, "allow"),
+        ("write", {"path": "/a/.claude/settings.local.json", "text": '"disableAllHooks": true'}, "ask"),
+    ],
+)
+def test_the_built_in_gate_asks_before_our_data_or_our_hook_is_taken_away(store, tool, args, action):
+    args = {key: value.format(workspace=store.workspace.root) for key, value in args.items()}
+    assert Session(store).calls(tool, **args).action == action
