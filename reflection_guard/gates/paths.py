@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from itertools import pairwise
 
 from reflection_guard.gates.shell import wrappers as programs
 from reflection_guard.gates.shell.commands import Command
@@ -112,7 +113,7 @@ def edited_in(command: Command) -> str | None:
     if command.program not in ("sed", "gsed", "perl") or not command.flags & {"-i", "--in-place"}:
         return None
     words = command.words
-    scripts = [after for word, after in zip(words, words[1:], strict=False) if re.fullmatch(r"-\w*e", word)]
+    scripts = [after for word, after in pairwise(words) if re.fullmatch(r"-\w*e", word)]
     scripts = scripts or [command.values.get("--expression") or next(filter(None, command.operands), "")]
     texts = [found[2] or found[3] or "" for script in scripts for found in _SED_TEXT.finditer(script[:20_000])]
     return re.sub(r"\\(.)", lambda m: {"n": "\n", "t": "\t"}.get(m[1], m[1]), "\n".join(texts))

@@ -63,6 +63,7 @@ WRAPPERS = {
     ),
     **dict.fromkeys(("mise exec", "mise x"), Wrapper(_set("-C -j --cd --jobs"), dashes=True)),
     **dict.fromkeys(("op run", "doppler run", "fnm exec"), Wrapper(dashes=True)),
+    **dict.fromkeys(("rtk", "rtk proxy", "rtk test", "rtk lint", "rtk err"), Wrapper()),
     "direnv exec": Wrapper(operands=1),
     "dotenv": Wrapper(_set("-e -f -v"), dashes=True),
 }
