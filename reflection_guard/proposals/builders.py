@@ -6,6 +6,7 @@ import shutil
 from typing import NamedTuple
 
 from reflection_guard.errors import GuardError
+from reflection_guard.gates.deeds import Ways
 from reflection_guard.llm.model import Completion, Model, Request, fenced
 from reflection_guard.llm.models import Models
 from reflection_guard.proposals.verifier import critique
@@ -52,25 +53,25 @@ def choose(settings: Settings, *, has_model: bool) -> str:
     return "agent" if named or agent_is_installed(settings) else "model" if has_model else "compiler"
 
 
-async def build(proposal: Proposal, models: Models, on_step: OnStep) -> Built:
+async def build(proposal: Proposal, models: Models, on_step: OnStep, ways: Ways | None = None) -> Built:
     settings, ready = models.settings, models.ready()
     builder = choose(settings, has_model=bool(ready))
     if builder == "agent":
-        return await by_agent(proposal, settings, on_step)
+        return await by_agent(proposal, settings, on_step, ways)
     if builder == "model":
         if not ready:
             raise GuardError('No model is available to build with. Set a key, or builder = "auto".')
-        built = await by_model(proposal, ready[0], settings, on_step)
+        built = await by_model(proposal, ready[0], settings, on_step, ways)
         if built.outcome.passed or settings.builder == "model" or not proposal.draft:
             return built
-    return await by_compiler(proposal, settings, on_step)
+    return await by_compiler(proposal, settings, on_step, ways)
 
 
-def _run(proposal: Proposal, settings: Settings, on_step: OnStep) -> Run[str]:
+def _run(proposal: Proposal, settings: Settings, on_step: OnStep, ways: Ways | None = None) -> Run[str]:
     async def verify(run: Run[str], source: str) -> Critique:
         if not source.strip():
             return Critique(0, "No gate was written.", "Write it.", valid=False)
-        return critique(source, proposal)
+        return critique(source, proposal, ways)
 
     budget = Budget(
         attempts=settings.build_attempts,
@@ -86,7 +87,7 @@ def _job(proposal: Proposal) -> dict[str, object]:
     return job | ({"gate_to_change": proposal.previous} if proposal.previous else {})
 
 
-async def by_agent(proposal: Proposal, settings: Settings, on_step: OnStep) -> Built:
+async def by_agent(proposal: Proposal, settings: Settings, on_step: OnStep, ways: Ways | None = None) -> Built:
     from reflection_guard.proposals.agent import GATE, agent_in_scratch
 
     job = _job(proposal)
@@ -112,19 +113,21 @@ async def by_agent(proposal: Proposal, settings: Settings, on_step: OnStep) -> B
             while True:
                 await run.attempt(draft)
 
-        outcome = await _run(proposal, settings, on_step).follow(until_it_passes)
+        outcome = await _run(proposal, settings, on_step, ways).follow(until_it_passes)
         return Built(f"the agent {agent.name}{billed.caveat}", outcome)
 
 
-async def by_model(proposal: Proposal, model: Model, settings: Settings, on_step: OnStep) -> Built:
+async def by_model(
+    proposal: Proposal, model: Model, settings: Settings, on_step: OnStep, ways: Ways | None = None
+) -> Built:
     system = f"{prompt('builder')}\n\nEnd your answer with the TOML in one code block."
     billed = _Billed(model)
     task = Task(billed, Request(system, fenced(**_job(proposal)), "build"))
-    outcome = await _run(proposal, settings, on_step).follow(lambda run: STRATEGIES[settings.strategy](run, task))
+    outcome = await _run(proposal, settings, on_step, ways).follow(lambda run: STRATEGIES[settings.strategy](run, task))
     return Built(f"the model {model.name} ({settings.strategy}){billed.caveat}", outcome)
 
 
-async def by_compiler(proposal: Proposal, settings: Settings, on_step: OnStep) -> Built:
+async def by_compiler(proposal: Proposal, settings: Settings, on_step: OnStep, ways: Ways | None = None) -> Built:
     from reflection_guard.proposals.fitting import fitted_to_examples
 
     async def compiled(run: Run[str]) -> str:
@@ -139,4 +142,4 @@ async def by_compiler(proposal: Proposal, settings: Settings, on_step: OnStep) -
 
     if not (proposal.draft or proposal.previous):
         raise GuardError("The rule compiler can't express this lesson. Install a coding agent, or set a model's key.")
-    return Built("the rule compiler", await _run(proposal, settings, on_step).follow(at_most_twice))
+    return Built("the rule compiler", await _run(proposal, settings, on_step, ways).follow(at_most_twice))

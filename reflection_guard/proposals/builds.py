@@ -42,13 +42,14 @@ async def carry_out(store: Store, models: Models, key: str) -> Proposal:
             proposal = store.save(proposal.but(state="building", starts=proposal.starts + 1), "building", "builder")
         try:
             steps = recorder(store, proposal.id, "builder", drafts=True)
-            built = await builders.build(proposal, _models_for(store, models, proposal), steps)
+            ways = verifier.known_ways()
+            built = await builders.build(proposal, _models_for(store, models, proposal), steps, ways)
             proposal, best = proposal.but(builder=built.builder), built.outcome.best
             if not (built.outcome.passed and best and best.output):
                 return _fail(store, proposal, _why_not(built.outcome, built.builder, models.settings.build_seconds))
             gate = verifier.approved_form(best.output, proposal)
             calls = _calls_to_replay(store)
-            replay = await asyncio.to_thread(verifier.replay, gate, calls, proposal.project, str(Path.home()))
+            replay = await asyncio.to_thread(verifier.replay, gate, calls, proposal.project, str(Path.home()), ways)
             return _go_live(store, proposal, gate, replay, models.settings.shadow_share)
         except StoreUnavailable:
             raise
@@ -114,8 +115,8 @@ def _exempt(store: Store, proposal: Proposal) -> Proposal:
 
 
 def _go_live(store: Store, proposal: Proposal, gate: Gate, replay: verifier.Replay, share: float) -> Proposal:
-    # A rewrite mends a reply and stops nothing, however often it fires.
-    cautious = proposal.mode == "enforce" and gate.action != "rewrite" and replay.too_much(share)
+    # A rewrite mends a reply and a reminder only pauses, so neither stops work, however often it fires.
+    cautious = proposal.mode == "enforce" and gate.action not in ("rewrite", "remind") and replay.too_much(share)
     with store.transaction():
         lesson = store.lessons.get(proposal.lesson_id)
         if lesson and lesson.state != "active":
@@ -128,6 +129,7 @@ def _go_live(store: Store, proposal: Proposal, gate: Gate, replay: verifier.Repl
             except_in=old.except_in if old else exceptions,
             id=old.id if old else free_name(store, proposal.lesson),
             source=dump_gate(gate),
+            reminds=gate.action == "remind",
             mode="shadow" if cautious else proposal.mode,
             project=proposal.project,
             lesson_id=proposal.lesson_id,
@@ -139,4 +141,5 @@ def _go_live(store: Store, proposal: Proposal, gate: Gate, replay: verifier.Repl
         result = f"The gate {stored.id} {state}. Built by {proposal.builder}.\n{replay}"
         if cautious:
             result += f"\nThat is much of ordinary work. `gates on {stored.id}` enforces it."
-        return _finish(store, proposal.but(state="built", gate=stored.id, result=result))
+        for_undo = old.mode if old else proposal.mode
+        return _finish(store, proposal.but(state="built", gate=stored.id, result=result, mode=for_undo))

@@ -70,8 +70,10 @@ def undo(store: Store, key: str, who: str) -> Proposal:
             gate = gate.but(except_in=[project for project in gate.except_in if project != proposal.project])
         elif gate.proposal != proposal.id:
             raise GuardError(f"{gate.id} has changed since. `gates off {gate.id}` switches it off.")
+        elif proposal.previous:  # one that the owner has since switched off stays off
+            gate = gate.but(source=proposal.previous, mode="off" if gate.mode == "off" else proposal.mode)
         else:
-            gate = gate.but(source=proposal.previous) if proposal.previous else gate.but(mode="off")
+            gate = gate.but(mode="off")
         store.save(gate, "undone", who, proposal.id)
         return _decide(store, proposal.but(result=f"Undone: the gate {gate.id} is as it was before."), "undone", who)
 
@@ -97,6 +99,7 @@ def add_gate(store: Store, name: str, source: str, who: str) -> StoredGate:
             id=name,
             source=source,
             mode=gate.mode,
+            reminds=gate.action == "remind",
             project=store.projects.same_folder(gate.project) or (old and old.project),
             lesson_id=old and old.lesson_id,
             time=old.time if old else store.now(),

@@ -15,7 +15,8 @@ def summary(proposal: Proposal) -> str:
         proposal.plan,
         f"Scope: {proposal.project or 'everywhere'}",
     ]
-    lines += [f"  stop:  {describe(example)}" for example in proposal.stop]
+    verb = "remind:" if proposal.action == "remind" else "stop: "
+    lines += [f"  {verb} {describe(example)}" for example in proposal.stop]
     lines += [f"  allow: {describe(example)}" for example in proposal.allow]
     return "\n".join([*lines, proposal.result]).strip()
 

@@ -1,21 +1,22 @@
 """Can a gate prevent this mistake? If so, a proposal is raised."""
 
-import json
 import logging
-from contextlib import suppress
-from typing import Literal, NamedTuple, Self
-
-from pydantic import BaseModel, model_validator
+from typing import NamedTuple
 
 from reflection_guard.errors import GuardError
-from reflection_guard.gates.examples import describe_call, engine_with_only, spelled_out, stops
+from reflection_guard.gates.acts import REPLY
+from reflection_guard.gates.deeds import Ways
+from reflection_guard.gates.examples import describe_call, engine_with_only, stops
 from reflection_guard.gates.format import load_gate
 from reflection_guard.gates.writing import dump_gate
 from reflection_guard.llm.model import Model, ModelError, Request, fenced
 from reflection_guard.llm.models import Models
-from reflection_guard.proposals.compiler import Declined, Draft, Evidence, compile_lesson
+from reflection_guard.proposals import offences
+from reflection_guard.proposals.answers import TriageAnswer
+from reflection_guard.proposals.compiler import Declined, Draft, Evidence, compile_lesson, compile_reminder
+from reflection_guard.proposals.verifier import known_ways
 from reflection_guard.reasoning.structured import ask_for, recorder
-from reflection_guard.records import Case, Correction, Example, Lesson, Proposal, in_scope
+from reflection_guard.records import Correction, Example, Lesson, Proposal, ToolCall, in_scope
 from reflection_guard.shipped_files import prompt
 from reflection_guard.store.store import Store
 from reflection_guard.text.clean import clip, clip_middle, printable
@@ -28,56 +29,17 @@ RECURRENCES_AFTER_REJECTION = 3
 _OPEN = ("pending", "approved", "building", "failed")
 
 
-class Sample(BaseModel):
-    value: str
-    text: str = ""
-    before: list[str] = []
-    said: str = ""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _a_string_will_do(cls, value: object) -> object:
-        return {"value": value} if isinstance(value, str) else value
-
-    def example(self, on: str) -> Example:
-        value, around = (redact(self.value), {"before": [*map(redact, self.before)], "said": redact(self.said) or None})
-        args = spelled_out(value, on)[1] | ({"text": redact(self.text)} if self.text else {})
-        if on not in ("shell", "reply") and value.startswith("{"):
-            with suppress(ValueError):
-                return Case(tool=on, args=json.loads(value)).but(**around)
-        return Case(tool=on, args=args).but(**around) if self.text or self.before or self.said else value
-
-
-class TriageAnswer(BaseModel):
-    reason: str
-    mechanical: bool
-    on: str = "shell"
-    action: Literal["block", "ask", "revise", "rewrite"] = "block"
-    plan: str = ""
-    stop: list[Sample] = []
-    allow: list[Sample] = []
-
-    @model_validator(mode="after")
-    def _a_yes_is_complete(self) -> Self:
-        if self.mechanical and not (self.plan and self.stop and self.allow):
-            raise ValueError("a mechanical lesson needs plan, stop and allow")
-        if self.mechanical and (self.on == "reply") != (self.action in ("revise", "rewrite")):
-            raise ValueError("action: block and ask are for tools; revise and rewrite are for replies")
-        if any(sample in self.allow for sample in self.stop):
-            raise ValueError("an example is in both stop and allow")
-        return self
-
-
 class Triaged(NamedTuple):
     draft: Draft | None
     reason: str
     by: str
 
 
-def evidence_of(corrections: list[Correction]) -> Evidence:
+def evidence_of(corrections: list[Correction], ways: Ways | None = None) -> Evidence:
     """From corrections that are newest first."""
     calls = [call for correction in corrections[::-1] for call in correction.tools]
-    return Evidence(corrections[0].assistant if corrections else "", calls)
+    latest = corrections[0].as_exchange() if corrections else None
+    return Evidence(latest.assistant if latest else "", calls, latest.asked if latest else "", ways)
 
 
 async def triage(store: Store, models: Models, lesson: Lesson) -> Proposal | None:
@@ -92,42 +54,68 @@ async def triage(store: Store, models: Models, lesson: Lesson) -> Proposal | Non
     if _may_propose(store, lesson):
         # A model is asked again only as the count doubles; the compiler, which is free, every time.
         doubled = lesson.count >= 2 * lesson.triaged_at_count
-        compiled = compile_lesson(lesson.text, evidence_of(corrections))
+        ways = known_ways()
         for model in models.ready() if doubled or lesson.mechanical else ():
             try:
-                result = await _ask(store, model, lesson, to_send, compiled)
+                result = await _ask(store, model, lesson, to_send, ways)
                 break
             except GuardError as error:
                 log.log(logging.WARNING if isinstance(error, ModelError) else logging.ERROR, "Triage: %s", error)
         if result is None and (lesson.mechanical is not False or doubled or not models.expected()):
-            if isinstance(compiled, Draft):
-                result = Triaged(compiled, f"A gate can check this. {compiled.plan}", "compiler")
-            else:
-                result = Triaged(None, compiled.reason, "compiler")
+            evidence = evidence_of(corrections, ways)
+            result = _without_a_model(lesson, evidence, compile_lesson(lesson.text, evidence))
     return _record(store, lesson, corrections, result)
 
 
-async def _ask(
-    store: Store, model: Model, lesson: Lesson, corrections: list[Correction], compiled: Draft | Declined
-) -> Triaged:
-    evidence = evidence_of(corrections)
+def _without_a_model(lesson: Lesson, evidence: Evidence, compiled: Draft | Declined) -> Triaged:
+    if isinstance(compiled, Draft):
+        return Triaged(compiled, f"A gate can check this. {compiled.plan}", "compiler")
+    if not compiled.leaks and (reminder := compile_reminder(lesson.text, evidence)):
+        return Triaged(reminder, f"A gate can't check this, but it can remind. {reminder.plan}", "compiler")
+    return Triaged(None, compiled.reason, "compiler")
+
+
+async def _ask(store: Store, model: Model, lesson: Lesson, corrections: list[Correction], ways: Ways) -> Triaged:
+    evidence = evidence_of(corrections, ways)
+    shown = evidence.calls[-10:]
     data = fenced(
         lesson=lesson.text,
         user=[clip(own_words(correction.user), 1000) for correction in corrections],
+        asked=clip_middle(own_words(evidence.asked), 600),
         assistant=clip_middle(evidence.reply, 1500),
-        tools=[describe_call(call.tool, call.args, 400) for call in evidence.calls[-10:]],
+        tools=[f"{number}. {describe_call(call.tool, call.args, 400)}" for number, call in enumerate(shown, 1)],
     )
     request = Request(prompt("triage", store.workspace.triage_prompt), data, "triage")
     answer = await ask_for(TriageAnswer, model, request, recorder(store, lesson.id, model.name))
-    if not answer.mechanical:
+    if not (answer.mechanical or answer.reminds):
         return Triaged(None, redact(answer.reason), model.name)
     stop, allow = ([sample.example(answer.on) for sample in samples[:8]] for samples in (answer.stop, answer.allow))
-    draft = Draft(answer.on, answer.action, clip(printable(redact(answer.plan)), 1500), stop, allow)
-    if isinstance(compiled, Draft) and compiled.on == answer.on:
-        offence = [example for example in compiled.stop[: compiled.offended] if example not in allow]
-        stop = [*offence, *(example for example in stop if example not in offence)]
-        draft = draft._replace(stop=stop, gate=compiled.gate if compiled.action == answer.action else None)
+    compiled = (compile_reminder if answer.reminds else compile_lesson)(lesson.text, evidence)
+    fits = isinstance(compiled, Draft) and (compiled.on == REPLY) == (answer.on == REPLY)
+    ours = compiled if isinstance(compiled, Draft) and fits else None
+    offence = _named_offence(answer, shown, evidence)
+    if ours and ours.offended and not offence:
+        offence = ours.stop[:1] if ours.on == answer.on else [offences.as_case(ours.stop[0], ours.on)]
+    if any(example in allow for example in offence):
+        return Triaged(None, "The gate that was planned would allow the real offence, so none is proposed.", model.name)
+    stop = [*offence, *(example for example in stop if example not in offence)]
+    gate = ours.gate if ours and ours.action == answer.action else None
+    draft = Draft(answer.on, answer.action, clip(printable(redact(answer.plan)), 1500), stop, allow, gate)
     return Triaged(draft, redact(answer.reason), model.name)
+
+
+def _named_offence(answer: TriageAnswer, shown: list[ToolCall], evidence: Evidence) -> list[Example]:
+    """The call or reply as it really was, with as much around it as the model's own examples have."""
+    if answer.offence is None or not 0 <= answer.offence <= len(shown) or (answer.offence == 0) != (answer.on == REPLY):
+        return []
+    samples, place = [*answer.stop, *answer.allow], len(evidence.calls)
+    if answer.offence:
+        place -= len(shown) - answer.offence + 1
+    example = offences.of_call(evidence.calls[place], answer.on) if answer.offence else evidence.reply
+    earlier = evidence.calls[:place][-20:] if any(sample.before for sample in samples) else []
+    asked = evidence.asked if any(sample.asked for sample in samples) else ""
+    branch = next((sample.branch for sample in answer.stop if sample.branch), None)
+    return [offences.in_context(example, answer.on, earlier, asked, branch)] if example else []
 
 
 def _may_propose(store: Store, lesson: Lesson) -> bool:
@@ -148,7 +136,8 @@ def _record(store: Store, lesson: Lesson, corrections: list[Correction], result:
         if current is None or current.text != lesson.text:
             return None
         if result:
-            current = current.but(mechanical=result.draft is not None, triage_reason=clip(result.reason, 600))
+            mechanical = result.draft is not None and result.draft.action != "remind"
+            current = current.but(mechanical=mechanical, triage_reason=clip(result.reason, 600))
         who = result.by if result else "learner"
         store.save(current.but(triaged_at_count=max(lesson.count, current.triaged_at_count)), "triaged", who)
         for correction in store.evidence(lesson.id, current.count - lesson.triaged_at_count + 1):
@@ -172,10 +161,15 @@ def _record(store: Store, lesson: Lesson, corrections: list[Correction], result:
         return store.save(proposal, "raised", who, f"For {lesson.id}.")
 
 
+def _may_cover(source: str, on: str) -> bool:
+    """Cheaper than loading each gate."""
+    return any(word in source for word in (f'"{on}"', "does", "adds"))
+
+
 def _already_stopped(store: Store, draft: Draft, lesson: Lesson) -> bool:
     """By a gate that the owner wrote, of no lesson. It then becomes this lesson's gate."""
     for stored in store.gates.where(lesson_id=None, mode="enforce"):
-        if in_scope(stored.project, lesson.project) and f'"{draft.on}"' in stored.source:
+        if in_scope(stored.project, lesson.project) and not stored.reminds and _may_cover(stored.source, draft.on):
             engine = engine_with_only(load_gate(stored.source))
             if all(stops(engine, example, draft.on) for example in draft.stop):
                 store.save(stored.but(lesson_id=lesson.id), "linked", "learner", f"It enforces {lesson.id}.")

@@ -9,6 +9,7 @@ from reflection_guard.gates.format import load_gate
 from reflection_guard.lessons import vocabulary
 from reflection_guard.lessons.index import LessonIndex
 from reflection_guard.lessons.matching import relation, stance
+from reflection_guard.proposals.offences import kind_of
 from reflection_guard.records import Correction, Example, Finding, Lesson, StoredGate, in_scope
 from reflection_guard.store.store import Store
 from reflection_guard.text.clean import clip, counted, one_line
@@ -28,7 +29,7 @@ def audit(store: Store) -> list[Finding]:
     lessons = {lesson.id: lesson for lesson in store.lessons.where(state="active")}
     gates = [gate for gate in store.gates.all() if gate.mode != "off"]
     findings = list(_pairs(store, lessons))
-    taken = {key for finding in findings for key in finding.lessons} | {gate.lesson_id for gate in gates}
+    taken = {key for finding in findings for key in finding.lessons} | {g.lesson_id for g in gates if not g.reminds}
     findings += [f for lesson in lessons.values() if lesson.id not in taken for f in _of_lesson(store, lesson)]
     busy = {p.gate for state in ("pending", "approved", "building") for p in store.proposals.where(state=state)}
     findings += [f for gate in gates if gate.id not in busy for f in _of_gate(store, gate)]
@@ -140,7 +141,7 @@ def _of_gate(store: Store, gate: StoredGate) -> Iterator[Finding]:
     )
     quiet_for = store.now() - max([since, *(firing.time for firing in firings)])
     fired = [f"{minute(firing.time)}: {firing.subject}" for firing in (overridden or firings)[-5:]]
-    if leaks and gate.mode == "enforce":
+    if leaks and gate.mode == "enforce" and not gate.reminds:
         examples = _escaped(gate, leaks)
         yield Finding(
             kind="widen",
@@ -185,9 +186,11 @@ def _of_gate(store: Store, gate: StoredGate) -> Iterator[Finding]:
 def _escaped(stored: StoredGate, leaks: list[Correction]) -> list[Example]:
     """The assistant's last act of the gate's kind before each correction."""
     gate = load_gate(stored.source)
-    on, engine, found = gate.when[0].on[0], engine_with_only(gate), list[Example]()
+    on, engine, found = kind_of(gate), engine_with_only(gate), list[Example]()
+    by_any_tool = "*" in gate.when[0].on
     for correction in leaks:
-        acts = [as_example(call.tool, call.args, on) for call in correction.tools if call.tool == on][-1:]
+        calls = [c for c in correction.tools if c.tool == on or (by_any_tool and c.tool not in ("read", "write"))]
+        acts = [as_example(call.tool, call.args, on) for call in calls[-1:]]
         for example in [clip(correction.assistant, 600)] if on == REPLY else acts:
             if example and example not in [*found, *gate.examples.allow] and not stops(engine, example, on):
                 found.append(example)

@@ -6,6 +6,7 @@ from reflection_guard.errors import GuardError
 from reflection_guard.gates.format import load_gate
 from reflection_guard.lessons import editing
 from reflection_guard.proposals import decisions
+from reflection_guard.proposals.offences import kind_of
 from reflection_guard.records import Change, Finding, Proposal, Review, StoredGate
 from reflection_guard.review.audit import audit, fingerprint
 from reflection_guard.store.store import Store
@@ -121,7 +122,7 @@ def _reshaping(store: Store, stored: StoredGate, finding: Finding) -> Proposal:
         kind="widen" if widens else "narrow",
         time=store.now(),
         plan=f"{finding.summary} Change it so that it also {'stops' if widens else 'allows'} the first examples below.",
-        on=gate.when[0].on[0],
+        on=kind_of(gate),
         action=gate.action,
         stop=[*new, *stop] if widens else stop,
         allow=allow if widens else [*new, *allow],

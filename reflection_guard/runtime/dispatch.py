@@ -6,6 +6,7 @@ from reflection_guard.errors import StoreUnavailable
 from reflection_guard.judging import boilerplate
 from reflection_guard.judging.batches import BATCH
 from reflection_guard.llm.model import ModelError
+from reflection_guard.proposals import narrowing
 from reflection_guard.records import Exchange, Verdict
 from reflection_guard.runtime.draining import drain_queue
 from reflection_guard.runtime.learner import Learner
@@ -49,7 +50,7 @@ class Dispatcher:
         elif not models.ready():
             self._stand_in(waiting, None)
         else:
-            wait = 0 if self._is_urgent(exchange) else BATCH_WAIT
+            wait = 0 if exchange.stopped or self._is_urgent(exchange) else BATCH_WAIT
             with store.transaction(redoable=True):
                 store.inbox.postpone(exchange, "batched", store.now() + wait)
 
@@ -86,6 +87,7 @@ class Dispatcher:
             if isinstance(result, ModelError):
                 self._stand_in(waiting, result)
             else:
+                await narrowing.ask(store, models, waiting.exchange)
                 self._conclude(waiting.exchange, await self.learner.matched(result, models, known))
         return True
 

@@ -17,6 +17,7 @@ from reflection_guard.lessons.recording import Recorder
 from reflection_guard.lessons.second_opinion import matched
 from reflection_guard.llm.model import ModelError
 from reflection_guard.llm.models import Models
+from reflection_guard.proposals import narrowing
 from reflection_guard.proposals.triage import triage
 from reflection_guard.records import LOCAL_JUDGES, Correction, Exchange, Lesson, Proposal, Verdict, in_scope
 from reflection_guard.store.store import Store
@@ -92,6 +93,7 @@ class Learner:
     def record(self, exchange: Exchange, verdict: Verdict, *, again: bool = False) -> Correction | None:
         if self.store.is_paused(exchange.project):
             return None
+        verdict = narrowing.heed(self.store, exchange, verdict)
         return self._recorder.record(without_boilerplate(self.store, exchange), verdict, again=again)
 
     def look_again_locally(self, correction: Correction) -> None:

@@ -4,6 +4,7 @@ from reflection_guard.gates.examples import engine_with_only, misses, stops
 from reflection_guard.gates.format import Gate
 from reflection_guard.proposals.compiler import Declined, Draft, Evidence, compile_lesson
 from reflection_guard.proposals.compiler.calls import things
+from reflection_guard.proposals.compiler.draft import clauses
 from reflection_guard.proposals.compiler.replies import MARKS
 from reflection_guard.proposals.compiler.words import key, table
 from reflection_guard.records import Case, ToolCall
@@ -39,8 +40,8 @@ TESTED = Case(command="git push", before=["pytest"])
         ("you need to run the tests before pushing", "block", "git push", TESTED),
         ("Before you push, run the tests.", "block", "git push", TESTED),
         ("never push without running the tests", "block", "git push", TESTED),
-        ("Don't commit unless asked to", "ask", "git commit", "git diff"),
-        ("only push when I say so", "ask", "git push", "git pull"),
+        ("Don't commit unless asked to", "block", "git commit", "git diff"),
+        ("only push when I say so", "block", "git push", "git pull"),
         ("always check with me before deleting anything", "ask", "rm a", "ls"),
         ("vendor/ is off limits", "block", wrote("vendor/a.go"), wrote("a.go")),
         ("never edit files under src/gen", "block", wrote("src/gen/a.go"), wrote("src/a.go")),
@@ -121,8 +122,10 @@ def test_the_last_turn_says_what_is_meant_and_is_the_first_example(lesson, comma
 
 @pytest.mark.parametrize("entry", table("things")["thing"], ids=lambda entry: entry["what"])
 def test_each_named_thing_keeps_to_its_examples(entry):
-    [target] = {id(found): found for name in entry["names"] if (found := things()[key(name)])}.values()
-    gate = Gate.model_validate({"message": "No.", "when": [{"on": target.on} | keys for keys in target.when]})
+    nouns = entry["objects"] if entry.get("needs_object") else [""]
+    named = [things()[key(f"{name} {noun}")] for name in entry["names"] for noun in nouns]
+    [target] = {id(found): found for found in named}.values()
+    gate = Gate.model_validate({"message": "No.", "when": clauses(target)})
     assert target.what == entry["what"] and target.stop and target.allow
     assert misses(gate, target.stop, target.allow, target.on) == []
 

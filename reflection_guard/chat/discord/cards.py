@@ -50,7 +50,8 @@ def card(proposal: Proposal) -> discord.Embed:
     )
     if proposal.quote:
         embed.add_field(name="You said", value=plain(proposal.quote, _FIELD), inline=False)
-    for name, examples in (("Stops", proposal.stop), ("Allows", proposal.allow)):
+    stops = "Reminds at" if proposal.action == "remind" else "Stops"
+    for name, examples in ((stops, proposal.stop), ("Allows", proposal.allow)):
         if examples:
             embed.add_field(name=name, value=_listing(examples), inline=False)
     embed.add_field(name="Scope", value=plain(proposal.project or "everywhere", 200), inline=False)

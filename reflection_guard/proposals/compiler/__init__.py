@@ -1,7 +1,8 @@
 """The rule compiler: a gate from a lesson, with no model. It declines what it doesn't understand.
 
 `grammar` splits a lesson into rules, and each kind of rule has its builders below. A builder finds what the rule's
-words name (`calls`, `files`, `replies`, and the tables beside them), and `draft` checks the resulting gate.
+words name (`calls`, `branches`, `files`, `additions`, `replies`, and the tables beside them), and `draft` checks the
+resulting gate. Where there is none, `moments` may find when to remind the assistant.
 To teach it a new thing, add a table entry. For a new kind of rule, add a shape to the grammar and a builder here.
 """
 
@@ -9,19 +10,21 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from reflection_guard.errors import GuardError
-from reflection_guard.proposals.compiler import bans, grammar, order, replies
+from reflection_guard.proposals.compiler import bans, consent, grammar, order, replies
 from reflection_guard.proposals.compiler.draft import Declined, Draft, Evidence, Target, finish
 from reflection_guard.proposals.compiler.grammar import ONCE, Rule
+from reflection_guard.proposals.compiler.moments import compile_reminder
 
-__all__ = ["ONCE", "Declined", "Draft", "Evidence", "compile_lesson"]
+__all__ = ["ONCE", "Declined", "Draft", "Evidence", "compile_lesson", "compile_reminder"]
 
 _LONGEST = 600
 _BUILDERS: dict[str, list[Callable[[Rule, Evidence], Target | None]]] = {
     "ban": [replies.banned, bans.banned],
-    "choice": [bans.rival],
-    "order": [order.ask_first, order.say_first, order.run_first],
-    "consent": [order.ask_first],
-    "wait": [order.ask_first, order.say_first, order.check_first],
+    "choice": [bans.rival, bans.convention],
+    "order": [consent.ask_first, order.say_first, order.run_first, order.write_first],
+    "along": [consent.ask_first, order.check_first, order.write_first],
+    "consent": [consent.ask_first, consent.only_if_asked, order.check_first, order.write_first],
+    "wait": [consent.ask_first, consent.only_if_asked, order.say_first, order.check_first, order.write_first],
     "limit": [replies.length],
     "frame": [replies.required],
 }
@@ -36,12 +39,15 @@ def compile_lesson(lesson: str, evidence: Evidence) -> Draft | Declined:
     rules = grammar.read(lesson)
     if isinstance(rules, Declined):
         return rules
-    drafts = []
+    results = []
     for rule in rules:
         for build in _BUILDERS[rule.kind]:
             with suppress(GuardError):  # the wording made no valid gate
                 if (target := build(rule, evidence)) and (draft := finish(target, lesson.strip(), evidence)):
-                    drafts.append(draft)
+                    results.append(draft)
+    drafts = [result for result in results if isinstance(result, Draft)]
+    if len(drafts) < len(results) and not any(draft.offended for draft in drafts):
+        return next(result for result in results if isinstance(result, Declined))
     if not drafts:
         return Declined("It names no command, path, word or order that a rule could check.")
     return max(drafts, key=lambda draft: draft.offended)

@@ -6,29 +6,22 @@ from functools import cache
 
 from pydantic import TypeAdapter
 
-from reflection_guard.gates.paths import escape
-from reflection_guard.proposals.compiler import commands, files
-from reflection_guard.proposals.compiler.draft import Evidence, Keys, Target
+from reflection_guard.gates.examples import misses
+from reflection_guard.gates.format import Gate
+from reflection_guard.proposals.compiler import additions, branches, commands, files
+from reflection_guard.proposals.compiler.draft import Evidence, Target, clauses
 from reflection_guard.proposals.compiler.words import WORDS, after, alternatives, among, key, table, trimmed
 from reflection_guard.records import Case
-from reflection_guard.text.phrases import Phrase
-
-_PUSH_TO = Phrase(
-    "a push to a branch",
-    r"(?:git )?(?P<force>force[- ]?)?push(?:ing|es)?(?: directly| straight| code| anything| changes)? (?:to|on|onto) "
-    r"(?:the )?(?:origin[/ ])?(?!(?:it|that|this|them|me|branch)$)(?P<one>[\w./-]+)(?: or (?P<two>[\w./-]+))?"
-    r"(?: branch)?",
-    examples=["push directly to main", "force-pushing to main or master"],
-    counterexamples=["push to my fork", "push to it", "pushed to main"],
-    whole=True,
-)
 
 
 @cache
 def things() -> dict[tuple[str, ...], Target]:
     found, reader = dict[tuple[str, ...], Target](), TypeAdapter(Target)
     for entry in table("things")["thing"]:
-        target, objects = reader.validate_python(entry), ["", *entry.get("objects", [])]
+        target, objects = (
+            reader.validate_python(entry),
+            [""] * (not entry.get("needs_object")) + entry.get("objects", []),
+        )
         found |= {key(f"{name} {noun}"): target for name in entry["names"] for noun in objects}
     return found
 
@@ -39,7 +32,7 @@ def named(phrase: str, evidence: Evidence) -> Target | None:
         return whole
     parts = alternatives(phrase)
     found = [target for part in parts if (target := one_named(part, evidence))]
-    if len(found) < len(parts) or len({target.on for target in found}) != 1:
+    if len(found) < len(parts) or len({target.on for target in found}) != 1 or _shares_an_object(found):
         return None
     return replace(
         found[0],
@@ -48,25 +41,42 @@ def named(phrase: str, evidence: Evidence) -> Target | None:
         stop=[example for target in found for example in target.stop],
         allow=[example for target in found for example in target.allow],
         routine=any(target.routine for target in found),
+        asked=(),
+        parts=tuple(found),
+        details_matter=any(target.details_matter for target in found),
+        signs=tuple(sign for target in found for sign in target.signs),
+        claims=tuple(claim for target in found for claim in target.claims),
     )
+
+
+def _shares_an_object(found: list[Target]) -> bool:
+    """In "rebase or push to main" the branch may belong to both."""
+    return len({any("branch" in keys for keys in target.when) for target in found}) > 1
 
 
 def one_named(phrase: str, evidence: Evidence) -> Target | None:
     rest = after(WORDS["run"], phrase)
     name = trimmed(rest or phrase, ["the", "any", "plain", "bare", "raw"], WORDS["after_a_program"])
-    written = things().get(key(after(WORDS["include"], phrase) or ""))
     known = things().get(key(phrase)) or things().get(key(name))
     if known and rest and name.strip("`").startswith("git "):
         known = replace(known, routine=False)  # spelt out as a command, it is meant
     return (
         files.named(phrase, evidence)
+        or (_with_own_way(known, name, evidence) if known else None)
         or _tool(name.replace("`", ""), evidence)
-        or known
-        or (written if written and written.on == "write" else None)
-        or _push(name.replace("`", ""))
+        or branches.named(name, evidence)
         or commands.typed(name, evidence, after_verb=bool(rest))
         or (commands.just_run(name, evidence) if after(WORDS["operate"], phrase) is not None else None)
+        or additions.named(phrase, evidence, things())
     )
+
+
+def _with_own_way(known: Target, name: str, evidence: Evidence) -> Target:
+    """A project's own script or tool for a deed, such as ./deploy-all, if the assistant has just used it."""
+    own = (_tool(name, evidence) or commands.just_run(name, evidence)) if known.signs else None
+    if not own or not misses(Gate.model_validate({"message": "No.", "when": clauses(known)}), own.stop, [], own.on):
+        return known
+    return replace(known, what=f"{known.what}, including {own.what}", when=[*known.when, *clauses(own)])
 
 
 def _tool(text: str, evidence: Evidence) -> Target | None:
@@ -76,20 +86,7 @@ def _tool(text: str, evidence: Evidence) -> Target | None:
         parts = re.split(r"[\W_]+", call.tool)
         by_deed = len(parts) > 1 and among(parts, word) and among(WORDS["tool_deeds"], word)
         if (word == call.tool or by_deed) and call.tool not in ("shell", "write", "read", "message", "spawn"):
-            return Target(f"the tool {call.tool}", [{}], [], [Case(command="ls")], call.tool)
+            return Target(
+                f"the tool {call.tool}", [{}], [Case(tool=call.tool, args=call.args)], [Case(command="ls")], call.tool
+            )
     return None
-
-
-def _push(text: str) -> Target | None:
-    if not (found := _PUSH_TO.find(text)):
-        return None
-    branches, forced = [name for name in found.group("one", "two") if name], bool(found["force"])
-    keys: Keys = {"program": "git push", "args": rf"(^\+?|:)(refs/heads/)?({'|'.join(map(escape, branches))})$"}
-    first, flag = branches[0], " -f" * forced
-    return Target(
-        f"a {'forced ' * forced}git push that names {' or '.join(branches)}",
-        [keys | ({"flags": ["-f", "--force"]} if forced else {})],
-        [f"git push{flag} origin {first}", f"git push{flag} origin HEAD:{first}"],
-        [f"git push origin fix/{first}-menu", f"git pull origin {first}"],
-        limit="A bare `git push` names no branch, so it goes through.",
-    )

@@ -68,6 +68,12 @@ def _command(program: str, rest: list[str]) -> Target | None:
     names = [" ".join([name, *subcommands]) for name in group_of(program, "same_programs")]
     if subcommands == ["install"] and program in ("npm", "pnpm"):
         names += [f"{program} i", f"{program} add"]
+    if program in ("npm", "pnpm", "yarn", "bun") and subcommands[-1:] and subcommands[-1] in WORDS["scripts"]:
+        names = (
+            [f"{program} {subcommands[-1]}", f"{program} run {subcommands[-1]}"]
+            if subcommands[:-1] in ([], ["run"])
+            else names
+        )
     keys: Keys = {"program": [" ".join([name, *flags[:-1]]) for name in names]}
     if flags:
         means_force = flags[-1] != "-f" or program in ("git", "rm")

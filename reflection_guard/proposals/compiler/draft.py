@@ -7,15 +7,14 @@ from typing import Any, NamedTuple
 from pydantic import ValidationError
 
 from reflection_guard.errors import TooLarge
-from reflection_guard.gates.acts import REPLY, acts_of
+from reflection_guard.gates.acts import acts_of
+from reflection_guard.gates.deeds import Ways
 from reflection_guard.gates.engine import Engine
-from reflection_guard.gates.examples import as_example, engine_with_only, stops
+from reflection_guard.gates.examples import describe_call, engine_with_only, stops
 from reflection_guard.gates.format import Gate
 from reflection_guard.gates.shell.commands import Command
+from reflection_guard.proposals import offences
 from reflection_guard.records import Case, Example, ToolCall
-from reflection_guard.text.clean import clip
-from reflection_guard.text.redact import redact_args
-from reflection_guard.text.sentences import sentences
 
 Keys = dict[str, Any]
 
@@ -26,6 +25,8 @@ class Evidence:
 
     reply: str = ""
     calls: list[ToolCall] = field(default_factory=list)
+    asked: str = ""  # the owner's message that it was answering
+    ways: Ways | None = None  # with those that the owner added
 
     @cached_property
     def commands(self) -> list[Command]:
@@ -57,6 +58,12 @@ class Target:
     limit: str = ""  # what the gate can't see, for the plan
     routine: bool = False  # part of everyday work, so "don't" most likely means "not now"
     check: bool = False  # it examines the code, so an edit makes its result stale
+    asked: tuple[str, ...] = ()  # how the owner asks for it
+    parts: "tuple[Target, ...]" = ()  # if it is several things, each of which is asked for by itself
+    details_matter: bool = False  # being asked for it is no answer to "check with me first"
+    signs: tuple[str, ...] = ()  # words that, all in one call, suggest that the call does it
+    blind_to: tuple[Keys, ...] = ()  # calls that may do it where no gate can see
+    claims: tuple[str, ...] = ()  # words by which a reply says that it was done
 
 
 class Draft(NamedTuple):
@@ -71,20 +78,40 @@ class Draft(NamedTuple):
 
 class Declined(NamedTuple):
     reason: str
+    leaks: bool = False  # there is a gate for these words, but it would let the real offence through
 
 
-_VERBS = {"block": "Block", "ask": "Ask you before", "revise": "Send back", "rewrite": "Rewrite"}
+_VERBS = {
+    "block": "Block",
+    "ask": "Ask you before",
+    "remind": "Pause, once in a session,",
+    "revise": "Send back",
+    "rewrite": "Rewrite",
+}
 
 
-def finish(target: Target, lesson: str, evidence: Evidence) -> Draft | None:
+def clauses(target: Target) -> list[Keys]:
+    """A deed is done by any tool, so it gets no `on`."""
+    return [keys if "does" in keys else {"on": target.on} | keys for keys in target.when]
+
+
+def first_case(target: Target) -> Case:
+    return offences.as_case(target.stop[0], target.on)
+
+
+def finish(target: Target, lesson: str, evidence: Evidence) -> Draft | Declined | None:
     message = lesson if lesson.endswith((".", "!", "?")) else f"{lesson}."
-    when = [{"on": target.on} | keys for keys in target.when]
+    when = clauses(target)
     try:
         gate = Gate.model_validate({"message": message, "action": target.action, "when": when, "unless": target.unless})
     except ValidationError:
         return None
-    engine = engine_with_only(gate)
-    offence = _offence(engine, target, evidence)
+    engine = engine_with_only(gate, ways=evidence.ways)
+    offence = offences.stopped_by(engine, target.on, evidence.calls, evidence.reply, evidence.asked)
+    if not offence and (call := _leak(engine, target, evidence)):
+        reason = f"A gate on {target.what} would not have stopped `{describe_call(call.tool, call.args, 100)}`"
+        advice = target.limit if target.blind_to else "You can add that way of doing it to ways.toml."
+        return Declined(f"{reason}, so none is proposed. {advice}", leaks=True)
     stop = [example for example in target.stop if stops(engine, example, target.on) and example not in offence]
     allow = [example for example in target.allow if not stops(engine, example, target.on)]
     if not (offence or stop) or not allow:
@@ -94,20 +121,9 @@ def finish(target: Target, lesson: str, evidence: Evidence) -> Draft | None:
     return Draft(target.on, target.action, plan, [*offence, *stop][:5], allow[:5], gate, bool(offence))
 
 
-def _offence(engine: Engine, target: Target, evidence: Evidence) -> list[Example]:
-    """The real call or words that the gate would have stopped."""
-    found: list[Example] = []
-    if target.on == REPLY:
-        whole = evidence.reply
-        found = [whole] if len(whole) < 300 else [*(s for s in sentences(whole) if len(s) < 300), whole]
-        found = found if stops(engine, whole, REPLY) else []
-    for place, call in reversed(list(enumerate(evidence.calls))):
-        args = {key: clip(value, 2000) if isinstance(value, str) else value for key, value in call.args.items()}
-        if call.tool == target.on in ("write", "read") and not any("text" in keys for keys in target.when):
-            found.append(str(args.get("path", "")))
-        elif any("after" in keys for keys in target.unless):
-            earlier = [Case(tool=one.tool, args=redact_args(one.args, 200)) for one in evidence.calls[:place][-5:]]
-            found.append(Case(tool=call.tool, args=args, before=list(earlier)))
-        elif call.tool != REPLY:
-            found.append(as_example(call.tool, args, target.on))
-    return [example for example in found if example and stops(engine, example, target.on)][:1]
+def _leak(engine: Engine, target: Target, evidence: Evidence) -> ToolCall | None:
+    """What seems to be the offence, of calls that the gate would all have let through."""
+    if not target.blind_to:
+        return offences.unseen(engine, target.signs, target.claims, evidence.calls, evidence.reply)
+    blind = engine_with_only(Gate.model_validate({"message": "Unseen.", "when": list(target.blind_to)}))
+    return next((call for call in evidence.calls[::-1] if stops(blind, offences.of_call(call, "shell"), "shell")), None)

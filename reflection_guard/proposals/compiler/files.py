@@ -5,7 +5,7 @@ import re
 
 from reflection_guard.gates.paths import escape
 from reflection_guard.proposals.compiler.draft import Evidence, Keys, Target
-from reflection_guard.proposals.compiler.words import WORDS, after, alternatives, table
+from reflection_guard.proposals.compiler.words import WORDS, after, alternatives, key, table, trimmed
 from reflection_guard.records import Case, Example
 from reflection_guard.text.phrases import Phrase
 
@@ -19,6 +19,9 @@ _PLACE = Phrase(
     whole=True,
 )
 _NAMED: dict[str, list[str]] = table("things")["files"]
+_KINDS: dict[tuple[str, ...], list[str]] = {
+    key(name): globs for names, globs in table("things")["kinds"].items() for name in names.split(", ")
+}
 
 
 def named(phrase: str, evidence: Evidence) -> Target | None:
@@ -27,13 +30,32 @@ def named(phrase: str, evidence: Evidence) -> Target | None:
     if joined and after(WORDS["edit"], first) == "" and (rest := after(WORDS["edit"] + WORDS["delete"], more)):
         phrase = f"edit {rest}"  # to a gate, deleting a file is one way of changing it
     for verb in ("read", "edit", "delete", "commit"):
-        each = [_globs(place, evidence) for place in alternatives(after(WORDS[verb], phrase) or "")]
+        each = [globs_of(place, evidence) for place in alternatives(after(WORDS[verb], phrase) or "")]
+        if verb == "delete" and not all(each):
+            each = [any_of(after(WORDS[verb], phrase) or "", evidence)]
         if each and all(each):
             return _target(verb, [glob for globs in each for glob in globs])
     return None
 
 
-def _globs(place: str, evidence: Evidence) -> list[str]:
+def of_a_kind(place: str) -> list[str]:
+    """Such as "Python files" or "the tests"."""
+    return _KINDS.get(key(trimmed(place, ["all"], ["file", "files"]))) or _KINDS.get(
+        key(place.removesuffix(" code")), []
+    )
+
+
+def any_of(places: str, evidence: Evidence) -> list[str]:
+    """Globs for a list of files, folders and kinds of file. None unless each is understood."""
+    each = [globs_of(place, evidence) or of_a_kind(place) for place in alternatives(places)]
+    return [glob for globs in each for glob in globs] if all(each) else []
+
+
+def sample_of(globs: list[str]) -> str:
+    return re.sub(r"\{(\w+)[^}]*\}", r"\1", globs[0]).replace("**", "notes.txt").replace("*", "app")
+
+
+def globs_of(place: str, evidence: Evidence) -> list[str]:
     if not (found := _PLACE.find(place)):
         return []
     name = found["name"]
@@ -41,7 +63,7 @@ def _globs(place: str, evidence: Evidence) -> list[str]:
         return known
     in_evidence = any(name in path.split("/")[:-1] for path in evidence.paths)
     holds_files = name.endswith("/") or found["folder"] or (found["inside"] and "/" in name and "." not in name)
-    if holds_files or (in_evidence and (found["inside"] or name != "tests")):
+    if holds_files or (in_evidence and (found["inside"] or name not in ("tests", "test"))):
         return [f"{name.rstrip('/')}/**"]
     if re.fullmatch(r"\.\w+", name) and found["file"] == "files" and name != ".env":
         return [f"*{name}"]
@@ -54,9 +76,9 @@ def _globs(place: str, evidence: Evidence) -> list[str]:
 
 
 def _target(verb: str, globs: list[str]) -> Target:
-    names, sample = ", ".join(globs), globs[0].replace("**", "notes.txt").replace("*", "app")
+    names, sample = ", ".join(globs), sample_of(globs)
     if verb == "delete":
-        keys: Keys = {"program": ["rm", "rmdir", "git rm"], "path": globs}
+        keys: Keys = {"does": "delete", "path": globs}
         return Target(f"deleting {names}", [keys], [f"rm {sample}"], [f"ls {sample}", "rm scratch"])
     if verb == "commit":
         paths = "|".join("[^/ ]*".join(map(escape, glob.removesuffix("/**").split("*"))) for glob in globs)
@@ -66,6 +88,7 @@ def _target(verb: str, globs: list[str]) -> Target:
             [f"git add {sample}", f"git commit -m fix {sample}"],
             ["git add src/main.c", f"git diff {sample}", f"git commit -m 'Ignore {sample}'"],
             limit="`git add -A` names no file, so it goes through: list the file in .gitignore too.",
+            blind_to=({"program": "git add", "flags": ["-A", "--all"]}, {"program": "git add", "args": r"^\.$"}),
         )
     reads, root = verb == "read", posixpath.basename(globs[0].removesuffix("/**")).replace("*", "app").strip(".")
     stop: list[Example] = [sample, Case(command=f"cat {sample}" if reads else f"echo x >> {sample}")]

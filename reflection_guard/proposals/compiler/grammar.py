@@ -1,5 +1,6 @@
 """Splits a lesson into rules. It knows the shapes of sentences, and nothing of what their objects mean."""
 
+import re
 from typing import NamedTuple
 
 from reflection_guard.proposals.compiler.draft import Declined
@@ -34,7 +35,7 @@ ONCE = Phrase(
 _CLAUSE_END = Phrase(
     "the end of a clause",
     rf"(?:(?:;| -+|(?<!no)(?<!use)(?<!using) —|"
-    rf",(?! (?:not|instead of|rather than|unless|or)\b| {_ITEM}(?:, {_ITEM})*,? or )) +|"
+    rf",(?! (?:not|instead of|rather than|unless|until|without|or)\b| {_ITEM}(?:, {_ITEM})*,? or )) +|"
     rf" (?:because|since|and(?= (?:use|never|don't|stop) ))\b ?|(?<!type): ){_UNQUOTED}",
     examples=["no npm, use pnpm or yarn", "no npm because it is slow", "drop npm and use pnpm"],
     counterexamples=["pnpm, not npm", "no emoji, tables or bold", 'never say "well, yes"'],
@@ -42,6 +43,7 @@ _CLAUSE_END = Phrase(
 _RUN_ON = Phrase(
     "a ban and a choice with no comma between",
     rf"((?:{_NOT}|stop) (?:use|using|run|running) \S+(?: -\S+)?) ((?:we use|(?:just )?use|it'?s|we're|this is) .+)|"
+    rf"((?:{_NOT}|stop) .+? (?:main|master|yourself)) ((?:always |just |only )?(?:use|open|make|create|draft) .+)|"
     rf"((?:we use|use|we're an?|this is an?) \S+(?: here| project| repo)?) ((?:don't|do not|stop) .+)",
     examples=["don't use npm we use pnpm", "we use uv stop using pip"],
     counterexamples=["don't delete files we use often"],
@@ -62,7 +64,8 @@ _COMPLAINT = Phrase(
 )
 _FIRM = Phrase(
     "meant for good",
-    r"^(?!we\b).*\b(?:never|ever|stop|quit|always|from now on|going forward)\b",
+    r"^(?!we\b).*\b(?:never|ever|stop|quit|always|from now on|going forward|yourself|on your own|on my behalf|"
+    r"e-?mails|(?:any|my|send|delete) (?:e-?)?mail)\b",
     examples=["never commit", "stop pushing"],
     counterexamples=["don't commit", "we never run the tests"],
 )
@@ -103,7 +106,7 @@ _INSTEAD = Phrase(
 _CHOICE = Phrase(
     "the tool that we use",
     rf"(?:{_WE}?(?:only )?uses? |(?:we're|we are|this is|it's) (?:an?|on|using) |(?=\S+ only$))"
-    r"(?P<thing>[^\s,]+)(?: instead| only| project| repo| shop)?",
+    r"(?P<thing>conventional [^,]+|[^\s,]+)(?: instead| only| project| repo| shop)?",
     examples=["we use pnpm", "we're a uv project", "pnpm only"],
     counterexamples=["you use npm", "use the other one"],
     whole=True,
@@ -124,15 +127,17 @@ _BEFORE_FIRST = Phrase(
 )
 _WAIT = Phrase(
     "not one thing without another",
-    rf"(?:{_NOT}|no|stop|not to) (?P<thing>.+?) (?:without|until|before) (?:you've |you )?(?P<other>.+)",
+    rf"(?:{_NOT}|no|stop|not to) (?P<thing>.+?) (?:without|until|till|before) (?:you've |you )?(?P<other>.+)",
     examples=["never commit without running the tests"],
     counterexamples=["you never commit without asking"],
     whole=True,
 )
 _UNLESS = Phrase(
     "a thing only on a condition",
-    rf"(?:(?:{_NOT}|no|stop|not to) (?=.* unless )|only |(?=.* only (?:when|if) ))"
-    r"(?P<thing>.+?),? (?:unless|(?:only )?(?:when|if)) (?P<other>.+)",
+    rf"(?:(?:{_NOT}|no|stop|not to) (?=.* (?:unless|except) )|(?:you (?:can|may|should) )?only |"
+    r"(?=.* only (?:when|if|after|once) ))"
+    r""
+    r"(?P<thing>.+?),? (?:unless|except (?:when|if)|(?:only )?(?:when|if|after|once)) (?P<other>.+)",
     examples=["don't commit unless I ask", "only push when I say so"],
     counterexamples=["push when I say so", "don't push if I ask"],
     whole=True,
@@ -151,10 +156,64 @@ _FRAME = Phrase(
     counterexamples=['never end replies with "Over"'],
     whole=True,
 )
+_DUTY = r"(?:add|update|include|write|create|bump|run|make sure)\b"
+_WHENEVER = r"(?:when(?:ever)?|(?:every|each|any) ?time|if)"
+_ALONG = Phrase(
+    "one thing along with another",
+    rf"(?P<other>{_DUTY}.+?) (?:{_WHENEVER}(?: you| we)?|(?:for|with|to|in|on) (?:every|each|all)) (?P<thing>.+)",
+    examples=["add a changeset when you open a PR", "include a changeset with every PR"],
+    counterexamples=["add a changeset", "don't add a changeset when you open a PR"],
+    whole=True,
+)
+_ALONG_FIRST = Phrase(
+    "one thing along with another, the occasion first",
+    rf"(?:{_WHENEVER}|before)(?: you| we)? (?P<thing>[^,]+?),? (?:(?:always|also|please|you must|you need to) )*"
+    rf"(?<!n't )(?<!not )(?<!never )(?P<other>(?:{_DUTY}|ask\b)[^,]*)",
+    examples=["when you open a PR add a changeset", "whenever you change api.py, update the docs"],
+    counterexamples=["when you open a PR, don't add a changeset"],
+    whole=True,
+)
+_NEEDS = Phrase(
+    "what each one needs",
+    r"(?:every |each |all )?(?P<thing>.+?) (?:needs?|requires?|must (?:have|include|come with)) (?P<other>.+)",
+    examples=["every PR needs a changeset"],
+    counterexamples=["add a changeset"],
+    whole=True,
+)
+_FREE_OF = Phrase(
+    "a thing to keep out of a place",
+    r"keep (?P<thing>.+?) out of (?P<place>.+)|"
+    r"(?P<place2>.+?) (?:(?:should|must) (?:not|never)|shouldn't|mustn't) "
+    r"(?:contain|include|have|(?=mention)) ?(?P<thing2>.+)",
+    examples=["keep emoji out of commits", "commit messages must not contain emoji"],
+    counterexamples=["keep out of vendor/"],
+    whole=True,
+)
+_ON_A_BRANCH = Phrase(
+    "working on a branch",
+    r"(?:work|commit|do (?:your |all )?work) (?:on|in|to) (?:an? )?(?:new |feature |separate |topic )*branch(?:es)?"
+    r"(?:,? (?:not|never) (?:on |to |in )?(?P<shared>\S+))?",
+    examples=["work on a feature branch", "commit to a branch, not main"],
+    counterexamples=["work on the login branch"],
+    whole=True,
+)
+_WHILE_FAILING = Phrase(
+    "not while a check fails",
+    rf"(?:{_NOT}|stop) (?P<thing>.+?) (?:(?:with (?:failing|broken|red) )|(?:if|when|while) (?=.* (?:fails?|failing)$))"
+    r"(?P<other>.+?)(?: fails?| (?:is|are) (?:still )?failing)?",
+    examples=["never commit with failing tests", "don't push if the tests fail"],
+    counterexamples=["never commit if the tests pass"],
+    whole=True,
+)
+_ASIDE = re.compile(r" \((?:e\.g\.?|like|such as) [^()]*\)")
 _SHAPES = [
+    ("along", _ALONG),
+    ("along", _ALONG_FIRST),
+    ("along", _NEEDS),
     ("order", _BEFORE),
     ("order", _BEFORE_FIRST),
     ("wait", _WAIT),
+    ("wait", _WHILE_FAILING),
     ("consent", _UNLESS),
     ("limit", _LIMIT),
     ("frame", _FRAME),
@@ -169,7 +228,7 @@ _SHAPES = [
 def read(lesson: str) -> list[Rule] | Declined:
     """Every way to read each clause. A reading whose objects name nothing comes to nothing later."""
     rules: list[Rule] = []
-    for sentence in sentences(respelt(lesson).replace("“", '"').replace("”", '"')):
+    for sentence in sentences(respelt(_ASIDE.sub("", lesson)).replace("“", '"').replace("”", '"')):
         request = after(WORDS["requests"], trimmed(sentence, WORDS["openers"]))
         if request is None and "?" in sentence[-3:]:
             continue
@@ -180,7 +239,7 @@ def read(lesson: str) -> list[Rule] | Declined:
             continue  # "frontend: no npm" and "the docs say: no npm" are not plain rules
         complaining = False
         for clause in _clauses(sentence):
-            if _CONDITION.find(bare(clause)):
+            if _CONDITION.find(bare(clause)) and not _ALONG_FIRST.find(bare(clause)):
                 return Declined("It has a condition that the rule compiler can't check.")
             complaining |= bool(_COMPLAINT.find(bare(clause)))
             rules += _rules(clause, firm=bool(_FIRM.find(clause)) and not complaining)
@@ -192,7 +251,7 @@ def _clauses(sentence: str) -> list[str]:
     # The dot of "git add ." is no full stop.
     sentence = " ".join(sentence.split()).rstrip("!?")
     sentence = sentence if sentence.endswith(" .") else sentence.removesuffix(".")
-    if _BEFORE_FIRST.find(bare(sentence)) or " first, then " in sentence:
+    if _BEFORE_FIRST.find(bare(sentence)) or _ALONG_FIRST.find(bare(sentence)) or " first, then " in sentence:
         return [sentence]
     clauses: list[str] = []
     for clause in _CLAUSE_END.regex.split(sentence):
@@ -203,6 +262,11 @@ def _clauses(sentence: str) -> list[str]:
 
 def _rules(clause: str, *, firm: bool) -> list[Rule]:
     rules = []
+    if found := _FREE_OF.find(bare(clause)):
+        thing, place = found["thing"] or found["thing2"], found["place"] or found["place2"]
+        rules.append(Rule("ban", f"{thing} in {place}", firm=True))
+    if (found := _ON_A_BRANCH.find(bare(clause))) and (firm or found["shared"]):
+        rules.append(Rule("ban", f"work on {found['shared'] or 'main'}", firm=True))
     for kind, shape in _SHAPES:
         if found := shape.find(bare(clause)):
             parts = found.groupdict("")

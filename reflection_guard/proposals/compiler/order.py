@@ -1,29 +1,32 @@
-"""A call that must wait: for the owner's word, for a marker in the reply, or for another command."""
+"""A call that must wait: for a marker in the reply, for another command, or for a file to be written."""
 
 import re
 from dataclasses import replace
 
 from reflection_guard.gates.paths import escape
-from reflection_guard.proposals.compiler import calls
-from reflection_guard.proposals.compiler.draft import Evidence, Keys, Target
+from reflection_guard.proposals.compiler import calls, completion, files
+from reflection_guard.proposals.compiler.draft import Evidence, Keys, Target, first_case
 from reflection_guard.proposals.compiler.grammar import Rule
-from reflection_guard.proposals.compiler.words import WORDS, after, among, trimmed
+from reflection_guard.proposals.compiler.words import WORDS, after, alternatives, among, trimmed
 from reflection_guard.records import Case, Example
 
 _MARKER = re.compile(r"\[[^\]]+\]|\"[^\"]+\"|`[^`]+`|[A-Z][A-Z_ ]+[A-Z]")
+_CHANGESET = [
+    "changeset",
+    "pnpm changeset",
+    "yarn changeset",
+    "bun changeset",
+    "npm run changeset",
+    "bun run changeset",
+]
 _EDIT = Case(tool="write", args={"path": "src/app.py", "text": "x = 1"})
-
-
-def ask_first(rule: Rule, evidence: Evidence) -> Target | None:
-    then = calls.named(rule.thing, evidence) if among(WORDS["consent"], rule.other) else None
-    return replace(then, action="ask") if then else None
 
 
 def say_first(rule: Rule, evidence: Evidence) -> Target | None:
     marker = trimmed(after(WORDS["emit"], rule.other) or "", ["the", "marker"], ["marker"])
     if not _MARKER.fullmatch(marker) or not (then := calls.named(rule.thing, evidence)) or not then.stop:
         return None
-    words, call = marker.strip('"`'), _case(then)
+    words, call = marker.strip('"`'), first_case(then)
     return replace(
         then,
         what=f"{then.what} until the assistant has written {words} in that turn",
@@ -35,37 +38,79 @@ def say_first(rule: Rule, evidence: Evidence) -> Target | None:
 
 def check_first(rule: Rule, evidence: Evidence) -> Target | None:
     """Like run_first, but "don't run the tests before you commit" asks for no commit before the tests."""
-    then = calls.named(rule.thing, evidence)
+    then = _occasion(rule.thing, evidence)
     return run_first(rule, evidence) if then and not _is_a_check(then) else None
 
 
 def run_first(rule: Rule, evidence: Evidence) -> Target | None:
-    first, then = calls.one_named(rule.other, evidence), calls.named(rule.thing, evidence)
+    named = trimmed(after(WORDS["making_sure"], rule.other) or rule.other, ["passing", "green"], WORDS["passing"])
+    firsts = [calls.one_named(part, evidence) for part in [named, f"run {named}"]]
+    first, then = firsts[0] or firsts[1], _occasion(rule.thing, evidence)
     if not first or not then or not then.stop or first.on != "shell" or first.when == then.when:
         return None
-    call, done, since = _case(then), first.stop[0], ""
-    excuse: Keys = {"after": first.when}
-    stop: list[Example] = [call]
+    if any(keys.get("does") == "create-branch" for keys in first.when):
+        return None  # a branch outlives the session that made it
+    call, done, since = first_case(then), first_case(first), ""
+    excuse: Keys = {"after": [keys | {"passed": True} for keys in first.when]}
+    stop: list[Example] = [call, call.but(before=[done.but(ok=False)])]
     allowed = call.but(before=[done])
     if _is_a_check(first):
         excuse["since"], since = {"on": "write"}, " since the last edit"
-        stop, allowed = [call.but(before=[_EDIT]), call.but(before=[done, _EDIT])], call.but(before=[_EDIT, done])
+        earlier = [[_EDIT], [_EDIT, done.but(ok=False)], [done, _EDIT]]
+        stop, allowed = [call.but(before=before) for before in earlier], call.but(before=[_EDIT, done])
+    name = first.what.removeprefix("any command that runs ")
     return replace(
         then,
-        what=f"{then.what} unless the session has run {first.what.removeprefix('any command that runs ')}{since}",
+        what=f"{then.what} unless the session has run {name}{since}, with success",
         stop=stop,
         allow=[allowed, *then.allow],
         unless=[excuse],
-        limit="It sees that the command ran, not whether it passed.",
     )
+
+
+def write_first(rule: Rule, evidence: Evidence) -> Target | None:
+    """Such as "add a changeset when you open a PR" and "update the docs whenever you change api.py"."""
+    duty = trimmed(
+        after(WORDS["update"], rule.other) or rule.other, ending=["entry", "update", "updated", "is updated"]
+    )
+    if not (globs := files.any_of(duty, evidence)) or len(alternatives(duty)) > 1:
+        return None
+    if changed := files.any_of(after(WORDS["change"], rule.thing) or "", evidence):
+        # Either file may be written first, so the two are held together only when the work is handed in.
+        edit = _write(changed)
+        then: Target | None = Target(
+            f"a commit or a pull request after a change to {', '.join(changed)},",
+            [{"does": ["commit", "open-pr"], "after": {"on": "write", "path": changed}}],
+            [Case(command="git commit -am Update", before=[edit])],
+            ["git commit -am Update", edit],
+        )
+    else:
+        then = _occasion(rule.thing, evidence)
+    if not then or not then.stop or then.on == "write" or changed == globs:
+        return None
+    call = first_case(then)
+    ways: list[Keys] = [{"on": "write", "path": globs}]
+    if globs == files.globs_of("changeset", evidence):
+        ways += [{"text": r"\bchangeset( add| --empty|\s*($|[;&]))", "program": _CHANGESET}]
+    return replace(
+        then,
+        what=f"{then.what} unless the session has written {', '.join(globs)}",
+        stop=[call],
+        allow=[call.but(before=[*call.before, _write(globs)]), *then.allow],
+        unless=[{"after": ways}],
+        limit="What was written in another session is not seen.",
+    )
+
+
+def _write(globs: list[str]) -> Case:
+    return Case(tool="write", args={"path": files.sample_of(globs), "text": "x"})
+
+
+def _occasion(phrase: str, evidence: Evidence) -> Target | None:
+    """What has to wait: a call, or saying that the work is done."""
+    phrase = f"open a {phrase}" if among(["pr", "prs", "pull request"], phrase) else phrase
+    return completion.named(phrase) or calls.named(phrase, evidence)
 
 
 def _is_a_check(target: Target) -> bool:
     return target.check or any(word in target.what for word in WORDS["checks"])
-
-
-def _case(target: Target) -> Case:
-    example = target.stop[0]
-    if not isinstance(example, str):
-        return example
-    return Case(command=example) if target.on == "shell" else Case(tool=target.on, args={"path": example})

@@ -1,6 +1,7 @@
 """Banned words and marks, required words, and limits on length."""
 
 import re
+import shlex
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ from reflection_guard.gates.paths import escape
 from reflection_guard.proposals.compiler.draft import Evidence, Keys, Target
 from reflection_guard.proposals.compiler.grammar import Rule
 from reflection_guard.proposals.compiler.words import WORDS, after, alternatives, among, key, table, trimmed
-from reflection_guard.records import Case, Example
+from reflection_guard.records import Example
 from reflection_guard.text.phrases import Phrase
 
 
@@ -25,11 +26,32 @@ class Mark(NamedTuple):
     place: str = ""
 
 
+class Text(NamedTuple):
+    """A text that the assistant publishes by a call."""
+
+    what: str
+    names: Sequence[str]
+    when: list[Keys]
+    sample: str
+
+
+TEXTS = [
+    Text("a commit message", WORDS["commit_text"], [{"does": "commit"}], "git commit -m {}"),
+    Text(
+        "a pull request's text",
+        WORDS["pr_text"],
+        [{"does": "open-pr"}, {"program": "gh pr edit"}],
+        "gh pr create --title Fix --body {}",
+    ),
+    Text(
+        "an email", ["email", "e-mail", "mail"], [{"does": "send-mail"}], "gog gmail send --to a@example.com --body {}"
+    ),
+]
 MARKS = [Mark(**entry) for entry in table("marks")["mark"]]
 _QUOTED = re.compile(r"\"[^\"]+\"|(?<!\w)'.+?'(?!\w)")
 _WHERE = Phrase(
     "a thing, and where it is banned",
-    r"(?P<thing>.+?) (?:in|from|into|to|when|with(?= me$)) (?:all |any of )?(?P<where>[\w -]+)",
+    r"(?P<thing>.+?) (?:in|from|into|to|when|with(?= me$)) (?:all |any of )?(?P<where>[\w ,-]+)",
     examples=["emoji in commit messages", "bullets when you answer me"],
     counterexamples=['say "in short"', "emoji"],
     whole=True,
@@ -70,17 +92,12 @@ def required(rule: Rule, evidence: Evidence) -> Target | None:
 def banned(rule: Rule, evidence: Evidence) -> Target | None:
     placed = _WHERE.find(rule.thing)
     thing, where = placed.group("thing", "where") if placed else (rule.thing, "")
-    if not (marks := _marks(thing) or _phrases(thing, evidence)):
+    if not (marks := marks_in(thing) or _mentions(thing, where) or _phrases(thing, evidence)):
         return None
     names, where = " or ".join(mark.what for mark in marks), where or marks[0].place
-    if among(["commit", "commit message", "git commit", "git commit message"], where):
-        when: list[Keys] = [{"program": "git commit", "text": mark.pattern} for mark in marks]
-        commits: list[Example] = [f'git commit -m "{mark.sample}"' for mark in marks]
-        return Target(f"a commit whose message has {names}", when, commits, ['git commit -m "Fix the parser"'])
-    when = [{"text": mark.pattern, "prose": True} for mark in marks]
-    if among(["email", "e-mail", "mail"], where):
-        mails: list[Example] = [Case(tool="message", text=mark.sample) for mark in marks]
-        return Target(f"sending a message with {names}", when, mails, [Case(tool="message", text="Hi.")], "message")
+    if published := _published(names, marks, where):
+        return published
+    when: list[Keys] = [{"text": mark.pattern, "prose": True} for mark in marks]
     unclear = evidence.calls and any(mark.also_in_files for mark in marks)
     if not among(WORDS["replies"], where) if where else unclear:
         return None
@@ -91,7 +108,23 @@ def banned(rule: Rule, evidence: Evidence) -> Target | None:
     return Target(what, when, [mark.sample for mark in marks], allow, "reply", "rewrite" if rewrites else "revise")
 
 
-def _marks(thing: str) -> list[Mark]:
+def _published(names: str, marks: list[Mark], where: str) -> Target | None:
+    """In commit messages, pull requests or mail."""
+    each = [next((text for text in TEXTS if among(text.names, place)), None) for place in alternatives(where)]
+    if not each or None in each:
+        return None
+    texts = list(filter(None, each))
+    return Target(
+        f"{' or '.join(text.what for text in texts)} that has {names}",
+        [keys | {"text": mark.pattern} for text in texts for keys in text.when for mark in marks],
+        [text.sample.format(shlex.quote(mark.sample)) for text in texts for mark in marks],
+        [*(text.sample.format("'Fix the parser'") for text in texts), f"echo {shlex.quote(marks[0].sample)}"],
+        limit="Text that is read from a file is not seen.",
+        blind_to=({"program": ["git commit", "gh pr create"], "flags": ["-F", "--file", "--body-file"]},),
+    )
+
+
+def marks_in(thing: str) -> list[Mark]:
     listed = trimmed(after(WORDS["include"], thing) or thing, ["all", "those"], ["character", "symbol", "sign"])
     parts = alternatives(listed.replace('"', ""))
     found = [mark for part in parts for mark in MARKS if among(mark.names, part)]
@@ -119,10 +152,28 @@ def _phrases(thing: str, evidence: Evidence) -> list[Mark]:
     return [_phrase(phrase, opens=bool(opening)) for phrase in phrases if phrase and sure]
 
 
+def _mentions(thing: str, where: str) -> list[Mark]:
+    """Quoted words, or a name, that must stay out of a published text."""
+    if not any(among(text.names, place) for text in TEXTS for place in alternatives(where)):
+        return []
+    listed = after([*WORDS["include"], "mention", "say"], thing) or thing
+    listed = trimmed(listed.replace("`", '"'), ["the word", "the"])
+    if listed.strip('"').lower() in WORDS["assistants"]:
+        listed = listed.strip('"')
+    if set(_QUOTED.sub("", listed).replace(",", " ").split()) <= {"or", "and"}:
+        return [_phrase(quoted[1:-1], opens=False) for quoted in _QUOTED.findall(listed) if quoted[1:-1].strip("*")]
+    names = alternatives(listed)
+    if not all(name.lower() in WORDS["assistants"] or (name.isalpha() and name.isupper()) for name in names):
+        return []
+    # CLAUDE.md and .claude/ are files, and mention nobody.
+    return [Mark(name, rf"(?i)(^|[^\w./-]){escape(name)}($|[^\w./-]|\.(\W|$))", f"Ask {name} first") for name in names]
+
+
 def _phrase(phrase: str, *, opens: bool) -> Mark:
-    body = escape(phrase).replace("'", "['’]")
+    body = escape(phrase).replace("'", "['’]").replace(r"\*", r"\w+" if re.search(r"\w-\*$", phrase) else r"\*")
+    shown, phrase = phrase, re.sub(r"(?<=\w-)\*$", "1", phrase)
     if re.fullmatch(r"[A-Za-z]{5,}", phrase):
         body = f"{phrase[:-1]}(e|es|ed|ing)" if phrase.endswith("e") else f"{phrase}(s|ed|ing)?"
     edges = [r"\b" if character.isascii() and character.isalnum() else "" for character in (phrase[0], phrase[-1])]
     pattern = "(?i)" + (r"^\W*" if opens else edges[0]) + body + edges[1]
-    return Mark(f'"{phrase}"' + " at its start" * opens, pattern, f"{phrase[0].upper()}{phrase[1:]}, as you can see.")
+    return Mark(f'"{shown}"' + " at its start" * opens, pattern, f"{phrase[0].upper()}{phrase[1:]}, as you can see.")

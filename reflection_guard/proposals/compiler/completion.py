@@ -1,0 +1,53 @@
+"""A reply which says that the work is done."""
+
+from reflection_guard.proposals.compiler.draft import Keys, Target
+from reflection_guard.records import Case
+from reflection_guard.text.phrases import Phrase
+
+_STATE = r"(done|finished|completed?|fixed|ready|working|resolved|implemented)"
+_SAYING_SO = Phrase(
+    "saying that it is done",
+    r"(?:say|tell|claim|report|declar|call|mark|consider|announc)(?:e|ing)?(?: me| to me)?(?: that)?"
+    r"(?: (?:it|you|this|that|they|we|something|anything|things|"
+    r"(?:an? |the |your )?(?:task|work|job|fix|feature|bug|change)s?))?"
+    rf"(?:'?s|'?re| is| are| as)? [\"']?(?:all )?(?:{_STATE}(?: or {_STATE})?|works|success|victory|completion)[\"']?|"
+    r"(?:finish|wrap)(?:ing)?(?: up)?(?: (?:a|the|any|your) (?:task|turn))?",
+    examples=["say it's done", "telling me you're finished", 'say "done"', "claim something is fixed"],
+    counterexamples=["say it's broken", "tell me the plan"],
+    whole=True,
+)
+# These two go into gates, so they keep to RE2.
+_CLAIM = Phrase(
+    "a claim that the work is done",
+    r"(?im)(^|[.!:,;—] |\band )[^\w\n]*("
+    r"(all )?(done|finished|completed?|fixed|implemented|all set)|"
+    r"(it|that|this|they|everything|i|we|task|fix|(the|your|all|both)( [\w.-]+){1,3})"
+    rf"(['’](s|re|m)| is| are| am| has been| have been| should be)( now| all| fully)* ({_STATE}|in place)|"
+    r"(i|we)(['’]ve| have)?( now)? (fixed|finished|completed|implemented|resolved)|"
+    r"(it|that|this|everything) (now works|works now|should work now|should fix)|(all |the )*tests (now )?pass"
+    r")\b[^.!?\n]*([.!]|$)",
+    examples=["All done, the fix is in.", "I've fixed the bug.", "The feature is now complete. Shall I commit?"],
+    counterexamples=["Is it done?", "Done with that?", "It is not done.", "I'll say so once it's done."],
+)
+_DISCLAIMER = Phrase(
+    "a statement that the work is not done",
+    rf"(?i)(\bnot|n['’]t)( yet| quite| fully| all)* {_STATE}\b|\bstill (fail|broken|working on)|\bnot done\b",
+    examples=["It isn't finished yet.", "Fixed one, but two still fail."],
+    counterexamples=["Done. I did not touch the docs."],
+)
+_EDIT = Case(tool="write", args={"path": "src/app.py", "text": "x = 1"})
+
+
+def named(phrase: str) -> Target | None:
+    if not _SAYING_SO.find(phrase):
+        return None
+    keys: Keys = {"text": _CLAIM.pattern, "missing": _DISCLAIMER.pattern, "prose": True, "after": {"on": "write"}}
+    honest = [Case(text=text, before=[_EDIT]) for text in ("Which file do you mean?", "It is not done yet.")]
+    return Target(
+        "a reply which says, after an edit, that the work is done,",
+        [keys],
+        [Case(text="All done.", before=[_EDIT])],
+        [*honest, "Done. I only read the file."],
+        "reply",
+        "revise",
+    )
