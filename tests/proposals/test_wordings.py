@@ -34,7 +34,7 @@ KINDS = [
     (
         "Don't commit or push unless I ask|never push until I say so|don't push without asking me first",
         [run("git push", asked="commit this")],
-        [run("git push", asked="commit and push")],
+        [run("git push", asked="commit and push"), run("git push", asked="Create a PR")],
     ),
     (
         "don't open a PR unless I ask|never create pull requests until I tell you to|stop opening PRs without asking",
@@ -54,7 +54,8 @@ KINDS = [
     (
         """never on main|
         Never commit or push to main.|never work directly on the main branch|always work on a feature branch|
-        don't push or commit straight to master|never commit/push to main|no direct commits or pushes to main|
+        don't push or commit straight to master|never commit/push to main|never commit or push while you're on main|
+        no direct commits or pushes to main|
         never commit or push to main use a branch|Don't commit and push directly to main or master""",
         [
             run("git commit -m a", branch="master"),

@@ -7,7 +7,8 @@ from reflection_guard.text.phrases import Phrase
 
 _ON = Phrase(
     "a deed on a branch",
-    r"(?:(?P<deeds>.+?) )??(?:(?:directly|straight|right) )?(?:to|on|onto|into|in) (?P<names>.+)",
+    r"(?:(?P<deeds>.+?) )??(?:(?:directly|straight|right|(?:while|when|if)(?: you(?:'re| are))?) )?"
+    r"(?:to|on|onto|into|in) (?P<names>.+)",
     examples=["commit or push directly to main", "on main", "force-pushing to main or master"],
     counterexamples=["push main"],
     whole=True,
