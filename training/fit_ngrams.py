@@ -6,6 +6,7 @@ from collections import Counter
 from itertools import chain
 from pathlib import Path
 
+import numpy as np
 from sklearn.feature_extraction import DictVectorizer
 from sklearn.linear_model import LogisticRegression
 
@@ -26,8 +27,11 @@ def fit_ngrams(rows: list[Row], file: Path) -> None:
     weights = [real.total() / 2 / real[row.kind != "ok"] if row.real else SYNTHETIC_WEIGHT for row in rows]
     columns = DictVectorizer()
     matrix = columns.fit_transform([features(text, table) for text in texts])
-    model = LogisticRegression(C=2, max_iter=1000).fit(matrix, truth, weights)
-    for gram, weight in zip(columns.feature_names_, model.coef_[0], strict=True):
+    # An n-gram that leans to one side is scaled up, so that the penalty holds it back less.
+    among, others = (1 + np.ravel((matrix[np.equal(truth, side)] > 0).sum(0)) for side in (True, False))
+    lean = 1.5 * np.sqrt(np.abs(np.log(among / among.sum() / (others / others.sum()))))
+    model = LogisticRegression(C=1, max_iter=1000).fit(matrix.multiply(lean), truth, weights)
+    for gram, weight in zip(columns.feature_names_, model.coef_[0] * lean, strict=True):
         table[gram].append(round(float(weight), 3))
     saved = {"bias": round(float(model.intercept_[0]), 3), "table": table}
     file.write_text(json.dumps(saved, separators=(",", ":")) + "\n")

@@ -43,6 +43,13 @@ def synthetic_rows() -> list[Row]:
     return rows
 
 
+def unscored(rows: list[Row]) -> list[Row]:
+    """Without any message that an eval file holds too, as a short real one may by chance."""
+    files = Path(__file__).parent.parent.glob("eval/eval-*.jsonl")
+    scored = {turn["user"].lower().strip(" .!") for file in files for turn in read_turns(file)}
+    return [row for row in rows if row.user.lower().strip(" .!") not in scored]
+
+
 def groups(turns: list[Turn]) -> dict[str, list[Turn]]:
     """The `test` part, and the people of `train` in two groups of about equal size."""
     train = [turn for turn in turns if turn["part"] == "train"]

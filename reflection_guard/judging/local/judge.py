@@ -11,8 +11,8 @@ from reflection_guard.text.own_words import own_words
 from reflection_guard.text.sentences import is_english, sentences
 
 # The least chance for each, chosen on people whom the weights had not seen: see training/README.md.
-CORRECTION = 0.35
-URGENT = 0.22
+CORRECTION = 0.3
+URGENT = 0.15
 PLAIN_RULE = 0.3
 CANDIDATE = 0.3
 
@@ -77,7 +77,7 @@ class LocalJudge:
         chance = round(max(0, 0.2 * alone + 0.2 * turn.lesson + 0.3 * turn.correction + _FIRMNESS[rule.form]), 3)
         firm = rule.form in ("for good", "absolute")
         repeated = bool(wording.TOLD.find(words)) and (compiles or rule.form == "ban")
-        plain = (firm or repeated) and (compiles or rule.form == "for good" or alone >= PLAIN_RULE)
+        plain = (firm or repeated) and bool(compiles or alone >= PLAIN_RULE or wording.FILED.find(rule.typed))
         of_the_project = compiles and bool(wording.HOUSE_RULE.find(rule.text))
         # "Don't commit" may only limit the next task, though the last one ended in a commit.
         broke = broke and bool(

@@ -12,11 +12,11 @@ _NO_VERB = (  # after "always" or "never", these tell what happens, and order no
     r"the|an?)\b"
 )
 _PROJECT = r"(?:in|for) this (?:repo|repository|project|codebase)"
-_NOTE = (
-    r"(?:remember(?: that\b(?! time| day| one)| this:|[:,])|"
-    r"(?:add|put|save|note)(?: this| that| it)? (?:to|in) (?:the |your )?"
+_FILED = (
+    r"(?:(?:add|put|save|note)(?: this| that| it)? (?:to|in) (?:the |your )?"
     r"(?:(?:agents|claude)\.md|memory)(?::| that\b)|(?:new )?rule:)"
 )
+_NOTE = rf"(?:remember(?: that\b(?! time| day| one)| this:|[:,])|{_FILED})"
 
 LEAD = Phrase(
     "what comes before a rule and is no part of it",
@@ -61,6 +61,12 @@ FOR_GOOD = Phrase(
     rf"|^(?:\w+\W+)?{_PROJECT},? (?:we )?(?:only )?(?:use|always|never|{_DONT}) ",
     examples=["going forward cc my assistant", "remember that I'm vegetarian", "add to AGENTS.md: use tabs"],
     counterexamples=["I can't ever remember that flag", "What is the plan going forward", "In this repo there are two"],
+)
+FILED = Phrase(
+    "the owner asks for it to be kept as a rule",
+    rf"^(?:\w+\W+)?{_FILED}",
+    examples=["add to AGENTS.md: use tabs", "New rule: no emoji"],
+    counterexamples=["Add a section to AGENTS.md", "remember that it is late"],
 )
 ENDS_FOR_GOOD = Phrase(
     "closes by saying that it holds from now on",
@@ -174,7 +180,7 @@ COMPLAINT = Phrase(
 )
 POINTS = Phrase(
     "points at something that the sentence does not name",
-    r"^(?:it|that|this|these|those|they|he|she|there|(?:do )?the same)\b|"
+    r"^(?:it|that|this|these|those|they|he|she|there|(?:do )?the same)\b|\bnot to \w+ (?:it|them|that|this)$|"
     r"^(?:(?:don['’]?t|do not|never|always|stop|ever) )*\w+ (?:it|them|(?:that|this|these|those|so)(?= again|,|$))\b",
     examples=["Don't use them", "Never do that again", "It should retry"],
     counterexamples=["Never guess at files, read them", "Don't use that library"],

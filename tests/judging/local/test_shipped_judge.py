@@ -6,18 +6,13 @@ import pytest
 
 from reflection_guard.judging.local.model import SHIPPED
 from tests.support import ROOT
-from training.rows import groups, synthetic_rows
+from training.rows import Row, groups, synthetic_rows, unscored
 
 
-@pytest.mark.parametrize(("name", "f1", "category"), [("eval-dataset", 0.88, 0.7), ("eval-second", 0.9, 0.65)])
+@pytest.mark.parametrize(("name", "f1", "category"), [("eval-dataset", 0.9, 0.7), ("eval-second", 0.9, 0.65)])
 def test_the_local_judge_meets_its_floors(user, name, f1, category):
     score = user.json("eval", ROOT / f"eval/{name}.jsonl", "--min-f1", str(f1))
     assert score["judge"] == "local" and score["precision"] >= 0.88 and score["category_accuracy"] >= category
-
-
-@pytest.mark.xfail(strict=True, reason="The shipped weights score 0.897, one exchange short.")
-def test_the_seventy_reach_their_target(user):
-    assert user.json("eval", ROOT / "eval/eval-dataset.jsonl")["f1"] >= 0.9
 
 
 def test_gates_and_matching_meet_their_floors(user):
@@ -32,6 +27,12 @@ def test_no_eval_message_is_in_the_training_set():
         json.loads(line)["user"].lower() for file in ROOT.glob("eval/eval-*") for line in file.read_text().splitlines()
     }
     assert len(synthetic_rows()) >= 2000 and not trained & scored
+
+
+def test_a_real_turn_that_an_eval_file_holds_too_is_not_trained_on():
+    scored = json.loads((ROOT / "eval/eval-dataset.jsonl").read_text().splitlines()[0])["user"]
+    same, other = (Row(user, "Done.", "ok", None, real=True) for user in (scored.upper(), "Water the ferns."))
+    assert unscored([same, other]) == [other]
 
 
 def test_no_person_is_in_two_groups():
