@@ -1,7 +1,6 @@
 """Secrets are taken out before text is stored, sent to a model or posted.
 
-The shims use `secrets.json` too, so each pattern is valid in both Python and JavaScript.
-A pattern's first group is the context that stays.
+The patterns are in `secrets.json`, which the shims use too. It is made from `secret_forms.py`.
 """
 
 import json
@@ -14,20 +13,48 @@ from reflection_guard.text.clean import clip, clip_middle, storable
 
 SECRETS = Path(__file__).with_name("secrets.json")
 _MAX_ITEMS = 50
+_LETTERS = b"abcdefghijklmnopqrstuvwxyz0123456789"
+_WORDS = bytes(byte if byte in _LETTERS else 32 for byte in range(256))
+_RUNS = bytes(97 if byte in _LETTERS + b"_-" else 32 for byte in range(256))
 
 
 @cache
-def _patterns() -> list[re.Pattern[str]]:
-    return [
-        re.compile(entry["pattern"], re.ASCII | (re.IGNORECASE if entry["ignoreCase"] else 0))
-        for entry in json.loads(SECRETS.read_text("utf-8"))
-    ]
+def _forms() -> list[dict[str, Any]]:
+    return list(json.loads(SECRETS.read_bytes()))
+
+
+@cache
+def _hints(kind: str) -> dict[Any, list[int]]:
+    """For each part, word or length of run, the places of the forms that it hints at."""
+    places: dict[Any, list[int]] = {}
+    for place, form in enumerate(_forms()):
+        for hint in form.get(kind, ()):
+            key = hint.encode() if kind == "words" else b"a" * hint if kind == "runs" else hint
+            places.setdefault(key, []).append(place)
+    return places
+
+
+@cache
+def _pattern(place: int) -> re.Pattern[str]:
+    form = _forms()[place]
+    return re.compile(form["pattern"], re.ASCII | (re.IGNORECASE if form["ignoreCase"] else 0))
+
+
+def _hinted_at(text: str) -> list[int]:
+    """Most text hints at no form, and a short-lived process then compiles none."""
+    lower, parts, words, runs = text.lower(), _hints("parts"), _hints("words"), _hints("runs")
+    plain = lower.replace("\\n", " ").encode()
+    shape = plain.translate(_RUNS)
+    found = [parts[part] for part in parts if part in lower]
+    found += [words[word] for word in plain.translate(_WORDS).split() if word in words]
+    found += [runs[run] for run in runs if run in shape]
+    return sorted(set().union(*found)) if found else []
 
 
 def redact(text: str) -> str:
     text = storable(text)
-    for pattern in _patterns():
-        text = pattern.sub(r"\1[REDACTED]", text)
+    for place in _hinted_at(text):
+        text = _pattern(place).sub(r"\1[REDACTED]", text)
     return text
 
 
@@ -46,12 +73,12 @@ def redact_args(value: Any, limit: int = 4000, depth: int = 0) -> Any:
         return [redact_args(item, limit, depth + 1) for item in value[:_MAX_ITEMS]]
     if isinstance(value, dict):
         return {
-            redact(key[:200]): "[REDACTED]" if _names_a_secret(key) else redact_args(item, limit, depth + 1)
+            redact(key[:200]): "[REDACTED]" if names_a_secret(key) else redact_args(item, limit, depth + 1)
             for key, item in list(value.items())[:_MAX_ITEMS]
         }
     return value
 
 
-def _names_a_secret(key: str) -> bool:
+def names_a_secret(key: str) -> bool:
     names = r"(?i)(pass(word|wd|phrase)|secret|token|(api|secret|private|access)[_-]?key(_base)?|authorization|cookie)$"
     return bool(re.search(names, key[-30:]))

@@ -1,0 +1,152 @@
+import json
+import re
+import subprocess
+
+import pytest
+
+from reflection_guard.text import secret_forms
+from reflection_guard.text.redact import SECRETS, redact
+from tests.hosts.real import NODE
+
+# In parts, so that no scanner takes this file for a leak.
+PASSWORD, TOKEN, HEX = "Wq7!" + "zebra#Kx", "q8Zr2LmX" + "v41TpYc9" + "Hd3sKb7N", "9f3b7c1e" + "5a2d4086" * 3
+WITH_A_PASSWORD = r"""
+mysql -h db -u root -p{S} shop
+sshpass -p '{S}' ssh -p 2222 me@box
+curl -su admin:{S} https://example.com
+wget --http-password={S} example.com
+keytool -list -storepass {S}
+smbclient //nas/share -U 'me%{S}'
+sqlplus scott/{S}@orcl
+htpasswd -bc .htpasswd me {S}
+echo '{S}' | sudo -S apt update
+echo "me:{S}" | chpasswd
+docker login -u me --password-stdin <<< "{S}"
+ssh-keygen -t ed25519 -N '{S}'
+security add-generic-password -a me -s db -w {S}
+rabbitmqctl add_user me {S}
+sometool -u me -p {S}
+kubectl create secret generic db --from-literal=main={S}
+ConvertTo-SecureString "{S}" -AsPlainText -Force
+subprocess.run(["tool", "--password", "{S}"])
+PGPASSWORD={S} psql
+DB_PASS = {S}
+${DB_PASSWORD:-{S}}
+spring.datasource.password={S}
+Server=db;User Id=sa;Pwd={S};
+password: str = "{S}"
+var dbPassword string = "{S}"
+define('DB_PASSWORD', '{S}');
+os.getenv("DB_PASSWORD", "{S}")
+const pw = process.env.DB_PASSWORD || '{S}'
+dataSource.setPassword("{S}");
+requests.get(url, auth=("me", "{S}"))
+smtp.login("me@example.com", "{S}")
+DriverManager.getConnection(url, "root", "{S}")
+page.fill('#password', '{S}')
+curl -d "{\"password\":\"{S}\"}"
+<password>{S}</password>
+<add key="DbPassword" value="{S}"/>
+- name: DB_PASSWORD⏎  value: {S}
+password: |⏎  {S}
+machine example.com login me password {S}
+db:5432:shop:me:{S}
+me:{S}@tcp(db:3306)/shop
+amqp://me:{S}@mq:5672/
+ALTER ROLE me PASSWORD '{S}';
+requirepass {S}
+| Password | {S} |
+the password for the staging box is {S}
+I changed the wifi password to "{S}" yesterday
+pw: {S}
+use {S} as the password
+log in with admin / {S}
+"""
+WITH_A_TOKEN = r"""
+curl -H 'X-Api-Key: {S}' example.com
+curl -H "PRIVATE-TOKEN: {S}" example.com
+Authorization: SSWS {S}
+Set-Cookie: sid={S}; HttpOnly
+//registry.example.com/:_authToken={S}
+{"auths": {"example.com": {"auth": "{S}"}}}
+client-key-data: {S}
+AccountName=a;AccountKey={S};
+https://example.com/a?access_token={S}&page=2
+STRIPE_KEY={S}
+ENV API_TOKEN {S}
+TOKEN_FOR_CI={S}
+ngrok config add-authtoken {S}
+gh secret set DEPLOY --body {S}
+vault login {S}
+jwt.sign({id: 1}, "{S}")
+curl -u {S}: example.com
+here's the api key for staging: {S}
+my token is⏎{S}
+"""
+PREFIXED = ["dp.pt.", "glrt-", "pscale_tkn_", "sntrys_", "dckr_pat_", "PMAK-", "nvapi-", "shpat_", "hvs."]
+FORMS = [(form, PASSWORD) for form in WITH_A_PASSWORD.strip().split("\n")]
+FORMS += [(form, TOKEN) for form in WITH_A_TOKEN.strip().split("\n") + [prefix + "{S}" for prefix in PREFIXED]]
+FORMS += [(form, HEX) for form in ("DD_API_KEY={S}", "the signing secret is {S}", "key: {S}", "dapi{S}")]
+FORMS += [(form, "blue" + "marlin") for form in ("password: {S}", "DB_PASSWORD={S} make", 'my password is "{S}"')]
+LEAKS = [(form.replace("{S}", secret).replace("⏎", "\n"), secret) for form, secret in FORMS]
+ORDINARY = [
+    f"git checkout {HEX}12345678",
+    f"docker pull nginx@sha256:{HEX}{HEX}",
+    f'"integrity": "sha512-{TOKEN}{TOKEN}=="',
+    f"https://docs.example.com/d/{TOKEN}/edit",
+    f"cache_key: {HEX}",
+    "session_id=3f2b8c1e-5a2d-4086-9f3b-7c1e5a2d4086",
+    "docker run -u 1000:1000 -p 8080:80 nginx",
+    'curl -H "Authorization: Bearer $TOKEN" -u "$NAME:$PASS" example.com',
+    "token: ${{ secrets.GITHUB_TOKEN }}",
+    'password = os.environ["DB_PASSWORD"]',
+    "connect(user=user, password=password)",
+    "password: string;",
+    "const token = await getToken(user1)",
+    "Never log the password, and hash passwords with argon2id.",
+    "The password must be 12 characters or more.",
+    "The token is stored in src/auth/token2.ts",
+    'grep -rn "password:" src | head -20',
+    "--max-tokens 100000 --password-file /run/secrets/db",
+    'echo "PASS: all 12 tests"',
+    "npm i sk-learn-compatible-estimators",
+    "http://localhost:3000/@vite/client",
+]
+
+
+def pieces(secret):
+    return [secret[start : start + 4] for start in range(len(secret) - 3)]
+
+
+@pytest.mark.parametrize(("leak", "secret"), LEAKS, ids=[form for form, _ in FORMS])
+def test_no_piece_of_a_secret_is_left_and_a_second_pass_changes_nothing(leak, secret):
+    cleaned = redact(leak)
+    assert not any(piece in cleaned for piece in pieces(secret)) and redact(cleaned) == cleaned
+
+
+@pytest.mark.parametrize("text", ORDINARY)
+def test_hashes_ids_references_and_talk_of_passwords_stay(text):
+    assert redact(text) == text
+
+
+def test_the_shims_file_is_made_from_the_forms():
+    assert SECRETS.read_text("utf-8") == secret_forms.as_json(), "run python -m reflection_guard.text.secret_forms"
+
+
+def test_the_hints_skip_no_pattern_that_would_match():
+    for leak, _ in LEAKS:
+        text = leak
+        for form in secret_forms.FORMS:
+            text = re.sub(form["pattern"], r"\1[REDACTED]", text, flags=re.ASCII | re.I * form["ignoreCase"])
+        assert text == redact(leak)
+
+
+@pytest.mark.host
+def test_javascript_redacts_the_same():
+    texts = [leak for leak, _ in LEAKS] + ORDINARY
+    script = "const [p, t] = JSON.parse(require('fs').readFileSync(0)); console.log(JSON.stringify(t.map(x => p.reduce("
+    script += "(s, e) => s.replace(new RegExp(e.pattern, e.ignoreCase ? 'gi' : 'g'), '$1[REDACTED]'), x))))"
+    done = subprocess.run(
+        [NODE, "-e", script], input=json.dumps([secret_forms.FORMS, texts]), capture_output=True, text=True
+    )
+    assert json.loads(done.stdout) == [redact(text) for text in texts]
