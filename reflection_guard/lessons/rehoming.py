@@ -12,7 +12,7 @@ def rehome(store: Store) -> None:
     projects = store.projects
     for scope in store.scopes():
         project, folder = projects.locate(scope)
-        if scope == project:
+        if scope == project or projects.has_moved_out(scope):
             continue
         with store.transaction():
             for lesson in store.lessons.where(project=scope):

@@ -30,11 +30,12 @@ def keep(store: Store, key: str, who: str, why: str = "") -> Lesson:
 
 def remember(store: Store, text: str, project: str | None, who: str) -> Lesson:
     """The owner's own words as a standing lesson. If we have it already, that one is kept."""
-    project = None if EVERYWHERE.find(text) else store.projects.of(project)
+    folder = None if EVERYWHERE.find(text) else project
+    project = store.projects.of(folder)
     with store.transaction():
         same = LessonIndex(store).relatives(text, project=project)[0]
         if not (same and same.state in editing.OPEN and in_scope(same.project, project)):
-            same = editing.add(store, text, Category.PROCESS_VIOLATION, who, project)
+            same = editing.add(store, text, Category.PROCESS_VIOLATION, who, folder)
         return keep(store, same.id, who)
 
 

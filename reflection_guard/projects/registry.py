@@ -52,6 +52,13 @@ class Projects:
             cached = self._cache[folder] = (now, self._locate(folder))
         return cached[1]
 
+    def has_moved_out(self, scope: str) -> bool:
+        """Whether a stored scope is named after a folder that another repository now has."""
+        now = self.locate(scope).project
+        return any(
+            f"{scope}/".startswith(f"{name}/") and name != now == self._names.get(name) for name in self._names.values()
+        )
+
     def expect(self, folders: Iterable[str]) -> None:
         """The folders of some history. A repository among them is the home of lost worktrees with its name."""
         self._expected |= {self.locate(folder).project for folder in folders if not layouts.guess(folder)}

@@ -3,6 +3,7 @@ import shutil
 import pytest
 
 from reflection_guard.lessons.rehoming import rehome
+from reflection_guard.lessons.vetting import remember
 from reflection_guard.projects.registry import Projects
 from reflection_guard.proposals import decisions
 from tests.support import FORCE_PUSH, NPM, git, repository, teach
@@ -24,6 +25,18 @@ def test_subfolders_worktrees_and_clones_are_one_project_also_after_a_move(store
     assert project(notes := repository(tmp_path / "notes")) == str(notes)
     assert project(shutil.move(notes, tmp_path / "moved")) == str(notes)
     assert project(repository(notes)) != str(notes)  # another repository in its old place
+
+
+def test_a_repository_in_a_moved_ones_old_place_does_not_take_its_lessons(store, tmp_path):
+    app = repository(tmp_path / "app", "git@example.com:team/app")
+    remember(store, "Give times in CET", str(app), "me")
+    moved = shutil.move(app, tmp_path / "moved")
+    repository(app, "git@example.com:team/other")
+    store.projects.expect([])  # empties the cache
+    rehome(store)
+    remember(store, "Name scripts in kebab case", str(moved), "me")
+    assert {lesson.project for lesson in store.lessons.all()} == {store.projects.of(str(moved))}
+    assert store.projects.of(str(app)) != store.projects.of(str(moved))
 
 
 @pytest.mark.parametrize(
