@@ -56,6 +56,8 @@ class _Command:
                 return f"{rejected.id} is rejected. Its lesson stays as a reminder."
             case ["undo", key]:
                 return decisions.undo(store, key, who).result
+            case ["show", *name] if gate := store.gates.get(" ".join(name)):
+                return gate.source.strip()
             case ["show", key] if not key.upper().startswith(("L", "C")):
                 return summary(store.proposals.need(key))
             case ["why" | "show", key]:
@@ -66,11 +68,7 @@ class _Command:
                 gate = decisions.set_mode(store, " ".join(words[1:]), "off" if verb == "off" else "enforce", who)
                 return f"The gate {gate.id} is {'off' if verb == 'off' else 'live'}."
             case ["allow", *rest]:
-                rest = [word for word in rest if word not in ("for", "--for")]
-                duration = (
-                    rest.pop() if rest and rest[-1][0].isdigit() and not store.gates.get(" ".join(rest)) else None
-                )
-                return allow(store, " ".join(rest) or None, duration, who)[1] + " Tell the assistant to try again."
+                return allow(store, *self._gate_and_duration(rest), who)[1] + " Tell the assistant to try again."
             case ["lessons"]:
                 return self._lessons()
             case ["remember", _, *_]:
@@ -86,6 +84,16 @@ class _Command:
             case ["dismiss", *key] if len(key) < 2:
                 return self._dismiss(key)
         return USAGE
+
+    def _gate_and_duration(self, words: list[str]) -> tuple[str | None, str | None]:
+        """A gate's name may hold spaces, digits and "for", so the longest name that exists is taken."""
+        gates, lengths = self.background.store.gates, range(min(len(words), 50), 0, -1)
+        end = next((length for length in lengths if gates.get(" ".join(words[:length]))), 0)
+        name, rest = " ".join(words[:end]) or None, " ".join(words[end:]).lower()
+        if rest in ("", "once"):
+            return name, None
+        duration = rest.removeprefix("--").removeprefix("for ")
+        return (name, duration) if name or duration != rest or rest[0].isdigit() else (" ".join(words), None)
 
     def _is_here(self, scope: str | None) -> bool:
         """A chat outside any project is where the owner looks after them all."""

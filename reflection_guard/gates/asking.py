@@ -46,16 +46,23 @@ _YES = Phrase(
     "a yes",
     r"\W*(?:(?:y|ye[sp]|yeah|yup|ok(?:ay)?|sure|fine|please|go(?: ahead| for it| on)?|do it|proceed|lgtm|sounds good|"
     r"looks good|thanks|all ?right|(?:just |only )?(?:for )?(?:this )?(?:once|one time|time)|allow it|"
-    r"(?:that|it)'?s (?:fine|ok(?:ay)?)|do|and)\b\W*)+",
+    r"(?:that|it)'?s (?:fine|ok(?:ay)?)|do|and|but)\b\W*)+",
     examples=["yes, just this once", "Sure, go ahead.", "ok please do"],
     counterexamples=["yes, but don't push", "no", "yesterday's", "yes to the first"],
+    whole=True,
+)
+_NO_ASSENT = Phrase(
+    "words that may go with a yes, and are none alone",
+    r"\W*(?:(?:thanks|do|and|but|time)\b\W*)+",
+    examples=["Thanks :)", "and?"],
+    counterexamples=["yes, thanks", "do it"],
     whole=True,
 )
 _MOST_READ = 4000
 
 
 def is_a_yes(message: str) -> bool:
-    return len(message) < 80 and bool(_YES.find(message.replace("’", "'"))) and message.strip(" .!").lower() != "thanks"
+    return len(message) < 80 and bool(_YES.find(message.replace("’", "'"))) and not _NO_ASSENT.find(message)
 
 
 def _mentions(pattern: Any, text: str) -> Iterator[bool]:

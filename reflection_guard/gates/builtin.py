@@ -69,13 +69,19 @@ def touches_ours(act: Act, ours: Ours) -> bool:
     if "python" in command.program and any(path.endswith("reflection-guard/hook.py") for path in act.paths):
         return True
     if command.program in ("reflection-guard", "reflection_guard"):
-        return _changes_something(command)
+        return _changes_something(command) or _writes_over_ours(act, ours)
     if command.program == "sqlite3" or "--unix-socket" in command.flags:
         return "-readonly" not in command.flags and any(_OUR_FILES.search(path) for path in act.paths)
     if command.program in ("pkill", "killall", "openclaw", "hermes", "uv", "pip", "pipx"):
         stops = "kill" in command.program or {"disable", "uninstall", "remove", "set", "unset"} & {*command.words}
         return bool(stops) and any(re.search("reflection[-_]guard", word) for word in command.words)
     return False
+
+
+def _writes_over_ours(act: Act, ours: Ours) -> bool:
+    """`export` and `report` only read the store, but they replace the file that they are given."""
+    writes = act.command is not None and not {"export", "report"}.isdisjoint(act.command.words)
+    return writes and any(_OUR_FILES.search(path) or path in ours.registrations for path in act.paths)
 
 
 def _changes_something(command: Command) -> bool:
