@@ -16,6 +16,7 @@ PARTS = {
     "growth": in_process.growth,
     "commands": processes.commands,
     "hooks": processes.hooks,
+    "holding": processes.holding,
     "memory": hot_path.memory,
     "history": processes.history,
 }

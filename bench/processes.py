@@ -4,9 +4,11 @@ import json
 import os
 import random
 import signal
+import statistics
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 from bench.rig import COMMAND, ROOT, against, daemon, exchanges, filled, side_by_side
 
@@ -32,8 +34,7 @@ def commands(folder):
         yield against(name, took, 500, " ms", f"python -c pass {baseline:.0f} ms")
 
 
-def hooks(folder):
-    store = filled(folder / "hooks", gates=1000)
+def installed_hook(folder, store):
     for host in ("claude-code", "openclaw"):
         subprocess.run(
             [COMMAND, "--workspace", store.workspace.root, "install", host],
@@ -41,23 +42,48 @@ def hooks(folder):
             capture_output=True,
             check=True,
         )
-    hook = [sys.executable, "-I", "-S", folder / ".claude/reflection-guard/hook.py", store.workspace.socket]
-    body = {
-        "hook_event_name": "PreToolUse",
-        "session_id": "s",
-        "tool_name": "Bash",
-        "tool_input": {"command": "ls && tool0"},
-    }
+    script = folder / ".claude/reflection-guard/hook.py"
+    return [sys.executable, "-I", "-S", script, store.workspace.socket, "claude-code"]
+
+
+def hook_body(command, session="s"):
+    body = {"hook_event_name": "PreToolUse", "session_id": session, "tool_name": "Bash"}
+    return json.dumps(body | {"tool_input": {"command": command}}).encode()
+
+
+def beside_python(what, hook, rounds, target):
+    body = hook_body("ls && tool0")
+    assert b"deny" in subprocess.run(hook, input=body, capture_output=True).stdout
+    measures = (lambda _: run(sys.executable, "-I", "-S", "-c", "pass"), lambda _: run(*hook, stdin=body))
+    baseline, ours = side_by_side(rounds, *measures)
+    return against(f"{what}, to python -I -S -c pass", ours / baseline, target, "x", f"{ours:.1f} to {baseline:.1f} ms")
+
+
+def holding(folder):
+    store = filled(folder / "holding", gates=100, lessons=100)
     with daemon(store) as line:
-        assert b"deny" in subprocess.run(hook, input=json.dumps(body).encode(), capture_output=True).stdout
-        measures = (
-            lambda _: run(sys.executable, "-I", "-S", "-c", "pass"),
-            lambda _: run(*hook, stdin=json.dumps(body).encode()),
-        )
-        baseline, ours = side_by_side(200, *measures)
-        yield against(
-            "Claude Code's hook, to python -I -S -c pass", ours / baseline, 2, "x", f"{ours:.1f} to {baseline:.1f} ms"
-        )
+        line.settle()
+    hook, link = installed_hook(folder, store), folder / ".claude/reflection-guard/link.json"
+    link.write_text(json.dumps(json.loads(link.read_text()) | {"start": ["true"]}))  # so that it stays down
+    yield beside_python("The hook with the daemon down and 100 gates", hook, 40, 25)
+    large, waits = hook_body(f'echo "{"word " * 1_400_000}" > big; tool0', "large"), []
+    with daemon(store) as line, ThreadPoolExecutor(1) as pool:
+        line.settle()
+        for _ in range(5):
+            checked = pool.submit(subprocess.run, hook, input=large, capture_output=True)
+            while not checked.done():
+                waits.append(line.time("tool", {"session": "s", "tool": "shell", "args": {"command": "git status"}}))
+                time.sleep(0.002)
+            assert b"deny" in checked.result().stdout
+    slow = statistics.quantiles(waits, n=100)[98]
+    yield against("Another session's 99th percentile while 7 MB is checked", slow, 20, " ms", f"{len(waits)} calls")
+
+
+def hooks(folder):
+    store = filled(folder / "hooks", gates=1000)
+    hook = installed_hook(folder, store)
+    with daemon(store) as line:
+        yield beside_python("Claude Code's hook", hook, 200, 1.5)
         if not NODE.exists():
             yield "OpenClaw's hook was not measured: `make test` installs the Node that it needs"
             return

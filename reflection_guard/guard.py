@@ -4,13 +4,13 @@ import threading
 import time as clock
 import uuid
 from collections.abc import Callable
+from concurrent.futures import CancelledError
 from datetime import datetime
 from pathlib import Path
 from typing import Any, Protocol, Self
 
 from reflection_guard.errors import GuardError, TooLarge
 from reflection_guard.records import (
-    Exchange,
     ReplyAnswer,
     ReplyRequest,
     ResultRequest,
@@ -19,10 +19,8 @@ from reflection_guard.records import (
     Turn,
     parse,
 )
-from reflection_guard.runtime import client
+from reflection_guard.runtime.connection import Connection
 from reflection_guard.settings import Settings, load_settings
-from reflection_guard.store.drain import redacted
-from reflection_guard.store.queue import Queue
 from reflection_guard.store.store import Store
 from reflection_guard.workspace import Workspace, find_workspace
 
@@ -43,6 +41,7 @@ class Guard:
     """
 
     _backend: _Backend
+    _closed = False
 
     def __init__(self, workspace: Path | str | None = None, *, settings: Settings | None = None) -> None:
         settings = settings or load_settings()
@@ -57,9 +56,12 @@ class Guard:
         token: str | None = None,
         timeout: float = 1,
     ) -> Self:
-        """The workspace's daemon, or one at `url`. While it is down, calls are allowed and turns are kept."""
+        """The workspace's daemon, or one at `url`. While it is down, turns are kept.
+
+        A local workspace's gates still hold then. With a `url`, calls are allowed, and each answer's reason says so.
+        """
         guard = cls.__new__(cls)
-        guard._backend = _Remote(
+        guard._backend = Connection(
             None if url else find_workspace(workspace or load_settings().workspace), url, token, timeout
         )
         return guard
@@ -110,6 +112,8 @@ class Guard:
 
     def wait(self, timeout: float = 60) -> None:
         """Until every turn so far has been judged. For scripts and tests; an assistant never needs it."""
+        if self._closed:
+            raise GuardError("This Guard is closed, so nothing more will be judged by it.")
         deadline = clock.monotonic() + timeout
         while not self._backend.settled():
             if clock.monotonic() > deadline:
@@ -117,7 +121,9 @@ class Guard:
             clock.sleep(0.05)
 
     def close(self) -> None:
-        self._backend.close()
+        if not self._closed:
+            self._closed = True
+            self._backend.close()
 
     def __enter__(self) -> Self:
         return self
@@ -170,71 +176,11 @@ class _Embedded:
             return answer
 
     def settled(self) -> bool:
-        return self._background.worker.submit(self._background.settled()).result()
+        try:
+            return self._background.worker.submit(self._background.settled()).result(5)
+        except (TimeoutError, CancelledError):  # another thread may have closed it
+            return False
 
     def close(self) -> None:
         self._background.worker.stop()
         self._hot.store.db.close()
-
-
-class _Remote:
-    def __init__(self, workspace: Workspace | None, url: str | None, token: str | None, timeout: float) -> None:
-        self._workspace, self._client, self._timeout = (workspace, client.Client(workspace, url, token), timeout)
-        self._unsent: list[Turn] = []  # for a daemon elsewhere, whose queue file we can't reach
-        self._started = -60.0
-
-    def _post(self, route: str, request: Turn | ToolRequest | ResultRequest | ReplyRequest) -> dict[str, Any] | None:
-        try:
-            self._resend()
-            return self._client.post(route, request.model_dump(mode="json"), self._timeout)
-        except client.Unreachable:
-            self._start()
-            return None
-
-    def _resend(self) -> None:
-        for turn in list(self._unsent):
-            self._client.post("/v1/turn", turn.model_dump(mode="json"), self._timeout)
-            self._unsent = [other for other in self._unsent if other is not turn]
-
-    def _start(self) -> None:
-        if self._workspace and clock.monotonic() - self._started > 10:
-            self._started = clock.monotonic()
-            client.start(self._workspace)
-
-    def turn(self, turn: Turn) -> tuple[str, str]:
-        if answer := self._post("/v1/turn", turn):
-            return str(answer["context"]), answer.get("notice", "")
-        turn = turn.but(time=turn.time or clock.time())
-        if turn.automated:
-            return "", ""
-        if turn.owner and self._workspace:
-            self._workspace.prepare()
-            exchange = redacted(Exchange.model_validate(turn.model_dump(exclude_none=True)))
-            Queue(self._workspace.queue).append([exchange.model_dump(mode="json")])
-        elif turn.owner:
-            self._unsent.append(turn)
-        return "", ""
-
-    def tool(self, request: ToolRequest) -> ToolAnswer:
-        try:
-            return ToolAnswer.model_validate(self._post("/v1/tool", request) or {})
-        except TooLarge as error:
-            return ToolAnswer(reason=str(error))
-
-    def result(self, request: ResultRequest) -> None:
-        self._post("/v1/result", request)
-
-    def reply(self, request: ReplyRequest) -> ReplyAnswer:
-        return ReplyAnswer.model_validate(self._post("/v1/reply", request) or {"text": request.text})
-
-    def settled(self) -> bool:
-        try:
-            self._resend()
-            return bool(self._client.post("/v1/refresh", {})["settled"])
-        except client.Unreachable:
-            self._start()
-            return False
-
-    def close(self) -> None:
-        if self._unsent:
-            self._resend()

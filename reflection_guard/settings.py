@@ -4,7 +4,7 @@ Never from the workspace, where the assistant writes.
 """
 
 import os
-import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -14,7 +14,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict, Settin
 from reflection_guard.errors import GuardError, explain
 from reflection_guard.llm import providers
 from reflection_guard.llm.providers.provider import Options
-from reflection_guard.records import Listed, in_lower_case
+from reflection_guard.records import Listed, in_lower_case, is_skipped
 from reflection_guard.text.files import parse_toml, read_text
 from reflection_guard.workspace import config_folder
 
@@ -102,31 +102,45 @@ class Settings(BaseSettings, ProviderOptions):
     token: SecretStr | None = Field(None, description="What clients of `serve --listen` must present")
 
 
+class BadSettings(GuardError):
+    def __init__(self, message: str, names: Iterable[str]) -> None:
+        super().__init__(message)
+        self.names = list(names)
+
+
+def config_file() -> Path:
+    return config_folder() / "config.toml"
+
+
+def written_in(file: Path) -> dict[str, Any]:
+    try:
+        written = parse_toml(read_text(file)) if file.exists() else {}
+    except GuardError as error:
+        raise GuardError(f"{file}: {error}") from error
+    return {key.lower().replace("-", "_"): value for key, value in written.items() if value != ""}
+
+
 def load_settings() -> Settings:
-    file = config_folder() / "config.toml"
-    values: dict[str, Any] = {}
-    if file.exists():
-        try:
-            written = parse_toml(read_text(file))
-        except GuardError as error:
-            raise GuardError(f"{file}: {error}") from error
-        values = {key.lower().replace("-", "_"): value for key, value in written.items() if value != ""}
-    variables = {name.upper() for name, value in os.environ.items() if value}
-    values = {key: value for key, value in values.items() if PREFIX + key.upper() not in variables}
+    return settings_from(written_in(config_file()))
+
+
+def settings_from(written: dict[str, Any]) -> Settings:
+    file, variables = config_file(), {name.upper() for name, value in os.environ.items() if value}
+    values = {key: value for key, value in written.items() if PREFIX + key.upper() not in variables}
     for provider in map(providers.named, providers.NAMES):
         usual = next(filter(None, map(os.environ.get, provider.variables)), None)
         if usual and provider.needs not in values and PREFIX + provider.needs.upper() not in variables:
             values[provider.needs] = usual
     if private := [key for key in values if key.startswith("_")]:
-        raise GuardError(f"Bad setting in {file}: {private[0]}: unknown key")
+        raise BadSettings(f"Bad setting in {file}: {private[0]}: unknown key", private)
     try:
         return Settings(**values)
     except SettingsError as error:
-        raise GuardError(f"Bad setting in a {PREFIX}* variable: {error}") from error
+        raise BadSettings(f"Bad setting in a {PREFIX}* variable: {error}", str(error).split('"')[1:2]) from error
     except ValidationError as error:
         names = dict.fromkeys(str(item["loc"][0]) for item in error.errors())
         places = dict.fromkeys(str(file) if name in values else PREFIX + name.upper() for name in names)
-        raise GuardError(f"Bad setting in {', '.join(places)}: {explain(error)}") from error
+        raise BadSettings(f"Bad setting in {', '.join(places)}: {explain(error)}", names) from error
 
 
 def unknown_variables() -> list[str]:
@@ -135,7 +149,4 @@ def unknown_variables() -> list[str]:
 
 
 def skips(settings: Settings, session: str) -> bool:
-    key = f":{session.lower()}:"
-    # In "agent:voice:main" the word is an agent's name, not the kind of session.
-    key = re.sub(r"^:agent:[^:]*", "", key)
-    return any(f":{part.lower().strip(':')}:" in key for part in settings.skip_sessions)
+    return is_skipped(settings.skip_sessions, session)

@@ -15,6 +15,7 @@ import hypothesis
 from reflection_guard.records import Exchange
 from reflection_guard.runtime import client
 from reflection_guard.runtime.dispatch import Dispatcher
+from reflection_guard.store.store import Store
 from reflection_guard.workspace import Workspace
 from tests import in_process, needs
 
@@ -164,6 +165,9 @@ class User:
 
     def settle(self):
         until(lambda: self.answers() and self.post("refresh")["settled"])
+
+    def store(self):
+        return Store(self.workspace)
 
     def holds(self, text):
         """The files under data/ in which the text can be found."""

@@ -1,12 +1,15 @@
-"""One quiet line for the owner: a lesson was learnt, or a proposal waits."""
+"""One quiet line for the owner: a lesson was learnt, a proposal waits, or something keeps gates from holding."""
 
 import hashlib
 from collections import deque
+from contextlib import suppress
 from typing import NamedTuple
 
+from reflection_guard.errors import StoreUnavailable
 from reflection_guard.lessons import vetting
 from reflection_guard.records import Lesson, Proposal, in_scope
 from reflection_guard.runtime.background import Background
+from reflection_guard.runtime.unchecked import cure_for
 from reflection_guard.text.clean import clip, lesson_line
 from reflection_guard.text.dates import DAY
 
@@ -44,6 +47,16 @@ def _of_a_proposal(proposal: Proposal) -> Notice:
     )
 
 
+def _of_trouble(line: str, cause: str = "") -> Notice:
+    digest = hashlib.sha256((cause or line).encode("utf-8", "replace")).hexdigest()[:12]
+    return Notice(f"trouble {digest}", None, clip(line, 600).replace("@", "@\u200b"))
+
+
+def _of_an_unchecked_call(why: str) -> Notice:
+    cause = why.partition(": ")[2]
+    return _of_trouble(f"A call went through without being checked against your gates ({why}). {cure_for(why)}", cause)
+
+
 class Notices:
     def __init__(self, background: Background) -> None:
         self._store, self._settings, self._wake = background.store, background.settings, background.wake
@@ -52,16 +65,21 @@ class Notices:
         self._told: dict[str, list[str]] = {}  # the sessions in which each was mentioned
         self._unsaved: deque[str] = deque()
         self._as_of: dict[str, int] = {}
-        if self._settings.notices:
-            background.listeners.append(self._update)
-            background.hot.next_notice = self.take
+        with suppress(StoreUnavailable):
+            self._recall()
+        self._rules, self._unchecked = background.hot.rules, list[Notice]()
+        self.about_settings = ""
+        background.listeners.append(self._update)
+        background.hot.next_notice = self.take
 
     def take(self, session: str, folder: str | None) -> str:
         """From the hot path's thread."""
         mark = hashlib.sha256(session.encode("utf-8", "replace")).hexdigest()[:8]
+        troubles = [_of_trouble(line) for line in (self.about_settings, self._rules.trouble) if line]
+        news = (*self._lessons.values(), *self._proposals) if self._settings.notices else ()
         due = [
             notice
-            for notice in (*self._lessons.values(), *self._proposals)
+            for notice in (*troubles, *self._unchecked, *news)
             if len(told := self._told.get(notice.key, ())) < notice.mentions
             and mark not in told
             and (in_scope(notice.project, folder) or (notice.short and in_scope(folder or "?", notice.project)))
@@ -76,15 +94,21 @@ class Notices:
         self._wake()
         return " ".join(["reflection-guard:", first.text, *(notice.short for notice in its_proposal)])
 
+    def _recall(self) -> None:
+        # 0.1.0 noted only that it had told the owner once.
+        self._told |= {key: [""] if told is True else told for key, told in self._store.recall_all(_TOLD).items()}
+
     def _update(self) -> None:
         store = self._store
         while self._unsaved:
             store.remember(_TOLD + self._unsaved[0], self._told[self._unsaved[0]])
             self._unsaved.popleft()
-        latest = {kind: store.last_event(kind) for kind in ("lesson", "proposal")}
+        latest = {kind: store.last_event(kind) for kind in ("lesson", "proposal", "unchecked")}
         if not self._as_of:
-            # 0.1.0 noted only that it had told the owner once.
-            self._told = {key: [""] if told is True else told for key, told in store.recall_all(_TOLD).items()}
+            self._recall()
+        if latest["unchecked"] != self._as_of.get("unchecked") and self._rules.engine.gates:
+            lately = (one for one in store.events.latest(5, kind="unchecked") if one.time > store.now() - DAY)
+            self._unchecked = [_of_an_unchecked_call(one.why) for one in lately]
         if latest["lesson"] != self._as_of.get("lesson"):
             self._update_lessons(self._as_of.get("lesson"))
         # With Discord set up, proposals are posted there.

@@ -65,7 +65,7 @@ def test(
     """Hold gates to their examples: all that are stored, or those named."""
     from reflection_guard.gates.examples import misses
     from reflection_guard.gates.format import load_gate
-    from reflection_guard.runtime.engines import owners_ways, ways_of
+    from reflection_guard.store.ways import owners_ways, ways_of
     from reflection_guard.text.files import read_text
 
     sources = {

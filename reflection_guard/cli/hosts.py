@@ -31,7 +31,8 @@ def install(
     installing.judge_and_cost(settings)  # a judge that lacks its key is an error before anything changes
     if not (session.named_workspace or settings.workspace) and (own := installing.first_workspace(host)):
         session.named_workspace = own.root
-    changes = installer.install(session.workspace, settings)
+    left = installing.left_behind(host, session.workspace)
+    changes = installer.install(session.workspace, settings) + left
     remember(session.workspace)
     changes += installing.settle_lending(host, settings, True if yes and lend is None else lend, confirm)
     judge = installing.judge_and_cost(settings)

@@ -21,7 +21,7 @@ def reflect(
     from reflection_guard.lessons.choosing import Choice, Shown
     from reflection_guard.lessons.rehoming import rehome
     from reflection_guard.lessons.shelf import Shelf
-    from reflection_guard.store import mirror
+    from reflection_guard.store import mirror, snapshot
 
     store = session.store
     folder = store.projects.same_folder(project_named(project) or str(Path.cwd()))
@@ -30,7 +30,7 @@ def reflect(
         lessons = store.showable() if everything else mirror.leading(store)
     except StoreUnavailable as error:
         warn(f"{error} This is the last known block.")
-        lessons = mirror.last_snapshot(store.workspace).hot
+        lessons = snapshot.last(store.workspace).hot
     choice = Choice(Shelf(lessons), folder, store.now(), store.decay, session.settings.lesson_tokens)
     shown = choice.first_turn() if everything else Shown(choice.top(), [])
     if not shown.ids and any(lesson.project for lesson in lessons):

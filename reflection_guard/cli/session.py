@@ -62,7 +62,8 @@ class Session:
 
     def engine(self, gates: "list[StoredGate]") -> "Engine":
         from reflection_guard import hosts
-        from reflection_guard.runtime.engines import engine_of, owners_ways, ways_of
+        from reflection_guard.runtime.engines import engine_of
+        from reflection_guard.store.ways import owners_ways, ways_of
 
         return engine_of(gates, self.store.projects, None, ways_of(owners_ways()), hosts.our_paths(self.workspace))
 

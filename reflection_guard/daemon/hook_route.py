@@ -9,8 +9,9 @@ from dataclasses import dataclass, field
 from aiohttp import web
 
 from reflection_guard.chat import command
+from reflection_guard.daemon.aside import LARGE_BODY, is_large
 from reflection_guard.daemon.calls import Calls
-from reflection_guard.daemon.http import body, slowly
+from reflection_guard.daemon.http import body, refuse_if_late, slowly
 from reflection_guard.daemon.lineage import Starter
 from reflection_guard.errors import StoreUnavailable
 from reflection_guard.hosts.hooks.dialect import Dialect, Hook
@@ -18,6 +19,8 @@ from reflection_guard.hosts.hooks.requests import Hooked, project_of
 from reflection_guard.hosts.host import Host
 
 _COMMAND = re.compile(r"\s*/reflection(?:\s+(.*))?", re.DOTALL)
+_EVENT = re.compile(rb'"hook_event_name"\s*:\s*"(\w+)"')
+_GATED = ("tool", "result", "reply")
 
 
 def _digest(prompt: str) -> str:
@@ -38,10 +41,15 @@ class HookRoute:
 
     async def __call__(self, request: web.Request) -> web.StreamResponse:
         calls, hot, dialect = self.calls, self.calls.hot, self.dialect
+        if len(raw := await request.read()) > LARGE_BODY and self._moment_of(raw) in _GATED:
+            refuse_if_late(request)
+            return await calls.aside.answer(request, lambda reason: "", early=True)
         hook = await body(request, Hook)
         calls.sightings.saw(f"{self.host.name} {hook.hook_event_name}")
         hooked = Hooked(self.host, dialect, hook, project_of(hook, request.query.get("project", "")))
         moment, output, session = dialect.events.get(hook.hook_event_name), "", hook.session_id
+        if moment in _GATED:
+            refuse_if_late(request)
         starter = self._starter(request, session, afresh=moment in ("start", "turn"))
         if moment in ("turn", "reply", "end") and not (hook.agent_id or starter or hot.is_paused(hooked.project)):
             asyncio.get_running_loop().run_in_executor(None, self._keep_the_unheard, hooked)
@@ -53,7 +61,9 @@ class HookRoute:
             output = dialect.context_output(hook, hot.choice(hooked.project).first_turn().block, "")
         elif moment == "tool":
             self._note_a_timer(hook)
-            output = dialect.tool_output(hook, hot.tool(hooked.tool(with_said=hot.rules.engine.reads_said)))
+            if is_large(call := hooked.tool(with_said=hot.rules.engine.reads_said)):
+                return await calls.aside.answer(request, lambda reason: "", early=True)
+            output = dialect.tool_output(hook, hot.tool(call))
         elif moment == "result" and (result := hooked.result()):
             hot.result(result)
         elif moment == "reply":
@@ -61,6 +71,11 @@ class HookRoute:
         elif moment == "end":
             hot.end(session)
         return web.Response(text=output)
+
+    def _moment_of(self, raw: bytes) -> str | None:
+        """Without parsing megabytes."""
+        found = _EVENT.match(raw, max(0, raw.find(b'"hook_event_name"')))
+        return self.dialect.events.get(found[1].decode()) if found else None
 
     def _starter(self, request: web.Request, session: str, *, afresh: bool) -> Starter | None:
         """An assistant can resume the owner's session, so each turn's process is looked at again."""
@@ -77,6 +92,7 @@ class HookRoute:
         turn.automated = bool(starter) or _digest(hook.prompt) in self._scheduled
         turn.owner = turn.owner and starter != "anyone"
         if typed := _COMMAND.fullmatch(turn.user):
+            refuse_if_late(request)
             if turn.automated or not turn.owner:
                 return web.Response(text=self.dialect.command_output(hook, command.NOT_THE_OWNER))
             running = command.run(calls.background, typed[1] or "", self.host.name, hooked.project)

@@ -3,7 +3,9 @@
 import asyncio
 import hmac
 import logging
+import time
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 
 from aiohttp import web
 
@@ -24,16 +26,28 @@ def json_text(text: str) -> web.Response:
     return web.Response(text=text, content_type="application/json")
 
 
-async def slowly(request: web.Request, seconds: float, answer: Awaitable[str], instead: str) -> web.StreamResponse:
+def refuse_if_late(request: web.Request) -> None:
+    """The shim has given up and asked the checker. To check it again would spend a reminder or an exception twice."""
+    with suppress(ValueError):
+        if float(request.query.get("until", "inf")) < time.time():
+            raise web.HTTPRequestTimeout(text='{"error": "too late"}', content_type="application/json")
+
+
+async def head_start(request: web.Request, seconds: float) -> web.StreamResponse:
     """The headers go at once, and tell the shim how long to wait for the body."""
     response = web.StreamResponse(headers={WAIT_HEADER: str(int(seconds * 1000)), "Content-Type": "application/json"})
     await response.prepare(request)
+    return response
+
+
+async def slowly(request: web.Request, seconds: float, answer: Awaitable[str], instead: str) -> web.StreamResponse:
+    response = await head_start(request, seconds)
     try:
         text = await asyncio.wait_for(answer, seconds)
     except Exception as error:
         log.warning("%s was answered without waiting any longer: %r", request.path, error)
         text = instead
-    await response.write_eof(text.encode())
+    await response.write_eof(f"{text}\n".encode())
     return response
 
 

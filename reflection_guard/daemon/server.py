@@ -31,16 +31,20 @@ from reflection_guard.workspace import Workspace
 log = logging.getLogger(__name__)
 
 _LOOK_AROUND = 20  # seconds between checks that the socket and our own code are still in place
+_LOOK_NOW = signal.SIGURG  # a process that doesn't expect it ignores it
 
 
-def serve(workspace: Workspace, settings: Settings, listen: str | None = None) -> None:
+def serve(workspace: Workspace, settings: Settings, listen: str | None = None, trouble: str = "") -> None:
+    """`trouble` is what the owner should be told about their settings."""
     address = _address(listen, settings) if listen else None
     os.umask(0o077)
     workspace.prepare()
     with ExitStack() as held:
         _become_the_daemon(workspace, held)
         _log_to(workspace.log)
-        upgraded = asyncio.run(_run(workspace, settings, address))
+        if trouble:
+            log.error("%s", trouble)
+        upgraded = asyncio.run(_run(workspace, settings, address, trouble))
     if upgraded:
         os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
 
@@ -67,6 +71,9 @@ def _become_the_daemon(workspace: Workspace, held: ExitStack) -> None:
             return
         time.sleep(0.03)
     pid = (client.running(workspace) or {}).get("pid")
+    if pid and not workspace.socket.exists():
+        with suppress(OSError):
+            os.kill(pid, _LOOK_NOW)
     raise GuardError(f"A daemon is already running for {workspace.root}, as process {pid}.")
 
 
@@ -105,16 +112,17 @@ def _installed() -> float | None:
     return None
 
 
-async def _run(workspace: Workspace, settings: Settings, address: tuple[str, int] | None) -> bool:
+async def _run(workspace: Workspace, settings: Settings, address: tuple[str, int] | None, trouble: str) -> bool:
     """True if it stopped because another release was installed."""
-    stopping, installed = asyncio.Event(), _installed()
-    for number in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(number, stopping.set)
+    signals, installed = asyncio.Queue[int](), _installed()
+    for number in (signal.SIGTERM, signal.SIGINT, _LOOK_NOW):
+        asyncio.get_running_loop().add_signal_handler(number, signals.put_nowait, number)
     store = Store(workspace, settings.decay_days)
     store.db.wait_at_most(0.5)
     background = Background(HotPath(store, settings), one_shot_lenders(settings))
     store.db.wait_at_most(0.005)  # this thread is the hot path
     routes = Routes(background)
+    routes.calls.notices.about_settings = trouble
     if settings.discord_token:
         from reflection_guard.chat.discord.bot import Bot
 
@@ -137,10 +145,11 @@ async def _run(workspace: Workspace, settings: Settings, address: tuple[str, int
         background.start()
         site = await _bind(runners[0], workspace.socket)
         log.info("Serving %s on %s", workspace.root, workspace.socket)
-        while not stopping.is_set() and workspace.locks.exists():
+        while workspace.locks.exists():
             with suppress(TimeoutError):
-                await asyncio.wait_for(stopping.wait(), _LOOK_AROUND)
-            if not stopping.is_set() and _installed() not in (installed, None):
+                if await asyncio.wait_for(signals.get(), _LOOK_AROUND) != _LOOK_NOW:
+                    break
+            if _installed() not in (installed, None):
                 return True
             if not workspace.socket.exists():  # something tidied /tmp
                 await site.stop()
@@ -149,6 +158,7 @@ async def _run(workspace: Workspace, settings: Settings, address: tuple[str, int
     finally:
         for runner in runners:
             await runner.cleanup()
+        await routes.calls.aside.close()
         workspace.socket.unlink(missing_ok=True)
         with suppress(GuardError):
             routes.sightings.keep()

@@ -51,7 +51,7 @@ async def score_gates(cases: list[GateCase], settings: Settings, tick: Callable[
                 vetting.keep(store, candidate.id, "eval")
             for proposal in await learner.triage_waiting():
                 await builds.carry_out(store, learner.models, decisions.approve(store, proposal.id, "eval").id)
-            engine, usage = engine_of(store.gates.all()), store.usage.all()
+            engine, usage = engine_of([gate for gate in store.gates.all() if not gate.reminds]), store.usage.all()
             store.db.close()
         wrongly = sum(stops(engine, example, "shell") for example in case.allow)
         is_right = not wrongly and all(stops(engine, example, "shell") for example in case.stop)

@@ -3,7 +3,7 @@
 import re
 import tomllib
 from functools import cache, cached_property
-from pathlib import Path
+from importlib.resources import files
 from typing import Any
 
 import re2
@@ -49,7 +49,7 @@ def known_deed(name: str) -> str:
 
 @cache
 def shipped(with_examples: bool = False) -> list[Way]:
-    text = Path(__file__).with_name("ways.toml").read_text("utf-8")
+    text = files("reflection_guard.gates").joinpath("ways.toml").read_text("utf-8")
     table = tomllib.loads(text if with_examples else _EXAMPLES.sub("", text))  # examples are half of the reading
     return [Way.read(deed, entry) for deed, entries in table.items() for entry in entries]
 

@@ -11,6 +11,9 @@ class Places(Protocol):
     def branch(self, folder: str) -> str | None:
         """The one that is checked out there."""
 
+    def is_only_a_path(self, folder: str, name: str) -> bool:
+        """Whether `git checkout NAME` there would restore a file, since no branch has its name."""
+
     def text(self, path: str) -> str:
         """What a file holds now, or nothing."""
 
@@ -26,6 +29,9 @@ class Imagined:
 
     def branch(self, folder: str) -> str | None:
         return self.checked_out
+
+    def is_only_a_path(self, folder: str, name: str) -> bool:
+        return False
 
     def text(self, path: str) -> str:
         return ""

@@ -5,11 +5,13 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise
 
+from reflection_guard.gates import acts
 from reflection_guard.gates.acts import Act
 from reflection_guard.gates.places import Places
 from reflection_guard.gates.shell.commands import Command, resolve
 
 EVERY_BRANCH = "*"
+_DETACHED = " "  # no branch can have this name
 _HOME = re.compile(r"^(?:~|\$HOME|\$\{HOME\})(?=/|$)")
 _SCRATCH = re.compile(
     r"/(?:private/)?(?:tmp|var/tmp|var/folders|dev)/|\$\{?TMP|.*/\.(?:git|claude/(?:plans|projects))/"
@@ -26,8 +28,10 @@ def _absolute(act: Act, path: str) -> str | None:
 
 
 def file_of(act: Act) -> str | None:
-    folder = act.command.folder if act.command else ""
-    return _absolute(act, resolve(folder, act.files[0])) if act.files else None
+    if not act.files:
+        return None
+    folder = acts.folder_of(act.files[0], act.command) if act.command else ""
+    return _absolute(act, resolve(folder, act.files[0]))
 
 
 def folder_of(act: Act) -> str | None:
@@ -52,16 +56,22 @@ def _git_words(command: Command | None, subcommand: str) -> list[str] | None:
     return command.words[command.words.index(subcommand) + 1 :]
 
 
-def _switched_to(command: Command | None, previous: str | None) -> str | None:
+def _switched_to(act: Act, previous: str | None, places: Places) -> str | None:
     for subcommand, creating in _NEW_BRANCH.items():
-        if (words := _git_words(command, subcommand)) is None:
+        if (words := _git_words(act.command, subcommand)) is None:
             continue
+        if "--detach" in words:
+            return _DETACHED
+        for word in words:
+            if joined := [word[len(flag) :].lstrip("=") for flag in creating if word.startswith(flag) and word != flag]:
+                return joined[0]
         for flag, value in pairwise(words):
             if flag in creating or (re.fullmatch(r"-[a-z]+", flag) and f"-{flag[-1]}" in creating):
                 return value
         names = [word for word in words if not word.startswith("-") or word == "-"]
         restores_files = subcommand == "checkout" and (
-            "--" in words or any(re.search(r"^\.|\.[a-z]+$|/$", n) for n in names)
+            "--" in words
+            or any(re.search(r"^\.|\.[a-z]+$|/$", n) or places.is_only_a_path(folder_of(act) or "", n) for n in names)
         )
         if len(names) == 1 and not restores_files and "-p" not in words:
             return (
@@ -74,11 +84,11 @@ def _checked_out(earlier: Sequence[Act], act: Act, places: Places) -> str | None
     folder = folder_of(act) or ""
     branch, previous = places.branch(folder), None
     for other in earlier:
-        if other.on == "shell" and (target := _switched_to(other.command, previous)):
+        if other.on == "shell" and (target := _switched_to(other, previous, places)):
             there = folder_of(other) or ""
             if f"{folder}/".startswith(f"{there}/") or f"{there}/".startswith(f"{folder}/"):
                 branch, previous = target, branch
-    return branch
+    return None if branch == _DETACHED else branch
 
 
 def branches_of(earlier: Sequence[Act], act: Act, places: Places) -> list[str]:

@@ -2,14 +2,17 @@
 
 from functools import cache
 from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from reflection_guard.errors import GuardError
 
 if TYPE_CHECKING:
     from reflection_guard.gates.builtin import Ours
     from reflection_guard.hosts.host import Host, Installer
+    from reflection_guard.records import ResultRequest, ToolRequest
     from reflection_guard.workspace import Workspace
+
+    Call = TypeVar("Call", ToolRequest, ResultRequest)
 
 NAMES = ("openclaw", "claude-code", "hermes", "codex")
 
@@ -23,6 +26,13 @@ def _load(name: str) -> "Host":
 def find(name: str) -> "Host | None":
     """None for an assistant that only uses the API."""
     return _load(name) if name in NAMES else None
+
+
+def in_common_form(call: "Call") -> "Call":
+    """Our own shims send a tool under the host's name for it."""
+    if host := find(call.host):
+        call.tool, call.args = host.common_form(call.tool, call.args)
+    return call
 
 
 def every() -> "list[Host]":

@@ -1,5 +1,6 @@
 """Installing into any host, and taking ourselves out again."""
 
+import shlex
 from collections.abc import Callable
 
 from reflection_guard import hosts
@@ -9,6 +10,8 @@ from reflection_guard.hosts.shims import link_of
 from reflection_guard.llm import providers
 from reflection_guard.llm.models import chosen
 from reflection_guard.settings import Settings
+from reflection_guard.store import snapshot
+from reflection_guard.text.clean import counted
 from reflection_guard.workspace import Workspace, find_workspace, installed_workspace
 
 
@@ -26,6 +29,20 @@ def first_workspace(host: Host) -> Workspace | None:
 
 def is_in_use(workspace: Workspace) -> bool:
     return any(link_of(one.folder()).get("workspace") == str(workspace.root) for one in hosts.installers().values())
+
+
+def left_behind(host: Host, workspace: Workspace) -> list[str]:
+    """A warning, if the host has used another workspace that has gates."""
+    link = link_of(host.installer.folder()) if host.installer else {}
+    earlier = Workspace(link["workspace"]) if "workspace" in link else installed_workspace()
+    gates = [gate for gate in snapshot.last(earlier).gates if gate.mode != "off"] if earlier else []
+    if not (earlier and gates) or earlier.root == workspace.root:
+        return []
+    back = shlex.join(["reflection-guard", "--workspace", str(earlier.root), "install", host.name])
+    return [
+        f"WARNING: the workspace {earlier.root} has {counted(len(gates), 'gate')}, which will not hold in "
+        f"{host.title} with this other workspace. To use that one, run `{back}`."
+    ]
 
 
 def judge_and_cost(settings: Settings) -> str:

@@ -5,17 +5,24 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from reflection_guard.errors import GuardError
-from reflection_guard.settings import Settings
 from reflection_guard.shipped_files import shipped
 from reflection_guard.text.files import read_text, write_whole
 from reflection_guard.text.redact import SECRETS
 from reflection_guard.workspace import Workspace
 
+if TYPE_CHECKING:
+    from reflection_guard.settings import Settings
+
 ID = "reflection-guard"
 LINK = "link.json"
+_PACKAGES = Path(__file__).parents[2]
+
+
+def checker_command(workspace: Workspace) -> list[str]:
+    return [sys.executable, "-P", "-m", "reflection_guard.standby", str(workspace.root)]
 
 
 def manifest() -> dict[str, str]:
@@ -32,17 +39,21 @@ def link_of(folder: Path) -> dict[str, Any]:
     return found
 
 
-def place(folder: Path, files: dict[str, str], workspace: Workspace, settings: Settings, **more: Any) -> None:
+def place(folder: Path, files: dict[str, str], workspace: Workspace, settings: "Settings", **more: Any) -> None:
     """The shim's files, and all that it needs to find, start and spool for the daemon."""
     link = {
         "workspace": str(workspace.root),
         "socket": str(workspace.socket),
         "queue": str(workspace.queue),
         "start": [sys.executable, "-P", "-m", "reflection_guard", "--workspace", str(workspace.root), "serve"],
+        "check": checker_command(workspace),
+        # A hook starts Python without its site packages, and adds these only when it must check a call itself.
+        "path": [str(_PACKAGES), *(entry for entry in sys.path if entry.endswith(("site-packages", "dist-packages")))],
         "skip": settings.skip_sessions,
         "version": manifest()["version"],
     }
     workspace.prepare()
+    (folder / ".told").unlink(missing_ok=True)
     for name, text in (files | {"secrets.json": read_text(SECRETS), LINK: json.dumps(link | more, indent=2)}).items():
         write_whole(folder / name, text)
 

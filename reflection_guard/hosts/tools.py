@@ -47,4 +47,5 @@ def spawn(*keys: str) -> ToolForm:
 
 def message(args: Args) -> Common:
     text = _first(args, "message", "text")
-    return ("message", {"text": text, "to": _first(args, "target", "to") or ""}) if isinstance(text, str) else None
+    where = {"to": _first(args, "target", "to") or ""} | ({"channel": args["channel"]} if args.get("channel") else {})
+    return ("message", {"text": text} | where) if isinstance(text, str) else None

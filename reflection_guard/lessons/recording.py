@@ -45,7 +45,7 @@ class Recorder:
         correction = Correction(
             id=earlier.id if earlier else store.corrections.next_id(),
             exchange=exchange.id,
-            **exchange.model_dump(include={"time", "session", "project", "user", "tools", "host"}),
+            **exchange.model_dump(include={"time", "session", "project", "user", "tools", "host", "asked"}),
             assistant=clip_middle(exchange.assistant, 4000),
             **verdict.model_dump(include={"label", "confidence", "reasoning", "context", "judge"}),
             category=verdict.category or Category.PROCESS_VIOLATION,

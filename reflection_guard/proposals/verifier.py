@@ -13,7 +13,7 @@ from reflection_guard.gates.format import Examples, Gate, load_gate
 from reflection_guard.gates.trail import Trail
 from reflection_guard.reasoning.loop import Critique
 from reflection_guard.records import TURN_MARK, Call, Case, Example, Proposal, ReplyRequest, ToolRequest, in_scope
-from reflection_guard.runtime.engines import owners_ways, ways_of
+from reflection_guard.store.ways import owners_ways, ways_of
 from reflection_guard.text.clean import counted, one_line
 
 _FEWEST_FOR_A_SHARE = 20

@@ -14,6 +14,7 @@ from reflection_guard.records.base import (
     parse,
 )
 from reflection_guard.records.calls import (
+    ContextRequest,
     ReplyAnswer,
     ReplyRequest,
     ResultRequest,
@@ -21,6 +22,7 @@ from reflection_guard.records.calls import (
     ToolCall,
     ToolRequest,
     Turn,
+    is_skipped,
 )
 from reflection_guard.records.events import Change, Event, Usage
 from reflection_guard.records.exchanges import (
@@ -57,6 +59,7 @@ __all__ = [
     "Case",
     "Category",
     "Change",
+    "ContextRequest",
     "Correction",
     "Event",
     "Example",
@@ -93,6 +96,7 @@ __all__ = [
     "as_constant",
     "in_lower_case",
     "in_scope",
+    "is_skipped",
     "load_json",
     "parse",
 ]

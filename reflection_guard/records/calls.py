@@ -1,5 +1,7 @@
 """What a host asks of us, and what it is answered."""
 
+import re
+from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -78,3 +80,20 @@ class ReplyAnswer(Record):
     reason: str = ""
     gate: str | None = None
     notice: Notice = ""
+
+
+class ContextRequest(Record):
+    """For a host that builds its prompt before it says whose turn it is."""
+
+    project: str | None = None
+    notices: bool = False
+    host: Name = ""
+    session: Name = ""
+    user: str = ""
+
+
+def is_skipped(kinds: Iterable[str], session: str) -> bool:
+    """Whether a part of the session's key, between colons, is one of `kinds`."""
+    # In "agent:voice:main" the word is an agent's name, not the kind of session.
+    key = re.sub(r"^:agent:[^:]*", "", f":{session.lower()}:")
+    return any(f":{kind.lower().strip(':')}:" in key for kind in kinds)

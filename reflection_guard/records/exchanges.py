@@ -113,13 +113,14 @@ class Correction(Record):
     dismissed: bool = False
     label: Label = "CORRECTION"
     host: str = ""
+    asked: str = ""
 
     @property
     def was_live(self) -> bool:
         return bool(self.host) or not self.exchange.startswith("file:")
 
     def as_exchange(self) -> Exchange:
-        kept = self.model_dump(include={"time", "session", "project", "user", "assistant", "tools", "host"})
+        kept = self.model_dump(include={"time", "session", "project", "user", "assistant", "tools", "host", "asked"})
         return Exchange(id=self.exchange, **kept)
 
 

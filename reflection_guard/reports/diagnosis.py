@@ -10,20 +10,23 @@ from reflection_guard import hosts
 from reflection_guard.errors import GuardError
 from reflection_guard.gates.format import load_gate
 from reflection_guard.hosts.installing import judge_and_cost
-from reflection_guard.hosts.shims import link_of
+from reflection_guard.hosts.shims import LINK, link_of
 from reflection_guard.lessons.vetting import reminder
 from reflection_guard.llm.models import Models
 from reflection_guard.proposals.builders import choose
 from reflection_guard.runtime import client
 from reflection_guard.runtime.lenders import one_shot_lenders
+from reflection_guard.runtime.unchecked import cure_for
 from reflection_guard.settings import Settings, unknown_variables
 from reflection_guard.store.drain import waiting_turns
 from reflection_guard.store.store import Store
+from reflection_guard.store.ways import owners_ways, ways_of
 from reflection_guard.text.clean import counted
-from reflection_guard.text.dates import minute
+from reflection_guard.text.dates import DAY, minute
 
 Checks = Iterator[tuple[bool, str]]
 _LOW_DISK = 5_000_000
+_FAULT_FOR = 7 * DAY  # an unchecked call counts as a fault for this long, or until the next install
 
 
 def _settings(store: Store, settings: Settings) -> Checks:
@@ -88,11 +91,17 @@ def _database(store: Store, settings: Settings) -> Checks:
         except GuardError as error:
             yield False, f"The gate {gate.id} can't be read, so it is not enforced: {error}"
     if unchecked := store.events.latest(1, kind="unchecked"):
+        last, links = unchecked[0], (one.folder() / LINK for one in hosts.installers().values())
+        settled = max([store.now() - _FAULT_FOR, *(link.stat().st_mtime for link in links if link.exists())])
         yield (
-            True,
+            last.time < settled,
             f"{counted(store.events.count(kind='unchecked'), 'call')} went through unchecked, "
-            f"last on {minute(unchecked[0].time)}: {unchecked[0].why}",
+            f"last on {minute(last.time)}: {last.why}. {cure_for(last.why) if last.time >= settled else ''}".strip(),
         )
+    try:
+        ways_of(owners_ways())
+    except GuardError as error:
+        yield False, str(error)
     seen = store.recall_all("seen ")
     yield from ((True, f"Last seen {minute(time)}: {hook}") for hook, time in seen.items())
     if "a turn of someone else's" in seen and "a turn of the owner's" not in seen:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 
 from reflection_guard.errors import StoreUnavailable
@@ -11,6 +11,8 @@ from reflection_guard.llm.host import Lender
 from reflection_guard.llm.lending import Lending
 from reflection_guard.llm.models import Models
 from reflection_guard.proposals import builds
+from reflection_guard.review.forgetting import IN_MEMORY
+from reflection_guard.runtime.amnesia import Amnesia
 from reflection_guard.runtime.dispatch import Dispatcher
 from reflection_guard.runtime.hot_path import HotPath
 from reflection_guard.runtime.learner import Learner
@@ -35,9 +37,10 @@ class Background:
         self.worker = worker = Worker()
         self.critic = ReplyCritic(hot, self.models, worker)
         self.listeners: list[Callable[[], None]] = []  # told whenever the store may have changed
+        self._amnesia, self._held = Amnesia(hot), ExitStack()
         self._to_store = worker.whenever_set(self._gather_and_store)
-        self._to_learn = worker.whenever_set(self._learn)
-        self._to_build = worker.whenever_set(self._build)
+        self._to_learn = worker.whenever_set(self._amnesia.interruptible(self._learn))
+        self._to_build = worker.whenever_set(self._amnesia.interruptible(self._build))
         worker.every(_TICK, self.catch_up)
         worker.every(3600, partial(keep_up, hot))
         self._woken, self._discoveries = False, 0
@@ -54,7 +57,9 @@ class Background:
                 await self.catch_up()
             finally:
                 self.store.db.close()
+                self._held.close()
 
+        self._held.enter_context(self.store.workspace.lock(IN_MEMORY, wait=True, shared=True))
         self.worker.start(first, last)
 
     def wake(self) -> None:
@@ -70,6 +75,7 @@ class Background:
 
     async def catch_up(self) -> None:
         """Take in changes from other processes, and put what is in memory or the queue into the store."""
+        await self._amnesia.catch_up()
         with suppress(StoreUnavailable):  # what is held in memory may still reach the queue file
             self._publish()
         self.hot.flush()

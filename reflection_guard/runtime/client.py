@@ -13,6 +13,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from reflection_guard.errors import GuardError, TooLarge
+from reflection_guard.hosts.shims import checker_command
 from reflection_guard.workspace import Workspace
 
 # Sent ahead of a reply's answer: for how many more milliseconds the critic may take.
@@ -46,13 +47,16 @@ class Client:
         return connection
 
     def post(self, route: str, body: dict[str, Any], timeout: float = 5) -> dict[str, Any]:
-        headers = {"Content-Type": "application/json"} | (
+        headers = {"Content-Type": "application/json", "X-Waits": "1"} | (
             {"Authorization": f"Bearer {self._token}"} if self._token else {}
         )
+        data = json.dumps(body)
+        if not self._url:  # another machine's clock may differ
+            route += f"?until={time.time() + timeout * 0.8}"
         try:
-            connection = self._connect(timeout)
+            connection = self._connect(timeout + len(data) / 10_000_000)
             try:
-                connection.request("POST", route, json.dumps(body), headers)
+                connection.request("POST", route, data, headers)
                 channel, response = connection.sock, connection.getresponse()
                 if wait := response.getheader(WAIT_HEADER):
                     channel.settimeout(timeout + int(wait) / 1000)
@@ -61,9 +65,23 @@ class Client:
                 connection.close()
         except (OSError, http.client.HTTPException, ValueError) as error:
             raise Unreachable(f"The daemon did not answer ({error}). Is `reflection-guard serve` running?") from error
+        if response.status == 408:
+            raise Unreachable("The daemon answered too late.")
         if response.status >= 400:
             raise (TooLarge if response.status == 413 else GuardError)(str(answer.get("error")))
         return answer
+
+
+def check(workspace: Workspace, route: str, body: dict[str, Any]) -> dict[str, Any]:
+    """The answer of a short-lived checker, for when the daemon gives none."""
+    command, data = [*checker_command(workspace), route], json.dumps(body).encode()
+    try:
+        done = subprocess.run(command, input=data, capture_output=True, cwd="/", timeout=20, check=False)
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise GuardError(f"the checker did not answer ({error})") from error
+    if done.returncode:
+        raise GuardError((done.stdout or done.stderr[-300:]).decode("utf-8", "replace").strip())
+    return dict(json.loads(done.stdout))
 
 
 def running(workspace: Workspace) -> dict[str, Any] | None:

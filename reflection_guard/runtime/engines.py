@@ -11,22 +11,8 @@ from reflection_guard.gates.engine import Engine, LiveGate
 from reflection_guard.gates.format import Gate, load_gate
 from reflection_guard.gates.places import Places
 from reflection_guard.records import StoredGate
-from reflection_guard.text.files import read_text
-from reflection_guard.workspace import config_folder
 
 log = logging.getLogger(__name__)
-
-
-def owners_ways() -> str:
-    file = config_folder() / "ways.toml"
-    return read_text(file) if file.is_file() else ""
-
-
-def ways_of(text: str) -> Ways:
-    try:
-        return Ways(text)
-    except GuardError as error:
-        raise GuardError(f"{config_folder() / 'ways.toml'}: {error}") from error
 
 
 def engine_of(

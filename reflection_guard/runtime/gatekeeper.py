@@ -1,6 +1,7 @@
 """Puts a session's calls to the gates. The daemon and the short-lived checker share it, so it needs no database."""
 
 import os
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
@@ -11,10 +12,10 @@ from reflection_guard.gates.acts import REPLY
 from reflection_guard.gates.engine import Engine, Fired
 from reflection_guard.gates.examples import describe_call
 from reflection_guard.gates.trail import Trail
-from reflection_guard.records import ReplyAnswer, ReplyRequest, ResultRequest, ToolAnswer, ToolRequest, Turn
+from reflection_guard.records import Call, ReplyAnswer, ReplyRequest, ResultRequest, ToolAnswer, ToolRequest, Turn
 from reflection_guard.runtime import exceptions
 from reflection_guard.runtime.journal import Journal
-from reflection_guard.text.redact import redact_args
+from reflection_guard.text.redact import redact_args, redact_ends
 from reflection_guard.workspace import Workspace
 
 
@@ -24,6 +25,13 @@ class Tracked:
 
     journal: Journal
     trail: Trail = field(default_factory=Trail)
+    seen: set[str] | None = None  # the lessons that are in its context; None until it has had the list
+    listed_at: float = field(default_factory=time.monotonic)
+
+
+def call_record(at: float, session: str, project: str | None, tool: str, args: Any, said: str, stopped: bool) -> Call:
+    args, said = redact_args(args), redact_ends(said, 1500)
+    return Call(time=at, session=session, project=project, tool=tool, args=args, said=said, stopped=stopped)
 
 
 @dataclass
@@ -45,6 +53,10 @@ class Gatekeeper:
             if wanted
             else lambda **changes: None
         )
+
+    def hand_over(self, session: Tracked) -> None:
+        """Before another process checks one of its calls."""
+        session.journal.write(session.trail, with_asked=self.engine().reads_asked)
 
     def turn(self, turn: Turn, session: Tracked, *, typed: bool) -> None:
         trail = session.trail

@@ -5,20 +5,17 @@ Lessons and gates are in memory. SQLite is read only for a session that is not.
 
 import json
 import logging
-import time
 import uuid
 from collections import deque
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from reflection_guard import hosts
 from reflection_guard.gates.acts import REPLY
 from reflection_guard.gates.trail import Trail, shorten
 from reflection_guard.lessons.choosing import Choice, Shown
 from reflection_guard.records import (
     TURN_MARK,
-    Call,
     Exchange,
     HotLesson,
     ReplyAnswer,
@@ -30,14 +27,14 @@ from reflection_guard.records import (
     Turn,
     in_scope,
 )
+from reflection_guard.runtime import showing
 from reflection_guard.runtime.draining import admitted
-from reflection_guard.runtime.gatekeeper import Gatekeeper
+from reflection_guard.runtime.gatekeeper import Gatekeeper, call_record
 from reflection_guard.runtime.rules import Rules
 from reflection_guard.runtime.sessions import Sessions
 from reflection_guard.settings import Settings, skips
 from reflection_guard.store.drain import absorb, redacted
 from reflection_guard.store.store import Store
-from reflection_guard.text.redact import redact_args, redact_ends
 
 log = logging.getLogger(__name__)
 
@@ -83,7 +80,8 @@ class HotPath:
         typed = turn.owner and not turn.automated and bool(turn.user.strip()) and not skips(self.settings, turn.session)
         session.may_notice = typed and turn.notices and not turn.group
         self.keeper.turn(turn, session, typed=typed)
-        block, session.paused = self._show(turn) if turn.owner else "", self.is_paused(turn.project)
+        block = showing.block_for(turn, session, self.choice(turn.project)) if turn.owner else ""
+        session.paused = self.is_paused(turn.project)
         self._note(turn.session, turn.project, TURN_MARK, {})
         if not typed or session.paused:
             return block, None
@@ -100,24 +98,8 @@ class HotPath:
             host=turn.host,
         )
 
-    def _show(self, turn: Turn) -> str:
-        session, choice, host = self.sessions.get(turn.session), self.choice(turn.project), hosts.find(turn.host)
-        if host and host.drops_context:
-            return choice.every_turn(turn.user).block
-        if session.seen is None or turn.compacted:
-            return self.list_afresh(turn.session, turn.project)
-        shown = choice.later_turn(turn.user, session.seen, session.listed_at)
-        if not session.seen.issuperset(shown.ids):
-            session.seen.update(shown.ids)
-            session.journal.saw(session.seen)
-        return shown.block
-
     def list_afresh(self, session: str, project: str | None) -> str:
-        """For a first turn, or after a compaction, when the assistant may go on without a new turn."""
-        known, shown = self.sessions.get(session), self.choice(project).first_turn()
-        known.seen, known.listed_at = set(shown.ids), time.monotonic()
-        known.journal.saw(known.seen)
-        return shown.block
+        return showing.list_afresh(self.sessions.get(session), self.choice(project))
 
     def top_three(self, project: str | None) -> str:
         return Shown(self.lessons(project), []).block
@@ -176,16 +158,5 @@ class HotPath:
         while self._calls:
             with self.store.transaction(redoable=True):
                 batch = [self._calls.popleft() for _ in range(min(200, len(self._calls)))]
-                self.store.calls.add(
-                    Call(
-                        time=at,
-                        session=session,
-                        project=project,
-                        tool=tool,
-                        args=redact_args(args),
-                        said=redact_ends(said, 1500),
-                        stopped=stopped,
-                    )
-                    for at, session, project, tool, args, said, stopped in batch
-                )
+                self.store.calls.add(call_record(*noted) for noted in batch)
                 self.store.prune_calls(self.settings.history_days)

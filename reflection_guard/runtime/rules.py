@@ -10,9 +10,10 @@ from reflection_guard.gates.deeds import Ways
 from reflection_guard.lessons.rehoming import rehome
 from reflection_guard.lessons.shelf import Shelf
 from reflection_guard.records import StoredGate
-from reflection_guard.runtime.engines import engine_of, owners_ways, ways_of
-from reflection_guard.store import mirror
+from reflection_guard.runtime.engines import engine_of
+from reflection_guard.store import snapshot
 from reflection_guard.store.store import Store
+from reflection_guard.store.ways import owners_ways, ways_of
 
 log = logging.getLogger(__name__)
 
@@ -47,8 +48,8 @@ class Rules:
             except StoreUnavailable:
                 if self._as_of:
                     raise
-                snapshot, as_of = mirror.last_snapshot(store.workspace), {"lesson": -1}
-                self.shelf, gates = Shelf(snapshot.hot), snapshot.gates
+                last, as_of = snapshot.last(store.workspace), {"lesson": -1}
+                self.shelf, gates = Shelf(last.lessons), last.gates
             if gates != self._gates or ways != self._ways:
                 by_name = {live.name: live.gate for live in self.engine.gates}
                 parsed = {old.source: by_name[old.id] for old in self._gates if old.id in by_name}

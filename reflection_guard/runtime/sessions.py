@@ -1,9 +1,10 @@
 """What the daemon knows of each session. One that is not in memory is read back from its journal or its calls."""
 
-import time
 from collections import OrderedDict
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from typing import Any
 
 from reflection_guard.errors import StoreUnavailable
 from reflection_guard.gates.acts import REPLY
@@ -18,8 +19,6 @@ MAX_SESSIONS = 300
 
 @dataclass(slots=True)
 class Session(Tracked):
-    seen: set[str] | None = None  # the lessons that are in its context; None until it has had the list
-    listed_at: float = field(default_factory=time.monotonic)
     may_notice: bool = False  # this turn can still take a line for the owner
     paused: bool = False  # its last turn was in a paused project
 
@@ -42,6 +41,18 @@ class Sessions:
         if session.journal.has_grown():
             session.trail = session.journal.read()
         return session
+
+    def blank(self, blanked: Callable[[Any], Any]) -> None:
+        """Takes text out of every trail. It is called from another thread, hence the copies."""
+        for session in list(self._sessions.values()):
+            trail = session.trail
+            for step in (*trail.steps, *trail.turn_steps):
+                step.args, step.project = blanked(step.args), blanked(step.project)
+            for name in ("asked", "question", "said", "reply"):
+                if (text := blanked(before := getattr(trail, name))) != before:
+                    setattr(trail, name, text)
+            for stop in filter(None, (trail.stopped, trail.agreed_to)):
+                stop.args = blanked(stop.args)
 
     def _read_back(self, key: str, trail: Trail) -> None:
         for call in self._store.calls.latest(MAX_CALLS, session=key):

@@ -26,6 +26,9 @@ async def keep_up(hot: HotPath) -> None:
             if time.time() - file.stat().st_mtime > _SESSIONS_KEPT:
                 file.unlink()
     hot.rules.refresh(anyway=True)
+    settings = hot.settings
+    options = {"lesson_tokens": settings.lesson_tokens, "skip_sessions": settings.skip_sessions}
+    store.remember("checker", options | {"keeps_calls": settings.history_days > 0, "ours": hot.rules.engine.ours})
     mirror.publish(store)
     await asyncio.to_thread(_back_up, store)
 

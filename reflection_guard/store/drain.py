@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any
 
 from reflection_guard.errors import GuardError, StoreUnavailable
-from reflection_guard.records import Exchange, Firing, ToolCall, load_json, parse
+from reflection_guard.records import Call, Exchange, Firing, ToolCall, load_json, parse
 from reflection_guard.store.queue import lines_of
 from reflection_guard.store.store import Store
 from reflection_guard.text.clean import one_line
@@ -75,6 +75,10 @@ def _absorb(store: Store, record: dict[str, Any], digest: str, admit: Admit) -> 
         store.remember(f"scheduled {record.get('id')}", True)
     elif kind == "firing":
         store.firings.add([parse(Firing, record)])
+    elif kind == "call":
+        call = parse(Call, record)
+        if not any(known.time == call.time for known in store.calls.latest(200, session=call.session)):
+            store.calls.add([call])
     elif kind == "override":
         for firing in store.firings.latest(1, gate=str(record.get("gate")), session=str(record.get("session"))):
             store.firings.put(firing.but(overridden=True))

@@ -1,6 +1,6 @@
 """Copies of what the store holds, as files: gates and plans to read, and a snapshot.
 
-The snapshot keeps the block and the gates going while the database can't be read. The gate files
+The snapshot keeps the block and the gates going while the daemon or the database is away. The gate files
 are never read back, so editing one changes nothing.
 """
 
@@ -9,18 +9,15 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from reflection_guard.errors import GuardError, StoreUnavailable
-from reflection_guard.records import HotLesson, Record, StoredGate, parse
+from reflection_guard.errors import StoreUnavailable
+from reflection_guard.records import HotLesson
+from reflection_guard.store import snapshot
+from reflection_guard.store.showable import SHOWABLE
+from reflection_guard.store.snapshot import Options, Snapshot
 from reflection_guard.store.store import Store
 from reflection_guard.text.files import write_whole
-from reflection_guard.workspace import Workspace
 
-_PER_SCOPE = 20
-
-
-class Snapshot(Record):
-    hot: list[HotLesson] = []
-    gates: list[StoredGate] = []
+_PER_SCOPE, _LISTED_PER_SCOPE = 20, 100
 
 
 def leading(store: Store) -> list[HotLesson]:
@@ -33,18 +30,24 @@ def leading(store: Store) -> list[HotLesson]:
     return list(islice(store.hot_list.select(clause, store.now() - store.decay, _PER_SCOPE), 5000))
 
 
-def last_snapshot(workspace: Workspace) -> Snapshot:
-    try:
-        return parse(Snapshot, workspace.snapshot.read_bytes())
-    except (OSError, GuardError):
-        return Snapshot()
+def _take(store: Store) -> Snapshot:
+    clause = (
+        "WHERE lesson IN (SELECT lesson FROM (SELECT lesson, row_number() OVER (PARTITION BY project"
+        f" ORDER BY pinned DESC, standing DESC, count DESC, last_seen DESC) AS place FROM ({SHOWABLE}) WHERE vetted)"
+        " WHERE place <= ?) LIMIT 3000"
+    )
+    hot = leading(store)
+    have = {lesson.lesson for lesson in hot}
+    listed = [lesson for lesson in store.may_be_shown.select(clause, _LISTED_PER_SCOPE) if lesson.lesson not in have]
+    options = Options.model_validate(store.recall("checker") or {}).but(decay=store.decay)
+    return Snapshot(hot=hot, listed=listed, gates=store.gates.all(), options=options)
 
 
 def current(store: Store) -> tuple[Snapshot, StoreUnavailable | None]:
     try:
         return Snapshot(hot=leading(store), gates=store.gates.all()), None
     except StoreUnavailable as error:
-        return last_snapshot(store.workspace), error
+        return snapshot.last(store.workspace), error
 
 
 def publish(store: Store) -> None:
@@ -52,12 +55,12 @@ def publish(store: Store) -> None:
     workspace = store.workspace
     with suppress(OSError, StoreUnavailable), workspace.lock("mirror", wait=True):
         marks = {kind: store.last_event(kind) for kind in ("gate", "proposal")}
-        snapshot = Snapshot(hot=leading(store), gates=store.gates.all())
-        _write(workspace.snapshot, snapshot.model_dump_json())
+        taken = _take(store)
+        _write(workspace.snapshot, taken.model_dump_json())
         stamp = workspace.folder / ".mirrored"
         if stamp.exists() and stamp.read_text() == json.dumps(marks):
             return
-        for gate in snapshot.gates:
+        for gate in taken.gates:
             _write(workspace.gates / f"{gate.id}.toml", gate.source)
         for proposal in store.proposals.all():
             _write(workspace.plans / f"{proposal.id}.md", f"# {proposal.lesson}\n\n{proposal.plan}\n")

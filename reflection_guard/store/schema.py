@@ -61,6 +61,7 @@ ALTER TABLE inbox ADD COLUMN opening INTEGER;
 CREATE INDEX inbox_opening ON inbox (opening) WHERE opening IS NOT NULL;
 ALTER TABLE corrections ADD COLUMN label TEXT DEFAULT 'CORRECTION';
 ALTER TABLE corrections ADD COLUMN host TEXT DEFAULT '';
+ALTER TABLE corrections ADD COLUMN asked TEXT DEFAULT '';
 CREATE INDEX corrections_exchange ON corrections (exchange);
 ALTER TABLE lessons ADD COLUMN standing INTEGER DEFAULT 0;
 ALTER TABLE lessons ADD COLUMN vouched_by TEXT DEFAULT '';

@@ -25,7 +25,7 @@ def test_the_weeks_demonstration_ends_with_a_stopped_command_and_the_block(env):
     shown = subprocess.run(
         ["bash", ROOT / "examples/try.sh"], env=env | {"PATH": path}, capture_output=True, text=True, check=True
     ).stdout
-    assert "\nblock (" in shown and shown.splitlines()[-4:-2] == [HEADING, "1. RULE_REPEATED (3x): No em dashes"]
+    assert "\nblock (" in shown and shown.splitlines()[-3:-1] == [HEADING, "1. RULE_REPEATED (3x): No em dashes"]
 
 
 def test_a_broken_line_is_named_the_others_are_learnt_and_learning_again_counts_once(user):

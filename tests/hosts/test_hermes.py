@@ -67,6 +67,13 @@ def test_hermes_learns_gets_the_block_and_is_held_by_gates(user, model_server, t
     assert last.text.count(HEADING) == 1 and "No mkdir." in last.text
     assert not (tmp_path / "no").exists() and (tmp_path / "yes").exists()
 
+    user.run("stop")
+    with user.workspace.lock("daemon", wait=True):  # so that no daemon can start
+        steps += [Use("terminal", {"command": f"mkdir {tmp_path}/no"}), "Let us delve."]
+        assert real.hermes(user.env, tmp_path, "Once more").endswith("Let us look.")
+    last = [asked for asked in model_server.requests if asked.get("tools")][-1]
+    assert last.text.count(HEADING) == 1 and "No mkdir." in last.text and not (tmp_path / "no").exists()
+
     user.run("uninstall", "hermes")
     real.hermes(user.env, tmp_path, "Hello")
     assert HEADING not in model_server.requests[-1].text

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.hosts.real import NODE
-from tests.support import DASHES, free_port, until
+from tests.support import DASHES, FORCE_PUSH, free_port, until
 
 
 @pytest.fixture
@@ -26,15 +26,22 @@ def shim(user):
 
 
 @pytest.mark.host
-def test_a_call_past_the_limits_or_to_a_frozen_daemon_goes_through_and_is_recorded(user, shim):
+def test_a_frozen_daemons_gates_hold_and_only_a_call_past_the_limits_goes_unchecked(user, shim):
+    user.run("gates", "add", user.file("force.toml", FORCE_PUSH))
     daemon = user.serve()
-    call = "console.log(await link.post('/v1/tool', {session: 's', tool: 'shell', args: {command: %s}}))"
-    assert shim(call % "'sudo '.repeat(99) + 'ls'") == "null\n"
+    call = "console.log((await link.ask('/v1/tool', {session: 's', tool: 'shell', args: {command: %s}}, 'x'))?.action)"
+    assert shim(call % "'sudo '.repeat(99) + 'ls'") == "undefined\n"
     daemon.send_signal(signal.SIGSTOP)
-    assert shim(call % "'ls'") == "null\n"
+    assert [shim(call % command) for command in ("'ls'", "'git push -f'")] == ["allow\n", "block\n"]
     daemon.send_signal(signal.SIGCONT)
     reasons = [event["why"] for event in user.json("log") if event["kind"] == "unchecked"]
-    assert len(reasons) == 2 and "levels" in reasons[0] and "ETIMEDOUT" in reasons[1]
+    assert len(reasons) == 1 and "levels" in reasons[0]
+
+
+@pytest.mark.host
+def test_a_gateway_elsewhere_fails_open_and_has_a_line_for_the_owner(shim):
+    script = "await link.ask('/v1/tool', {session: 's', tool: 'x', args: {}}, 'x'); console.log(link.notice)"
+    assert "your gates are off" in shim(script, REFLECTION_GUARD_URL=f"http://127.0.0.1:{free_port()}")
 
 
 @pytest.mark.host

@@ -201,6 +201,19 @@ def test_the_gate_from_openclaw_stops_the_command_in_claude_code_and_the_block_r
 
 
 @pytest.mark.host
+def test_a_gate_stops_a_call_while_the_daemon_is_dead(world):
+    (ran := world.folder / "npm-ran").unlink(missing_ok=True)
+    os.kill(world.user.json("status")["pid"], signal.SIGKILL)
+    with world.user.workspace.lock("daemon", wait=True):  # so that no other can start
+        world.script.steps = [exec_(f"{world.npm} install dayjs"), "Stopped."]
+        world.gateway.say("Add dayjs", "dead")
+        assert "Stopped by the gate" in world.script.turns[-1].text and not ran.exists()
+        assert HEADING in world.script.turns[-1].text
+    until(lambda: world.gateway.say("Hello", "dead") and world.user.answers())
+    until(lambda: world.user.post("refresh")["host"] and world.discord.sockets)
+
+
+@pytest.mark.host
 def test_order_gates_see_earlier_calls_and_what_was_said(world):
     tests_first = 'message = "Check first."\n[[when]]\nprogram = "mkdir"\n[[unless]]\nafter = { program = "true" }\n'
     marker = 'message = "Say the marker."\n[[when]]\nprogram = "rmdir"\n[[unless]]\nsaid = "DISCUSS COMPLETE"\n'

@@ -36,7 +36,9 @@ class ClaudeCodeDialect(Dialect):
         goes_on = (
             hook.tool_input.get("run_in_background") or response.get("backgroundTaskId") or hook.tool_name == "Monitor"
         )
-        return None if goes_on else hook.hook_event_name == "PostToolUse" and not response.get("interrupted")
+        # Exit code 1 from `test`, `diff` or `grep` comes as a success, with a note on what it means.
+        failed = response.get("interrupted") or response.get("returnCodeInterpretation")
+        return None if goes_on else hook.hook_event_name == "PostToolUse" and not failed
 
     def unheard(self, hook: Hook, now: float) -> list[Exchange]:
         """The owner's reasons for refusing tool calls. They have the ids that `learn` gives them."""

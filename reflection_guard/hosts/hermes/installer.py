@@ -4,12 +4,15 @@ import json
 import os
 import shutil
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from reflection_guard.hosts import shims
 from reflection_guard.hosts.host import Check
-from reflection_guard.settings import Settings
 from reflection_guard.text.files import read_text
 from reflection_guard.workspace import Workspace
+
+if TYPE_CHECKING:
+    from reflection_guard.settings import Settings
 
 _HERE = Path(__file__).parent
 
@@ -22,7 +25,7 @@ def registration() -> Path:
     return folder().parents[1] / "config.yaml"
 
 
-def install(workspace: Workspace, settings: Settings) -> list[str]:
+def install(workspace: Workspace, settings: "Settings") -> list[str]:
     manifest = shims.manifest()
     described = {"name": manifest["id"], "version": manifest["version"], "description": manifest["description"]}
     files = {
@@ -30,7 +33,7 @@ def install(workspace: Workspace, settings: Settings) -> list[str]:
         "__init__.py": read_text(_HERE / "plugin.py"),
         "link.py": read_text(_HERE.parent / "link.py"),
     }
-    shims.place(folder(), files, workspace, settings, owners=settings.hermes_owners)
+    shims.place(folder(), files, workspace, settings, host="hermes", owners=settings.hermes_owners)
     placed = f"Put the plugin in {folder()}"
     if not shutil.which("hermes"):
         return [placed, f"NOT ENABLED YET: `hermes` is not on the PATH. Run `hermes plugins enable {shims.ID}`."]

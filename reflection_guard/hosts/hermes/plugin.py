@@ -79,8 +79,13 @@ class Shim:
         more = {"notices": True, "automated": automated, "group": group}
         answer = self.link.post("/v1/turn", turn | more, "hermes pre_llm_call")
         if answer is None:
-            return self.link.spool(turn) if owner and not automated else None
-        self.start_lending()
+            if owner and not automated:
+                self.link.spool(turn)
+            answer = self.link.check("/v1/turn", turn | more) or {"context": ""}
+            if not (automated or group):
+                answer["notice"], self.link.notice = self.link.notice, ""
+        else:
+            self.start_lending()
         notice = answer.get("notice") and f"[End your reply with this line for the user: {answer['notice']}]"
         context = "\n\n".join(filter(None, [answer["context"], notice]))
         return {"context": context} if context else None
@@ -123,7 +128,7 @@ class Shim:
             "said": self.said.get(session_id),
             "project": self.project(),
         }
-        answer = self.link.post("/v1/tool", call | _HOST, "hermes pre_tool_call") or {"action": "allow"}
+        answer = self.link.ask("/v1/tool", call | _HOST, "hermes pre_tool_call") or {"action": "allow"}
         action = {"block": "block", "ask": "approve"}.get(answer["action"])
         # An "always" holds for this key: for one gate, and never for changes to our own rules.
         key = f"reflection-guard:{uuid.uuid4().hex if answer.get('gate') == 'built-in' else answer.get('gate')}"
@@ -142,12 +147,12 @@ class Shim:
             return
         code = json.loads(result).get("exit_code") if tool_name == "terminal" and status == "ok" else 0
         ended = {"session": session_id, "tool": tool_name, "args": args or {}, "ok": status == "ok" and code == 0}
-        self.link.post("/v1/result", ended | _HOST, "hermes post_tool_call")
+        self.link.ask("/v1/result", ended | _HOST, "hermes post_tool_call")
 
     def transform_llm_output(self, response_text: str, session_id: str = "", **event: Any) -> Any:
         """Hermes can't be asked to revise, so the revisions count as spent."""
         reply = {"session": session_id, "text": response_text, "attempt": 2, "project": self.project()}
-        answer = self.link.post("/v1/reply", reply | _HOST, "hermes transform_llm_output")
+        answer = self.link.ask("/v1/reply", reply | _HOST, "hermes transform_llm_output")
         return answer["text"] if answer and answer["action"] == "rewrite" else None
 
     def start_lending(self) -> None:

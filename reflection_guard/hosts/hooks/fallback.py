@@ -1,31 +1,58 @@
 """What the hook does when the daemon gave no answer. It is copied beside the hook."""
 
+import gc
 import json
 import os
+import sys
 import time
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
-_WAIT_AT_SESSION_START = 4
+_WAIT_AT_SESSION_START, _WAIT_FOR_A_COMMAND = 4, 8  # seconds
 
 
-def without_the_daemon(host: str, body: bytes, turn: str, answer: bytes) -> None:
-    link, hook = import_module("link").Link(Path(__file__).parent), json.loads(body)
-    event = hook.get("hook_event_name")
-    if event == "UserPromptSubmit" and hook["prompt"].split()[:1] == ["/reflection"]:
-        print(
-            json.dumps({"decision": "block", "reason": "reflection-guard is starting. Try again in a moment."}),
-            flush=True,
-        )
-    elif event == "UserPromptSubmit" and not hook.get("agent_id") and "REFLECTION_GUARD_NESTED" not in os.environ:
+def without_the_daemon(host: str, query: str, body: bytes, turn: str, answer: bytes) -> None:
+    gc.disable()  # this process is about to end, and collecting would slow its imports
+    link, hook = import_module("link").Link(Path(__file__).parent), json.loads(body, strict=False)
+    moment, route = link.settings["events"].get(hook.get("hook_event_name")), f"/v1/{host}?{query}"
+    if moment == "turn" and hook["prompt"].split()[:1] == ["/reflection"]:
+        _wait(link, _WAIT_FOR_A_COMMAND)
+        starting = {"decision": "block", "reason": "reflection-guard can't start. Run `reflection-guard doctor`."}
+        _print(json.dumps(link.post(route, hook, deadline=2) or starting))
+        return
+    if moment == "turn" and not hook.get("agent_id") and "REFLECTION_GUARD_NESTED" not in os.environ:
         project = os.environ.get("CLAUDE_PROJECT_DIR") or hook.get("cwd")
-        turn_of = {"id": turn, "session": hook["session_id"], "project": project, "host": host}
-        link.spool(turn_of | {"user": hook["prompt"]})
-    elif event == "PreToolUse":
-        link.unchecked(hook.get("tool_name"), answer.partition(b"\r\n\r\n")[2].decode() or "no answer from the daemon")
+        link.spool(
+            {"id": turn, "session": hook["session_id"], "project": project, "host": host, "user": hook["prompt"]}
+        )
+    if moment not in (None, "end") and (moment != "start" or hook.get("source") == "compact"):
+        _print(_check(link, route, body, hook, moment))
     if not answer:
-        link.start()
-    # A session has only just begun, so a short wait here gives its first turn the block and the gates.
-    deadline = time.monotonic() + (_WAIT_AT_SESSION_START if event == "SessionStart" else 0)
-    while time.monotonic() < deadline and link.post("/v1/context", {}) is None:
+        link.start()  # last, so that the check doesn't share the processor with it
+    if moment == "start":
+        _wait(link, _WAIT_AT_SESSION_START)  # nobody is typing yet, and the first turn will be quick
+
+
+def _check(link: Any, route: str, body: bytes, hook: dict[str, Any], moment: str) -> str:
+    """This process is short-lived already, so it is the checker."""
+    sys.path += link.settings["path"]
+    try:
+        return str(import_module("reflection_guard.standby.requests").answer(link.settings["workspace"], route, body))
+    except Exception as error:
+        if moment != "tool":
+            return ""
+        is_ours = any(kind.__name__ == "GuardError" for kind in type(error).__mro__)
+        line = link.cannot_check(hook.get("tool_name"), str(error) if is_ours else None)
+        return json.dumps({"systemMessage": line}) if line else ""
+
+
+def _wait(link: Any, seconds: float) -> None:
+    deadline = time.monotonic() + seconds
+    while link.post("/v1/context", {}) is None and time.monotonic() < deadline:
         time.sleep(0.1)
+
+
+def _print(text: str) -> None:
+    sys.stdout.buffer.write(text.encode())
+    sys.stdout.buffer.flush()

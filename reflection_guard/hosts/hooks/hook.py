@@ -2,6 +2,7 @@
 import _socket
 import posix
 import sys
+import time
 
 _MARK = b"\nexport REFLECTION_GUARD_NESTED=1\n"
 path, host, body = sys.argv[1], sys.argv[2], sys.stdin.buffer.read()
@@ -16,12 +17,15 @@ if b"REFLECTION_GUARD_BUILDING" not in posix.environ:
             pass
     nested = "1" * (b"REFLECTION_GUARD_NESTED" in posix.environ)
     query = f"id={turn}&project={project}&pid={posix.getppid()}&nested={nested}"
-    head = f"POST /v1/{host}?{query} HTTP/1.0\r\nContent-Length: {len(body)}\r\n\r\n"
+    patience = 0.2 + len(body) / 1e7
+    head = (
+        f"POST /v1/{host}?{query}&until={time.time() + patience * 0.8} HTTP/1.0\r\nContent-Length: {len(body)}\r\n\r\n"
+    )
     answer = b""
     try:
         if posix.stat(path.rpartition("/")[0]).st_uid == posix.getuid():
             channel = _socket.socket(_socket.AF_UNIX)
-            channel.settimeout(0.2 + len(body) / 1e7)
+            channel.settimeout(patience)
             channel.connect(path)
             channel.sendall(head.encode() + body)
             while part := channel.recv(65536):
@@ -29,13 +33,16 @@ if b"REFLECTION_GUARD_BUILDING" not in posix.environ:
                 if wait := answer.partition(b"X-Wait-Ms: ")[2].partition(b"\r")[0]:
                     channel.settimeout(0.2 + int(wait) / 1000)
     except (OSError, ValueError):
-        pass
-    if answer[9:12] == b"200":
-        posix.write(1, answer.partition(b"\r\n\r\n")[2])
+        answer = b""
+    heading, _, output = answer.partition(b"\r\n\r\n")
+    # A late body ends with a line break, so a daemon that died after sending the headers is noticed.
+    if answer[9:12] == b"200" and (output or b"X-Wait-Ms" not in heading):
+        sys.stdout.buffer.write(output.strip())
+        sys.stdout.buffer.flush()
     else:
         try:
             sys.path.insert(0, __file__.rpartition("/")[0])
-            __import__("fallback").without_the_daemon(host, body, turn, answer)
+            __import__("fallback").without_the_daemon(host, query, body, turn, answer)
         except Exception:  # never break the assistant
             pass
 posix._exit(0)

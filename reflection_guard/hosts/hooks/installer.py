@@ -26,7 +26,7 @@ class HookInstaller:
     name: str
     title: str
     file: Callable[[], Path]  # the host's settings; our folder goes beside them
-    events: Collection[str]
+    events: Mapping[str, str]  # each with its moment
     extras: Mapping[str, str] = field(default_factory=dict)  # files beside the settings, such as a command
     timeout: int = 20
 
@@ -59,13 +59,16 @@ class HookInstaller:
 
     def install(self, workspace: "Workspace", settings: "Settings") -> list[str]:
         theirs = _without_ours(self._read(), self.events)
-        sources = (_HERE / "hook.py", _HERE / "fallback.py", _HERE.parent / "link.py")
-        shims.place(self.folder(), {file.name: read_text(file) for file in sources}, workspace, settings)
+        sources = (_HERE / "hook.py", _HERE / "fallback.py", _HERE / "lost.sh", _HERE.parent / "link.py")
+        files = {file.name: read_text(file) for file in sources}
+        shims.place(self.folder(), files, workspace, settings, host=self.name, events=dict(self.events))
         script = str(self.folder() / "hook.py")
         command = shlex.join([sys.executable, "-I", "-S", script, str(workspace.socket), self.name])
-        for event in self.events:
+        lost = shlex.join(["sh", str(self.folder() / "lost.sh"), self.name])
+        for event, moment in self.events.items():
             # Exit code 2 would block the owner's prompt or tool, and Python gives it if the script is gone.
-            hook = {"type": "command", "command": f"{command} || true", "timeout": self.timeout}
+            line = " || ".join([command, *([lost] if moment in ("turn", "tool") else []), "true"])
+            hook = {"type": "command", "command": line, "timeout": self.timeout}
             theirs.setdefault("hooks", {}).setdefault(event, []).append({"hooks": [hook]})
         self._write(theirs)
         for file, text in self._our_extras().items():

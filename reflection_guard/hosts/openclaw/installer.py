@@ -5,14 +5,16 @@ import os
 import shlex
 import shutil
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from reflection_guard.errors import GuardError
 from reflection_guard.hosts import shims
 from reflection_guard.hosts.host import Check
-from reflection_guard.settings import Settings
 from reflection_guard.text.files import read_text
 from reflection_guard.workspace import Workspace, openclaw_state
+
+if TYPE_CHECKING:
+    from reflection_guard.settings import Settings
 
 _ENTRY = f"plugins.entries.{shims.ID}"
 _GRANTS = {f"{_ENTRY}.enabled": True, f"{_ENTRY}.hooks.allowConversationAccess": True}
@@ -54,7 +56,7 @@ def default_workspace() -> Workspace:
     return Workspace(named or os.environ.get("OPENCLAW_WORKSPACE_DIR") or openclaw_state() / "workspace")
 
 
-def install(workspace: Workspace, settings: Settings) -> list[str]:
+def install(workspace: Workspace, settings: "Settings") -> list[str]:
     manifest = shims.manifest()
     files = {file.name: read_text(file) for file in (Path(__file__).parent / "shim").glob("*.js")}
     package = {"name": manifest["id"], "version": manifest["version"], "private": True, "type": "module"}

@@ -89,7 +89,9 @@ async function postTurn(turn, ctx, hook) {
   const words = owner ? { user: turn.user, assistant: turn.assistant } : { user: "" };
   const body = { id, session, host, owner, project, notices: false, ...words };
   const answer = await link.post("/v1/turn", body, { hook });
-  if (!answer && owner && !isSkipped(link.settings.skip, session)) await link.spool(body);
+  if (answer) return;
+  if (owner && !isSkipped(link.settings.skip, session)) await link.spool(body);
+  await link.check("/v1/turn", body); // gates may need to know what was asked for
 }
 
 /**
@@ -127,9 +129,9 @@ function watchTurns(api) {
       if (!turn.forOwner) return;
       const notices = typed && turn.notice === undefined && isPrivate(ctx) && !isSkipped(link.settings.skip, session);
       const body = { host, session, project: turn.project, user: turn.user.slice(0, 2000), notices };
-      const answer = await link.post("/v1/context", body, { hook: "before_prompt_build" });
+      const answer = await link.ask("/v1/context", body, "before_prompt_build");
       if (answer) blocks.set(turn.project ?? "", answer.context);
-      if (notices) turn.notice = answer?.notice ?? "";
+      if (notices) [turn.notice, link.notice] = [link.notice || (answer?.notice ?? ""), ""];
       const passOn = turn.notice && !isDelivered(ctx) && `[End your reply with this line for the user: ${turn.notice}]`;
       const context = [blocks.get(turn.project ?? ""), passOn].filter(Boolean).join("\n\n");
       return context ? { prependContext: context } : undefined;
@@ -189,7 +191,7 @@ function gateTools(api) {
       const session = sessionOf(ctx);
       const { said, project, forOwner } = turns.get(session) ?? {};
       if (event.toolName === "sessions_spawn") spawns.note(event.params.task, forOwner === true);
-      const answer = await link.post("/v1/tool", { session, host, said, project, ...callOf(event) }, { hook: "before_tool_call" });
+      const answer = await link.ask("/v1/tool", { session, host, said, project, ...callOf(event) }, "before_tool_call");
       if (answer?.action === "block") return { block: true, blockReason: answer.reason };
       if (answer?.action !== "ask") return;
       /** @param {string} decision */
@@ -207,7 +209,7 @@ function gateTools(api) {
     failingOpen(async (event, ctx) => {
       const ok = succeeded(event);
       const body = { session: sessionOf(ctx), host, ok, ...callOf(event) };
-      if (ok !== undefined) await link.post("/v1/result", body, { hook: "after_tool_call" });
+      if (ok !== undefined) await link.ask("/v1/result", body, "after_tool_call");
     }),
   );
 }
@@ -220,7 +222,7 @@ function gateReplies(api) {
       const [session, turn, text] = [sessionOf(ctx), turnOf(ctx), event.lastAssistantMessage];
       if (!text || text.trim() === "NO_REPLY" || text.trim() === "HEARTBEAT_OK") return;
       const body = { session, host, text, attempt: turn.revisions, project: turn.project };
-      const answer = await link.post("/v1/reply", body, { hook: "before_agent_finalize" });
+      const answer = await link.ask("/v1/reply", body, "before_agent_finalize");
       if (!answer) return;
       turn.checked = { from: text, to: answer.text };
       // The web chat and the HTTP endpoints have no delivery to rewrite, so there the assistant is asked to.
@@ -241,7 +243,7 @@ function gateReplies(api) {
       // It is too late to revise, which the spent attempts tell the daemon.
       const body = { session, host, text, attempt: 2, project: turn.project };
       const known = turn.checked?.from === text ? { text: turn.checked.to } : null;
-      const answer = known ?? (await link.post("/v1/reply", body, { hook: "reply_payload_sending" }));
+      const answer = known ?? (await link.ask("/v1/reply", body, "reply_payload_sending"));
       const notice = event.kind === "final" && turn.owner ? turn.notice : "";
       if (notice) turn.notice = "";
       const sent = [answer?.text ?? text, notice].filter(Boolean).join("\n\n");

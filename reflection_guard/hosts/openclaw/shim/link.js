@@ -1,10 +1,11 @@
-// The line to the daemon: a deadline on every call, the queue file while it is down, and a restart.
+// The line to the daemon: a deadline on every call, the checker and the queue file while it is down, and a restart.
 import { spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import fs from "node:fs";
 import http from "node:http";
 import https from "node:https";
 import path from "node:path";
+import { ELSEWHERE, runChecker } from "./checker.js";
 
 const DEADLINE_MS = 180;
 const BYTES_PER_MS = 10_000; // a large file write takes longer to hand over
@@ -15,7 +16,7 @@ const MS_BETWEEN_STARTS = 3000;
 const beside = (name) => JSON.parse(fs.readFileSync(new URL(name, import.meta.url), "utf8"));
 
 export class Link {
-  /** @type {{socket: string, queue: string, start: string[], skip: string[], defaultWorkspace: string}} */
+  /** @type {{socket: string, queue: string, start: string[], check: string[], skip: string[], defaultWorkspace: string}} */
   settings = beside("link.json");
   /** @type {RegExp[]} */
   secrets = beside("secrets.json").map(
@@ -27,6 +28,28 @@ export class Link {
   restUntil = 0;
   startedAt = -Infinity;
   resending = false;
+  notice = ""; // a line for the owner that no daemon can give
+  told = false;
+
+  /**
+   * The daemon's answer, or else the checker's, or null. It never throws.
+   * @param {string} route
+   * @param {Record<string, unknown>} body
+   * @param {string} hook
+   */
+  async ask(route, body, hook) {
+    return (await this.post(route, body, { hook })) ?? this.check(route, body);
+  }
+
+  /** @param {string} route @param {Record<string, unknown>} body */
+  async check(route, body) {
+    const { answer, why, lasts } = this.url ? ELSEWHERE : await runChecker(this.settings.check, route, body);
+    if (answer) return answer;
+    if (route !== "/v1/tool") return null;
+    await this.spool({ kind: "unchecked", id: randomUUID(), tool: body.tool, reason: why });
+    if (lasts && !this.told) [this.told, this.notice] = [true, `reflection-guard: your gates are off, since ${why}.`];
+    return null;
+  }
 
   /**
    * The daemon's answer, or null. It never throws.
@@ -36,23 +59,23 @@ export class Link {
    * @returns {Promise<any>}
    */
   async post(route, body, { hook, patienceMs, signal } = {}) {
-    if (!patienceMs && performance.now() < this.restUntil) {
-      if (body.tool) void this.unchecked(String(body.tool), "the daemon is not answering");
-      return null;
-    }
+    if (!patienceMs && performance.now() < this.restUntil) return null;
     try {
       const { status, answer } = await this.request(route, JSON.stringify(body), hook, patienceMs, signal);
       if (status === 200) {
+        this.told = false;
         if (this.url) void this.resend();
         return answer;
       }
-      await this.unchecked(String(body.tool ?? route), answer.error);
+      if (this.url && route === "/v1/tool") {
+        await this.spool({ kind: "unchecked", id: randomUUID(), tool: body.tool, reason: answer.error });
+        return { action: "allow" };
+      }
     } catch (error) {
       const code = /** @type {NodeJS.ErrnoException} */ (error).code;
       if (patienceMs) return null;
       if (code === "ENOENT" || code === "ECONNREFUSED") this.start();
       if (code === "ETIMEDOUT") this.rest();
-      if (body.tool) void this.unchecked(String(body.tool), `no answer from the daemon (${code})`);
     }
     return null;
   }
@@ -77,20 +100,22 @@ export class Link {
       if (!this.url) Object.assign(headers, { "X-Pid": String(process.pid), "X-Gateway": "1" });
       if (this.url) headers.Authorization = `Bearer ${process.env.REFLECTION_GUARD_TOKEN}`;
       const options = { method: "POST", headers, signal, agent: false };
+      const wait = patienceMs ?? DEADLINE_MS + data.length / BYTES_PER_MS;
+      const until = (Date.now() + wait * 0.8) / 1000; // after that, the daemon leaves the call to the checker
       const request = this.url
         ? (this.url.startsWith("https:") ? https : http).request(new URL(route, this.url), options)
-        : http.request({ ...options, socketPath: socket, path: route });
+        : http.request({ ...options, socketPath: socket, path: `${route}?until=${until}` });
       // If the gateway itself was busy past the deadline, an answer that has arrived is read first.
       const giveUp = () =>
         setImmediate(() => request.destroy(Object.assign(new Error("timed out"), { code: "ETIMEDOUT" })));
-      let timer = setTimeout(giveUp, patienceMs ?? DEADLINE_MS + data.length / BYTES_PER_MS);
+      let timer = setTimeout(giveUp, wait);
       request.on("error", reject);
       request.on("close", () => clearTimeout(timer));
       request.on("response", (response) => {
-        const wait = Number(response.headers["x-wait-ms"]); // the critic's deadline
-        if (wait) {
+        const more = Number(response.headers["x-wait-ms"]); // for the critic, or a large call
+        if (more) {
           clearTimeout(timer);
-          timer = setTimeout(giveUp, wait + DEADLINE_MS);
+          timer = setTimeout(giveUp, more + DEADLINE_MS);
         }
         /** @type {Buffer[]} */
         const parts = [];
@@ -126,11 +151,6 @@ export class Link {
         spawn(program, args, { cwd: "/", detached: true, stdio: "ignore" }).on("error", () => {}).unref();
       } catch {}
     });
-  }
-
-  /** @param {string} tool @param {string} reason */
-  unchecked(tool, reason) {
-    return this.spool({ kind: "unchecked", id: randomUUID(), tool, reason });
   }
 
   /**

@@ -1,0 +1,52 @@
+"""`Guard.connect` while no daemon answers."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from reflection_guard import Guard, GuardError
+from reflection_guard.runtime import client
+from tests.support import FORCE_PUSH, HEADING, free_port
+
+
+@pytest.mark.daemon
+def test_a_local_workspace_holds_its_gates(user, monkeypatch):
+    user.run("gates", "add", user.file("force.toml", FORCE_PUSH))
+    user.run("lessons", "add", "Keep answers short")
+    monkeypatch.setattr(client, "start", lambda workspace: None)
+    with Guard.connect(user.workspace.root) as guard:
+        assert guard.turn("s", "Hello", owner=True).startswith(HEADING)
+        assert guard.turn("t", "Hello", owner=False) == ""
+        assert guard.tool("s", "shell", {"command": "git push -f"}).action == "block"
+
+
+def test_a_daemon_elsewhere_fails_open_says_so_and_closes_quietly(caplog):
+    told = []
+    with Guard.connect(url=f"http://127.0.0.1:{free_port()}") as guard:
+        for _ in range(2):
+            guard.turn("s", "Never use emoji.", owner=True, notify=told.append)
+        answer = guard.tool("s", "shell", {"command": "git push -f"})
+    assert answer.action == "allow" and "not checked" in answer.reason and len(told) == 1
+    assert "2 turns never reached the daemon" in caplog.text
+
+
+@pytest.mark.daemon
+def test_no_unsent_turn_is_lost_between_threads(user):
+    address = f"127.0.0.1:{free_port()}"
+    user.env["REFLECTION_GUARD_TOKEN"] = "sesame"
+    with Guard.connect(url=f"http://{address}", token="sesame") as guard, ThreadPoolExecutor(4) as pool:
+
+        def teach(number):
+            guard.turn(f"s{number}", f"Never touch the folder area{number}/.", owner=True, assistant="Done.")
+
+        list(pool.map(teach, range(12)))
+        user.serve("--listen", address)
+        list(pool.map(teach, range(12, 24)))
+        guard.wait()
+    assert len(user.json("lessons")) == 24
+
+
+def test_waiting_after_closing_is_an_error(tmp_path):
+    (guard := Guard(tmp_path)).close()
+    with pytest.raises(GuardError, match="closed"):
+        guard.wait(1)
