@@ -1,4 +1,4 @@
-"""log, why, report, export, import and forget."""
+"""log, why, report, export, import, forget and redact."""
 
 import json
 import os
@@ -113,8 +113,10 @@ def forget(
 
     session.caught_up()
     with session.changing() as store:
+        orphans = forgetting.orphans(store, what)
         if sys.stdin.isatty() and not yes:
-            names = ", ".join(record.id for record in forgetting.to_erase(store, what)[0]) or "any trace of it"
+            names = ", ".join(record.id for record in forgetting.found(store, what)) or "any trace of it"
+            names += f", and the project of {', '.join(orphans)}," if orphans else ""
             typer.confirm(f"Erase {names} for good? The backups are replaced too.", abort=True, err=True)
         erased = forgetting.forget(store, what, session.who)
     text = (
@@ -122,8 +124,29 @@ def forget(
         if erased
         else "Nothing holds that text."
     )
-    kept = [
-        f"{file} is a corrupt copy that may hold it too. Delete it."
-        for file in store.workspace.database.parent.glob("reflection-guard.db.corrupt-*")
-    ]
-    answer(as_json, {"erased": erased}, "\n".join([text, *kept]))
+    notes = _corrupt_copies()
+    if orphans:
+        notes.append(f"It was in the path of a project, so these no longer apply there: {', '.join(orphans)}.")
+    if not (finished := forgetting.wait(store, 10)):
+        notes.append(
+            "The daemon has not answered, so it may still remember it. It finishes when it answers or restarts."
+        )
+    answer(as_json, {"erased": erased, "finished": finished, "notes": notes}, "\n".join([text, *notes]))
+
+
+@app.command()
+def redact(as_json: Json = False) -> None:
+    """Take secrets out of what is stored, such as those that an earlier release did not recognise."""
+    from reflection_guard.store.redaction import redact_stored
+
+    with session.changing() as store:
+        counts, notes = redact_stored(store, session.who)
+    notes += _corrupt_copies()
+    changed = ", ".join(counted(count, kind) for kind, count in counts.items())
+    text = f"Redacted {changed}." if counts else "Found nothing to redact."
+    answer(as_json, {"redacted": counts, "notes": notes}, "\n".join([text, *notes]))
+
+
+def _corrupt_copies() -> list[str]:
+    copies = session.workspace.database.parent.glob("reflection-guard.db.corrupt-*")
+    return [f"{file} is a corrupt copy that may hold it too. Delete it." for file in copies]

@@ -2,6 +2,9 @@
 
 import asyncio
 import logging
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from reflection_guard.errors import GuardError, StoreUnavailable
@@ -10,8 +13,8 @@ from reflection_guard.gates.writing import dump_gate
 from reflection_guard.llm.models import Models
 from reflection_guard.proposals import builders, verifier
 from reflection_guard.proposals.decisions import free_name
-from reflection_guard.reasoning.loop import Outcome
-from reflection_guard.reasoning.structured import recorder
+from reflection_guard.reasoning.loop import Outcome, Step
+from reflection_guard.reasoning.structured import OnStep, recorder
 from reflection_guard.records import Call, Proposal, StoredGate
 from reflection_guard.store.store import Store
 from reflection_guard.text.redact import redact
@@ -41,22 +44,35 @@ async def carry_out(store: Store, models: Models, key: str) -> Proposal:
                 return _fail(store, proposal, f"It was interrupted {proposal.starts} times.")
             proposal = store.save(proposal.but(state="building", starts=proposal.starts + 1), "building", "builder")
         try:
-            steps = recorder(store, proposal.id, "builder", drafts=True)
+            steps = partial(_record_step, store, key, recorder(store, proposal.id, "builder", drafts=True))
             ways = verifier.known_ways()
             built = await builders.build(proposal, _models_for(store, models, proposal), steps, ways)
             proposal, best = proposal.but(builder=built.builder), built.outcome.best
             if not (built.outcome.passed and best and best.output):
-                return _fail(store, proposal, _why_not(built.outcome, built.builder, models.settings.build_seconds))
+                reason = _why_not(built.outcome, built.builder, models.settings.build_seconds)
+                return _conclude(store, key, partial(_fail, store, proposal, reason))
             gate = verifier.approved_form(best.output, proposal)
             calls = _calls_to_replay(store)
             replay = await asyncio.to_thread(verifier.replay, gate, calls, proposal.project, str(Path.home()), ways)
-            return _go_live(store, proposal, gate, replay, models.settings.shadow_share)
+            return _conclude(store, key, partial(_go_live, store, proposal, gate, replay, models.settings.shadow_share))
         except StoreUnavailable:
             raise
         except Exception as error:
             if not isinstance(error, GuardError):
                 log.exception("The build of %s failed", key)
-            return _fail(store, proposal, str(error) or type(error).__name__)
+            return _conclude(store, key, partial(_fail, store, proposal, str(error) or type(error).__name__))
+
+
+def _record_step(store: Store, key: str, record: OnStep, step: Step) -> None:
+    with suppress(StoreUnavailable), store.transaction():
+        if store.proposals.count(id=key, state="building"):
+            record(step)
+
+
+def _conclude(store: Store, key: str, write: Callable[[], Proposal]) -> Proposal:
+    """`forget` sets a proposal back to "approved". What its build had read must then not be written."""
+    with store.transaction():
+        return proposal if (proposal := store.proposals.need(key)).state == "approved" else write()
 
 
 def _calls_to_replay(store: Store) -> list[Call]:

@@ -4,9 +4,9 @@ import json
 import re
 import shutil
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
-from reflection_guard.errors import GuardError
 from reflection_guard.records import Correction
 from reflection_guard.store import mirror
 from reflection_guard.store.backups import back_up
@@ -16,13 +16,15 @@ from reflection_guard.text.files import read_text, write_whole
 
 GONE = "[forgotten]"
 _FREE_TEXT = {"user", "assistant", "tools", "reasoning", "context", "triage_reason", "aliases", "quote", "plan"}
-_FREE_TEXT |= {"stop", "allow", "draft", "previous", "result", "lesson"}
+_FREE_TEXT |= {"asked", "stop", "allow", "draft", "previous", "result", "lesson"}
+_FREE_TEXT |= {"project", "except_in", "session", "gate"}
 
 
 class Needles:
     """Texts to find in any letter case, also inside JSON."""
 
     def __init__(self, texts: list[str]) -> None:
+        self.texts = texts
         spellings = {
             s for text in texts for s in (text, json.dumps(text)[1:-1], json.dumps(text, ensure_ascii=False)[1:-1])
         }
@@ -67,16 +69,20 @@ def erase_traces(store: Store, needles: Needles, who: str) -> int:
         free = {
             key: value for key, value in (event.data or {}).items() if key in _FREE_TEXT | {"text", "source", "output"}
         }
-        if needles.found([event.why, free]):
+        words = {"why": event.why} | ({"subject": event.subject} if event.kind == "project" else {})
+        if needles.found([words, free]):
             places += 1
             store.events.put(
-                event.but(why=needles.blanked(event.why), data=event.data and event.data | needles.blanked(free))
+                event.but(**needles.blanked(words), data=event.data and event.data | needles.blanked(free))
             )
             stale.add((event.kind, event.subject))
     for kind, key in stale:  # so that the events still add up to the state
         if kind in REPLAYED and (record := store.table(kind).get(key)):
             store.note(kind, key, "scrubbed", who, data=record.model_dump(mode="json"))
-    columns = {"calls": "args || said", "firings": "subject", "reviews": "findings || snapshot"}
+    for project in filter(needles.found, store.paused()):
+        store.remember(f"paused {project}", None)
+    columns = {"calls": "args || said || ' ' || session || ' ' || ifnull(project, '')"}
+    columns |= {"firings": "subject || ' ' || session", "reviews": "findings || snapshot"}
     for table, text in columns.items():
         places += _each_row(store, table, text, needles.found, f"DELETE FROM {table}")
     return places + _each_row(
@@ -84,7 +90,7 @@ def erase_traces(store: Store, needles: Needles, who: str) -> int:
         "inbox",
         "exchange",
         needles.found,
-        "UPDATE inbox SET exchange = NULL, state = 'done', judge = 'forgotten'",
+        "UPDATE inbox SET exchange = NULL, session = NULL, state = 'done', judge = 'forgotten'",
     )
 
 
@@ -94,8 +100,43 @@ def _each_row(store: Store, table: str, text: str, matches: Callable[[Any], bool
     return len(rows)
 
 
-def erase_from_disk(store: Store, needles: Needles, gates: list[str]) -> None:
-    """After the transaction. Backups hold the text too, so they are replaced by one without it."""
+def restart_builds(store: Store, who: str) -> None:
+    """A running build has read what has just changed. Finding its proposal set back, it writes nothing."""
+    for proposal in store.proposals.where(state="building"):
+        store.save(proposal.but(state="approved"), "set back", who)
+
+
+def rewrite_lines(file: Path, change: Callable[[Any], Any]) -> bool:
+    """Each line as JSON, or as text if it is torn. Whether any changed."""
+
+    def changed(line: str) -> str:
+        try:
+            value = json.loads(line)
+        except (ValueError, RecursionError):
+            return str(change(line))
+        return line if (new := change(value)) == value else json.dumps(new) + "\n"
+
+    before = list(lines_of(file))
+    if (after := list(map(changed, before))) != before:
+        write_whole(file, "".join(after))
+    return after != before
+
+
+def compact(store: Store) -> bool:
+    """Empties the database's free pages and its log. False if a reader keeps the log from being emptied."""
+    store.db.rows("VACUUM")
+    return not store.db.value("PRAGMA wal_checkpoint(TRUNCATE)")
+
+
+def _holds(file: Path, needles: Needles) -> bool:
+    try:
+        return needles.found(file.read_bytes().decode("utf-8", "replace"))
+    except FileNotFoundError:
+        return False
+
+
+def erase_from_files(store: Store, needles: Needles, gates: list[str]) -> int:
+    """After the transaction. Returns how many journals and names of projects held it."""
     workspace = store.workspace
     with workspace.lock("queue", wait=True):
         if store.queue.path.exists() and any(map(needles.found, lines_of(store.queue.path))):
@@ -108,16 +149,25 @@ def erase_from_disk(store: Store, needles: Needles, gates: list[str]) -> None:
             log.write_text(needles.blanked(text), "utf-8")  # in place, since the daemon has it open
     for gate in gates:
         (workspace.gates / f"{gate}.toml").unlink(missing_ok=True)
+    excused = Needles([*needles.texts, *map(json.dumps, gates)])
+    for file in workspace.exceptions.glob("*.json"):
+        if _holds(file, excused):
+            file.unlink(missing_ok=True)
+    drafts = [*workspace.folder.rglob(".draft-*"), *workspace.queue.parent.glob(".draft-*")]  # left by a crash
+    for file in (*drafts, *workspace.gates.glob("*.toml")):
+        if _holds(file, needles):
+            file.unlink(missing_ok=True)
+    journals = [file for file in workspace.sessions.glob("*.jsonl") if _holds(file, needles)]
+    places = sum(rewrite_lines(file, needles.blanked) for file in journals) + store.projects.forget(needles.found)
     shutil.rmtree(workspace.plans, ignore_errors=True)
     (workspace.folder / ".mirrored").unlink(missing_ok=True)
     mirror.publish(store)
-    store.db.rows("VACUUM")
-    busy = store.db.value("PRAGMA wal_checkpoint(TRUNCATE)")
-    if workspace.backups.exists():
-        shutil.rmtree(workspace.backups)
+    return places
+
+
+def replace_backups(store: Store) -> None:
+    """They hold the text too. The folder stays, so that a second try after a crash makes the new one."""
+    if store.workspace.backups.exists():
+        for file in store.workspace.backups.iterdir():
+            file.unlink(missing_ok=True)
         back_up(store)
-    if busy:
-        raise GuardError(
-            "Another program is reading the database, so its log may still hold the text. Close it, and forget "
-            "the text again."
-        )

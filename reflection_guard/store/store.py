@@ -6,7 +6,6 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, TypeVar
 
-from reflection_guard.projects.registry import Projects
 from reflection_guard.records import (
     Call,
     Change,
@@ -24,6 +23,7 @@ from reflection_guard.records import (
 from reflection_guard.store.database import Database
 from reflection_guard.store.inbox import Inbox
 from reflection_guard.store.passages import Passages
+from reflection_guard.store.projects import Projects
 from reflection_guard.store.queue import Queue
 from reflection_guard.store.showable import INTO_THE_HOT_LIST, SHOWABLE, UNVETTED
 from reflection_guard.store.table import Table

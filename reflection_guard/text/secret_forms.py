@@ -103,7 +103,7 @@ _PASSWORDS = ["pass", "pw", "psk", "contrase", "mnemonic", "phrase"]
 _TOKENS = ["secret", "token", "key", "cred"]
 _MAYBES = ["auth", "bearer", "salt", "pepper", "hmac", "jwt", "cookie", "sess"]
 NAME = _any(PASSWORD, SHORT_PASSWORD, TOKEN)
-NAMED = {"parts": _PASSWORDS + _TOKENS, "words": ["pin", "otp", "senha"]}
+NAMED: dict[str, Any] = {"parts": _PASSWORDS + _TOKENS, "words": ["pin", "otp", "senha"]}
 
 # What comes between a name and its value
 

@@ -1,4 +1,6 @@
 import json
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -130,3 +132,18 @@ def test_without_discord_the_owner_is_told_once_and_decides_in_the_chat(user):
     assert "is live" in user.post("command", text=f"approve {key.lower()}")["text"]
     assert "em dashes" in user.post("command", text="dismiss")["text"]
     assert user.turn("hello") == "" and user.shell("npm ci")["action"] == "block"
+
+
+@pytest.mark.daemon
+def test_a_click_is_answered_before_anything_is_written(owner, discord, store):
+    owner.learn(NPM)
+    owner.serve()
+    message = until(lambda: discord.about("pnpm"))
+    until(lambda: discord.sockets and "shown" in store.recall("post P1"))
+    with closing(sqlite3.connect(owner.workspace.database, isolation_level=None)) as busy:
+        busy.execute("BEGIN IMMEDIATE")
+        discord.click(message, "Reject")
+        assert until(lambda: discord.callbacks)[0]["type"] == 6  # "heard", and no complaint about the lock
+        until(lambda: "locked" in json.dumps(discord.callbacks))
+    discord.click(message, "Reject")
+    until(lambda: "Rejected" in shown(message))

@@ -113,6 +113,9 @@ class FakeDiscord:
         if path[0] == "interactions":
             self.callbacks.append(body)
             return _json({"interaction": {"id": path[1], "type": 3}})
+        if path[0] == "webhooks":  # what follows an answer
+            self.callbacks.append({"data": body})
+            return _json(next(iter(self.messages.values())))
         if request.headers.get("Authorization") != f"Bot {TOKEN}":
             return _json({"message": "401: Unauthorized", "code": 0}, 401)
         if any(map(_too_long, body.get("embeds", []))):

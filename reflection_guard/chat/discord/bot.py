@@ -190,15 +190,23 @@ class Bot:
                 raise GuardError(f"{key} is {proposal.state} already.")
             return actions[verb](who)
 
-        await self.decide(interaction, act)
+        await self.decide(interaction, act, opens_a_form=verb == "edit")
 
-    async def decide(self, interaction: discord.Interaction, act: Callable[[str], object]) -> None:
+    async def decide(
+        self, interaction: discord.Interaction, act: Callable[[str], object], *, opens_a_form: bool = False
+    ) -> None:
+        """Discord waits three seconds, and a write may wait longer. A form must be the answer, but it only reads."""
+        response = interaction.response
         try:
             if interaction.user.id not in self.settings.discord_approvers:
                 raise GuardError("Only the listed approvers can decide this.")
+            if not opens_a_form:
+                await response.defer()
             result = act(f"discord:{interaction.user.id}")
         except GuardError as error:
-            await interaction.response.send_message(cards.plain(str(error), 1500), ephemeral=True)
+            send = interaction.followup.send if response.is_done() else response.send_message
+            await send(cards.plain(str(error), 1500), ephemeral=True)
             return
         self.background.wake()
-        await (interaction.response.send_modal(result) if isinstance(result, Editor) else interaction.response.defer())
+        if isinstance(result, Editor):
+            await response.send_modal(result)
