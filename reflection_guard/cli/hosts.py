@@ -1,12 +1,18 @@
 """install and uninstall."""
 
+import shlex
+import subprocess
+import sys
 from contextlib import suppress
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from reflection_guard.cli.session import Json, answer, confirm, session
-from reflection_guard.errors import StoreUnavailable
+from reflection_guard.cli.session import Json, answer, confirm, say, session
+from reflection_guard.errors import GuardError, StoreUnavailable
+
+if TYPE_CHECKING:
+    from reflection_guard.hosts.host import Host
 
 app = typer.Typer()
 HostName = Annotated[str, typer.Argument(metavar="HOST", help="The assistant, such as claude-code or openclaw.")]
@@ -14,32 +20,70 @@ HostName = Annotated[str, typer.Argument(metavar="HOST", help="The assistant, su
 
 @app.command()
 def install(
-    name: HostName,
+    name: Annotated[
+        str | None, typer.Argument(metavar="[HOST]", help="The assistant, such as claude-code. By default, all found.")
+    ] = None,
     lend: Annotated[
         bool | None, typer.Option("--lend/--no-lend", help="Whether the host lends its model. By default, ask.")
     ] = None,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="The same as --lend.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Put the shim into a host, and say what changed."""
+    """Put the shim into a host, or into each that is on this machine, and say what changed."""
     from reflection_guard import hosts
     from reflection_guard.hosts import installing
     from reflection_guard.lessons.vetting import reminder
-    from reflection_guard.workspace import remember
 
-    (host, installer), settings = hosts.to_install(name), session.settings
-    installing.judge_and_cost(settings)  # a judge that lacks its key is an error before anything changes
-    if not (session.named_workspace or settings.workspace) and (own := installing.first_workspace(host)):
+    wanted = [hosts.to_install(name)[0]] if name else installing.present()
+    if not wanted:
+        raise GuardError(f"No assistant was found on this machine. Name one: {', '.join(hosts.installers())}.")
+    installing.judge_and_cost(session.settings)  # a judge that lacks its key is an error before anything changes
+    if not (session.named_workspace or session.settings.workspace) and (own := installing.first_workspace(wanted[0])):
         session.named_workspace = own.root
-    left = installing.left_behind(host, session.workspace)
-    changes = installer.install(session.workspace, settings) + left
-    remember(session.workspace)
-    changes += installing.settle_lending(host, settings, True if yes and lend is None else lend, confirm)
-    judge = installing.judge_and_cost(settings)
-    lines = [*changes, f"Data: {session.workspace.root / 'data'}", judge]
+    changes, failures = list[str](), dict[str, str]()
+    for host in wanted:
+        try:
+            changes += [f"{host.title}:"] * (not name) + _install(host, True if yes and lend is None else lend)
+        except GuardError as error:
+            if name:
+                raise
+            failures[host.name] = f"NOT INSTALLED in {host.title}: {error}"
+    judge = installing.judge_and_cost(session.settings)
+    lines = [*changes, *failures.values(), f"Data: {session.workspace.root / 'data'}", judge]
     with suppress(StoreUnavailable):
         lines += reminder(session.store) if session.workspace.database.exists() else []
-    answer(as_json, {"changes": changes, "workspace": str(session.workspace.root), "judge": judge}, "\n".join(lines))
+    facts = {"changes": changes, "workspace": str(session.workspace.root), "judge": judge}
+    done = [host for host in wanted if host.name not in failures]
+    answer(as_json, facts | {"hosts": [host.name for host in done], "failures": failures}, "\n".join(lines))
+    if done and not as_json:
+        _offer(done, ask=not name)
+    if failures:
+        raise typer.Exit(1)
+
+
+def _install(host: "Host", lend: bool | None) -> list[str]:
+    from reflection_guard import hosts
+    from reflection_guard.hosts import installing
+    from reflection_guard.workspace import remember
+
+    left = installing.left_behind(host, session.workspace)
+    changes = hosts.to_install(host.name)[1].install(session.workspace, session.settings) + left
+    remember(session.workspace)
+    return changes + installing.settle_lending(host, session.settings, lend, confirm)
+
+
+def _offer(installed: "list[Host]", *, ask: bool) -> None:
+    """Each runs as a process of its own, just as if the owner had typed it."""
+    logs = [str(path) for host in installed for path in host.history() if path.exists()]
+    offers = [(["adopt"], "shows which of the rules in this folder's rule files the assistant breaks")]
+    offers += [(["learn", *logs], "finds the corrections that you have already made")] if logs else []
+    for arguments, what in offers:
+        say(f"Next, `{shlex.join(['reflection-guard', *arguments])}` {what}.")
+        if ask and confirm("Run it now?"):
+            ours = [sys.executable, "-P", "-m", "reflection_guard", "--workspace", str(session.workspace.root)]
+            subprocess.run([*ours, *arguments], check=False)
+    if not logs:
+        say("`reflection-guard learn FILE` finds corrections in past conversations.")
 
 
 @app.command()

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from reflection_guard.cli.promote import promote
 from reflection_guard.cli.session import Id, Json, Project, Why, answer, emit, project_named, say, session, table
 from reflection_guard.cli.vetting import offer, triaged
 from reflection_guard.errors import GuardError
@@ -154,6 +155,9 @@ def add(
 def reword(key: Id, text: Text, why: Why = "", as_json: Json = False) -> None:
     """Change its wording. The old wording still counts toward it."""
     _change(as_json, lambda editing, store, who: editing.reword(store, key, text, who, why))
+
+
+group.command()(promote)
 
 
 @group.command()

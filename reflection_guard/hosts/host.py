@@ -1,6 +1,6 @@
 """What a host's descriptor holds. Live hooks, `learn`, `install`, `doctor` and the docs all read it."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
@@ -83,6 +83,7 @@ class Host:
     tools: Mapping[str, ToolForm] = field(default_factory=dict)  # its tools that have a common name
     owners_words: Callable[[str], str] = str.strip  # a prompt without the text that the host injects
     program: str = ""  # a word in the name of its process
+    rule_file: str = "AGENTS.md"  # the one that it loads from a project
     timers: Mapping[str, str] = field(default_factory=dict)  # tools that schedule a prompt, with the argument for it
     reports: bool = False  # it says how each shell command ended
     drops_context: bool = False  # what we add to a prompt is gone by the next turn
@@ -92,6 +93,7 @@ class Host:
     one_shot: OneShot | None = None
     shim_lends: bool = False  # its shim brings the daemon's requests to its model
     transcripts: Transcripts | None = None
+    history: Callable[[], Iterable[Path]] = tuple  # where it keeps them on this machine
     # The workspace that the first install should choose. It is told whether this is the host being installed.
     workspace: "Callable[[bool], Workspace | None] | None" = None
 

@@ -1,6 +1,7 @@
 """Installing into any host, and taking ourselves out again."""
 
 import shlex
+import shutil
 from collections.abc import Callable
 
 from reflection_guard import hosts
@@ -17,6 +18,15 @@ from reflection_guard.workspace import Workspace, find_workspace, installed_work
 
 def installed() -> list[Host]:
     return [host for host in hosts.every() if host.installer and host.installer.folder().exists()]
+
+
+def present() -> list[Host]:
+    """The hosts that are on this machine: their program is on the PATH, or they have saved their settings."""
+    return [
+        host
+        for host in hosts.every()
+        if host.installer and (shutil.which(host.program) or host.installer.registration().exists())
+    ]
 
 
 def first_workspace(host: Host) -> Workspace | None:

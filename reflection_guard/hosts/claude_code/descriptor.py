@@ -38,6 +38,7 @@ HOST = Host(
     tools=_TOOLS,
     owners_words=transcripts.owners_words,
     program="claude",
+    rule_file="CLAUDE.md",
     timers={"CronCreate": "prompt", "ScheduleWakeup": "prompt"},
     reports=True,
     abilities=Abilities(
@@ -56,5 +57,6 @@ HOST = Host(
     ),
     dialect=ClaudeCodeDialect(_TOOLS),
     one_shot=lender,
+    history=lambda: [_settings_file().with_name("projects")],
     transcripts=Transcripts(transcripts.recognises, transcripts.read),
 )

@@ -48,5 +48,6 @@ HOST = Host(
     installer=installer,
     shim_lends=True,
     transcripts=Transcripts(transcripts.recognises, transcripts.read, database.sessions),
+    history=lambda: sorted(openclaw_state().glob("agents/*/agent/openclaw-agent.sqlite")),
     workspace=_workspace,
 )
