@@ -70,8 +70,8 @@ class Calls:
     async def context(self, request: web.Request) -> web.Response:
         asked, hot = await body(request, ContextRequest), self.hot
         block = hot.choice(asked.project).every_turn(asked.user).block if asked.host else hot.top_three(asked.project)
-        # The shim of 0.1.0 doesn't say whether others read the chat, so it is given no notice.
-        wanted = asked.notices and asked.session
+        # The shim of 0.1.0 names no session, nor says whether others read the chat, so it is given no notice.
+        wanted = asked.notices and (asked.session or "X-Hook" not in request.headers)
         notice = hot.next_notice(asked.session, hot.store.projects.same_folder(asked.project)) if wanted else ""
         return web.json_response({"context": block, "notice": notice})
 

@@ -32,7 +32,8 @@ def test_the_three_calls(user):
     assert user.turn("hi", session="new").startswith(HEADING) and user.turn("hi", owner=False) == ""
 
     user.run("gates", "add", user.file("no-force.toml", FORCE_PUSH))
-    assert user.shell("git push -f") == {"action": "block", "reason": "No force.", "gate": "no-force"}
+    stop = user.shell("git push -f")
+    assert stop.pop("reason").startswith("No force. ") and stop == {"action": "block", "gate": "no-force"}
     assert user.json("gates")[0]["firings"] == 1
     user.run("gates", "off", "no-force")
     assert user.shell("git push -f")["action"] == "allow"
