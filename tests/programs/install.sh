@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the real programs that the tests drive into the folder $1: Node, OpenClaw, Claude Code
-# with its ACP adapter, Hermes, and Chromium.
+# with its ACP adapter, Codex, Gemini CLI, Hermes, and Chromium.
 set -euo pipefail
 here="$(cd "$(dirname "$0")" && pwd)"
 mkdir -p "$1" && tools="$(cd "$1" && pwd)"
