@@ -68,7 +68,8 @@ class _Command:
                 gate = decisions.set_mode(store, " ".join(words[1:]), "off" if verb == "off" else "enforce", who)
                 return f"The gate {gate.id} is {'off' if verb == 'off' else 'live'}."
             case ["allow", *rest]:
-                return allow(store, *self._gate_and_duration(rest), who)[1] + " Tell the assistant to try again."
+                _, line = allow(store, *self._gate_and_duration(rest), who, project=self.project)
+                return f"{line} Tell the assistant to try again."
             case ["lessons"]:
                 return self._lessons()
             case ["remember", _, *_]:

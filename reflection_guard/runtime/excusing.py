@@ -2,17 +2,21 @@
 
 from reflection_guard.errors import GuardError
 from reflection_guard.gates import builtin
+from reflection_guard.records import in_scope
 from reflection_guard.runtime import exceptions
 from reflection_guard.store.store import Store
 from reflection_guard.text.dates import minute
 
 
 def allow(
-    store: Store, name: str | None, duration: str | None, who: str, why: str = ""
+    store: Store, name: str | None, duration: str | None, who: str, why: str = "", *, project: str | None = None
 ) -> tuple[exceptions.Excuse, str]:
-    """With no name, the gate that last stopped something. Returns the exception, and a line on it."""
+    """With no name, the gate that last stopped something, of those that hold in `project`. Returns the exception, and a line on it."""
     if name is None:
         stops = [one for one in store.firings.latest(50, shadow=False) if one.action in ("block", "revise")]
+        if folder := store.projects.same_folder(project):
+            elsewhere = {gate.id for gate in store.gates.all() if not in_scope(gate.project, folder)}
+            stops = [one for one in stops if one.gate not in elsewhere]
         if not stops:
             raise GuardError("No gate has stopped anything lately. Name the gate.")
         name = stops[-1].gate

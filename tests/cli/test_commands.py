@@ -9,7 +9,8 @@ import pytest
 
 from reflection_guard.settings import Settings
 from tests.fakes.models import verdict
-from tests.support import DASHES, FORCE_PUSH, HEADING, NPM, ROOT, lines_of
+from tests.hosts import real
+from tests.support import DASHES, FORCE_PUSH, HEADING, NPM, ROOT, lines_of, until
 
 SAVED_AS = {
     "bom": lambda text: text.encode("utf-8-sig"),
@@ -134,6 +135,7 @@ def test_the_docs_list_every_setting():
     assert [name for name in Settings.model_fields if f"`{name}`" not in page] == []
 
 
+@pytest.mark.daemon
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_it_works_installed_outside_the_checkout(user, tmp_path, source):
     """With no network, so its dependencies are borrowed from the tests' environment, but not the checkout."""
@@ -163,3 +165,10 @@ def test_it_works_installed_outside_the_checkout(user, tmp_path, source):
     assert "precision" in run(*command, "eval", cwd=tmp_path)
     run(*command, "install", "openclaw", cwd=tmp_path)
     assert "index.js" in os.listdir(Path(user.env["HOME"]) / ".openclaw/extensions/reflection-guard")
+
+    run(*command, "gates", "add", user.file("force.toml", FORCE_PUSH), cwd=tmp_path)
+    run(*command, "install", "claude-code", cwd=tmp_path)
+    call = {"hook_event_name": "PreToolUse", "session_id": "s", "tool_name": "Bash"}
+    for _ in ("the checker", "the daemon"):
+        assert "No force." in str(real.claude_hook(user, call | {"tool_input": {"command": "git push -f"}}))
+        until(user.answers)

@@ -1,0 +1,14 @@
+from reflection_guard.proposals.decisions import add_gate
+from reflection_guard.records import Firing
+from reflection_guard.runtime.excusing import allow
+from tests.support import FORCE_PUSH
+
+
+def test_with_no_name_the_last_stop_of_this_project_is_excused(store):
+    for number, name in enumerate(("web", "api")):
+        add_gate(store, name, FORCE_PUSH, "test")
+        store.save(store.gates.need(name).but(project=f"/{name}"), "scoped", "test")
+        stop = {"id": name, "time": store.now() + number, "session": name, "subject": "git push -f", "tool": "shell"}
+        store.firings.add([Firing(gate=name, action="block", shadow=False, **stop)])
+    assert "gate web" in allow(store, None, None, "test", project="/web")[1]
+    assert "gate api" in allow(store, None, None, "test")[1]
