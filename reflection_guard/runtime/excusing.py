@@ -11,7 +11,7 @@ from reflection_guard.text.dates import minute
 def allow(
     store: Store, name: str | None, duration: str | None, who: str, why: str = "", *, project: str | None = None
 ) -> tuple[exceptions.Excuse, str]:
-    """With no name, the gate that last stopped something, of those that hold in `project`. Returns the exception, and a line on it."""
+    """With no name, the gate of `project` that last stopped something. Returns the exception, and a line on it."""
     if name is None:
         stops = [one for one in store.firings.latest(50, shadow=False) if one.action in ("block", "revise")]
         if folder := store.projects.same_folder(project):
