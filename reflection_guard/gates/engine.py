@@ -96,30 +96,36 @@ class Engine:
         return imagined
 
     def tool(
-        self, request: ToolRequest, trail: Trail, excused: Excused | None = None
+        self, request: ToolRequest, trail: Trail, excused: Excused | None = None, *, can_ask: bool = True
     ) -> tuple[ToolAnswer, list[Fired]]:
-        """The answer, and every gate that fired. A call that is not blocked joins the trail."""
+        """The answer, and every gate that fired. A call that is not blocked joins the trail.
+
+        Where the host can't ask, a question would let the call run, so it becomes a stop.
+        """
         if request.said:
             trail.said = request.said[-16_000:]
         acts = acts_of(request.tool, request.args, request.project, self.home) if request.tool != REPLY else []
         scene = self._scene(acts, trail, request.said if request.said is not None else trail.said)
         hits = {live: hit for live, hit in self._hits(scene).items() if live.name not in trail.reminded}
         hits = {live: hit for live, hit in hits.items() if trail.whole or live.gate.action != "remind"}
-        actions = self._actions(request, trail, list(hits), excused)
+        protected = self.protect and any(builtin.touches_ours(act, self.ours) for act in acts)
+        refused = protected and not can_ask  # whatever the owner has excused, so no exception is spent on it
+        actions = self._actions(request, trail, list(hits), None if refused else excused, can_ask=can_ask)
         fired = [Fired(live.name, actions[live], live.shadow) for live in hits]
         objections = [Objection(actions[live], hit.message, live.name) for live, hit in hits.items() if not live.shadow]
-        if self.protect and any(builtin.touches_ours(act, self.ours) for act in acts):
-            fired.append(Fired(builtin.NAME, "ask", False))
-            objections.append(Objection("ask", builtin.MESSAGE, builtin.NAME))
+        if protected:
+            fired.append(Fired(builtin.NAME, "block" if refused else "ask", False))
+            objections.append(Objection("refuse" if refused else "ask", builtin.MESSAGE, builtin.NAME))
         if request.tool == "message" and not objections and isinstance(text := request.args.get("text"), str):
             objections = self._hold_message(request, text, trail, fired)
         answer, blocking = (
-            tool_answer(objections),
+            tool_answer(objections, can_ask=can_ask),
             [live for live in hits if actions[live] == "block" and not live.shadow],
         )
         if blocking:
             branch = next(iter(scene.branches(hits[blocking[0]].act)), None)
             trail.stopped = Stop(gate=blocking[0].name, tool=request.tool, args=shorten(request.args), branch=branch)
+        if blocking or refused:
             fired = [one for one in fired if one.action != "remind"]  # it waits for a call that it can pause
         trail.reminded.update(one.gate for one in fired if one.action == "remind")
         if answer.action != "block":
@@ -127,10 +133,12 @@ class Engine:
         return answer, fired
 
     def _actions(
-        self, request: ToolRequest, trail: Trail, hits: list[LiveGate], excused: Excused | None
+        self, request: ToolRequest, trail: Trail, hits: list[LiveGate], excused: Excused | None, *, can_ask: bool
     ) -> dict[LiveGate, str]:
         """Each gate's own action, unless the owner has made an exception or only they can tell."""
         actions: dict[LiveGate, str] = {live: live.gate.action for live in hits}
+        if not can_ask:
+            actions |= {live: "block" for live in hits if actions[live] == "ask"}
         enforced = [live for live in hits if not live.shadow and actions[live] != "remind"]
         blocking = [live for live in enforced if actions[live] == "block"] or enforced
         if blocking and excused and excused({live.name for live in blocking}):
@@ -140,7 +148,7 @@ class Engine:
             trail.agreed_to.tool, trail.agreed_to.args, request.tool, request.args
         )
         for live in blocking:
-            if agreed or (trail.asked is None and live.reads_asked):
+            if can_ask and (agreed or (trail.asked is None and live.reads_asked)):
                 actions[live] = "ask"
         trail.agreed_to = None if agreed else trail.agreed_to
         return actions

@@ -85,6 +85,7 @@ class Host:
     program: str = ""  # a word in the name of its process
     rule_file: str = "AGENTS.md"  # the one that it loads from a project
     timers: Mapping[str, str] = field(default_factory=dict)  # tools that schedule a prompt, with the argument for it
+    asks: bool = True  # it can put a question to the owner; if not, a gate that asks stops the call
     reports: bool = False  # it says how each shell command ended
     drops_context: bool = False  # what we add to a prompt is gone by the next turn
     abilities: Abilities | None = None

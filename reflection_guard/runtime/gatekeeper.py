@@ -70,8 +70,9 @@ class Gatekeeper:
         self._journal(session)(turn=True)
 
     def tool(self, request: ToolRequest, session: Tracked) -> ToolAnswer:
-        answer, fired = self.engine().tool(request, session.trail, self._excused)
-        if answer.action != "block" and request.tool == "shell" and (host := hosts.find(request.host)) and host.reports:
+        host = hosts.find(request.host)
+        answer, fired = self.engine().tool(request, session.trail, self._excused, can_ask=not host or host.asks)
+        if answer.action != "block" and request.tool == "shell" and host and host.reports:
             session.trail.steps[-1].outcome = "awaited"
         self._journal(session)(did=answer.action != "block")
         self.fired(fired, request.session, request.tool, request.args)
