@@ -56,7 +56,7 @@ HOST = Host(
         "claude-code", "Claude Code", _settings_file, ClaudeCodeDialect.events, {"commands/reflection.md": _COMMAND}
     ),
     dialect=ClaudeCodeDialect(_TOOLS),
-    one_shot=lender,
+    one_shot=lender.ClaudeCodeLending(),
     history=lambda: [_settings_file().with_name("projects")],
     transcripts=Transcripts(transcripts.recognises, transcripts.read),
 )
