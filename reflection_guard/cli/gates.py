@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from reflection_guard.cli.session import Json, Why, answer, emit, say, session, table, warn
+from reflection_guard.cli import sharing
+from reflection_guard.cli.session import Json, Project, Why, answer, emit, project_named, say, session, table, warn
 from reflection_guard.errors import GuardError
 from reflection_guard.text.clean import counted
 
@@ -37,17 +38,21 @@ def listing(context: typer.Context, as_json: Json = False) -> None:
 
 
 @group.command()
-def add(files: Annotated[list[Path], typer.Argument(metavar="FILE...")], as_json: Json = False) -> None:
+def add(
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...")], project: Project = None, as_json: Json = False
+) -> None:
     """Add gates that you wrote. Each must pass its own examples; the file's stem is its name."""
     from reflection_guard.errors import StoreUnavailable
     from reflection_guard.proposals import decisions
+    from reflection_guard.review.gate_scope import with_scope
     from reflection_guard.text.files import read_text
 
     added, problems = [], []
     with session.changing() as store, store.transaction():
         for file in files:
             try:
-                added.append(decisions.add_gate(store, file.stem, read_text(file), session.who))
+                source = with_scope(read_text(file), project_named(project)) if project else read_text(file)
+                added.append(decisions.add_gate(store, file.stem, source, session.who))
             except StoreUnavailable:
                 raise
             except GuardError as error:
@@ -60,9 +65,11 @@ def add(files: Annotated[list[Path], typer.Argument(metavar="FILE...")], as_json
 
 @group.command()
 def test(
-    names: Annotated[list[str] | None, typer.Argument(metavar="[NAME or FILE]...")] = None, as_json: Json = False
+    names: Annotated[list[str] | None, typer.Argument(metavar="[NAME or FILE]...")] = None,
+    shared: Annotated[bool, typer.Option("--shared", help="Leave out the stored gates, and read no settings.")] = False,
+    as_json: Json = False,
 ) -> None:
-    """Hold gates to their examples: all that are stored, or those named."""
+    """Hold gates to their examples: those named, or all that are stored or shared in this repository."""
     from reflection_guard.gates.examples import misses
     from reflection_guard.gates.format import load_gate
     from reflection_guard.store.ways import owners_ways, ways_of
@@ -73,7 +80,9 @@ def test(
         for name in names or ()
     }
     results: dict[str, list[str]] = {}
-    for name, source in (sources or {gate.id: gate.source for gate in session.store.gates.all()}).items():
+    if not (names or shared) and _has_a_store():
+        sources = {gate.id: gate.source for gate in session.store.gates.all()}
+    for name, source in sources.items():
         try:
             gate = load_gate(source)
             results[name] = [
@@ -81,6 +90,8 @@ def test(
             ]
         except GuardError as error:
             results[name] = [str(error)]
+    if shared or not names:
+        results |= sharing.test_results(needed=shared)
     failed = [f"{name}: {miss}" for name, found in results.items() for miss in found]
     passing = sum(not found for found in results.values())
     answer(
@@ -92,10 +103,24 @@ def test(
         raise GuardError("\n".join(failed))
 
 
+def _has_a_store() -> bool:
+    return session.unprepared_workspace.database.exists()
+
+
 @group.command()
 def show(name: Name) -> None:
-    """Print a gate as it was approved."""
-    say(session.store.gates.need(name).source.rstrip())
+    """Print a gate as it was approved, with its scope."""
+    from reflection_guard.review.gate_scope import with_scope
+
+    stored = session.store.gates.need(name)
+    try:
+        say(with_scope(stored.source, stored.project).rstrip())
+    except GuardError:  # one that is no longer valid is shown so that it can be mended
+        say(stored.source.rstrip())
+
+
+group.command()(sharing.share)
+group.command()(sharing.trust)
 
 
 def _set(name: str, mode: "Mode", why: str, as_json: bool) -> None:
@@ -152,8 +177,29 @@ def allow(
 
 
 @app.command()
-def check(as_json: Json = False) -> None:
+def check(
+    commits: Annotated[
+        str | None, typer.Argument(metavar="[RANGE]", help="With --diff: BASE..HEAD. By default, what is staged.")
+    ] = None,
+    diff: Annotated[
+        bool, typer.Option("--diff", help="Hold changes to the shared gates. Exits 1 if one is broken, 2 on a fault.")
+    ] = False,
+    message: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="With --diff: check this commit message instead.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
     """A dry run of the API's bodies, one to a line on standard input, as one session in this folder."""
+    if diff:
+        from reflection_guard.cli.diff import check_diff
+
+        return check_diff(commits, message, as_json)
+    if commits is not None or message:
+        raise typer.BadParameter("A range and --message go with --diff. Calls are read from standard input.")
+    _dry_run(as_json)
+
+
+def _dry_run(as_json: bool) -> None:
     from reflection_guard.errors import TooLarge
     from reflection_guard.records import ReplyAnswer, ToolAnswer
     from reflection_guard.runtime.dry_run import DryRun

@@ -1,0 +1,112 @@
+"""gates share and gates trust, and the shared part of gates test."""
+
+import os
+from typing import Annotated
+
+import typer
+
+from reflection_guard.cli.session import Json, answer, confirm, say, session, warn
+from reflection_guard.errors import GuardError, StoreUnavailable
+
+Yes = Annotated[bool, typer.Option("--yes", help="Don't ask.")]
+
+
+def _agreed(shown: str, question: str, *, yes: bool, as_json: bool) -> bool | None:
+    (warn if as_json else say)(f"{shown}\n")
+    return yes or confirm(question)
+
+
+def _conclude(problems: list[str], undecided: bool) -> None:
+    if undecided:
+        problems.append("Nothing was changed, as there is no terminal to ask in. Read the above, then add --yes.")
+    if problems:
+        raise GuardError("\n".join(problems))
+
+
+def share(
+    names: Annotated[
+        list[str] | None, typer.Argument(metavar="[NAME]...", help="By default, your gates for this repository.")
+    ] = None,
+    yes: Yes = False,
+    as_json: Json = False,
+) -> None:
+    """Write gates into this repository for your team. Each is shown first, exactly as it will be written."""
+    from reflection_guard.records import in_scope
+    from reflection_guard.review.sharing import files, offering
+    from reflection_guard.review.sharing.form import visible
+    from reflection_guard.review.sharing.trust import is_shared
+
+    root, store, project = files.root_here(), session.store, session.project()
+    own = [gate for gate in store.gates.all() if gate.mode != "off" and not is_shared(gate)]
+    chosen = [store.gates.need(name) for name in names or ()] or [g for g in own if in_scope(project, g.project)]
+    if not chosen:
+        raise GuardError("You have no gate for this repository. Name those to share; `gates` lists them.")
+    written, problems, undecided = [], [], False
+    for stored in chosen:
+        try:
+            offer, path = offering.offer(store, stored, root), files.Shared(stored.id).path
+            if offer.old == offer.text:
+                warn(f"{path} is up to date.")
+                continue
+            heading = f"{path}{', in place of the file that is there' if offer.old else ''}:"
+            shown = "\n\n".join([heading, visible(offer.text, lines=True).rstrip(), *offer.notes])
+            agreed = _agreed(shown, "Write this for all who can read the repository?", yes=yes, as_json=as_json)
+            undecided |= agreed is None
+            if agreed:
+                offering.write(store, root, offer)
+                written.append({"name": offer.name, "path": path, "text": offer.text})
+        except StoreUnavailable:
+            raise
+        except GuardError as error:
+            problems.append(f"{stored.id} can't be shared: {str(error).rstrip('.')}.")
+    if written or as_json:
+        lines = [f"Wrote {one['path']}." for one in written]
+        answer(as_json, written, "\n".join([*lines, "Commit that. It binds each teammate who runs `gates trust`."]))
+    _conclude(problems, undecided)
+
+
+def trust(
+    names: Annotated[
+        list[str] | None, typer.Argument(metavar="[NAME]...", help="By default, all that are new, changed or removed.")
+    ] = None,
+    yes: Yes = False,
+    as_json: Json = False,
+) -> None:
+    """Read this repository's shared gates, or what changed in them, and let that text bind your assistant here."""
+    from reflection_guard.review.sharing import files
+    from reflection_guard.review.sharing import trust as trusting
+
+    root, store, project = files.root_here(), session.store, session.project()
+    shared = [trusting.tried(file) for file in files.read_all(root)]
+    known = {file.name for file in shared} | set(trusting.trusted_in(store, project))
+    wanted = {name.removesuffix(".toml").rpartition("/")[2].rpartition(":")[2] for name in names or ()} or known
+    if unknown := wanted - known:
+        raise GuardError(f"There is no shared gate {min(unknown)!r} in {files.FOLDER}.")
+    problems = [f"{one.path} can't be trusted: {one.fault}" for one in shared if one.fault and one.name in wanted]
+    found = [one for one in trusting.differences(store, project, shared) if one.name in wanted]
+    done, lines, undecided = [], [], False
+    for difference in found:
+        removed = difference.kind == "removed"
+        shown = f"{files.Shared(difference.name).path} ({difference.kind}):\n\n{difference.text}"
+        question = "Its file is not in this checkout. Retire the gate?" if removed else "Trust this?"
+        agreed = _agreed(shown, question, yes=yes, as_json=as_json)
+        undecided |= agreed is None
+        if agreed:
+            with session.changing():
+                name = trusting.accept(store, project, difference, session.who)
+            done.append({"name": name, "change": difference.kind})
+            lines.append(f"Retired {name}." if removed else f"Trusted {name} ({store.gates.need(name).mode}).")
+    if not (found or problems):
+        lines = ["You trust all of this repository's gates as they are." if shared else f"{files.FOLDER} has no gates."]
+    if lines or as_json:
+        answer(as_json, done, "\n".join(lines))
+    _conclude(problems, undecided)
+
+
+def test_results(*, needed: bool) -> dict[str, list[str]]:
+    """The faults of each shared gate here, by its path."""
+    from reflection_guard.review.sharing import files
+    from reflection_guard.review.sharing.trust import tried
+
+    root = files.root_here() if needed else files.root_of(os.getcwd())
+    return {one.path: [one.fault] if one.fault else [] for one in map(tried, files.read_all(root) if root else [])}

@@ -1,0 +1,1 @@
+"""Gates that a team keeps in its repository: writing them there, trusting them, and checking commits against them."""
