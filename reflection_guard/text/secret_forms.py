@@ -129,6 +129,50 @@ _SAME_COMMAND = "(?= )" + _ARGUMENTS
 _GAP = r"""(?:[ =]|["'], ?) {0,3}"""  # also in a list of arguments
 _ARGUMENT = r"""(?:"[^"\n]{0,100}"|'[^'\n]{0,100}'|[\w.$\[\]]{1,60})"""
 _START = r"(?:^|[^\w-]|\\n)"
+_ENDS_WORD = r"""(?=[.,;:)]{0,2}(?:[\s"'`\\|<”’]|\*\*|$))"""
+_EMAIL = r"[\w.+-]{1,60}@[\w-]{1,40}(?:\.[a-z]{2,12}){1,3}"
+_USUAL_USER = rf"(?:{_EMAIL}|admin(?:istrator)?|root|postgres|ubuntu|guest|demo|test(?:user)?|sa|pi)"
+_TERMS = (
+    "sha|base|utf|aes|argon|oauth|auth0|pbkdf|md5|i18n|e2e|k8s|ec2|x509|ed25519|int|float|ipv|http|python|node|win"
+    "|web3|rfc|iso|cve|[hre]s256|2fa|1password|s3|v[0-9]"
+)
+# What a person makes up for a password. With no name beside it, it must look less like other things than `ODD` does.
+SHAPED = (
+    rf"(?!(?:[a-z]{{0,12}}_)?(?:{_TERMS})[0-9A-Z_-]|(?:{_TERMS})\b|[0-9a-f-]{{7,64}}{_ENDS_WORD}|{_EMAIL})"
+    rf"{NO_REFERENCE}{NO_CODE}(?=[\w!@#%^&*$+?-]{{7}})"
+    + _any(
+        r"(?=[\w-]{0,30}[A-Za-z0-9][!@#%^&*$+?]{1,3}[A-Za-z0-9]|[\w-]{0,30}[0-9][\w-]{0,30}[!#%*$])"
+        r"(?=\S{0,30}[0-9])(?=\S{0,30}[A-Za-z]{2})",
+        r"(?=[A-Za-z]{1,20}[!@#%^&*$][A-Za-z!@#%^&*$]{3})",
+        r"(?=[A-Za-z]{4,30}_?[0-9]{2}|[A-Za-z]{1,20}[0-9]{1,4}[A-Za-z]{2}|[0-9]{2,4}[A-Za-z]{6})",
+        r"(?=(?:[A-Za-z]{3,12}[_-]){2,4}[0-9]{2})",
+    )
+    + rf"[\w!@#%^&*$+?-]{{7,40}}{_ENDS_WORD}"
+)
+# Letters alone, unless they are what one says about a password. The endings are those of adjectives and participles.
+_NO_REMARK = (
+    r"(?![a-z]{1,20}(?:ed|ing|ly|[ai]ble|ive|[ea]nt|ect|[oa]ry|al|ous|less|ful|ion|where|text|case|ic|ete|ate|ure|en)\b"
+    r"|(?:invalid|unknown|unique|already|garbage|enough|default|passwords?|readonly|rubbish|nonsense|sensible)\b)"
+)
+_SECRET_WORD = r"\b(?:pass(?:word|wd|phrase|code)s?|pwd?|creds|credentials?|log-?ins?|secrets?|wi-?fi|unlock)\b"
+_NEAR = r"(?:(?!\[REDACTED)[^\n]|\n(?!\n\n))"
+_COLUMN = (
+    rf"[\"'`*]{{0,2}}(?:\w{{1,12}}[ _]){{0,2}}(?:{PASSWORD}|pass|pwd?|secret|token|(?:api|access|secret)[ _]?key)"
+    r"[\"'`*]{0,2}"
+)
+
+
+def _table(name: str, cell: str, bar: str) -> dict[str, Any]:
+    """A match can't begin again at the heading, so the rows below the first secret go with it."""
+    columns = (
+        rf"(?:{cell}{bar}){{{n}}} {{0,30}}{_COLUMN} {{0,30}}(?:{bar}[^\n]{{0,200}})?\r?\n(?:[^\n]{{1,300}}\n){{0,5}}?"
+        rf"(?:{cell}{bar}){{{n}}} {{0,30}}[\"'`]?"
+        for n in range(7)
+    )
+    value = rf"(?:{ODD}|(?<!, )(?=[a-z]{{8,40}}{_END}){_NO_REMARK}){NO_REFERENCE}(?:(?!{bar})[^\s\"'`])+"
+    rows = rf"(?:[^\n]{{0,300}}(?:\n(?=[^\n]{{0,100}}{bar})[^\n]{{1,300}})+)?"
+    return _form(name, r"(?:^|\n)" + _any(*columns), value + rows, parts=_PASSWORDS + _TOKENS)
+
 
 FORMS = [
     _form(
@@ -140,6 +184,8 @@ FORMS = [
         parts=["-begin ", "- begin "],
     ),
     _form("PuTTY key", r"Private-Lines: [0-9]{1,3}\s{1,2}", r"(?:[\w+/=]{16,}\s{0,2})+", parts=["private-lines"]),
+    _table("column of a table", r"[^\n|,;\t]{0,80}", r"[|,;\t]"),
+    _table("column set off by spaces", r"(?:\S{1,60}(?: \S{1,60}){0,2})?", " {2,40}(?! )"),
     _form("token with a known prefix", _START, _any(*PREFIXES), cased=True, runs=[16], words=["xoxb", "xoxp"]),
     _form("Telegram bot token", "^|[^0-9]", r"[0-9]{8,11}:AA[\w-]{30,}", cased=True, parts=[":aa"]),
     _form("webhook address", _any(*WEBHOOKS), r"[\w/@-]{16,}", parts=["hook"]),
@@ -345,7 +391,7 @@ FORMS = [
         "user and password in a sentence",
         rf"\b(?:(?:log|sign) ?in|cred(?:ential)?s|(?:basic[ _])?auth){_CLOSE}(?:{_WORDS}(?:{_SAYS}| with| using))?[ =]"
         rf"{QUOTE}?[\w.@+-]{{2,60}}{QUOTE}?(?: ?/ ?|:| and | with )(?:{OPEN})?",
-        rf"(?![\w.-]{{1,60}}/){_odd(8)}{VALUE}",
+        rf"(?![\w.-]{{1,60}}/|{_EMAIL}|\S{{1,60}} / ){_odd(8)}{VALUE}",
         words=["login", "log", "sign", "signin", "creds", "credentials", "auth"],
     ),
     _form(
@@ -355,6 +401,115 @@ FORMS = [
         _RANDOM,
         cased=True,
         runs=[20],
+    ),
+    _form(
+        "password after the user in a call",
+        _any(
+            r"(?:log_?[io]n|sign_?in\w{0,25}|authenticate|credentials?|(?:basic|digest|ntlm)_?auth\w{0,15}|bind_s"
+            rf"|\bauth(?: ?[=:] ?)?)[(\[]\s{{0,20}}{_ARGUMENT},",
+            rf"(?:connect|getConnection|PDO|mysqli|FTP(?:_TLS)?)\(\s{{0,20}}{_ARGUMENT},\s{{0,20}}{_ARGUMENT},",
+        )
+        + rf"\s{{0,20}}{OPEN}",
+        rf"(?=[^\n\"'`]{{5}})(?!{_EMAIL}){NO_CODE}{VALUE}",
+        parts=["login", "logon", "log_", "signin", "sign_in", "auth", "cred", "bind_s", "connect", "pdo(", "mysqli"],
+        words=["ftp"],
+    ),
+    _form(
+        "password in an inserted row",
+        _any(
+            *(
+                rf"\((?:[\w\"`]{{1,40}}, ?){{{n}}}{_COLUMN}[^\n)]{{0,200}}\)\s{{1,20}}values\s{{0,20}}"
+                rf"\((?:{_ARGUMENT}, ?){{{n}}}(?:\w{{1,10}}\()?'"
+                for n in range(5)
+            )
+        ),
+        VALUE,
+        words=["values"],
+    ),
+    _form(
+        "password after a user's name",
+        _any(
+            rf"(?:^|[\s\"'`(=]){_USUAL_USER}{QUOTE}?(?: ?[/:|] ?| - | and | with |,(?= ?{QUOTE}) ?)",
+            r"\b(?:user(?:name)?|account|(?:in|connect|ssh)(?: \S{1,40}){0,4} as)(?: is|:)? \S{1,60}"
+            r"(?: ?/ ?|,? (?:and|with|using|pass|p:) |, )",
+            r"\b(?:log ?in|sign ?in|creds|credentials|account|use|try)\b[^\n]{0,80}? [\w.@-]{2,60} / ",
+            r"\bu: ?\S{1,60}\s{1,3}(?:/ )?p: ?",
+        )
+        + rf"(?:{OPEN})?",
+        SHAPED,
+        parts=["@", "admin", "root", "postgres", "ubuntu", "guest", "demo", "test", "user", "account", " as "],
+        words=["sa", "pi", "log", "login", "sign", "signin", "creds", "credentials", "use", "try", "u"],
+    ),
+    _form(
+        "password of letters in a sentence",
+        r"\b(?:pass(?:word|phrase|code)|pw)"
+        r"(?: (?:for|to|of|on|at|I|we)(?: [\w@.'’/-]{1,40}){1,6}?)?(?: (?:is|was)(?: now| just| still)?:?|:) "
+        r"|\b(?:(?:changed?|set|reset) (?:\S{1,20} ){0,3}password to|(?:with|and) password) ",
+        _any(
+            rf"{_NO_REMARK}[a-z]{{7,40}}(?=[.,;!)](?:\s|$)|\r?\n|$| (?:and|but|so|if|btw|please|[-–—])(?:\s|$))",
+            r"(?<=phrase is )(?:(?!(?:the|and|not|too|for|that|with|very|only|\w{2,12}ed)\b)[a-z]{3,12}\b ?){4,8}\b",
+        ),
+        parts=["pass"],
+        words=["pw"],
+    ),
+    _form(
+        "password of letters beside its name",
+        _any(
+            rf"(?:{PASSWORD}|(?<![a-z])(?:pass|pwd?)){_SUFFIX}(?:{IS}| ){OPEN}",
+            rf"{PASSWORD}(?:{_CLOSE}(?:\]?{QUOTE}?\)\.(?:fill|type|send_?keys))?\(b?| {{0,3}}{QUOTE} value=){OPEN}",
+            rf"[._]{PASSWORD}{QUOTE}, ?{OPEN}",
+            r"(?:[?&]pass=| -(?:pw|-passphrase) |[a-z]_pass(?:word)? |(?:^|\n)[ \t]{0,20}pass(?:word)?(?: ?[:=])? )",
+            r"password(?: is| for [^\n:]{1,60}):\s{1,20}",
+        ),
+        rf"{_NO_REMARK}(?!\w{{0,20}}pass)[a-z]{{7,40}}(?=[\"'`&]|\\{{1,7}}[\"']|[ \t]{{0,9}}(?:[#;\r\n]|$)| -)",
+        parts=["pass", "pw"],
+    ),
+    _form(
+        "made-up word given to a connection",
+        _any(
+            r"(?:client|connection|sequelize|database|session|handler|ldap|imap|smtp|wifi\.begin|hash(?:pw|sync)?)"
+            rf"\(\s{{0,20}}(?:{_ARGUMENT},\s{{0,20}}){{1,3}}b?{OPEN}",
+            rf"(?:bcrypt\.\w{{1,12}}|hash_?password|password_hash)\(b?{OPEN}",
+            r"(?:^|\n)(?:quote )?user [\w.@-]{1,60} ",
+        ),
+        _any(SHAPED, rf"(?=[a-z0-9]{{24}}){LONG}{VALUE}"),
+        parts=["client(", "connection(", "sequelize(", "database(", "session(", "handler(", "hash", "bcrypt"],
+        words=["ldap", "imap", "smtp", "wifi", "user"],
+    ),
+    _form(
+        "made-up word before a host",
+        r"(?:^|\s)[\w.-]{1,40}:(?!//)(?!(?:latest|sha256)@)",
+        r"(?=[\w!#%^&*$+?-]{0,40}[0-9])[A-Za-z][\w!#%^&*$+?-]{6,40}(?=@[\w.-]{1,60}:)(?!@sha256)",
+        parts=["@"],
+    ),
+    _form(
+        "code of digits",
+        r"\b(?:pin|passcode|cvv|otp|(?:door|gate|alarm|lock|safe|access|security|2fa|backup|recovery) codes?)"
+        rf"(?: (?:for|to|of|on)(?: [\w'’-]{{1,20}}){{1,5}}?)?(?: is| are|:)\s{{1,3}}(?:{OPEN})?",
+        r"[0-9]{4,10}(?:[ ,-]{1,2}[0-9]{4,10}){0,20}\b",
+        words=["pin", "passcode", "cvv", "otp", "code", "codes"],
+    ),
+    _form(
+        "made-up word after a word for a secret",
+        rf"(?:{_SECRET_WORD}|\bpass(?=[ :=])|\b(?:protected|encrypted)(?= with)"
+        rf"|\b(?:log(?:ged|ging)?|sign(?:ed|ing)?) in){_NEAR}{{0,100}}?"
+        r"[\s\"'`=(>“‘*]",
+        SHAPED,
+        parts=["pass", "pw", "cred", "log", "secret", "sign"],
+        words=["wifi", "fi", "unlock", "protected", "encrypted"],
+    ),
+    _form(
+        "made-up word before a word for a secret",
+        r"(?:^|[\s\"'`(“‘])",
+        rf"(?=[^\n]{{8,80}}?\b(?:password|passphrase|pw|credentials)\b(?![^\n]{{0,40}}\[REDACTED)){SHAPED}",
+        words=["password", "passphrase", "pw", "credentials"],
+    ),
+    _form(
+        "hexadecimal value near a key's name",
+        rf"(?:\b(?:api|access|licen[sc]e)[ _-]?key|\bsecret|\btoken)\b(?:(?!commit|sha|hash|\bid\b){_NEAR}){{0,80}}?"
+        r"[\s\"'`(]",
+        rf"(?![0-9a-f]{{40}}\b)(?=[a-z0-9]{{24}}){LONG}[a-z0-9]{{24,128}}{_ENDS_WORD}",
+        parts=["key", "secret", "token"],
     ),
 ]
 

@@ -62,6 +62,21 @@ I changed the wifi password to "{S}" yesterday
 pw: {S}
 use {S} as the password
 log in with admin / {S}
+try the dashboard with me@example.com / {S}
+log in to staging with jsmith42 / {S}
+new Sequelize('shop', 'me', '{S}')
+scp me:{S}@box:/tmp/a .
+the zip is protected with {S}
+connect as deploy with {S}
+u: me p: {S}
+| Host | Password | Note |⏎|---|---|---|⏎| a | first0ne!x | old |⏎| b | {S} | new |
+name,password,role⏎me,{S},editor
+USER    PASSWORD⏎me      {S}
+INSERT INTO users (name, password) VALUES ('me', '{S}');
+open_session("admin", "{S}")
+The password expired again. The new one: {S}
+I tried {S} but it says that the password is wrong
+username me privilege 15 secret 0 {S}
 """
 WITH_A_TOKEN = r"""
 curl -H 'X-Api-Key: {S}' example.com
@@ -89,6 +104,18 @@ FORMS = [(form, PASSWORD) for form in WITH_A_PASSWORD.strip().split("\n")]
 FORMS += [(form, TOKEN) for form in WITH_A_TOKEN.strip().split("\n") + [prefix + "{S}" for prefix in PREFIXED]]
 FORMS += [(form, HEX) for form in ("DD_API_KEY={S}", "the signing secret is {S}", "key: {S}", "dapi{S}")]
 FORMS += [(form, "blue" + "marlin") for form in ("password: {S}", "DB_PASSWORD={S} make", 'my password is "{S}"')]
+WITH_LETTERS = [
+    "{ user: 'me', pass: '{S}' }",
+    "page.getByLabel('Password').fill('{S}')",
+    "password: {S}  # change it",
+    'imap.login(user, "{S}")',
+    'mysqli_connect("db", "me", "{S}", "shop")',
+    "The password for the guest network is {S}.",
+    "I set the admin password to {S} and it works",
+    "| User | Password |⏎|---|---|⏎| me | {S} |",
+]
+FORMS += [(form, "blue" + "marlin") for form in WITH_LETTERS]
+FORMS += [("the door code is {S}", "48" + "21"), ("I made a token this morning, so try {S} instead", HEX)]
 LEAKS = [(form.replace("{S}", secret).replace("⏎", "\n"), secret) for form, secret in FORMS]
 ORDINARY = [
     f"git checkout {HEX}12345678",
@@ -112,6 +139,11 @@ ORDINARY = [
     'echo "PASS: all 12 tests"',
     "npm i sk-learn-compatible-estimators",
     "http://localhost:3000/@vite/client",
+    "The password for the test account is incorrect, and the password field is readonly.",
+    "The login page broke after 3f2b8c1, see OAuth2Client and base64Encode.",
+    "| Role | Password |\n|---|---|\n| guest | optional |",
+    "cd ~/work/test/test1234",
+    "Ask me@example.com and you2024@example.com about the login.",
 ]
 
 
