@@ -349,7 +349,7 @@ def test_thirty_lessons_reach_an_agent_in_a_worktree_and_its_sub_agent_but_no_st
     world.user.run("learn", world.user.file("thirty.jsonl", taught), "--judge", "local")
 
     def spawn(task, **how):
-        world.script.steps = [Use("sessions_spawn", {"task": task})]
+        world.script.steps = [Use("tool_call", {"id": "sessions_spawn", "args": {"task": task, "context": "isolated"}})]
         gateway.say("Delegate it", key=f"agent:coder:{task.split()[-1]}", **how)
         return until(lambda: [turn for turn in turns if task in turn.text and "Delegate it" not in turn.text])[0]
 
