@@ -162,13 +162,14 @@ def test_hashes_ids_references_and_talk_of_passwords_stay(text):
     assert redact(text) == text
 
 
-def test_forms_written_without_sight_of_the_patterns_hold_the_measured_floor():
-    """Never tune a pattern to these: the figure in docs/privacy.md would then mean nothing."""
-    forms, gone = json.loads(Path(__file__).with_name("blind_secrets.json").read_text("utf-8")), 0
+@pytest.mark.parametrize(("name", "floor"), [("development_secrets.json", 60), ("blind_secrets.json", 60)])
+def test_forms_written_without_sight_of_the_patterns_hold_the_measured_floor(name, floor):
+    """Never tune a pattern to the blind set: the figure in docs/privacy.md would then mean nothing."""
+    forms, gone = json.loads(Path(__file__).with_name(name).read_text("utf-8")), 0
     for form in forms:
         cleaned = redact(form["text"].replace("{S}", secret := "".join(form["secret"])))
         gone += not any(piece in cleaned and piece not in form["text"] + "[REDACTED]" for piece in pieces(secret))
-    assert len(forms) == 60 and gone >= 56
+    assert len(forms) == 60 and gone >= floor
 
 
 def test_the_shims_file_is_made_from_the_forms():
