@@ -16,6 +16,7 @@ from reflection_guard.text.own_words import own_words
 
 IN_MEMORY = "memory"  # a lock that each process shares while it keeps sessions in memory
 _SHORTEST = 4
+_LONGEST_LIKELY_ID = 5
 _DISTINCTIVE = 12  # a whole message such as "no" is in too many other places to hunt down
 
 
@@ -23,8 +24,8 @@ def to_erase(store: Store, what: str) -> tuple[list[Changeable], Needles]:
     """By a lesson's, correction's or proposal's id, or else by a piece of text."""
     texts, corrections, lessons = list[str](), list[Correction](), list[Lesson]()
     others: list[Changeable] = []
-    if re.fullmatch(r"(?i)[LCP]\d+", what):
-        record = store.table({"L": "lesson", "C": "correction", "P": "proposal"}[what[0].upper()]).need(what)
+    if kind := _kind_of_id(store, what):
+        record = store.table(kind).need(what)
         corrections, lessons = ([record] * isinstance(record, Correction), [record] * isinstance(record, Lesson))
         others = [] if corrections or lessons else [record]
     elif len(what.strip()) < _SHORTEST:
@@ -47,6 +48,15 @@ def to_erase(store: Store, what: str) -> tuple[list[Changeable], Needles]:
     said += [text for lesson in lessons for text in (lesson.text, *lesson.aliases)]
     records = {(type(record), record.id): record for record in (*corrections, *lessons, *others)}
     return list(records.values()), Needles(texts + [text for text in said if len(text) >= _DISTINCTIVE])
+
+
+def _kind_of_id(store: Store, what: str) -> str | None:
+    """A password such as p12345 looks like an id. It is text if it is long and no record ever had that id."""
+    if not re.fullmatch(r"(?i)[LCP]\d+", what):
+        return None
+    kind = {"L": "lesson", "C": "correction", "P": "proposal"}[what[0].upper()]
+    last = store.db.value("SELECT value FROM meta WHERE key = ?", f"last {store.table(kind).name}") or 0
+    return kind if len(what) <= _LONGEST_LIKELY_ID or int(what[1:]) <= int(last) else None
 
 
 def found(store: Store, what: str) -> list[Changeable]:

@@ -13,10 +13,21 @@ from reflection_guard.records import Exchange, ReplyAnswer, ReplyRequest, Result
 from reflection_guard.runtime import client
 from reflection_guard.store.drain import redacted
 from reflection_guard.store.queue import Queue
+from reflection_guard.text.clean import clip_middle
 from reflection_guard.workspace import Workspace
 
 log = logging.getLogger(__name__)
 Request = Turn | ToolRequest | ResultRequest | ReplyRequest
+_LONGEST = 500_000  # characters of a turn's text: far more than is ever stored
+
+
+def _within_limits(turn: Turn) -> Turn:
+    """One that the daemon refuses would be lost, or stay first among the unsent and hold up every later call."""
+    if len(turn.user) + len(turn.assistant or "") <= _LONGEST:
+        return turn
+    return turn.but(
+        user=clip_middle(turn.user, _LONGEST), assistant=turn.assistant and clip_middle(turn.assistant, _LONGEST)
+    )
 
 
 class Connection:
@@ -32,15 +43,22 @@ class Connection:
             answer = self._client.post(route, request.model_dump(mode="json"), self._timeout)
         except client.Unreachable:
             return None
+        except TooLarge as error:
+            return self._too_large(error)
         self._told = ""
         return answer
+
+    def _too_large(self, error: TooLarge) -> dict[str, Any]:
+        log.warning("reflection-guard: a call was not checked, since %s.", error)
+        return {"reason": str(error)}
 
     def _check(self, route: str, request: Request) -> dict[str, Any]:
         """Without the daemon. What can't be checked is allowed, with the reason."""
         if not self._workspace:
             return self._unchecked("the daemon does not answer. Start `reflection-guard serve --listen` there")
         try:
-            self._workspace.prepare()
+            with suppress(OSError):  # a full disk must not open the gates
+                self._workspace.prepare()
             return client.check(self._workspace, route, request.model_dump(mode="json"))
         except GuardError as error:
             if isinstance(request, ToolRequest):
@@ -57,7 +75,11 @@ class Connection:
 
     def _spool(self, record: dict[str, Any]) -> None:
         assert self._workspace
-        Queue(self._workspace.queue).append([record])
+        try:
+            self._workspace.prepare()
+            Queue(self._workspace.queue).append([record])
+        except OSError as error:
+            log.error("reflection-guard: the queue file can't be written, so a record is lost: %s", error)
 
     def _resend(self) -> None:
         if self._unsent:
@@ -72,6 +94,7 @@ class Connection:
             client.start(self._workspace)
 
     def turn(self, turn: Turn) -> tuple[str, str]:
+        turn = _within_limits(turn)
         if (answer := self._post("/v1/turn", turn)) is None:
             if turn.owner and not turn.automated:
                 self._keep(turn.but(time=turn.time or time.time()))
@@ -80,21 +103,16 @@ class Connection:
 
     def _keep(self, turn: Turn) -> None:
         if self._workspace:
-            self._workspace.prepare()
             self._spool(redacted(Exchange.model_validate(turn.model_dump(exclude_none=True))).model_dump(mode="json"))
         else:
             self._unsent.append(turn.but(notices=False))
 
     def tool(self, request: ToolRequest) -> ToolAnswer:
-        try:
-            return ToolAnswer.model_validate(self._post("/v1/tool", request) or self._check("/v1/tool", request))
-        except TooLarge as error:
-            return ToolAnswer(reason=str(error))
+        return ToolAnswer.model_validate(self._post("/v1/tool", request) or self._check("/v1/tool", request))
 
     def result(self, request: ResultRequest) -> None:
-        with suppress(TooLarge):
-            if self._post("/v1/result", request) is None and self._workspace:
-                self._check("/v1/result", request)
+        if self._post("/v1/result", request) is None and self._workspace:
+            self._check("/v1/result", request)
 
     def reply(self, request: ReplyRequest) -> ReplyAnswer:
         answer = self._post("/v1/reply", request) or self._check("/v1/reply", request)

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from reflection_guard.errors import GuardError
 from reflection_guard.proposals import builders, builds, decisions
 from reflection_guard.review.forgetting import forget
 from reflection_guard.runtime import exceptions
@@ -115,3 +116,16 @@ def test_the_daemons_build_is_stopped_and_its_folder_goes(user, tmp_path):
     user.run("forget", WORD)
     assert user.holds(WORD) == [] and not folder.exists()
     until(lambda: list(temporary.glob("gate-*")))  # it starts again
+
+
+def test_a_password_that_looks_like_an_id_is_erased_as_text(user):
+    user.learn(NPM | {"tools": [{"tool": "shell", "args": {"command": "npm install p123456"}}]})
+    assert user.holds("p123456")
+    user.run("forget", "p123456")
+    assert user.holds("p123456") == []
+
+
+def test_a_long_id_that_has_gone_is_not_taken_for_text(store):
+    store.db.run("INSERT INTO meta VALUES ('last corrections', 20000)")
+    with pytest.raises(GuardError, match="no correction"):
+        forget(store, "C12345", "me")

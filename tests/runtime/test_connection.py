@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from reflection_guard import Guard, GuardError
+from reflection_guard.records import MAX_BODY
 from reflection_guard.runtime import client
 from tests.support import FORCE_PUSH, HEADING, free_port
 
@@ -50,3 +51,27 @@ def test_waiting_after_closing_is_an_error(tmp_path):
     (guard := Guard(tmp_path)).close()
     with pytest.raises(GuardError, match="closed"):
         guard.wait(1)
+
+
+@pytest.mark.daemon
+def test_a_huge_unsent_turn_does_not_open_the_gates_and_a_huge_reply_raises_nothing(user):
+    user.run("gates", "add", user.file("force.toml", FORCE_PUSH))
+    address, huge = f"127.0.0.1:{free_port()}", "a" * (MAX_BODY + 1)
+    user.env["REFLECTION_GUARD_TOKEN"] = "sesame"
+    with Guard.connect(url=f"http://{address}", token="sesame", timeout=10) as guard:
+        guard.turn("s", huge, owner=True)
+        user.serve("--listen", address)
+        assert guard.tool("s", "shell", {"command": "git push -f"}).action == "block"
+        assert guard.reply("s", huge).action == "allow"
+
+
+@pytest.mark.daemon
+def test_a_queue_that_cannot_be_written_neither_raises_nor_opens_the_gates(user, monkeypatch, caplog):
+    user.run("gates", "add", user.file("force.toml", FORCE_PUSH))
+    monkeypatch.setattr(client, "start", lambda workspace: None)
+    user.workspace.queue.unlink(missing_ok=True)
+    user.workspace.queue.mkdir(parents=True)
+    with Guard.connect(user.workspace.root) as guard:
+        guard.turn("s", "Never use emoji.", owner=True)
+        assert guard.tool("s", "shell", {"command": "git push -f"}).action == "block"
+    assert "can't be written" in caplog.text
