@@ -46,6 +46,7 @@ class HookRoute:
             return await calls.aside.answer(request, lambda reason: "", early=True)
         hook = await body(request, Hook)
         calls.sightings.saw(f"{self.host.name} {hook.hook_event_name}")
+        hook = dialect.completed(hook)
         hooked = Hooked(self.host, dialect, hook, project_of(hook, request.query.get("project", "")))
         moment, output, session = dialect.events.get(hook.hook_event_name), "", hook.session_id
         if moment in _GATED:

@@ -55,6 +55,14 @@ class Conversation:
     queued: list[tuple[str, object]] = field(default_factory=list)
     absorbed: list[tuple[str, object]] = field(default_factory=list)
     copying_until: float = 0.0  # in a fork, entries up to this time are its parent's
+    copying: bool = False  # the log is repeating earlier messages under new ids
+    _met: set[int] = field(default_factory=set)
+
+    def is_new(self, *key: object) -> bool:
+        """True only the first time, for a log that writes one thing more than once."""
+        known = (digest := hash(repr(key))) in self._met
+        self._met.add(digest)
+        return not known
 
     def assistant(self, text: str) -> None:
         if text.strip():

@@ -43,7 +43,7 @@ def read(route: str, body: bytes) -> Asked:
         return Asked(asked.session, lambda checker: _context(checker, asked))
     if not ((host := hosts.find(name)) and host.dialect):
         raise GuardError(f"Only the daemon answers {route}.")
-    hook, given = parse(Hook, body), dict(parse_qsl(query))
+    hook, given = host.dialect.completed(parse(Hook, body)), dict(parse_qsl(query))
     hooked = Hooked(host, host.dialect, hook, project_of(hook, given.get("project", "")))
     return Asked(hook.session_id, lambda checker: _hook(checker, hooked, nested="nested" in given))
 

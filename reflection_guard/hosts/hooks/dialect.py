@@ -22,6 +22,8 @@ class Hook(Record):
     tool_response: Any = None
     stop_hook_active: bool = False
     last_assistant_message: str | None = None
+    prompt_response: str = ""
+    mcp_context: dict[str, Any] | None = None
 
 
 class Dialect:
@@ -33,6 +35,10 @@ class Dialect:
         "Stop": "reply",
         "SessionEnd": "end",
     }
+
+    def completed(self, hook: Hook) -> Hook:
+        """With what this host leaves out, or says in another way, filled in."""
+        return hook
 
     def said(self, hook: Hook) -> str | None:
         """What the assistant has written in this turn, if the host lets us know."""

@@ -36,10 +36,16 @@ class HookInstaller:
     def registration(self) -> Path:
         return self.file()
 
+    def _parse(self, text: str) -> Any:
+        return json.loads(text)
+
+    def _entry(self, command: str) -> dict[str, Any]:
+        return {"type": "command", "command": command, "timeout": self.timeout}
+
     def _read(self) -> dict[str, Any]:
         file = self.file()
         try:
-            settings = json.loads((read_text(file).strip() if file.exists() else "") or "{}")
+            settings = self._parse((read_text(file).strip() if file.exists() else "") or "{}")
         except ValueError as error:
             raise GuardError(
                 f"{file} is not valid JSON ({error}). Mend it and try again; nothing was changed."
@@ -68,8 +74,7 @@ class HookInstaller:
         for event, moment in self.events.items():
             # Exit code 2 would block the owner's prompt or tool, and Python gives it if the script is gone.
             line = " || ".join([command, *([lost] if moment in ("turn", "tool") else []), "true"])
-            hook = {"type": "command", "command": line, "timeout": self.timeout}
-            theirs.setdefault("hooks", {}).setdefault(event, []).append({"hooks": [hook]})
+            theirs.setdefault("hooks", {}).setdefault(event, []).append({"hooks": [self._entry(line)]})
         self._write(theirs)
         for file, text in self._our_extras().items():
             write_whole(file, text, 0o644)

@@ -24,7 +24,8 @@ class Hooked(NamedTuple):
     def turn(self, key: str | None) -> Turn:
         hook, words = self.hook, self.host.owners_words(self.hook.prompt)
         owner = hook.agent_id is None
-        return Turn(session=hook.session_id, user=words, owner=owner, id=key, project=self.project, host=self.host.name)
+        turn = Turn(session=hook.session_id, user=words, owner=owner, id=key, project=self.project, host=self.host.name)
+        return turn.but(compacted=True) if hook.source == "compact" else turn
 
     def tool(self, *, with_said: bool) -> ToolRequest:
         hook = self.hook
