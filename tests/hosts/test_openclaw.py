@@ -53,6 +53,8 @@ class Script:
                 if "pnpm" in asked.last
                 else {"reason": "Taste.", "mechanical": False}
             )
+        if not asked.get("tools"):  # some other request to the lent model, which must not use up a step
+            return {}
         self.turns.append(asked)
         return self.steps.pop(0) if self.steps else "Done."
 
