@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
     Call = TypeVar("Call", ToolRequest, ResultRequest)
 
-NAMES = ("openclaw", "claude-code", "hermes", "codex")
+NAMES = ("openclaw", "claude-code", "hermes", "codex", "gemini-cli")
 
 
 @cache

@@ -1,0 +1,85 @@
+"""JSON with comments, changed in place so that the comments and the layout stay."""
+
+import json
+import re
+from typing import Any, NamedTuple
+
+_STRING_OR_COMMENT = re.compile(r'"(?:[^"\\]|\\.)*"|(//[^\n]*|/\*.*?\*/)', re.DOTALL)
+_BETWEEN = re.compile(r"[\s,:]*")
+
+
+class _Child(NamedTuple):
+    key: str | None  # None in an array
+    value: Any
+    start: int
+    value_start: int
+    end: int
+
+
+def _plain(text: str) -> str:
+    """Comments become spaces, so every position stays."""
+    return _STRING_OR_COMMENT.sub(lambda found: re.sub(r"[^\n]", " ", found[1]) if found[1] else found[0], text)
+
+
+def loads(text: str) -> Any:
+    return json.loads(_plain(text).strip() or "{}")
+
+
+def changed(text: str, wanted: dict[str, Any]) -> str:
+    """The text with the fewest changes that make it hold `wanted`. An array may only lose items and gain last ones."""
+    if not _plain(text).strip():
+        text = f"{text.rstrip()}\n{{}}\n".lstrip()
+    while loads(text) != wanted:
+        text = _one_change(text, _plain(text).index("{"), wanted, 0)
+    return text
+
+
+def _children(plain: str, opening: int) -> tuple[list[_Child], int]:
+    """Those of an object or array, and where it closes."""
+    decode, children, end = json.JSONDecoder().raw_decode, [], opening + 1
+    while plain[start := _next(plain, end)] not in "]}":
+        key, after_key = decode(plain, start) if plain[opening] == "{" else (None, start)
+        value, end = decode(plain, value_start := _next(plain, after_key))
+        children.append(_Child(key, value, start, value_start, end))
+    return children, start
+
+
+def _next(plain: str, position: int) -> int:
+    return between.end() if (between := _BETWEEN.match(plain, position)) else position
+
+
+def _one_change(text: str, opening: int, wanted: Any, depth: int) -> str:
+    children, closing = _children(plain := _plain(text), opening)
+    is_an_object = isinstance(wanted, dict)
+    read = {child.key: child for child in children}  # of two with one key, the last counts
+    for number, child in enumerate(children):
+        if not (child.key in wanted if is_an_object else wanted[number : number + 1] == [child.value]):
+            return _without(text, plain, children, number)
+        if is_an_object and read[child.key] is child and (value := wanted[child.key]) != child.value:
+            if isinstance(value, dict | list) and type(value) is type(child.value):
+                return _one_change(text, child.value_start, value, depth + 1)
+            return text[: child.value_start] + _written(value, depth + 1) + text[child.end :]
+    key = next(key for key in wanted if key not in read) if is_an_object else len(children)
+    added = "\n" + "  " * (depth + 1) + f"{json.dumps(key)}: " * is_an_object + _written(wanted[key], depth + 1)
+    last = len(text[:closing].rstrip())  # after any comment, which belongs to what is before it
+    if children:
+        return f"{text[: children[-1].end]},{text[children[-1].end : last]}{added}{text[last:]}"
+    return text[:last] + added + (text[last:closing] or "\n" + "  " * depth) + text[closing:]
+
+
+def _written(value: Any, depth: int) -> str:
+    return json.dumps(value, indent=2, ensure_ascii=False).replace("\n", "\n" + "  " * depth)
+
+
+def _without(text: str, plain: str, children: list[_Child], number: int) -> str:
+    child = children[number]
+    before, after = text[: child.start], text[child.end :]
+    if number + 1 < len(children):
+        comma = plain.index(",", child.end) - child.end
+        after = after[:comma] + after[comma + 1 :]
+    elif number:
+        comma = plain.rindex(",", 0, child.start)
+        before = before[:comma] + before[comma + 1 :]
+    # The line break before it may be what ends a comment.
+    needs_the_break = "//" in before.rstrip().rpartition("\n")[2] and not after.startswith("\n")
+    return (before if needs_the_break else before.rstrip()) + after

@@ -1,0 +1,31 @@
+"""Gemini CLI."""
+
+from reflection_guard.hosts.gemini_cli import calls, prompts, transcripts
+from reflection_guard.hosts.gemini_cli.dialect import GeminiDialect
+from reflection_guard.hosts.gemini_cli.installer import GeminiInstaller, settings_file
+from reflection_guard.hosts.host import Abilities, Host, Transcripts
+
+HOST = Host(
+    name="gemini-cli",
+    title="Gemini CLI",
+    tools=calls.FORMS,
+    owners_words=prompts.owners_words,
+    program="gemini",
+    rule_file="GEMINI.md",
+    asks=False,
+    reports=True,
+    abilities=Abilities(
+        tested_with="0.72.0",
+        learns="yes, also in the turn after a compaction",
+        tool_gates="block; ask stops the call",
+        revise="once",
+        rewrite="as a revision",
+        critic="yes",
+        project="the repository, or else the folder",
+        chat="`/reflection`",
+    ),
+    installer=GeminiInstaller("gemini-cli", "Gemini CLI", settings_file, GeminiDialect.events),
+    dialect=GeminiDialect(),
+    history=lambda: [settings_file().with_name("tmp")],
+    transcripts=Transcripts(transcripts.recognises, transcripts.read),
+)

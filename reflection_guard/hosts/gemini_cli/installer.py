@@ -1,0 +1,79 @@
+"""Our hooks in Gemini CLI's settings, which may hold comments."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from reflection_guard.errors import GuardError
+from reflection_guard.hosts import shims
+from reflection_guard.hosts.gemini_cli import commented_json
+from reflection_guard.hosts.hooks.installer import HookInstaller
+from reflection_guard.hosts.host import Check
+from reflection_guard.text.files import read_text, rewrite
+
+if TYPE_CHECKING:
+    from reflection_guard.settings import Settings
+    from reflection_guard.workspace import Workspace
+
+# Gemini CLI sets this for each command that it runs, so a session that one of them starts is known.
+_NESTED = '[ "$GEMINI_CLI" != 1 ] || export REFLECTION_GUARD_NESTED=1'
+_TRUST = "Gemini CLI runs hooks only in folders that you trust: answer its question, or use `/permissions` there."
+
+
+def settings_file() -> Path:
+    return Path(os.environ.get("GEMINI_CLI_HOME") or Path.home()).absolute() / ".gemini" / "settings.json"
+
+
+class GeminiInstaller(HookInstaller):
+    def _parse(self, text: str) -> Any:
+        return commented_json.loads(text)
+
+    def _entry(self, command: str) -> dict[str, Any]:
+        return {"name": shims.ID} | super()._entry(f"{_NESTED}; {command}") | {"timeout": self.timeout * 1000}
+
+    def _write(self, settings: dict[str, Any]) -> None:
+        """Never with a byte-order mark, which Gemini CLI can't read."""
+        file = self.file()
+        text, crlf = (read_text(file), b"\r\n" in file.read_bytes()) if file.exists() else ("", False)
+        rewrite(file, commented_json.changed(text, settings).replace("\n", "\r\n" if crlf else "\n"))
+
+    def install(self, workspace: "Workspace", settings: "Settings") -> list[str]:
+        return [*super().install(workspace, settings), _TRUST]
+
+    def check(self) -> list[Check]:
+        settings = self._read()
+        switches = settings.get("hooksConfig")
+        if isinstance(switches, dict) and switches.get("enabled") is False:
+            return [Check(False, f"{self.title}: hooksConfig.enabled is false in {self.file()}. Set it to true.")]
+        if isinstance(switches, dict) and shims.ID in (switches.get("disabled") or ()):
+            return [Check(False, f"{self.title}: our hooks are disabled. Type `/hooks enable {shims.ID}` in it.")]
+        return super().check() + self._trust(settings)
+
+    def _trust(self, settings: dict[str, Any]) -> list[Check]:
+        """A folder that was never opened in Gemini CLI is no fault, as long as another is trusted."""
+        try:
+            if os.environ.get("GEMINI_CLI_TRUST_WORKSPACE") == "true" or not _asks_for_trust(settings):
+                return []
+            file = Path(
+                os.environ.get("GEMINI_CLI_TRUSTED_FOLDERS_PATH") or self.file().with_name("trustedFolders.json")
+            )
+            rules = dict(commented_json.loads(read_text(file))) if file.exists() else {}
+        except (GuardError, ValueError, TypeError, AttributeError) as error:
+            return [Check(False, f"{self.title}: can't tell which folders it trusts ({error}). Start it to see why.")]
+        if _level(rules, here := Path.cwd()) == "DO_NOT_TRUST":
+            return [Check(False, f"{self.title} does not trust {here}. {_TRUST}")]
+        if not any(level != "DO_NOT_TRUST" for level in rules.values()):
+            return [Check(False, f"{self.title} trusts no folder yet. {_TRUST}")]
+        return []
+
+
+def _asks_for_trust(settings: dict[str, Any]) -> bool:
+    return settings.get("security", {}).get("folderTrust", {}).get("enabled") is not False
+
+
+def _level(rules: dict[str, str], folder: Path) -> str | None:
+    """The longest rule that covers the folder decides."""
+    for path in sorted(rules, key=len, reverse=True):
+        if folder.is_relative_to((Path(path).parent if rules[path] == "TRUST_PARENT" else Path(path)).resolve()):
+            return rules[path]
+    return None

@@ -1,0 +1,63 @@
+"""Gemini CLI's sessions: ~/.gemini/tmp/*/chats/*.jsonl, or from older versions one JSON object a file."""
+
+import re
+
+from reflection_guard.hosts.conversation import Conversation, Entry, text_of
+from reflection_guard.hosts.gemini_cli.calls import mcp_name
+from reflection_guard.hosts.gemini_cli.prompts import owners_words
+from reflection_guard.records import Exchange
+
+_FOLDER = re.compile(r"\*\*Workspace Directories:\*\*\s+- ([^\n]+)")
+_MCP_TOOL = re.compile(r"(\S+) \((.+) MCP Server\)")
+_COMMAND = re.compile(r"/[\w:-]+(?:\s|\Z)")
+_CHANGES = ("$set", "$patch", "$rewindTo")
+_AS_IN_THE_TRAIL = ("success", "cancelled")  # a command that failed is a "success", and a stopped call an "error"
+
+
+def recognises(entry: Entry) -> bool:
+    is_a_message = entry.get("type") in ("user", "gemini") and {"id", "timestamp", "content"} <= entry.keys()
+    return is_a_message or {"sessionId", "projectHash"} <= entry.keys() or any(key in entry for key in _CHANGES)
+
+
+def read(entry: Entry, talk: Conversation) -> list[Exchange]:
+    """The file is a log of changes: a message is written again whenever it gains a tool call or a result."""
+    if "projectHash" in entry:
+        talk.session = str(entry["sessionId"])
+        talk.skip = "sub-agents' messages" if entry.get("kind") == "subagent" else ""
+    if "$patch" in entry:
+        talk.copying = False
+    if entry.get("type") == "user":
+        return _user(entry, talk)
+    if entry.get("type") == "gemini":
+        _assistant(entry, talk)
+    messages = entry.get("$set", entry).get("messages") or []
+    return [exchange for message in messages for exchange in read(message, talk)]
+
+
+def _assistant(message: Entry, talk: Conversation) -> None:
+    # A compaction writes what it keeps anew, with new ids and times. Only then is a reply a list of parts.
+    talk.copying = isinstance(message["content"], list)
+    if talk.copying:
+        return
+    if talk.is_new(message["id"]):
+        talk.assistant(text_of(message["content"]))
+    for call in message.get("toolCalls") or []:
+        if call.get("status") in _AS_IN_THE_TRAIL and talk.is_new(message["id"], call.get("id")):
+            mcp = _MCP_TOOL.fullmatch(str(call.get("displayName")))
+            talk.tool(mcp_name(mcp[2], mcp[1]) if mcp else call["name"], call.get("args"))
+
+
+def _user(message: Entry, talk: Conversation) -> list[Exchange]:
+    text = text_of(message["content"])
+    if text.startswith("<session_context>") and (folder := _FOLDER.search(text)):
+        talk.project = talk.project or folder[1]
+    if not talk.is_new(message["id"]):
+        return []
+    is_a_command = _COMMAND.match(text_of(message.get("displayContent")) or text)
+    if is_a_command or not (words := owners_words(text)):
+        talk.not_the_owner("summaries and injected messages" if text else "tool results")
+        return []
+    if not talk.is_new("words", words) and talk.copying:
+        talk.not_the_owner("messages copied by a compaction")
+        return []
+    return talk.user(words, message["id"], message.get("timestamp"))
