@@ -112,9 +112,10 @@ class Notices:
         if latest["lesson"] != self._as_of.get("lesson"):
             self._update_lessons(self._as_of.get("lesson"))
         # With Discord set up, proposals are posted there.
-        if latest["proposal"] != self._as_of.get("proposal") and not self._settings.discord_token:
+        changed = any(latest[kind] != self._as_of.get(kind) for kind in ("proposal", "lesson"))
+        if changed and not self._settings.discord_token:
             waiting = (one for state in ("failed", "pending") for one in store.proposals.where(state=state))
-            self._proposals = [_of_a_proposal(proposal) for proposal in waiting]
+            self._proposals = [_of_a_proposal(proposal) for proposal in waiting if not store.waits_quietly(proposal)]
         self._as_of = latest
 
     def _update_lessons(self, since: int | None) -> None:

@@ -7,6 +7,7 @@ import typer
 
 import reflection_guard
 from reflection_guard.cli import (
+    adopt,
     daemon,
     doctor,
     evaluate,
@@ -43,7 +44,7 @@ def options(
     session.named_workspace = workspace
 
 
-for module in (hosts, daemon, doctor, learn, reflect, lessons, proposals, gates, record, review, evaluate):
+for module in (hosts, daemon, doctor, adopt, learn, reflect, lessons, proposals, gates, record, review, evaluate):
     app.add_typer(module.app)
 
 command = typer.main.get_command(app)

@@ -16,6 +16,7 @@ from reflection_guard import hosts
 from reflection_guard.errors import GuardError
 from reflection_guard.history import chats
 from reflection_guard.history.values import Value, values
+from reflection_guard.history.witness import Witness
 from reflection_guard.hosts.conversation import Conversation, Entry, Reading
 from reflection_guard.records import Exchange, parse
 from reflection_guard.text.files import as_text, open_text
@@ -25,6 +26,7 @@ _SUFFIXES = (".jsonl", ".ndjson", ".json", ".sqlite", ".zip", ".jsonl.zst", ".js
 _TOOL_OUTPUT = "tool-results"  # where Claude Code keeps long results, which may look like anything
 _ZSTANDARD = b"\x28\xb5\x2f\xfd"
 _MOST_PROBLEMS = 1000
+Begin = Callable[[Reading, str], Conversation]  # takes the session's key, if that is known
 
 
 def files_in(paths: Iterable[Path]) -> Iterator[tuple[Path, bool]]:
@@ -67,13 +69,15 @@ def exchange_of(entry: Any) -> Exchange:
     )
 
 
-def read(path: Path, reading: Reading, skips: Callable[[str], bool] = lambda session: False) -> Iterator[Exchange]:
+def read(
+    path: Path, reading: Reading, skips: Callable[[str], bool] = lambda session: False, begin: Begin = Conversation
+) -> Iterator[Exchange]:
     """Whatever can't be read is listed in `reading.problems`, and the rest goes on."""
     try:
         with open_text(path) as text:
             start, size = text.buffer.peek(16)[:16], max(1, path.stat().st_size)  # type: ignore[attr-defined]
             if start.startswith(b"SQLite format 3"):
-                yield from _database(path, reading, skips)
+                yield from _database(path, reading, skips, begin)
             elif start.startswith(b"PK\x03\x04"):
                 yield from _chatgpt_archive(path, reading)
             elif start.startswith(_ZSTANDARD):
@@ -82,16 +86,16 @@ def read(path: Path, reading: Reading, skips: Callable[[str], bool] = lambda ses
                     shutil.copyfileobj(packed, plain)
                     size = max(1, plain.tell())
                     plain.seek(0)
-                    yield from _text_file(as_text(plain), size, reading, skips)
+                    yield from _text_file(as_text(plain), size, begin(reading, ""), skips)
             else:
-                yield from _text_file(text, size, reading, skips)
+                yield from _text_file(text, size, begin(reading, ""), skips)
     except (GuardError, OSError, zipfile.BadZipFile, zstandard.ZstdError) as error:
         reading.problems.append(str(error))
 
 
-def _text_file(text: TextIO, size: int, reading: Reading, skips: Callable[[str], bool]) -> Iterator[Exchange]:
-    source = text if text.seekable() else io.StringIO(text.read())
-    for exchange in _exchanges(values(source), Conversation(reading)):
+def _text_file(text: TextIO, size: int, talk: Conversation, skips: Callable[[str], bool]) -> Iterator[Exchange]:
+    source, reading = text if text.seekable() else io.StringIO(text.read()), talk.reading
+    for exchange in _exchanges(values(source), talk):
         reading.done = text.buffer.tell() / size if text.seekable() else 0
         if skips(exchange.session):
             reading.skipped["messages of skipped sessions"] += 1
@@ -124,7 +128,7 @@ def _from_entry(entry: Entry, talk: Conversation) -> Iterable[Exchange]:
     for host in hosts.every():
         if host.transcripts and host.transcripts.recognises(entry):
             reading.format, talk.forms = host.title, host.tools
-            return list(host.transcripts.read(entry, talk))
+            return list(host.transcripts.read(talk.sees(entry) if isinstance(talk, Witness) else entry, talk))
     if isinstance(entry.get("mapping"), dict):
         reading.format = "ChatGPT"
         return chats.read_chatgpt(entry, reading)
@@ -144,11 +148,11 @@ def _from_entry(entry: Entry, talk: Conversation) -> Iterable[Exchange]:
     return [exchange.but(id=f"file:{key}", time=exchange.time or reading.default_time)]
 
 
-def _database(path: Path, reading: Reading, skips: Callable[[str], bool]) -> Iterator[Exchange]:
+def _database(path: Path, reading: Reading, skips: Callable[[str], bool], begin: Begin) -> Iterator[Exchange]:
     for host in hosts.every():
         stored = host.transcripts.database(path) if host.transcripts and host.transcripts.database else ()
         for session in stored:
-            talk, reading.format, reading.done = Conversation(reading, session.key), host.title, session.done
+            talk, reading.format, reading.done = begin(reading, session.key), host.title, session.done
             talk.skip = "messages of skipped sessions" if skips(session.key) or session.automated else ""
             yield from _exchanges((Value(f"session {session.key}", entry) for entry in session.entries), talk)
 

@@ -9,6 +9,8 @@ from reflection_guard.hosts.conversation import Reading
 from reflection_guard.records import Exchange
 from reflection_guard.settings import Settings, skips
 
+_MARKDOWN = (".md", ".mdc", ".markdown", ".md.txt", ".cursorrules")
+
 
 class Sources:
     def __init__(self, paths: list[Path], settings: Settings, now: float) -> None:
@@ -19,6 +21,9 @@ class Sources:
     def read(self, on_progress: Callable[[float], None] = lambda done: None) -> Iterator[Exchange]:
         self.skipped, self.problems = Counter(), []
         for number, (file, named) in enumerate(self.files):
+            if file.name.lower().endswith(_MARKDOWN):
+                self.problems.append(f"{file} is no conversation. `reflection-guard adopt {file}` takes in its rules.")
+                continue
             reading = Reading(self._now)
             for exchange in reader.read(file, reading, lambda name: skips(self._settings, name)):
                 self.formats.add(reading.format)

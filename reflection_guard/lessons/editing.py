@@ -45,7 +45,9 @@ def reword(store: Store, key: str, text: str, who: str, why: str = "") -> Lesson
 
 def pin(store: Store, key: str, who: str, why: str = "", *, pinned: bool = True) -> Lesson:
     with store.transaction():
-        return store.save(active(store, key).but(pinned=pinned), "pinned" if pinned else "unpinned", who, why)
+        lesson = active(store, key)
+        shown = lesson.but(pinned=pinned, count=max(lesson.count, int(pinned)))  # an unbroken rule counts 0
+        return store.save(shown, "pinned" if pinned else "unpinned", who, why)
 
 
 def rescope(store: Store, key: str, project: str | None, who: str, why: str = "") -> Lesson:
@@ -150,7 +152,7 @@ def dismiss(store: Store, key: str, who: str, why: str = "") -> list[Correction]
                 lesson = store.lessons.need(lesson_id)
                 reason = f"{correction.id} was dismissed."
                 store.save(_recounted(store, lesson, max(0, lesson.count - 1)), "discounted", who, reason)
-                if lesson.count <= 1:
+                if lesson.count <= 1 and not lesson.file:
                     retire(store, lesson.id, "invalidated", who, reason)
         return [correction]
 

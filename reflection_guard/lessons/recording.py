@@ -58,6 +58,8 @@ class Recorder:
         for orphan in orphans:
             if orphan.id not in counted:
                 vetting.withdraw_orphan(store, orphan, WHO)
+        if verdict.label == "CORRECTION" and any(store.lessons.need(key).file for key in counted):
+            correction = correction.but(category=Category.RULE_REPEATED)
         if not counted:
             correction = correction.but(mechanical=False, triage_reason="It holds no lasting lesson.")
         elif earlier:
@@ -70,6 +72,8 @@ class Recorder:
         goes_against_a_wider = scope and any(in_scope(rival.project, scope) for rival in opposites)
         if lesson and not in_scope(lesson.project, source.project) and (lesson.exception_to or goes_against_a_wider):
             lesson = None  # two projects' exceptions make no rule for all
+        if lesson and lesson.file and not in_scope(lesson.project, source.project):
+            lesson = lesson if in_scope(source.project or "?", lesson.project) else None  # its file fixes its scope
         if lesson and (lesson.state == "invalidated" or lesson.id in source.lessons):
             return None
         spare = [orphan for orphan in orphans if orphan.id not in source.lessons]
@@ -122,7 +126,7 @@ class Recorder:
             owners = not lesson.vouched_by and lesson.aliases
             again = again.but(vouched_by="owner" if owners else _voucher(source))
         again = store.save(again, "recurred", WHO, source.id)
-        if lesson.project and not in_scope(lesson.project, source.project):
+        if lesson.project and not lesson.file and not in_scope(lesson.project, source.project):
             wider = scope if scope and in_scope(scope, lesson.project) else None
             again = editing.rescope(store, lesson.id, wider, WHO, "It recurred outside its project.")
         return again

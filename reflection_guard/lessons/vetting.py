@@ -22,7 +22,7 @@ def keep(store: Store, key: str, who: str, why: str = "") -> Lesson:
         if lesson.state not in editing.OPEN:
             raise GuardError(f"{lesson.id} is {lesson.state}. `lessons revalidate {lesson.id}` brings it back.")
         kept = lesson.but(state="active", standing=True, vouched_by="owner", last_seen=store.now())
-        lesson = store.save(kept, "kept", who, why)
+        lesson = store.save(kept.but(count=max(1, kept.count)), "kept", who, why)
         for rival in LessonIndex(store).relatives(lesson.text)[1]:
             lesson = rivals.settle(store, lesson, rival, lesson.project, who)
         return lesson
@@ -57,7 +57,7 @@ def take_back(store: Store, correction: Correction, who: str) -> tuple[list[str]
     """Uncount it. Returns the lessons that it still counts toward, and those that now rest on nothing."""
     stays, orphans = [], []
     for lesson in filter(None, map(store.lessons.get, correction.lessons)):
-        if lesson.state not in editing.OPEN or is_the_owners(store, lesson):
+        if lesson.state not in editing.OPEN or lesson.file or is_the_owners(store, lesson):
             stays.append(lesson.id)
             continue
         lesson = store.save(lesson.but(count=max(0, lesson.count - 1)), "discounted", who, "It is judged again.")

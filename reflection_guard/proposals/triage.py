@@ -146,7 +146,7 @@ def _record(store: Store, lesson: Lesson, corrections: list[Correction], result:
         if not (result and result.draft and current.state == "active" and _may_propose(store, current)):
             return None
         draft = result.draft
-        if _already_stopped(store, draft, current):
+        if already_stopped(store, draft, current):
             return None
         proposal = Proposal(
             id=store.proposals.next_id(),
@@ -166,7 +166,7 @@ def _may_cover(source: str, on: str) -> bool:
     return any(word in source for word in (f'"{on}"', "does", "adds"))
 
 
-def _already_stopped(store: Store, draft: Draft, lesson: Lesson) -> bool:
+def already_stopped(store: Store, draft: Draft, lesson: Lesson) -> bool:
     """By a gate that the owner wrote, of no lesson. It then becomes this lesson's gate."""
     for stored in store.gates.where(lesson_id=None, mode="enforce"):
         if in_scope(stored.project, lesson.project) and not stored.reminds and _may_cover(stored.source, draft.on):

@@ -25,9 +25,15 @@ class Lesson(Record):
     triaged_at_count: int = 0
     aliases: list[str] = []  # earlier wordings, which still count toward it
     standing: bool = False
-    vouched_by: Literal["", "local", "model", "owner"] = ""  # empty in what 0.1.0 stored
+    vouched_by: Literal["", "local", "model", "owner", "file"] = ""  # empty in what 0.1.0 stored
     chance: float = 1.0  # of a candidate: that it is a lesson
     exception_to: list[str] = []  # wider lessons that give way to this one, in its project
+    # Of a rule that was adopted. Its count is 0 until it is broken, which keeps it out of the block.
+    file: str = ""
+    line: int = 0
+    digest: str = ""  # of its words in that file, with the headings and lead-ins above them
+    broken: int = 0  # calls and replies in past sessions that its drafted gate would have stopped
+    broken_in: int = 0  # sessions, each of which adds one to its count
 
 
 class HotLesson(Record):

@@ -17,7 +17,7 @@ from reflection_guard.text.files import read_text, write_whole
 GONE = "[forgotten]"
 _FREE_TEXT = {"user", "assistant", "tools", "reasoning", "context", "triage_reason", "aliases", "quote", "plan"}
 _FREE_TEXT |= {"asked", "stop", "allow", "draft", "previous", "result", "lesson"}
-_FREE_TEXT |= {"project", "except_in", "session", "gate"}
+_FREE_TEXT |= {"project", "except_in", "session", "gate", "file"}
 
 
 class Needles:

@@ -205,6 +205,14 @@ class Store:
     def exceptions_to(self, lesson: str) -> list[Lesson]:
         return [narrow for narrow in self.lessons_with_exceptions() if lesson in narrow.exception_to]
 
+    def adopted(self) -> list[Lesson]:
+        return list(self.lessons.select("WHERE file != '' ORDER BY rowid"))
+
+    def waits_quietly(self, proposal: Proposal) -> bool:
+        """Whether it is for an adopted rule that was never broken, and so is not worth a notice or a post."""
+        lesson = self.lessons.get(proposal.lesson_id) if proposal.state == "pending" else None
+        return bool(lesson and lesson.file and not lesson.count and proposal.kind == "create")
+
     def paused(self) -> list[str]:
         """The projects in which nothing is learnt. An empty name stands for all."""
         return list(self.recall_all("paused "))
