@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 
 import pytest
 
@@ -106,6 +107,20 @@ def test_only_the_trusted_text_binds_and_only_in_that_repository(user, app, tmp_
     assert verdict(user, "yarn") == "block"
     user.run("gates", "trust", "--yes")
     assert verdict(user, "yarn") == "allow" and user.store().replay_differences() == []
+
+
+def test_in_a_terminal_each_gate_is_asked_about_and_a_no_retires_nothing(user, app):
+    gone = put(app, "gone", FORCE_PUSH)
+    user.run("gates", "trust", "--yes")
+    gone.unlink()
+    for name in ("a", "b"):
+        put(app, name, NO_NPM)
+    keyboard, terminal = os.openpty()
+    os.write(keyboard, b"n\ny\nn\n")
+    done = subprocess.run(user.command("gates", "trust"), stdin=terminal, cwd=app, capture_output=True, text=True)
+    os.close(keyboard), os.close(terminal)
+    assert done.returncode == 0 and "Retire the gate?" in done.stderr
+    assert [gate["name"] for gate in user.json("gates")] == ["shared:app:gone", "shared:app:b"]
 
 
 def test_a_shared_gate_replaces_no_other_and_one_switched_off_stays_off(user, app, tmp_path):
