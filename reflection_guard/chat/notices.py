@@ -5,6 +5,7 @@ from collections import deque
 from contextlib import suppress
 from typing import NamedTuple
 
+from reflection_guard.chat.team_notices import TeamNotices
 from reflection_guard.errors import StoreUnavailable
 from reflection_guard.lessons import vetting
 from reflection_guard.records import Lesson, Proposal, in_scope
@@ -68,7 +69,7 @@ class Notices:
         with suppress(StoreUnavailable):
             self._recall()
         self._rules, self._unchecked = background.hot.rules, list[Notice]()
-        self.about_settings = ""
+        self._team, self.about_settings = TeamNotices(self._store), ""
         background.listeners.append(self._update)
         background.hot.next_notice = self.take
 
@@ -76,7 +77,8 @@ class Notices:
         """From the hot path's thread."""
         mark = hashlib.sha256(session.encode("utf-8", "replace")).hexdigest()[:8]
         troubles = [_of_trouble(line) for line in (self.about_settings, self._rules.trouble) if line]
-        news = (*self._lessons.values(), *self._proposals) if self._settings.notices else ()
+        shared = [Notice(*one) for one in self._team.news(folder)] if self._settings.notices else []
+        news = (*self._lessons.values(), *shared, *self._proposals) if self._settings.notices else ()
         due = [
             notice
             for notice in (*troubles, *self._unchecked, *news)
@@ -117,6 +119,7 @@ class Notices:
             waiting = (one for state in ("failed", "pending") for one in store.proposals.where(state=state))
             self._proposals = [_of_a_proposal(proposal) for proposal in waiting if not store.waits_quietly(proposal)]
         self._as_of = latest
+        self._team.update()
 
     def _update_lessons(self, since: int | None) -> None:
         store, notices = self._store, {key: one for key, one in self._lessons.items() if key not in self._told}
