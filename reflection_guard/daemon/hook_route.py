@@ -44,6 +44,8 @@ class HookRoute:
         if len(raw := await request.read()) > LARGE_BODY and self._moment_of(raw) in _GATED:
             refuse_if_late(request)
             return await calls.aside.answer(request, lambda reason: "", early=True)
+        if not dialect.heeds(raw):
+            return web.Response(text="")
         hook = await body(request, Hook)
         calls.sightings.saw(f"{self.host.name} {hook.hook_event_name}")
         hook = dialect.completed(hook)

@@ -43,6 +43,8 @@ def read(route: str, body: bytes) -> Asked:
         return Asked(asked.session, lambda checker: _context(checker, asked))
     if not ((host := hosts.find(name)) and host.dialect):
         raise GuardError(f"Only the daemon answers {route}.")
+    if not host.dialect.heeds(body):
+        return Asked("", lambda checker: "")
     hook, given = host.dialect.completed(parse(Hook, body)), dict(parse_qsl(query))
     hooked = Hooked(host, host.dialect, hook, project_of(hook, given.get("project", "")))
     return Asked(hook.session_id, lambda checker: _hook(checker, hooked, nested="nested" in given))

@@ -53,7 +53,12 @@ HOST = Host(
         chat="`/reflection`",
     ),
     installer=HookInstaller(
-        "claude-code", "Claude Code", _settings_file, ClaudeCodeDialect.events, {"commands/reflection.md": _COMMAND}
+        "claude-code",
+        "Claude Code",
+        _settings_file,
+        ClaudeCodeDialect.events,
+        {"commands/reflection.md": _COMMAND},
+        signs=ClaudeCodeDialect.signs,
     ),
     dialect=ClaudeCodeDialect(_TOOLS),
     one_shot=lender.ClaudeCodeLending(),

@@ -8,6 +8,7 @@ from reflection_guard.errors import GuardError
 from reflection_guard.hosts.claude_code import transcripts
 from reflection_guard.hosts.conversation import Conversation, Entry, Reading, text_of
 from reflection_guard.hosts.hooks.dialect import Dialect, Hook, Moment
+from reflection_guard.hosts.hooks.senders import Signs
 from reflection_guard.hosts.tools import ToolForm
 from reflection_guard.records import Exchange, load_json
 from reflection_guard.text.clean import storable
@@ -17,6 +18,11 @@ _TAIL = 256_000
 
 class ClaudeCodeDialect(Dialect):
     events: Mapping[str, Moment] = {**Dialect.events, "SubagentStart": "sub-agent", "PostToolUseFailure": "result"}
+    # Of Cursor, Copilot, Codex and others that read or import Claude Code's settings.
+    signs = Signs(
+        own_log=r"/projects/[^/]+/[^/]+\.jsonl$",
+        foreign_keys=["cursor_version", "conversation_id", "timestamp", "sessionId", "hookEventName", "turn_id"],
+    )
 
     def __init__(self, tools: Mapping[str, ToolForm]) -> None:
         self._tools = tools

@@ -1,1 +1,1 @@
-"""Codex, through its sessions."""
+"""Codex, through its hooks."""

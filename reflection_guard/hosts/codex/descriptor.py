@@ -2,11 +2,49 @@
 
 from reflection_guard.hosts import tools
 from reflection_guard.hosts.codex import transcripts
-from reflection_guard.hosts.host import Host, Transcripts
+from reflection_guard.hosts.codex.dialect import CodexDialect
+from reflection_guard.hosts.codex.installer import CodexInstaller, home
+from reflection_guard.hosts.host import Abilities, Host, Transcripts
+
+
+def _patch(args: tools.Args) -> tools.Common:
+    patch = args.get("command") or args.get("input")
+    return ("write", {"text": patch}) if isinstance(patch, str) else None
+
+
+# A hook runs a tool's namespace and its name together, and a transcript keeps them apart.
+_DELEGATING = ("spawn_agent", "followup_task", "collaborationspawn_agent", "collaborationfollowup_task")
 
 HOST = Host(
     name="codex",
     title="Codex",
-    tools=dict.fromkeys(("shell", "shell_command", "exec_command", "local_shell", "exec"), tools.shell),
+    tools={
+        **dict.fromkeys(("Bash", "shell", "shell_command", "exec_command", "local_shell", "exec"), tools.shell),
+        **dict.fromkeys(_DELEGATING, tools.spawn("message")),
+        "apply_patch": _patch,
+        "view_image": tools.read,
+    },
+    owners_words=transcripts.owners_words,
+    program="codex",
+    asks=False,
+    reports=False,  # only its transcript says how a command ended, and a session need not have one
+    abilities=Abilities(
+        tested_with="0.177.3",
+        learns="yes, also after a compaction",
+        agents="sub-agents, but not `/review`",
+        notices="yes, but not in `codex exec`",
+        tool_gates="block; ask stops the call",
+        results="yes, if the session has a transcript",
+        revise="once",
+        rewrite="as a revision",
+        critic="yes",
+        project="the repository, or else the folder",
+        chat="`/reflection`, with a space before it",
+    ),
+    installer=CodexInstaller(
+        "codex", "Codex", lambda: home() / "hooks.json", CodexDialect.events, signs=CodexDialect.signs
+    ),
+    dialect=CodexDialect(),
+    history=lambda: [home() / "sessions", home() / "archived_sessions"],
     transcripts=Transcripts(transcripts.recognises, transcripts.read),
 )

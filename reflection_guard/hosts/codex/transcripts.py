@@ -1,8 +1,8 @@
 """Codex's sessions: ~/.codex/sessions/**/rollout-*.jsonl."""
 
-import json
 import re
 
+from reflection_guard.hosts.codex import code_mode
 from reflection_guard.hosts.conversation import Conversation, Entry, text_of
 from reflection_guard.records import Exchange
 from reflection_guard.text.dates import parse_time
@@ -11,8 +11,8 @@ _INJECTED = re.compile(r"\s*(?:<[a-z_ ]+>|# AGENTS\.md instructions|Another lang
 _ALL_TAGGED = re.compile(r"\s*</?[a-z_]+\b.*>\s*", re.DOTALL)
 _CONTEXT = ("# Context from my IDE setup", "# Files mentioned by the user", "# Review findings", "# Selected text")
 _REQUEST = re.compile(r"## My request(?: for Codex)?:")
+_SCHEDULED = re.compile(r"\s*Automation: .*\nAutomation ID: ")
 _CALLS = ("function_call", "custom_tool_call", "local_shell_call")
-_COMMAND_IN_CODE = re.compile(r"""\b(?:cmd|command)["']?\s*:\s*(["'`])((?:\\.|(?!\1)[^\\])*)\1""", re.DOTALL)
 _COPYING_PAUSE = 1.0  # seconds
 
 
@@ -38,7 +38,7 @@ def read(entry: Entry, talk: Conversation) -> list[Exchange]:
         texts = [text_of([part]) for part in content] if isinstance(content, list) else [text_of(content)]
         texts = [text for text in texts if not _INJECTED.match(text)]
         known_by = "\n".join(text.rpartition("## My request for Codex:")[2] for text in texts)
-        exchanges = talk.user("\n".join(map(_typed, texts)), time=entry.get("timestamp"), known_by=known_by)
+        exchanges = talk.user("\n".join(map(owners_words, texts)), time=entry.get("timestamp"), known_by=known_by)
         if not copied:
             return exchanges
         talk.not_the_owner("messages copied from another session")
@@ -55,21 +55,18 @@ def _is_copied(entry: Entry, talk: Conversation) -> bool:
     return bool(talk.copying_until)
 
 
-def _typed(text: str) -> str:
-    request = _REQUEST.split(text)[-1]
-    return "" if request.lstrip().startswith(_CONTEXT) or _ALL_TAGGED.fullmatch(request) else request
+def owners_words(text: str) -> str:
+    """Without an editor's context, or what was piped into `codex exec` beside the prompt."""
+    if _SCHEDULED.match(text):
+        return ""
+    request = _REQUEST.split(text.partition("\n\n<stdin>\n")[0])[-1].strip()
+    return "" if request.startswith(_CONTEXT) or _ALL_TAGGED.fullmatch(request) else request
 
 
 def _call(item: Entry, talk: Conversation) -> None:
-    """In code mode, `exec` holds JavaScript that calls the shell."""
     name, given = item.get("name", "shell"), item.get("arguments") or item.get("input") or item.get("action")
-    in_code = item["type"] == "custom_tool_call" and name == "exec" and isinstance(given, str)
-    literals = _COMMAND_IN_CODE.findall(str(given)) if in_code else []
-    for _, literal in literals:
-        talk.tool("shell", {"command": re.sub(r"(?s)\\(u[0-9a-fA-F]{4}|.)", _unescaped, literal)})
-    if not literals:
-        talk.tool(name, given)
-
-
-def _unescaped(escape: re.Match[str]) -> str:
-    return str(json.loads(f'"{escape[0]}"')) if len(escape[1]) > 1 or escape[1] in "nrt" else escape[1]
+    script = given if item["type"] == "custom_tool_call" and name == "exec" and isinstance(given, str) else ""
+    calls = [("apply_patch", {"input": patch}) for patch in code_mode.patches(script)]
+    calls += [("shell", {"command": command}) for command in code_mode.commands(script)]
+    for tool, args in calls or [(name, given)]:
+        talk.tool(tool, args)

@@ -4,7 +4,8 @@ import json
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from reflection_guard.records import Exchange, Record, ReplyAnswer, ToolAnswer
+from reflection_guard.hosts.hooks.senders import Signs, is_heeded
+from reflection_guard.records import Exchange, Record, ReplyAnswer, ToolAnswer, load_json
 
 Moment = Literal["start", "sub-agent", "turn", "tool", "result", "reply", "end"]
 
@@ -19,6 +20,7 @@ class Hook(Record):
     prompt: str = ""
     tool_name: str = ""
     tool_input: dict[str, Any] = {}
+    tool_use_id: str | None = None
     tool_response: Any = None
     stop_hook_active: bool = False
     last_assistant_message: str | None = None
@@ -35,6 +37,10 @@ class Dialect:
         "Stop": "reply",
         "SessionEnd": "end",
     }
+    signs = Signs()
+
+    def heeds(self, body: bytes) -> bool:
+        return is_heeded(load_json(body.decode("utf-8-sig", "replace")), self.events, self.signs)
 
     def completed(self, hook: Hook) -> Hook:
         """With what this host leaves out, or says in another way, filled in."""

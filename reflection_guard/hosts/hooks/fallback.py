@@ -15,18 +15,20 @@ _WAIT_AT_SESSION_START, _WAIT_FOR_A_COMMAND = 4, 8  # seconds
 def without_the_daemon(host: str, query: str, body: bytes, turn: str, answer: bytes) -> None:
     gc.disable()  # this process is about to end, and collecting would slow its imports
     link, hook = import_module("link").Link(Path(__file__).parent), json.loads(body, strict=False)
+    if not import_module("senders").is_heeded(hook, link.settings["events"], link.settings["signs"]):
+        return
     moment, route = link.settings["events"].get(hook.get("hook_event_name")), f"/v1/{host}?{query}"
     if moment == "turn" and hook["prompt"].split()[:1] == ["/reflection"]:
         _wait(link, _WAIT_FOR_A_COMMAND)
         starting = {"decision": "block", "reason": "reflection-guard can't start. Run `reflection-guard doctor`."}
         _print(json.dumps(link.post(route, hook, deadline=2) or starting))
         return
-    if moment == "turn" and not hook.get("agent_id") and "REFLECTION_GUARD_NESTED" not in os.environ:
+    if moment == "turn" and not hook.get("agent_id") and "nested=1" not in query:
         project = os.environ.get("CLAUDE_PROJECT_DIR") or hook.get("cwd")
         link.spool(
             {"id": turn, "session": hook["session_id"], "project": project, "host": host, "user": hook["prompt"]}
         )
-    if moment not in (None, "end") and (moment != "start" or hook.get("source") == "compact"):
+    if moment != "end" and (moment != "start" or hook.get("source") == "compact"):
         _print(_check(link, route, body, hook, moment))
     if not answer:
         link.start()  # last, so that the check doesn't share the processor with it

@@ -15,7 +15,8 @@ if b"REFLECTION_GUARD_BUILDING" not in posix.environ:
             posix.write(posix.open(marks, posix.O_WRONLY | posix.O_APPEND | posix.O_CREAT, 0o600), _MARK)
         except OSError:
             pass
-    nested = "1" * (b"REFLECTION_GUARD_NESTED" in posix.environ)
+    # Codex sets a variable of its own for the assistant's commands, and not for its hooks.
+    nested = "1" * (b"REFLECTION_GUARD_NESTED" in posix.environ or b"CODEX_TOOL_CALL_ID" in posix.environ)
     query = f"id={turn}&project={project}&pid={posix.getppid()}&nested={nested}"
     patience = 0.2 + len(body) / 1e7
     head = (

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from reflection_guard.errors import GuardError
 from reflection_guard.hosts import shims
+from reflection_guard.hosts.hooks.senders import Signs
 from reflection_guard.hosts.host import Check
 from reflection_guard.text.files import read_text, rewrite, write_whole
 
@@ -29,6 +30,7 @@ class HookInstaller:
     events: Mapping[str, str]  # each with its moment
     extras: Mapping[str, str] = field(default_factory=dict)  # files beside the settings, such as a command
     timeout: int = 20
+    signs: Signs = field(default_factory=Signs)  # the dialect's
 
     def folder(self) -> Path:
         return self.file().with_name(shims.ID)
@@ -41,6 +43,9 @@ class HookInstaller:
 
     def _entry(self, command: str) -> dict[str, Any]:
         return {"type": "command", "command": command, "timeout": self.timeout}
+
+    def _entry_for(self, event: str, command: str) -> dict[str, Any]:
+        return self._entry(command)
 
     def _read(self) -> dict[str, Any]:
         file = self.file()
@@ -64,17 +69,22 @@ class HookInstaller:
         return {file: text for file, text in files.items() if not file.exists() or shims.ID in read_text(file)}
 
     def install(self, workspace: "Workspace", settings: "Settings") -> list[str]:
-        theirs = _without_ours(self._read(), self.events)
-        sources = (_HERE / "hook.py", _HERE / "fallback.py", _HERE / "lost.sh", _HERE.parent / "link.py")
+        theirs = _without_ours(before := self._read(), self.events)
+        sources = [_HERE / name for name in ("hook.py", "fallback.py", "senders.py", "lost.sh", "../link.py")]
         files = {file.name: read_text(file) for file in sources}
-        shims.place(self.folder(), files, workspace, settings, host=self.name, events=dict(self.events))
+        shims.place(
+            self.folder(), files, workspace, settings, host=self.name, events=dict(self.events), signs=self.signs
+        )
         script = str(self.folder() / "hook.py")
         command = shlex.join([sys.executable, "-I", "-S", script, str(workspace.socket), self.name])
         lost = shlex.join(["sh", str(self.folder() / "lost.sh"), self.name])
         for event, moment in self.events.items():
             # Exit code 2 would block the owner's prompt or tool, and Python gives it if the script is gone.
             line = " || ".join([command, *([lost] if moment in ("turn", "tool") else []), "true"])
-            theirs.setdefault("hooks", {}).setdefault(event, []).append({"hooks": [self._entry(line)]})
+            # Ours keeps its place, since a host may trust each hook by its place in the list.
+            groups = theirs.setdefault("hooks", {}).setdefault(event, [])
+            place, _ = next(iter(places_of_ours(before.get("hooks", {}).get(event, []))), (len(groups), 0))
+            groups.insert(place, {"hooks": [self._entry_for(event, line)]})
         self._write(theirs)
         for file, text in self._our_extras().items():
             write_whole(file, text, 0o644)
@@ -106,6 +116,17 @@ class HookInstaller:
 
 def _is_ours(hook: Any) -> bool:
     return isinstance(hook, dict) and _MARK in str(hook.get("command"))
+
+
+def places_of_ours(groups: list[Any]) -> list[tuple[int, int]]:
+    """The number of each one's group, and its number within that."""
+    return [
+        (place, position)
+        for place, group in enumerate(groups)
+        if isinstance(group, dict) and isinstance(group.get("hooks"), list)
+        for position, hook in enumerate(group["hooks"])
+        if _is_ours(hook)
+    ]
 
 
 def _without_ours(settings: dict[str, Any], events: Collection[str]) -> dict[str, Any]:
