@@ -20,7 +20,7 @@ from reflection_guard.records import (
     parse,
 )
 from reflection_guard.runtime.connection import Connection
-from reflection_guard.settings import Settings, load_settings
+from reflection_guard.settings import Settings, load_settings, workspace_setting
 from reflection_guard.store.store import Store
 from reflection_guard.workspace import Workspace, find_workspace
 
@@ -62,7 +62,7 @@ class Guard:
         """
         guard = cls.__new__(cls)
         guard._backend = Connection(
-            None if url else find_workspace(workspace or load_settings().workspace), url, token, timeout
+            None if url else find_workspace(workspace or workspace_setting()), url, token, timeout
         )
         return guard
 

@@ -5,6 +5,7 @@ Never from the workspace, where the assistant writes.
 
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -112,6 +113,10 @@ def config_file() -> Path:
     return config_folder() / "config.toml"
 
 
+def last_good_file() -> Path:
+    return config_folder() / "last-good-config.toml"
+
+
 def written_in(file: Path) -> dict[str, Any]:
     try:
         written = parse_toml(read_text(file)) if file.exists() else {}
@@ -122,6 +127,18 @@ def written_in(file: Path) -> dict[str, Any]:
 
 def load_settings() -> Settings:
     return settings_from(written_in(config_file()))
+
+
+def workspace_setting() -> Path | str | None:
+    """Even if some other setting is bad."""
+    try:
+        return load_settings().workspace
+    except GuardError:
+        for file in (config_file(), last_good_file()):
+            with suppress(GuardError):
+                named = os.environ.get(f"{PREFIX}WORKSPACE") or written_in(file).get("workspace")
+                return str(named) if named else None
+        raise
 
 
 def settings_from(written: dict[str, Any]) -> Settings:

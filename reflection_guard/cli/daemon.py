@@ -1,12 +1,10 @@
 """serve, stop and status."""
 
-import os
 from typing import Annotated, Any
 
 import typer
 
 from reflection_guard.cli.session import Json, answer, session, warn
-from reflection_guard.errors import GuardError
 
 app = typer.Typer()
 
@@ -18,10 +16,9 @@ def serve(
     ] = None,
 ) -> None:
     """Run the daemon in the foreground. The shims start it by themselves."""
-    from reflection_guard.daemon.last_good import settings_to_run_on
     from reflection_guard.daemon.server import serve
 
-    session.settings, trouble = settings_to_run_on()
+    trouble = session.despite_bad_settings()
     serve(session.workspace, session.settings, listen, trouble)
 
 
@@ -29,13 +26,9 @@ def serve(
 def stop(as_json: Json = False) -> None:
     """Stop the daemon. An installed shim starts it again when it is needed."""
     from reflection_guard.runtime import client
-    from reflection_guard.workspace import find_workspace
 
-    try:
-        workspace = session.workspace
-    except GuardError:  # a bad setting must not keep the daemon from being stopped
-        (workspace := find_workspace(session.named_workspace or os.environ.get("REFLECTION_GUARD_WORKSPACE"))).prepare()
-    pid = client.stop(workspace)
+    session.despite_bad_settings()
+    pid = client.stop(session.workspace)
     answer(as_json, {"stopped": pid}, f"Stopped the daemon, process {pid}." if pid else "The daemon was not running.")
 
 

@@ -173,6 +173,7 @@ def allow(
     """Excuse the next call that a gate would stop, or all for a while. The gate stays as it is."""
     from reflection_guard.runtime import excusing
 
+    session.despite_bad_settings()
     answer(as_json, *excusing.allow(session.caught_up(), name, duration, session.who, why))
 
 

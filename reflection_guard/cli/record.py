@@ -111,6 +111,7 @@ def forget(
     """Erase a correction or lesson with all that was made from it, or every trace of some text."""
     from reflection_guard.review import forgetting
 
+    session.despite_bad_settings()
     session.caught_up()
     with session.changing() as store:
         orphans = forgetting.orphans(store, what)
@@ -139,6 +140,7 @@ def redact(as_json: Json = False) -> None:
     """Take secrets out of what is stored, such as those that an earlier release did not recognise."""
     from reflection_guard.store.redaction import redact_stored
 
+    session.despite_bad_settings()
     with session.changing() as store:
         counts, notes = redact_stored(store, session.who)
     notes += _corrupt_copies()

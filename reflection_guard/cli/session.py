@@ -36,6 +36,13 @@ class Session:
 
         return load_settings()
 
+    def despite_bad_settings(self) -> str:
+        """For a command that must work whatever the settings say. Returns a line on what is wrong with them."""
+        from reflection_guard.daemon.last_good import settings_to_run_on
+
+        self.settings, trouble = settings_to_run_on()
+        return trouble
+
     @cached_property
     def workspace(self) -> "Workspace":
         (workspace := self.unprepared_workspace).prepare()

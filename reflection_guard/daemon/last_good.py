@@ -3,12 +3,19 @@
 import os
 from contextlib import suppress
 from difflib import get_close_matches
-from pathlib import Path
 from typing import Any
 
 from reflection_guard.errors import GuardError
 from reflection_guard.llm.models import chosen
-from reflection_guard.settings import PREFIX, BadSettings, Settings, config_file, settings_from, written_in
+from reflection_guard.settings import (
+    PREFIX,
+    BadSettings,
+    Settings,
+    config_file,
+    last_good_file,
+    settings_from,
+    written_in,
+)
 from reflection_guard.text.files import read_text, write_whole
 from reflection_guard.text.redact import redact
 
@@ -17,13 +24,9 @@ _HARMLESS = frozenset(("decay_days", "lesson_tokens", "notices", "history_days",
 _SENDING_NOTHING = {"judge": "local", "builder": "compiler", "critic": False, "discord_token": None}
 
 
-def _both() -> tuple[Path, Path]:
-    return config_file(), config_file().with_name("last-good-config.toml")
-
-
 def settings_to_run_on() -> tuple[Settings, str]:
     """With a line for the owner, if some were bad."""
-    file, copy = _both()
+    file, copy = config_file(), last_good_file()
     good: dict[str, Any] | None = None
     with suppress(GuardError):
         good = written_in(copy) if copy.exists() else None
@@ -35,7 +38,8 @@ def settings_to_run_on() -> tuple[Settings, str]:
     faults, trouble = faults + bad, trouble or first
     if not trouble:
         with suppress(OSError, GuardError):
-            write_whole(copy, read_text(file) if file.exists() else "")
+            if file.exists() or copy.exists():
+                write_whole(copy, read_text(file) if file.exists() else "")
         return settings, ""
     line = f"{redact(trouble).rstrip('.')}. Gates still hold, on the last good settings"
     if not _HARMLESS.issuperset(map(_meant, faults)):
@@ -76,7 +80,7 @@ def _meant(key: str) -> str:
 def _changed_keys() -> list[str]:
     """On the lines that differ from the last good file, when this one is not even TOML."""
     try:
-        new, old = ({*map(str.strip, read_text(one).splitlines())} for one in _both())
+        new, old = ({*map(str.strip, read_text(one).splitlines())} for one in (config_file(), last_good_file()))
     except GuardError:
         return ["judge"]
     return [line.replace(":", "=").partition("=")[0].strip().lower() for line in new ^ old if line[:1] not in "#"]

@@ -88,7 +88,7 @@ class Background:
         self._to_build.set()
 
     def _publish(self) -> None:
-        if self.hot.rules.refresh():
+        if self.hot.rules.refresh() or not self.store.workspace.snapshot.exists():
             mirror.publish(self.store)
         for listener in self.listeners:
             listener()

@@ -2,7 +2,8 @@ import pytest
 
 from reflection_guard.daemon.last_good import settings_to_run_on
 from reflection_guard.llm.models import chosen
-from reflection_guard.settings import config_file
+from reflection_guard.settings import config_file, workspace_setting
+from tests.support import FORCE_PUSH
 
 KEYED = 'gemini_api_key = "made-up"\ndecay_days = 30\n'
 
@@ -43,3 +44,19 @@ def test_a_bad_variable_does_not_keep_the_daemon_from_starting(monkeypatch, name
     settings, trouble = settings_to_run_on()
     assert name.lower() in trouble.lower() and settings.decay_days == 14
     chosen(settings)
+
+
+def test_a_secret_can_be_forgotten_and_a_gate_excused_whatever_the_settings_say(user):
+    user.learn({"assistant": "Done.", "user": "Never deploy to zanzibar."})
+    user.run("gates", "add", user.file("force.toml", FORCE_PUSH))
+    start_with("decay_day = 20")
+    for command in (["forget", "zanzibar", "--yes"], ["redact"], ["allow", "force"], ["stop"]):
+        user.run(*command)
+    assert not user.holds("zanzibar")
+
+
+def test_connecting_finds_the_workspace_whatever_the_settings_say(tmp_path):
+    start_with(f'workspace = "{tmp_path}"')
+    for fault in ("decay_day = 20", "no toml"):
+        start_with(f'workspace = "{tmp_path}"\n{fault}')
+        assert workspace_setting() == str(tmp_path)

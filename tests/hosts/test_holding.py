@@ -232,3 +232,11 @@ def test_a_bad_setting_is_named_in_the_chat_and_the_gates_hold(user, claude):
 def test_installing_with_another_workspace_says_which_gates_are_left_behind(user, claude):
     printed = user.run("--workspace", user.folder / "second", "install", "claude-code").stdout
     assert f"{user.workspace.root} has 4 gates" in printed
+
+
+def test_the_daemon_restores_a_lost_snapshot(user, claude):
+    user.serve()
+    user.settle()
+    user.workspace.snapshot.unlink()
+    user.run("stop")
+    assert claude.decision("git push -f") == "deny"
