@@ -66,7 +66,7 @@ def owners_words(text: str) -> str:
 def _call(item: Entry, talk: Conversation) -> None:
     name, given = item.get("name", "shell"), item.get("arguments") or item.get("input") or item.get("action")
     script = given if item["type"] == "custom_tool_call" and name == "exec" and isinstance(given, str) else ""
-    calls = [("apply_patch", {"input": patch}) for patch in code_mode.patches(script)]
+    calls: list[tuple[str, object]] = [("apply_patch", {"input": patch}) for patch in code_mode.patches(script)]
     calls += [("shell", {"command": command}) for command in code_mode.commands(script)]
     for tool, args in calls or [(name, given)]:
         talk.tool(tool, args)
