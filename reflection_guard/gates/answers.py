@@ -48,4 +48,7 @@ def _reason(found: list[Objection]) -> str:
             f"{message} (Stopped by the gate {gate}. Don't work around it with another tool or wording. "
             f"The owner can allow it: `/reflection allow {gate}`.)"
         )
-    return f"{message} Send the message again with that put right." if action == "hold" else message
+    if action == "hold":
+        return f"{message} Send the message again with that put right."
+    # The owner's one yes answers every gate that asks, so they must see them all.
+    return " ".join(dict.fromkeys(objection.message for objection in found))

@@ -106,7 +106,7 @@ class Matcher:
         return not self.after or self._came_after(scene)
 
     def _adds(self, act: Act, scene: Scene) -> bool:
-        pattern = compiled(self.clause.adds)
+        pattern = compiled(f"(?m){self.clause.adds}")
         return act.on == "write" and bool(pattern.search(act.text) and pattern.search(scene.added(act)))
 
     def _is_its_branch(self, branch: str) -> bool:

@@ -116,8 +116,9 @@ class Engine:
         if protected:
             fired.append(Fired(builtin.NAME, "block" if refused else "ask", False))
             objections.append(Objection("refuse" if refused else "ask", builtin.MESSAGE, builtin.NAME))
-        if request.tool == "message" and not objections and isinstance(text := request.args.get("text"), str):
-            objections = self._hold_message(request, text, trail, fired)
+        may_run = not any(objection.action in ("block", "remind") for objection in objections)
+        if request.tool == "message" and may_run and isinstance(text := request.args.get("text"), str):
+            objections += self._hold_message(request, text, trail, fired)
         answer, blocking = (
             tool_answer(objections, can_ask=can_ask),
             [live for live in hits if actions[live] == "block" and not live.shadow],

@@ -67,7 +67,7 @@ class Bucket:
         elif matcher.globs:
             self.patterns["path"].entries += [(glob, number) for glob in matcher.globs]
         elif clause.adds:
-            self.patterns["text"].entries.append((clause.adds, number))
+            self.patterns["text"].entries.append((f"(?m){clause.adds}", number))
         elif clause.branch and not any(wild in glob for glob in clause.branch for wild in "*?["):
             for branch in (*clause.branch, EVERY_BRANCH):
                 self.by_branch[branch].append(number)

@@ -4,13 +4,11 @@ import unicodedata
 from pathlib import PurePosixPath
 
 from reflection_guard.errors import GuardError
-from reflection_guard.gates.format import Clause, Gate, load_gate
+from reflection_guard.gates.format import Gate, load_gate
 from reflection_guard.gates.writing import dump_gate
 from reflection_guard.text.clean import one_line
 
 _LONGEST_MESSAGE = 1000
-_NOT_MESSAGES = Clause(on=["message"])
-_SENDING = {"send-message", "send-mail"}
 
 
 def shared_form(gate: Gate) -> Gate:
@@ -19,17 +17,7 @@ def shared_form(gate: Gate) -> Gate:
     if gate.action == "rewrite":
         # A rewrite could take out what a personal gate looks for, or put back what one took out.
         gate = gate.but(action="revise", when=[clause.but(replace=None, prose=True) for clause in gate.when])
-    # A sent message that one gate asks about, or is excused for, is not put to the gates on replies.
-    if any("message" in clause.on for clause in gate.when):
-        raise GuardError('a shared gate can\'t have on = "message". A gate on replies holds for sent messages too')
-    if _NOT_MESSAGES not in gate.unless and any(map(_may_meet_a_message, gate.when)):
-        gate = gate.but(unless=[*gate.unless, _NOT_MESSAGES])
     return load_gate(dump_gate(gate))
-
-
-def _may_meet_a_message(clause: Clause) -> bool:
-    needs_another_tool = clause.program or clause.flags or clause.via or clause.adds
-    return "*" in clause.on and not needs_another_tool and (not clause.does or not _SENDING.isdisjoint(clause.does))
 
 
 def _folder(project: str | None) -> str | None:

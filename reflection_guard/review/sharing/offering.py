@@ -61,7 +61,7 @@ def offer(store: Store, stored: StoredGate, root: Path) -> Offer:
     left_out = len(own.examples.stop) + len(own.examples.allow) - len(kept.stop) - len(kept.allow)
     notes = [f"Examples left out, since they may be real calls or hold a path: {left_out}."] * bool(left_out)
     notes += ["A shared gate rewrites nothing, so this one sends the reply back."] * (own.action == "rewrite")
-    notes += ["A shared gate leaves the message tool alone."] * (len(rule.unless) > len(own.unless))
+
     notes += ["The places in which you exempted it are left out."] * bool(stored.except_in)
     text = dump_gate(rule.but(examples=kept))
     if fault := files.parsed(stored.id, text.encode()).fault:

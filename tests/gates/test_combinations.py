@@ -1,0 +1,27 @@
+from reflection_guard.gates import builtin
+from reflection_guard.gates.engine import Engine, LiveGate
+from reflection_guard.gates.format import load_gate
+from reflection_guard.gates.trail import Trail
+from reflection_guard.records import ToolRequest
+
+ASKS = 'message = "Sure?"\naction = "ask"\n[[when]]\non = "*"\n'
+
+
+def answer(tool, args, *sources):
+    engine = Engine([LiveGate(f"g{number}", load_gate(source)) for number, source in enumerate(sources)])
+    return engine.tool(ToolRequest(session="s", tool=tool, args=args), Trail())[0]
+
+
+def test_a_gate_that_asks_does_not_take_a_sent_message_past_the_reply_gates():
+    on_replies = 'message = "Not that."\n[[when]]\non = "reply"\ntext = "secret"\n'
+    assert answer("message", {"text": "the secret"}, ASKS, on_replies).action == "block"
+
+
+def test_the_owner_sees_every_question_that_their_yes_would_answer():
+    reason = answer("shell", {"command": "reflection-guard gates off x"}, ASKS).reason
+    assert "Sure?" in reason and builtin.MESSAGE in reason
+
+
+def test_anchors_in_adds_are_those_of_a_line():
+    gate = 'message = "No."\n[[when]]\nadds = "^import pdb$"\n'
+    assert answer("write", {"path": "a.py", "text": "import os\nimport pdb\nx = 1"}, gate).action == "block"
