@@ -32,6 +32,7 @@ def environment(env, model, folder):
     assert '"usageStatisticsEnabled": false' in (home / "settings.json").read_text(), "Call set_up first."
     (home / "trustedFolders.json").write_text(json.dumps({str(folder): "TRUST_FOLDER"}))
     ours = {"GOOGLE_GEMINI_BASE_URL": model.url, "GEMINI_API_KEY": "dummy"}
+    ours["NODE_COMPILE_CACHE"] = str(home.parents[2] / "node-cache")  # one for all tests: it starts sooner
     return env | real.NO_WAY_OUT | ours
 
 

@@ -113,7 +113,8 @@ def test_install_leaves_broken_settings_alone(user, settings):
     [
         ("// kept", {"a": 1}),
         ('{ // kept\n"a": 1}', {}),
-        ('{"a": [1, /* kept */ 2, 3]}', {"a": [2, 3, 4]}),
+        ('{"a": [1, /* kept */ 2, 3]}', {"a": [2, 3]}),
+        ('{"a": [{"ours": 1}, {"theirs": /* kept */ 2}]}', {"a": [{"ours": 3}, {"theirs": 2}, 4]}),
         ('{"a": 1 // kept\n, "b": 2, "b": 3}', {"b": {"c": []}}),
         ('{"a": {} /* kept, */ }', {"a": {"b": "//"}, "c": None}),
     ],

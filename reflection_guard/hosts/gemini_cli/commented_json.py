@@ -26,7 +26,7 @@ def loads(text: str) -> Any:
 
 
 def changed(text: str, wanted: dict[str, Any]) -> str:
-    """The text with the fewest changes that make it hold `wanted`. An array may only lose items and gain last ones."""
+    """The text, changed only where it does not hold `wanted`."""
     if not _plain(text).strip():
         text = f"{text.rstrip()}\n{{}}\n".lstrip()
     while loads(text) != wanted:
@@ -53,9 +53,10 @@ def _one_change(text: str, opening: int, wanted: Any, depth: int) -> str:
     is_an_object = isinstance(wanted, dict)
     read = {child.key: child for child in children}  # of two with one key, the last counts
     for number, child in enumerate(children):
-        if not (child.key in wanted if is_an_object else wanted[number : number + 1] == [child.value]):
+        if _is_dropped(child, number, len(children), wanted):
             return _without(text, plain, children, number)
-        if is_an_object and read[child.key] is child and (value := wanted[child.key]) != child.value:
+        value = wanted[child.key if is_an_object else number]
+        if value != child.value and (not is_an_object or read[child.key] is child):
             if isinstance(value, dict | list) and type(value) is type(child.value):
                 return _one_change(text, child.value_start, value, depth + 1)
             return text[: child.value_start] + _written(value, depth + 1) + text[child.end :]
@@ -65,6 +66,12 @@ def _one_change(text: str, opening: int, wanted: Any, depth: int) -> str:
     if children:
         return f"{text[: children[-1].end]},{text[children[-1].end : last]}{added}{text[last:]}"
     return text[:last] + added + (text[last:closing] or "\n" + "  " * depth) + text[closing:]
+
+
+def _is_dropped(child: _Child, number: int, siblings: int, wanted: Any) -> bool:
+    if isinstance(wanted, dict):
+        return child.key not in wanted
+    return len(wanted) < siblings and wanted[number : number + 1] != [child.value]
 
 
 def _written(value: Any, depth: int) -> str:
