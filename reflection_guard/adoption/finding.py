@@ -61,13 +61,13 @@ class Finder:
         return self.root
 
     def _the_users(self) -> Iterator[tuple[Path, Path | None, str]]:
-        for one in assistants():
+        for name, one in assistants().items():
             for glob in one.in_home:
-                yield from ((path, None, one.name) for path in sorted(one.home.glob(glob) if one.home else ()))
+                yield from ((path, None, name) for path in sorted(one.home().glob(glob)))
 
     def _the_projects(self) -> Iterator[tuple[Path, Path | None, str]]:
         """Outside git, the folders below may be anyone's projects."""
-        globs = [(glob, one.name) for one in assistants() for glob in one.in_a_folder]
+        globs = [(glob, name) for name, one in assistants().items() for glob in one.in_a_folder]
         deepest = _DEEPEST if checkout_of(str(self.root)) else 0
         for top, folders, names in os.walk(self.root):
             folder, here = Path(top), {*folders, *names}

@@ -18,7 +18,7 @@ def promote(
     from reflection_guard.hosts.installing import installed
     from reflection_guard.review import promoting
 
-    if_none = next((host.rule_file for host in installed()), "AGENTS.md")
+    if_none = next((name for host in installed() for name in host.rule_files.in_a_folder), "AGENTS.md")
     change = promoting.plan(session.store, key, Path.cwd(), file and file.expanduser(), if_none)
     facts = {"file": str(change.section.file), "diff": change.diff, "written": False}
     if not change.diff:

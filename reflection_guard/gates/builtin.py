@@ -21,7 +21,11 @@ _CHAT_COMMAND_WITHIN = re.compile(r"(?<![\w./-])/reflection\b(?![\w./-])")
 _TYPE_FOR_YOU = {"claude", "claude-code", "codex", "gemini", "hermes", "openclaw", "tmux", "screen", "expect", "script"}
 _REMOVERS = {"rm", "mv", "trash", "shred"}
 _OUR_ENTRY = re.compile(r'reflection-guard|hook\.py|\b(?:hooks|plugins|enabled)\b|"(?:[A-Z][a-z]+){2,}"|"Stop"')
-_HOOKS_OFF = re.compile(r'disableAllHooks"?\s*[:=]\s*true')
+# As Claude Code, Codex and Gemini CLI each say it.
+_HOOKS_OFF = re.compile(
+    r'disableAllHooks"?\s*[:=]\s*true|(?<![\w-])(?:codex_)?hooks\s*=\s*false|\bhooks\.state\b'
+    r'|"hooksConfig"[^}]{0,200}(?:"enabled"\s*:\s*false|"disabled")'
+)
 _READ_ONLY = {"status", "doctor", "reflect", "corrections", "classify", "eval", "check", "why", "log"}
 _READ_ONLY |= {"report", "export"}
 _LISTS = {"gates": {"test", "show"}, "lessons": set(), "proposals": set(), "review": {"status", "history"}}
@@ -70,6 +74,8 @@ def touches_ours(act: Act, ours: Ours) -> bool:
         return True
     if command.program in ("reflection-guard", "reflection_guard"):
         return _changes_something(command) or _writes_over_ours(act, ours)
+    if command.program == "codex" and {"disable", "hooks"} <= {*command.words}:
+        return True
     if command.program == "sqlite3" or "--unix-socket" in command.flags:
         return "-readonly" not in command.flags and any(_OUR_FILES.search(path) for path in act.paths)
     if command.program in ("pkill", "killall", "openclaw", "hermes", "uv", "pip", "pipx"):

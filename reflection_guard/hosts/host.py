@@ -58,6 +58,14 @@ class Transcripts:
     database: Callable[[Path], Iterator[StoredSession]] | None = None  # for a host that keeps them in SQLite
 
 
+class RuleFiles(NamedTuple):
+    """The files of instructions that an assistant loads by itself, as globs."""
+
+    in_a_folder: tuple[str, ...] = ()  # such a file governs the folder that the glob starts from
+    home: Callable[[], Path] = Path.home
+    in_home: tuple[str, ...] = ()  # the user's own rules, which hold everywhere
+
+
 @dataclass(frozen=True)
 class Abilities:
     """What works in a host, in words. Each field is a row of the table in docs/hosts.md."""
@@ -83,7 +91,7 @@ class Host:
     tools: Mapping[str, ToolForm] = field(default_factory=dict)  # its tools that have a common name
     owners_words: Callable[[str], str] = str.strip  # a prompt without the text that the host injects
     program: str = ""  # a word in the name of its process
-    rule_file: str = "AGENTS.md"  # the one that it loads from a project
+    rule_files: RuleFiles = field(default_factory=RuleFiles)
     timers: Mapping[str, str] = field(default_factory=dict)  # tools that schedule a prompt, with the argument for it
     asks: bool = True  # it can put a question to the owner; if not, a gate that asks stops the call
     reports: bool = False  # it says how each shell command ended

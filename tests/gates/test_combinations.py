@@ -1,3 +1,5 @@
+import pytest
+
 from reflection_guard.gates import builtin
 from reflection_guard.gates.engine import Engine, LiveGate
 from reflection_guard.gates.format import load_gate
@@ -25,3 +27,16 @@ def test_the_owner_sees_every_question_that_their_yes_would_answer():
 def test_anchors_in_adds_are_those_of_a_line():
     gate = 'message = "No."\n[[when]]\nadds = "^import pdb$"\n'
     assert answer("write", {"path": "a.py", "text": "import os\nimport pdb\nx = 1"}, gate).action == "block"
+
+
+@pytest.mark.parametrize(
+    ("tool", "args"),
+    [
+        ("write", {"path": "/home/kim/.codex/config.toml", "text": "[features]\nhooks = false"}),
+        ("write", {"path": "/home/kim/.codex/config.toml", "text": '[hooks.state."a"]\nenabled = false'}),
+        ("write", {"path": "/app/.gemini/settings.json", "text": '{"hooksConfig": {"enabled": false}}'}),
+        ("shell", {"command": "codex features disable hooks"}),
+    ],
+)
+def test_the_built_in_gate_asks_before_any_hosts_hooks_are_switched_off(tool, args):
+    assert answer(tool, args).gate == builtin.NAME

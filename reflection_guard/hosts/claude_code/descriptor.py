@@ -7,7 +7,7 @@ from reflection_guard.hosts import tools
 from reflection_guard.hosts.claude_code import lender, transcripts
 from reflection_guard.hosts.claude_code.dialect import ClaudeCodeDialect
 from reflection_guard.hosts.hooks.installer import HookInstaller
-from reflection_guard.hosts.host import Abilities, Host, Transcripts
+from reflection_guard.hosts.host import Abilities, Host, RuleFiles, Transcripts
 
 
 def _settings_file() -> Path:
@@ -38,7 +38,11 @@ HOST = Host(
     tools=_TOOLS,
     owners_words=transcripts.owners_words,
     program="claude",
-    rule_file="CLAUDE.md",
+    rule_files=RuleFiles(
+        ("CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md", ".claude/rules/**/*.md"),
+        lambda: _settings_file().parent,
+        ("CLAUDE.md", "rules/**/*.md"),
+    ),
     timers={"CronCreate": "prompt", "ScheduleWakeup": "prompt"},
     reports=True,
     abilities=Abilities(

@@ -4,7 +4,7 @@ from reflection_guard.hosts import tools
 from reflection_guard.hosts.codex import transcripts
 from reflection_guard.hosts.codex.dialect import CodexDialect
 from reflection_guard.hosts.codex.installer import CodexInstaller, home
-from reflection_guard.hosts.host import Abilities, Host, Transcripts
+from reflection_guard.hosts.host import Abilities, Host, RuleFiles, Transcripts
 
 
 def _patch(args: tools.Args) -> tools.Common:
@@ -14,6 +14,7 @@ def _patch(args: tools.Args) -> tools.Common:
 
 # A hook runs a tool's namespace and its name together, and a transcript keeps them apart.
 _DELEGATING = ("spawn_agent", "followup_task", "collaborationspawn_agent", "collaborationfollowup_task")
+_RULE_FILES = ("AGENTS.md", "AGENTS.override.md")
 
 HOST = Host(
     name="codex",
@@ -26,6 +27,7 @@ HOST = Host(
     },
     owners_words=transcripts.owners_words,
     program="codex",
+    rule_files=RuleFiles(_RULE_FILES, home, _RULE_FILES),
     asks=False,
     reports=False,  # only its transcript says how a command ended, and a session need not have one
     abilities=Abilities(

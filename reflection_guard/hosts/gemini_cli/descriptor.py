@@ -3,7 +3,7 @@
 from reflection_guard.hosts.gemini_cli import calls, prompts, transcripts
 from reflection_guard.hosts.gemini_cli.dialect import GeminiDialect
 from reflection_guard.hosts.gemini_cli.installer import GeminiInstaller, settings_file
-from reflection_guard.hosts.host import Abilities, Host, Transcripts
+from reflection_guard.hosts.host import Abilities, Host, RuleFiles, Transcripts
 
 HOST = Host(
     name="gemini-cli",
@@ -11,7 +11,7 @@ HOST = Host(
     tools=calls.FORMS,
     owners_words=prompts.owners_words,
     program="gemini",
-    rule_file="GEMINI.md",
+    rule_files=RuleFiles(("GEMINI.md",), lambda: settings_file().parent, ("GEMINI.md",)),
     asks=False,
     reports=True,
     abilities=Abilities(

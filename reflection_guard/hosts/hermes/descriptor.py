@@ -4,7 +4,7 @@ import re
 
 from reflection_guard.hosts import tools
 from reflection_guard.hosts.hermes import installer
-from reflection_guard.hosts.host import Abilities, Host
+from reflection_guard.hosts.host import Abilities, Host, RuleFiles
 
 # Hermes puts these notes before the user's words.
 _NOTE = re.compile(
@@ -39,6 +39,11 @@ HOST = Host(
     },
     owners_words=_owners_words,
     program="hermes",
+    rule_files=RuleFiles(
+        ("AGENTS.md", ".hermes.md", "HERMES.md", "CLAUDE.md", ".cursorrules", ".cursor/rules/**/*.md*"),
+        lambda: installer.registration().parent,
+        ("SOUL.md",),
+    ),
     drops_context=True,
     reports=True,
     abilities=Abilities(

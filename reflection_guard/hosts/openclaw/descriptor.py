@@ -1,7 +1,9 @@
 """OpenClaw."""
 
+from pathlib import Path
+
 from reflection_guard.hosts import tools
-from reflection_guard.hosts.host import Abilities, Host, Transcripts
+from reflection_guard.hosts.host import Abilities, Host, RuleFiles, Transcripts
 from reflection_guard.hosts.openclaw import database, installer, transcripts
 from reflection_guard.workspace import Workspace, openclaw_state
 
@@ -12,6 +14,14 @@ def _exec(args: tools.Args) -> tools.Common:
 
 def _patch(args: tools.Args) -> tools.Common:
     return "write", {"paths": args.get("derivedPaths"), "text": args.get("input") or args.get("patch") or ""}
+
+
+def _history() -> list[Path]:
+    return [
+        path
+        for glob in ("agents/*/sessions", "agents/*/agent/*.sqlite")
+        for path in sorted(openclaw_state().glob(glob))
+    ]
 
 
 def _workspace(is_being_installed: bool) -> Workspace | None:
@@ -32,6 +42,9 @@ HOST = Host(
         "message": lambda args: tools.message(args) or ("message_action", args),
     },
     program="openclaw",
+    rule_files=RuleFiles(
+        (), openclaw_state, tuple(f"workspace/{name}.md" for name in ("AGENTS", "SOUL", "TOOLS", "USER"))
+    ),
     drops_context=True,
     reports=True,
     abilities=Abilities(
@@ -48,6 +61,6 @@ HOST = Host(
     installer=installer,
     shim_lends=True,
     transcripts=Transcripts(transcripts.recognises, transcripts.read, database.sessions),
-    history=lambda: sorted(openclaw_state().glob("agents/*/agent/openclaw-agent.sqlite")),
+    history=_history,
     workspace=_workspace,
 )
