@@ -2,6 +2,7 @@
 
 import re
 
+from reflection_guard.adoption import checklists
 from reflection_guard.adoption.statements import OF_RULES, Statement
 from reflection_guard.lessons.vocabulary import LIGHT, stem
 from reflection_guard.text.clean import clip
@@ -45,27 +46,56 @@ _A_PART = Phrase(
     examples=["Frontend", "Rules for reviewers", "apps/web", "Step 2"],
     counterexamples=["Git workflow", "Rules for this repo", "Package management"],
 )
+_ANOTHER_ORDER = Phrase(
+    "an order whose last word limits only itself",
+    r"(?:stage|commit|add|write|import) (?:(?!(?:it|this|that|these|them|in|on|for|to|from|at|when|if) )\w+ )+only\W*",
+    examples=["Stage named files only."],
+    counterexamples=["Frontend only", "Commit on Fridays only"],
+    whole=True,
+)
+_A_PLACE = Phrase(
+    "a place that may hold for the whole sentence",
+    r"\b(?:in|inside|under|within|for)\b",
+    examples=["Never use npm in web/"],
+    counterexamples=["Never push to main"],
+)
+_MAY_BE_SKIPPED = Phrase(
+    "leave to skip a checklist",
+    r"(?<!never )(?<!not )(?<!n't )(?<!if you )\bskip\b|"
+    r"\b(?:optional|only|not (?:needed|required|necessary)|no need)\b",
+    examples=["Skip this for docs."],
+    counterexamples=["Never skip these.", "CI fails if you skip them"],
+)
 _BAN = Phrase("a further ban", r"\b(?:never|not|don't|no)\b", examples=["Never do it"], counterexamples=["Do it"])
-_BREAK = re.compile(r"(?:;| [-—–]|—|,(?= (?:use|run|create|add|make|open|always)\b)) ?(?=(?:[^`]*`[^`]*`)*[^`]*$)")
+_BREAK = re.compile(r"(?:;| [-—–→]|—|,(?= (?:use|run|create|add|make|open|always)\b)) ?(?=(?:[^`]*`[^`]*`)*[^`]*$)")
 _CODE = re.compile(r"`[^`]*`")
 
 
 def is_qualified(rule: Statement) -> bool:
     passage = rule.passage
     own, *more = _BREAK.split(rule.text)
-    others = [one for one in sentences(" ".join(passage.text.split())) if one != rule.sentence]
-    rest = [text.strip() for text in (*more, *others, *passage.beside)]
+    whole = [one for one in sentences(" ".join(passage.text.split())) if one != rule.sentence]
+    own_words = re.compile(rf"(?:,? and |; )?{re.escape(rule.sentence)}", re.IGNORECASE)
+    others = [own_words.sub("", one) for one in whole]  # of a sentence with several rules, the rest
+    earlier_clauses = [one[: found.start()] for one in whole if (found := own_words.search(one))]
+    rest = [text.strip() for text in (*more, *others, *passage.beside) if not _ANOTHER_ORDER.find(text.strip())]
     section = [one for one in rule.file.document.passages if one.headings == passage.headings]
     leads = [text for text in _above(rule) if f"{text}:" in passage.leads or text in passage.leads]
     return bool(
         rule.file.reach.on_request
         or _SOFT.find(rule.text)
+        or any(map(_A_PLACE.find, earlier_clauses))
+        or (_is_a_step(rule) and any(_MAY_BE_SKIPPED.find(one.text) for one in section))
         or any(_EXCEPTION.find(text) or _CONDITION.find(text) or _returns_to(own, text) for text in rest)
         or any(_A_PART.find(text.partition(":")[0]) for text in passage.beside if ":" in text)
         or any(_EXCEPTION.find(text) or _limits(text) for text in _above(rule))
         or any(len(text.split()) > 2 and not OF_RULES.find(text) for text in leads)
         or any(_OPENS_AN_EXCEPTION.find(one.text) for one in section)
     )
+
+
+def _is_a_step(rule: Statement) -> bool:
+    return any(map(checklists.occasion, (*rule.passage.headings[-1:], *rule.passage.leads)))
 
 
 def with_its_setting(rule: Statement) -> str:

@@ -1,10 +1,12 @@
-"""A rule file's prose as passages, each with what stands above it. Code and comments are no passages."""
+"""A rule file's prose as passages, each with what stands above it. Comments are none, nor is code but a checklist."""
 
 import re
 from dataclasses import dataclass, field
 
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode as Node
+
+from reflection_guard.adoption import checklists
 
 _MARK = re.compile(r"<!--\s*reflection-guard:\s*(begin|end)\s*-->")
 _LESSON = re.compile(r"<!--\s*(L\d+)\s*-->")
@@ -64,12 +66,14 @@ class _Walk:
 
     def blocks(self, nodes: list[Node], leads: tuple[str, ...], *, in_an_item: bool = False) -> None:
         last: Passage | None = None
-        for node in nodes:
+        for place, node in enumerate(nodes):
+            if node.type == "fence" and not leads:
+                self._checklist(node, nodes[max(0, place - 2) : place])
             if node.type == "paragraph":
                 last = self._passage(node.children[0], leads)
                 continue
             introduces = last and (in_an_item or last.text.endswith(":") or not last.text.endswith((".", "!")))
-            inner = (*leads, last.text) if last and introduces else leads
+            inner = (*leads, last.text) if last and introduces and not checklists.only_urges(last.text) else leads
             start = len(self.document.passages)
             self._block(node, inner)
             if last and introduces:
@@ -100,6 +104,21 @@ class _Walk:
             for mark in _MARK.findall(node.content):
                 self._ours = mark == "begin"
 
+    def _checklist(self, fence: Node, before: list[Node]) -> None:
+        """Only straight after the words that name the occasion, since any prose between may limit it."""
+        texts = [_plain(node) if node.type in ("heading", "paragraph") else "" for node in before]
+        if texts and checklists.only_urges(texts[-1]):
+            texts.pop()
+        if not (texts and (occasion := checklists.occasion(texts[-1])) and not self._in_a_sample()):
+            return
+        headings, first = (*self._headings.values(), *self._tags.values()), (fence.map or (0, 0))[0] + 2
+        for offset, command, comment in checklists.steps(fence.content, fence.info):
+            passage = Passage(f"Run `{command}`", first + offset, headings, self._title, (occasion,), [comment])
+            self.document.passages.append(passage)
+
+    def _in_a_sample(self) -> bool:
+        return any(word in _SAMPLES for tag in self._tags for word in re.split(r"s?(?:[_-]|$)", tag))
+
     def _table(self, table: Node, leads: tuple[str, ...]) -> None:
         head, *rows = (row for part in table.children for row in part.children)
         for row in rows:
@@ -115,7 +134,7 @@ class _Walk:
     def _passage(self, inline: Node, leads: tuple[str, ...], placed: Node | None = None) -> Passage:
         line, text = ((placed or inline).map or (0, 0))[0] + 1, _plain(inline).strip()
         passage = Passage(text, line, (*self._headings.values(), *self._tags.values()), self._title, leads)
-        if any(word in _SAMPLES for tag in self._tags for word in re.split(r"s?(?:[_-]|$)", tag)):
+        if self._in_a_sample():
             return passage
         if self._ours:
             passage.promoted = "".join(_LESSON.findall(inline.content)[-1:])

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from reflection_guard.adoption import checklists
 from reflection_guard.adoption.finding import RuleFile
 from reflection_guard.adoption.markdown import Passage
 from reflection_guard.text.phrases import Phrase
@@ -17,7 +18,7 @@ _LONGEST = 600
 _VERBS = (
     "use|run|add|commit|push|merge|edit|modify|change|delete|remove|create|write|read|touch|skip|install|call|put|"
     "include|send|force|force-push|amend|rebase|deploy|publish|make|leave|update|ask|keep|check|store|log|import|"
-    "hardcode|mock|open|start|bypass|disable|assume|mix|share|expose|ignore|introduce|rely|test|follow|work"
+    "hardcode|mock|open|start|bypass|disable|assume|mix|share|expose|ignore|introduce|rely|test|follow|work|stage"
 )
 _NEVER = Phrase(
     "a lead-in to things that are banned",
@@ -66,6 +67,19 @@ _PLAIN = Phrase(
     examples=["Never push to main", "Use pnpm, not npm", "Run the tests before you commit", "Tests MUST pass"],
     counterexamples=["The parser never fails", "Always returns a list", "Run `make` to build", "Never called twice"],
 )
+_NEXT_RULE = Phrase(
+    "the joint before a clause that is a rule of its own",
+    r"(?:,? and|;) (?=(?:never|do not|don't|always) (?!.*\b(?:it|them|that|those|this|these|so|one|there)\b))"
+    r"(?=(?:[^`]*`[^`]*`)*[^`]*$)(?![^(]*\))",
+    examples=["Keep commits small, and never force push", "Never use sudo; do not use su"],
+    counterexamples=["Read the log and never edit it", "Use `a; never b`", "Use a (fast; never slow)"],
+)
+_OPENS_A_RULE = Phrase(
+    "a sentence with nothing in front of its order",
+    rf"^(?:never|do not|don't|always|{_VERBS}) ",
+    examples=["Never push", "Keep it small"],
+    counterexamples=["In CI, never push", "The parser reads"],
+)
 _NO = Phrase("a ban with no verb", r"^no (?!need|longer)\S", examples=["No emoji"], counterexamples=["No need to"])
 OF_RULES = Phrase(
     "a heading over rules",
@@ -102,6 +116,11 @@ def statements(file: RuleFile) -> Iterator[Statement]:
         is_whole = passage.promoted is not None
         for offset, sentence in [(0, passage.text)] if is_whole else _sentences(passage.text):
             text, above = _with_its_sense(sentence, passage, opens=passage.text.startswith(sentence[:8]))
+            if not is_whole and (clauses := _clauses(sentence, text)):
+                for clause in clauses:
+                    own = f"{clause[0].upper()}{clause[1:].rstrip('.')}."
+                    yield Statement(file, passage, passage.line + offset, clause, own, above, plain=True)
+                continue
             if text.endswith(":") and not passage.beside and _PLAIN.find(text):
                 text = text[:-1]  # a sample follows
             if len(text.split()) >= 2 and len(text) <= _LONGEST and not text.endswith((":", "?")):
@@ -110,6 +129,14 @@ def statements(file: RuleFile) -> Iterator[Statement]:
                 yield Statement(
                     file, passage, passage.line + offset, " ".join(sentence.split()), text, above, bool(plain)
                 )
+
+
+def _clauses(sentence: str, text: str) -> list[str]:
+    """The rules of a sentence that holds several, unless its lead-in gave it another sense."""
+    clauses = _NEXT_RULE.regex.split(text)
+    as_written = text.lower() in " ".join(sentence.split()).lower() and text.endswith(clauses[-1].rstrip(":?"))
+    are_rules = len(clauses) > 1 and _OPENS_A_RULE.find(text) and all(" " in one for one in clauses)
+    return clauses if are_rules and as_written and len(text) <= _LONGEST else []
 
 
 def _sentences(text: str) -> Iterator[tuple[int, str]]:
@@ -153,6 +180,7 @@ def _under(lead: str, text: str) -> str | None:
         return f"Always {item}"
     if _ASK.find(lead) and not says_so:
         return f"Ask before {'you ' * has_a_verb}{item}"
-    if (before := _BEFORE.find(lead)) and not says_so and (has_a_verb or item.startswith("`")):
-        return f"{before['occasion'].capitalize()}, {'' if has_a_verb else 'run '}{item}"
+    if (before := _BEFORE.find(checklists.occasion(lead) or lead)) and not says_so and (has_a_verb or item[:1] == "`"):
+        verb = "" if has_a_verb else "make sure " if item.rstrip(".").endswith("passes") else "run "
+        return f"{before['occasion'].capitalize()}, {verb}{item}"
     return None

@@ -49,16 +49,18 @@ def typed(phrase: str, evidence: Evidence, *, after_verb: bool) -> Target | None
     else:
         known = program in WORDS["programs"] + WORDS["with_subcommands"] or (after_verb and program.startswith("./"))
         is_a_program = known or (bool(ran) and (after_verb or quoted or not rest))
+    if not is_a_program and quoted and text in evidence.runnable:
+        return _command(program, rest, has_subcommands=True)
     seen = {word for command in ran for word in command.words}
     if not is_a_program or not all(quoted or w in seen or w in WORDS["subcommands"] or not w.isalpha() for w in rest):
         return None
     return _command(program, rest)
 
 
-def _command(program: str, rest: list[str]) -> Target | None:
+def _command(program: str, rest: list[str], *, has_subcommands: bool = False) -> Target | None:
     subcommands, flags, values = list[str](), list[str](), list[str]()
     for word in rest:
-        may_be_one = program in WORDS["with_subcommands"] or word in WORDS["subcommands"]
+        may_be_one = has_subcommands or program in WORDS["with_subcommands"] or word in WORDS["subcommands"]
         if word.startswith("-"):
             flags.append(word)
         else:

@@ -27,6 +27,7 @@ class Evidence:
     calls: list[ToolCall] = field(default_factory=list)
     asked: str = ""  # the owner's message that it was answering
     ways: Ways | None = None  # with those that the owner added
+    runnable: tuple[str, ...] = ()  # what a rule file says to run, or not to run: commands, though we don't know them
 
     @cached_property
     def commands(self) -> list[Command]:
