@@ -8,7 +8,7 @@ import typer
 
 from reflection_guard.cli.learn import Judge, with_judge
 from reflection_guard.cli.session import Json, confirm, emit, progress, say, session, warn
-from reflection_guard.cli.vetting import _keys
+from reflection_guard.cli.vetting import key_presses
 from reflection_guard.errors import GuardError
 from reflection_guard.text.clean import counted, one_line
 
@@ -104,9 +104,8 @@ def _case(run: "Run", one: "Adopted") -> list[str]:
 
     lesson, statement, breaks = one.lesson, one.rule.statement, one.rule.breaks
     how_often = f"broken {counted(lesson.broken, 'time')} in {counted(lesson.broken_in, 'session')}"
-    lines = [
-        f"  {_short(run, statement.file.path)}:{statement.line}, {how_often if lesson.broken else 'no break found'}"
-    ]
+    unbroken = "no break found" if run.sessions else "no past session to check"
+    lines = [f"  {_short(run, statement.file.path)}:{statement.line}, {how_often if lesson.broken else unbroken}"]
     if breaks.cases:
         lines.append(f"  latest, {iso(breaks.latest[0])[:10]}: {one_line(breaks.latest[1], 100)}")
     return lines
@@ -144,7 +143,7 @@ def _offer(waiting: "list[tuple[Proposal, list[str]]]") -> None:
         for proposal in (one for one, _ in waiting if one.kind == "retire"):
             say(f"{proposal.id}: {proposal.plan}")
         return say("Nothing changes until you approve: `reflection-guard proposals`, then `approve ID`.")
-    with _keys() as next_key:
+    with key_presses() as next_key:
         say("\nPress a to approve a proposal, w to only watch its gate, r to reject it, s to skip it, or q to stop.")
         for proposal, case in waiting:
             say("\n".join(["", summary(proposal), *case]))

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 @contextmanager
-def _keys() -> Iterator[Callable[[], str]]:
+def key_presses() -> Iterator[Callable[[], str]]:
     """Single key presses. The terminal's mode is set once, since each change drops what was typed ahead."""
     import termios
     import tty
@@ -40,7 +40,7 @@ def offer(lessons: "list[Lesson]") -> None:
         return
     say("\nThese may be lessons. Press k to keep one, d to drop it, s to skip it, or q to stop.")
     kept = []
-    with session.changing() as store, _keys() as next_key:
+    with session.changing() as store, key_presses() as next_key:
         for lesson in lessons:
             say(f"\n{lesson.id} ({lesson.project or 'everywhere'}): {lesson.text}")
             for correction in store.evidence(lesson.id, 1):

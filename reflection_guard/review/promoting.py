@@ -60,6 +60,8 @@ def plan(store: Store, key: str, here: Path, file: Path | None, if_none: str) ->
     if file and file.is_dir():
         raise GuardError(f"{file} is a folder. --file takes a Markdown file.")
     section = MarkedSection(file or _rule_file(_folder(store, lesson, here), if_none), BEGIN, END)
+    if lesson.file and store.projects.same_folder(str(section.file.resolve())) == lesson.file:
+        return Change(section, section.text)  # it was adopted from this very file
     # In a rule file, a bare @name would import that file.
     text = _IMPORT_OR_CODE.sub(
         lambda found: f"`{found[1]}`" if found[1] else found[0], lesson_line(redact(lesson.text))

@@ -94,7 +94,7 @@ def described(store: Store, lesson: Lesson, gates: list[StoredGate]) -> dict[str
 
 
 def shown_state(store: Store, lesson: Lesson, gates: list[StoredGate]) -> str:
-    """An active lesson is hot, decayed or gated."""
+    """An active lesson is hot, decayed or gated, or an adopted rule that is still unbroken."""
     if lesson.state != "active":
         return lesson.state
     if any(
@@ -102,4 +102,6 @@ def shown_state(store: Store, lesson: Lesson, gates: list[StoredGate]) -> str:
         for g in gates
     ):
         return "gated"
+    if lesson.file and not lesson.count:
+        return "unbroken"
     return "hot" if lesson.pinned or lesson.last_seen > store.now() - store.decay else "decayed"

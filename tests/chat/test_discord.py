@@ -19,6 +19,16 @@ def shown(message):
 
 
 @pytest.mark.daemon
+def test_the_proposal_for_an_adopted_rule_that_was_never_broken_is_not_posted(owner, discord):
+    owner.file("CLAUDE.md", "Never run sudo.")
+    assert [one["proposal"] for one in owner.json("adopt")] == ["P1"]
+    owner.serve()
+    owner.learn(NPM)
+    until(lambda: discord.about("pnpm"))
+    assert len(discord.messages) == 1
+
+
+@pytest.mark.daemon
 def test_only_approvers_count_a_double_click_builds_once_and_buttons_outlive_a_restart(owner, discord, tmp_path):
     owner.env["REFLECTION_GUARD_AGENT_COMMAND"] = fake_agent("slow", tmp_path / "report")
     owner.learn(NPM)

@@ -57,6 +57,8 @@ def test_every_call_of_this_projects_sessions_counts_once(user, shop, tmp_path):
     assert broken(user) == {"Never use npm.": (3, 2), "Never commit to main.": (1, 1)}
     assert "CLAUDE.md:1, broken 3 times in 2 sessions\n  latest" in (shown := user.run("adopt").stdout)
     assert ": npm test" in shown and user.json("gates") == []
+    states = {one["text"]: one["state"] for one in user.json("lessons")}
+    assert (states["Never use npm."], states["Prefer small functions."]) == ("hot", "unbroken")
     block = user.run("reflect", "--all").stdout
     assert "RULE_REPEATED (2x): Never use npm." in block and "tests" not in block and "small" not in block
 
@@ -179,3 +181,13 @@ def test_an_export_keeps_where_a_rule_is_from_and_forget_erases_it(user, shop, t
 def test_learn_points_to_adopt(user, shop):
     (line, *_) = user.run("learn", "CLAUDE.md", ok=False).stderr.splitlines()
     assert line == "CLAUDE.md is no conversation. `reflection-guard adopt CLAUDE.md` takes in its rules."
+
+
+def test_with_no_history_no_rule_is_said_to_have_been_kept(user, shop):
+    assert "CLAUDE.md:1, no past session to check" in user.run("adopt").stdout
+
+
+def test_promoting_an_adopted_rule_does_not_repeat_it_in_its_own_file(user, shop):
+    user.run("adopt")
+    assert "has it already" in user.run("lessons", "promote", "L1", "--yes").stdout
+    assert (shop / "CLAUDE.md").read_text() == RULES

@@ -134,7 +134,9 @@ class Bot:
         post = self.store.recall(key) or {}
         post = post if post.get("channel") == channel.id else {}
         shown = hashlib.sha256(json.dumps([embed.to_dict(), proposal.state]).encode()).hexdigest()[:16]
-        if post.get("shown") == shown or (not post and proposal.state != "pending"):
+        if post.get("shown") == shown:
+            return
+        if not post and (proposal.state != "pending" or self.store.waits_quietly(proposal)):
             return
         view = discord.ui.View(timeout=None)
         for verb in cards.buttons(proposal):
