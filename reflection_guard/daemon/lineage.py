@@ -37,7 +37,8 @@ class Lineage:
             if process:
                 above = [self._assistants.get(parent) for parent in process.parents()] if self._assistants else []
                 starter: Starter | None = "anyone" if "anyone" in above else "owner" if "owner" in above else None
-                if any(program in os.path.basename(word).lower() for word in (process.name(), *process.cmdline()[:2])):
+                words = [word for word in process.cmdline() if not word.startswith("-")][:2]  # as in `node --flag x.js`
+                if any(program in os.path.basename(word).lower() for word in (process.name(), *words)):
                     self._note(process, starter or "owner")
                 return starter
         return None
