@@ -5,6 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from reflection_guard.cli.session import Json, answer, session, warn
+from reflection_guard.text.clean import counted
 
 app = typer.Typer()
 
@@ -59,7 +60,7 @@ def _counts(facts: dict[str, Any]) -> list[str]:
     if (loop := facts["reflection"])["runs"]:
         rescued = "none needed it" if loop["rescued"] is None else f"{loop['rescued']:.0%} of the rest rescued"
         lines += [
-            f"Reflection: {loop['runs']:,} runs; {loop['first_attempt_success']:.0%} right at once; "
+            f"Reflection: {counted(loop['runs'], 'run')}; {loop['first_attempt_success']:.0%} right at once; "
             f"{rescued}; {loop['mean_attempts']} attempts on average",
             "  {tokens:,} tokens and ${cost:.4f}, against {single_attempt_tokens:,} and "
             "${single_attempt_cost:.4f} for single attempts".format(**loop),

@@ -1,5 +1,6 @@
 """learn, classify, pause and resume."""
 
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -58,6 +59,15 @@ def _agrees(run: "Run", yes: bool) -> bool:
     return False
 
 
+def _what_to_name() -> str:
+    from reflection_guard import hosts
+
+    if logs := [str(path) for host in hosts.every() for path in host.history() if path.exists()]:
+        command = shlex.join(["reflection-guard", "learn", *logs])
+        return f"name a file or folder. For your assistants' history on this machine, run `{command}`."
+    return "name a file or folder of conversations. No assistant's history was found on this machine."
+
+
 @app.command()
 def learn(
     paths: Annotated[
@@ -82,7 +92,7 @@ def learn(
     from reflection_guard.runtime.learner import Learner
 
     if not (paths or rejudge):
-        raise typer.BadParameter("name a file or folder, such as ~/.claude/projects", param_hint="FILE")
+        raise typer.BadParameter(_what_to_name(), param_hint="FILE")
     store, settings = session.store, with_judge(judge)
     learner = Learner(store, session.models_for_history(settings, store))
     if rejudge and not learner.models.expected():

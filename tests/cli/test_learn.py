@@ -4,6 +4,7 @@ import os
 import pty
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -104,3 +105,9 @@ def test_a_paused_project_learns_nothing_while_its_gates_hold(user, tmp_path):
     user.turn(DASHES["user"], project=str(tmp_path))
     user.settle()
     assert len(user.json("lessons")) == 1
+
+
+def test_learn_with_no_file_names_only_the_history_that_is_there(user):
+    assert "No assistant's history was found" in user.run("learn", ok=False).stderr
+    (sessions := Path(user.env["HOME"], ".codex", "sessions")).mkdir(parents=True)
+    assert f"`reflection-guard learn {sessions}`" in user.run("learn", ok=False).stderr
