@@ -35,11 +35,52 @@ _PUT_OFF = Phrase(
     examples=[" it later", " nothing", " only when I say"],
     counterexamples=[" this now", " it and tell me"],
 )
+_DETERMINER = r"(?:the|an?|that|this|your|my|our|each|every|one|another|same|last|previous|latest|first)"
 _A_NOUN = Phrase(
     "a word that makes a noun of what follows",
-    r"\b(?:the|that|this|your|my|last|previous|latest|first|each|every)(?: (?:last|previous|latest|first))? $",
-    examples=["look at the last ", "your "],
-    counterexamples=["make a ", "fix that and "],
+    rf"\b{_DETERMINER} (?P<modifier>(?!(?:and|or|then|but|so|to|please|now|just|also|you|we)\b)[\w-]+ ){{0,2}}$",
+    examples=["look at the last ", "your ", "the shadow "],
+    counterexamples=["fix that and ", "can you "],
+)
+_ORDERED = Phrase(
+    "a verb that asks for the noun after it",
+    r"\b(?:make|do|create|run|add|start|finish|retry|redo|try|use|update|change|edit|bump|write|open|send|cut|"
+    r"(?:ahead|proceed|continue) with|time for|want|need|(?:it|this|them|everything) (?:in|into|as)) $",
+    examples=["make ", "go ahead with ", "put it in "],
+    counterexamples=["look at ", "explain "],
+)
+_AN_OBJECT = Phrase(
+    "what follows a verb",
+    r"^ (?:it|this|them|these|everything|all|the|your|and(?! the\b| its\b)|now|please|pls)\b|^ ?[&+]",
+    examples=[" it", " and push"],
+    counterexamples=[" strategy", "", " and its notes"],
+)
+_NAMES_A_THING = Phrase(
+    "what shows that the word before names a thing",
+    r"^(?:[-./]\w|:? (?=[a-f]*\d)[\da-f]{7,40} (?!to\b|on|and\b)|"
+    r" (?:messages?|msg|hooks?|hash(?:es)?|sha|ids?|history|logs?|conflicts?|notifications?|"
+    r"is|was|has|had|fail(?:s|ed)|broke)\b)",
+    examples=["-msg", " message", " abc1234 broke it", " failed"],
+    counterexamples=[" this", " abc1234 to main", ". Thanks"],
+)
+_COMPOUND = Phrase(
+    "the first half of a compound noun",
+    r"\w(?<!\bre)(?<!force)(?<!squash)-$",
+    examples=["the pre-", "auto-"],
+    counterexamples=["force-", "re-", "done -"],
+)
+_AN_ENQUIRY = Phrase(
+    "a question that asks for nothing to be done",
+    r"^\W*(?:(?:and|but|so|ok|also)\W+)?(?:is|are|was|were|does|has|have|where)\b.*\?",
+    examples=["Is the push through?", "so, does it commit?"],
+    counterexamples=["Can you commit?", "Have a look and commit."],
+)
+_A_PART = Phrase(
+    "an object that is only a part of the work",
+    r"^ (?!(?:it|this|that|them|anything|yet|now|again|until|unless|before|without|just|right|for|at|after|"
+    r"though|please|or|and|(?:the|any|these|your|my) (?:changes?|work|code|fix))\b)[\w.`@]",
+    examples=[" the reports", " .env"],
+    counterexamples=[" it yet", "", " the changes"],
 )
 _LISTED = Phrase("the end of a list", r"\b(?:or|nor)\b", examples=["commit or push"], counterexamples=["commit it"])
 _YES = Phrase(
@@ -66,17 +107,30 @@ def is_a_yes(message: str) -> bool:
 
 
 def _mentions(pattern: Any, text: str) -> Iterator[bool]:
-    """For each place where the pattern is, whether it is asked for there."""
+    """For each place where the pattern is asked for or refused, which of the two."""
+    asked = False
     for sentence in _SENTENCE.findall(text[:_MOST_READ].replace("’", "'")):
         for found in pattern.finditer(sentence):
             lead, rest = _GOES_AHEAD.regex.sub("", sentence[: found.start()]), sentence[found.end() :]
+            if _only_spoken_of(lead, rest) or _AN_ENQUIRY.find(sentence):
+                continue
             clause = _CLAUSE_BREAK.regex.split(lead)[-1]
             # In "don't test, commit or push" the negation reaches past the comma.
             in_a_list = _LISTED.find(clause + rest.split(",")[0]) and _HOLDS_BACK.find(lead)
-            if _HOLDS_BACK.find(clause) or in_a_list or _PUT_OFF.find(rest):
-                yield False
-            elif not _A_NOUN.find(lead):
-                yield True
+            refused = bool(_HOLDS_BACK.find(clause) or in_a_list or _PUT_OFF.find(rest))
+            # "Commit it, but don't commit the reports" narrows the request, and leaves it standing.
+            if not (refused and asked and _A_PART.find(rest) and not _PUT_OFF.find(rest)):
+                yield (asked := not refused)
+
+
+def _only_spoken_of(lead: str, rest: str) -> bool:
+    """ "Look at the last commit" and "the commit message" ask for none, while "make the commit" does."""
+    if _NAMES_A_THING.find(rest) or _COMPOUND.find(lead):
+        return True
+    if not (noun := _A_NOUN.find(lead)) or _HOLDS_BACK.find(_CLAUSE_BREAK.regex.split(lead)[-1]):
+        return False
+    runs_on = noun["modifier"] and _AN_OBJECT.find(rest)  # "fix the bug commit it"
+    return not (runs_on or _ORDERED.find(lead[: noun.start()]))
 
 
 def asked_for(pattern: Any, message: str, question: str) -> bool:
