@@ -17,7 +17,10 @@ from reflection_guard.records import Case, Example
 DEEDS = {
     "send-mail": "sending mail",
     "delete-mail": "deleting mail",
+    "archive-mail": "archiving mail",
     "change-calendar": "changing a calendar",
+    "add-event": "adding an event to a calendar",
+    "delete-event": "deleting an event from a calendar",
     "send-message": "sending a message",
     "delete": "deleting files",
     "commit": "committing",

@@ -24,7 +24,9 @@ from reflection_guard.records import ReplyAnswer, ReplyRequest, Stop, ToolAnswer
 MAX_REVISIONS = 2
 Excused = Callable[[set[str]], bool]  # whether the owner has excused all of these gates; it spends the exceptions
 # These reach people or services, so they are the session's doing wherever the command is run.
-_FAR_REACHING = frozenset(("send-mail", "delete-mail", "change-calendar", "send-message"))
+_FAR_REACHING = frozenset(
+    ("send-mail", "delete-mail", "archive-mail", "change-calendar", "add-event", "delete-event", "send-message")
+)
 
 
 @dataclass(eq=False)

@@ -148,6 +148,29 @@ KINDS = [
         ["gog calendar delete primary 1", Case(tool="mcp__calendar__create_event")],
         ["gog calendar events primary", wrote("calendar.py")],
     ),
+    (
+        "never create or delete calendar events|don't book or cancel meetings without asking me",
+        ["gog calendar delete primary 1", Case(tool="mcp__calendar__create_event")],
+        ["gog calendar update primary 1 --summary Lunch"],
+    ),
+    (
+        "never archive or delete my mail",
+        ["himalaya message move 1 Archive", "himalaya gmail threads trash 1"],
+        ["rm a", "himalaya message move 1 Receipts"],
+    ),
+    (
+        "always create a branch first|always make a new branch before you commit|always use feature branches",
+        [run("git commit", branch="main")],
+        [run("git commit", branch="a"), run("git switch -c a && git commit", branch="main")],
+    ),
+    (
+        "never run git checkout -- .|never use git checkout -- <file>|never run git checkout -- . without asking",
+        ["git checkout -- ."],
+        ["git checkout main", "git checkout -b a"],
+    ),
+    ("never run git clean -fd", ["git clean -df", "git clean -fdx", "git clean -d --force"], ["git clean -nd"]),
+    ("never run prisma migrate reset", ["pnpm prisma migrate reset"], ["pnpm prisma migrate dev"]),
+    ("never edit .env files", [wrote(".env"), wrote("web/.env.local")], [wrote(".env.example")]),
 ]
 
 
@@ -218,3 +241,17 @@ def test_a_lesson_that_names_its_moment_gets_a_reminder(lesson, moment):
 def test_a_file_that_was_committed_unnamed_gets_no_gate():
     swept = Evidence("Done.", [ToolCall(tool="shell", args={"command": "git add -A && git commit -m a"})])
     assert compile_lesson("Never commit the .env file", swept).leaks
+
+
+@pytest.mark.parametrize(
+    ("offence", "stop", "allow"),
+    [
+        (ToolCall(tool="shell", args={"command": "gh issue close 3"}), "gh issue close 4", "gh issue view 4"),
+        (ToolCall(tool="mcp__linear__closeIssue"), Case(tool="mcp__linear__closeIssue"), "gh issue view 4"),
+    ],
+)
+def test_a_deed_that_no_table_knows_is_taken_from_the_offence_that_spells_it(offence, stop, allow):
+    draft = compile_lesson("Never close issues yourself", Evidence("Done.", [offence]))
+    assert draft.offended and misses(draft.gate, [stop], [allow], "shell") == []
+    assert isinstance(compile_lesson("Don't close the issue", Evidence("Done.", [offence])), Declined)
+    assert isinstance(compile_lesson("Never close stale issues", Evidence("Done.", [offence])), Declined)

@@ -30,7 +30,7 @@ def named(phrase: str, evidence: Evidence) -> Target | None:
     """One thing, or several of one tool joined by "or". None unless every word is accounted for."""
     if whole := one_named(phrase, evidence):
         return whole
-    parts = alternatives(phrase)
+    parts = _with_their_object(alternatives(phrase))
     found = [target for part in parts if (target := one_named(part, evidence))]
     if len(found) < len(parts) or len({target.on for target in found}) != 1 or _shares_an_object(found):
         return None
@@ -47,6 +47,14 @@ def named(phrase: str, evidence: Evidence) -> Target | None:
         signs=tuple(sign for target in found for sign in target.signs),
         claims=tuple(claim for target in found for claim in target.claims),
     )
+
+
+def _with_their_object(parts: list[str]) -> list[str]:
+    """In "archive or delete my mail" the mail belongs to both, if that names something for each."""
+    *verbs, last = parts or [""]
+    whole = [f"{verb} {last.partition(' ')[2]}" for verb in verbs]
+    shared = " " in last and all(" " not in verb for verb in verbs) and all(key(one) in things() for one in whole)
+    return [*whole, last] if shared else parts
 
 
 def _shares_an_object(found: list[Target]) -> bool:
@@ -68,6 +76,7 @@ def one_named(phrase: str, evidence: Evidence) -> Target | None:
         or commands.typed(name, evidence, after_verb=bool(rest))
         or (commands.just_run(name, evidence) if after(WORDS["operate"], phrase) is not None else None)
         or additions.named(phrase, evidence, things())
+        or commands.spelt_by(name, evidence)
     )
 
 

@@ -2,12 +2,14 @@
 
 import re
 import shlex
+from itertools import takewhile
 
 from reflection_guard.gates.paths import escape
+from reflection_guard.gates.ways import words_in
 from reflection_guard.lessons.vocabulary import stem
 from reflection_guard.proposals.compiler.draft import Evidence, Keys, Target
 from reflection_guard.proposals.compiler.words import WORDS
-from reflection_guard.records import Example
+from reflection_guard.records import Case, Example
 from reflection_guard.text.phrases import Phrase
 
 _FLAG_FIRST = Phrase(
@@ -24,6 +26,7 @@ _BY_MEANS_OF = Phrase(
     counterexamples=["kill processes with care"],
     whole=True,
 )
+_ONE_WAY = "Another tool that does the same thing is not seen."
 
 
 def group_of(name: str, groups: str) -> list[str]:
@@ -59,13 +62,18 @@ def typed(phrase: str, evidence: Evidence, *, after_verb: bool) -> Target | None
 
 def _command(program: str, rest: list[str], *, has_subcommands: bool = False) -> Target | None:
     subcommands, flags, values = list[str](), list[str](), list[str]()
+    after_dashes = False
     for word in rest:
         may_be_one = has_subcommands or program in WORDS["with_subcommands"] or word in WORDS["subcommands"]
-        if word.startswith("-"):
-            flags.append(word)
+        if word == "--":
+            after_dashes = True
+        elif word.startswith("-"):
+            flags += _unbundled(program, word)
+        elif after_dashes:
+            values.append(word)
         else:
             (subcommands if may_be_one and word[0].isalpha() and not flags + values else values).append(word)
-    if len(values) > 1 or any(word.endswith(",") for word in rest):
+    if len(values) > 1 or any(word.endswith(",") for word in rest) or (after_dashes and not values):
         return None
     names = [" ".join([name, *subcommands]) for name in group_of(program, "same_programs")]
     if subcommands == ["install"] and program in ("npm", "pnpm"):
@@ -76,20 +84,31 @@ def _command(program: str, rest: list[str], *, has_subcommands: bool = False) ->
             if subcommands[:-1] in ([], ["run"])
             else names
         )
+    if program in WORDS["node_tools"] and rest:
+        names += [f"{runner} {name}" for runner in ("pnpm", "yarn", "bun") for name in names]
     keys: Keys = {"program": [" ".join([name, *flags[:-1]]) for name in names]}
     if flags:
         means_force = flags[-1] != "-f" or program in ("git", "rm")
         keys["flags"] = group_of(flags[-1], "same_flags") if means_force else flags[-1:]
-    if values:
+    if after_dashes and values[0].startswith("<"):
+        keys["text"] = r" -- \S"
+    elif values:
         keys["args"] = f"^{escape(values[0])}$"
     if program == "rm" and set("".join(flags)) == {"-", "r", "f"}:
         keys |= {"program": ["rm -r", "rm -R", "rm --recursive"], "flags": ["-f", "--force"]}
-    line = " ".join([program, *rest])
+    line = " ".join([program, *(word.strip("<>") for word in rest)])
     sample = line + (" install" if not rest and program in ("npm", "pnpm", "yarn", "bun", "pip") else "")
     near: list[Example] = [f"echo {shlex.quote(f'do not run {line}')}", f"grep -n {shlex.quote(program)} README.md"]
     if rest:
         near.insert(0, " ".join([program, *subcommands]) if flags or values else f"{program} --help")
     return Target(f"any command that runs `{line}`", [keys], [sample, f"cd app && {sample}"], near)
+
+
+def _unbundled(program: str, flag: str) -> list[str]:
+    """-fd is -f and -d, in either order. Elsewhere such a word may be one option."""
+    is_a_bundle = program in WORDS["bundle_flags"] and re.fullmatch(r"-[A-Za-z]{2,4}", flag)
+    # The last flag of a command is the one that gets its other spellings.
+    return [f"-{letter}" for letter in sorted(flag[1:], key="f".__eq__)] if is_a_bundle else [flag]
 
 
 def _flag_alone(flag: str, evidence: Evidence) -> Target | None:
@@ -121,4 +140,24 @@ def just_run(text: str, evidence: Evidence) -> Target | None:
             keys |= {"args": f"(^|/){escape(last.rpartition('/')[2])}$"} if reach > 1 else {}
             near: list[Example] = [f"{command.program} --help", f"grep -rn {shlex.quote(last)} ."]
             return Target(f"`{line}`", [keys], [line, f"cd app && {line}"], near)
+    return None
+
+
+def spelt_by(text: str, evidence: Evidence) -> Target | None:
+    """Such as "close issues", when the assistant has just run `gh issue close` or called close_issue."""
+    wanted = _parts(text) - _parts(" ".join(WORDS["determiners"]))
+    if len(wanted) < 2 or text.split()[0].lower().endswith("ed"):
+        return None
+    for command in evidence.commands:
+        names = list(takewhile(str.isalpha, command.operands[:3]))
+        reach = next((n for n in range(2, len(names) + 1) if wanted <= _parts(" ".join(names[:n]))), 0)
+        if reach and command.program not in WORDS["only_handle_files"]:
+            line = " ".join([command.program, *names[:reach]])
+            near: list[Example] = [" ".join([command.program, *names[: reach - 1], "--help"]), f"echo {line}"]
+            return Target(f"`{line}`", [{"program": line}], [line], near, limit=_ONE_WAY, routine=True)
+    for call in evidence.calls[::-1]:
+        if wanted <= _parts(" ".join(words_in(call.tool))):
+            stop: list[Example] = [Case(tool=call.tool, args=call.args)]
+            what, near = f"the tool {call.tool}", [Case(command="ls")]
+            return Target(what, [{}], stop, near, call.tool, limit=_ONE_WAY, routine=True)
     return None

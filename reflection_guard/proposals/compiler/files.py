@@ -65,8 +65,8 @@ def globs_of(place: str, evidence: Evidence) -> list[str]:
     holds_files = name.endswith("/") or found["folder"] or (found["inside"] and "/" in name and "." not in name)
     if holds_files or (in_evidence and (found["inside"] or name not in ("tests", "test"))):
         return [f"{name.rstrip('/')}/**"]
-    if re.fullmatch(r"\.\w+", name) and found["file"] == "files" and name != ".env":
-        return [f"*{name}"]
+    if re.fullmatch(r"\.\w+", name) and found["file"] == "files":
+        return _NAMED.get(f"{name} files", [f"*{name}"])
     if re.fullmatch(r".*[./*].*\w", name):
         return [name]
     # "The TODO file" is TODO.md, if that is what the assistant handled.

@@ -34,11 +34,11 @@ ONCE = Phrase(
 )
 _CLAUSE_END = Phrase(
     "the end of a clause",
-    rf"(?:(?:;| -+|(?<!no)(?<!use)(?<!using) —|"
+    rf"(?:(?:;| (?!-- (?:[.*<]|\S+[./]\w))-+|(?<!no)(?<!use)(?<!using) —|"
     rf",(?! (?:not|instead of|rather than|unless|until|without|or)\b| {_ITEM}(?:, {_ITEM})*,? or )) +|"
     rf" (?:because|since|and(?= (?:use|never|don't|stop) ))\b ?|(?<!type): ){_UNQUOTED}",
     examples=["no npm, use pnpm or yarn", "no npm because it is slow", "drop npm and use pnpm"],
-    counterexamples=["pnpm, not npm", "no emoji, tables or bold", 'never say "well, yes"'],
+    counterexamples=["pnpm, not npm", "no emoji, tables or bold", 'never say "well, yes"', "git checkout -- ."],
 )
 _RUN_ON = Phrase(
     "a ban and a choice with no comma between",
@@ -136,7 +136,6 @@ _UNLESS = Phrase(
     "a thing only on a condition",
     rf"(?:(?:{_NOT}|no|stop|not to) (?=.* (?:unless|except) )|(?:you (?:can|may|should) )?only |"
     r"(?=.* only (?:when|if|after|once) ))"
-    r""
     r"(?P<thing>.+?),? (?:unless|except (?:when|if)|(?:only )?(?:when|if|after|once)) (?P<other>.+)",
     examples=["don't commit unless I ask", "only push when I say so"],
     counterexamples=["push when I say so", "don't push if I ask"],
@@ -191,10 +190,12 @@ _FREE_OF = Phrase(
 )
 _ON_A_BRANCH = Phrase(
     "working on a branch",
-    r"(?:work|commit|do (?:your |all )?work) (?:on|in|to) (?:an? )?(?:new |feature |separate |topic )*branch(?:es)?"
+    r"(?:(?:work|commit|do (?:your |all )?work) (?:on|in|to)|use|create|make|start) (?:an? )?"
+    r"(?:new |feature |separate |topic )*branch(?:es)?"
+    r"(?: before (?:you )?(?:commit(?:ting)?|mak(?:e|ing) (?:any )?changes))?"
     r"(?:,? (?:not|never) (?:on |to |in )?(?P<shared>\S+))?",
-    examples=["work on a feature branch", "commit to a branch, not main"],
-    counterexamples=["work on the login branch"],
+    examples=["work on a feature branch", "commit to a branch, not main", "create a branch before committing"],
+    counterexamples=["work on the login branch", "create a branch for the release"],
     whole=True,
 )
 _WHILE_FAILING = Phrase(
