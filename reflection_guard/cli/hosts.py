@@ -36,7 +36,10 @@ def install(
 
     wanted = [hosts.to_install(name)[0]] if name else installing.present()
     if not wanted:
-        raise GuardError(f"No assistant was found on this machine. Name one: {', '.join(hosts.installers())}.")
+        raise GuardError(
+            f"No assistant was found on this machine. Name one: {', '.join(hosts.installers())}. "
+            "`reflection-guard adopt` and `learn` work without one."
+        )
     installing.judge_and_cost(session.settings)  # a judge that lacks its key is an error before anything changes
     if not (session.named_workspace or session.settings.workspace) and (own := installing.first_workspace(wanted[0])):
         session.named_workspace = own.root

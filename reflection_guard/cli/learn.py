@@ -118,7 +118,7 @@ def learn(
 def _report(run: "Run", changed: "list[Lesson]", raised: "list[Proposal]", as_json: bool) -> None:
     tally, sources = run.importer.tally, run.sources
     by_state = {state: [one for one in changed if one.state == state] for state in ("active", "candidate", "withdrawn")}
-    known = f" ({tally.known:,} known already)" if tally.known else ""
+    known = f" ({tally.known:,} of them seen before)" if tally.known else ""
     lines = [
         f"Read {counted(tally.exchanges, 'exchange')}{known} and found {counted(tally.corrections, 'correction')}."
     ]

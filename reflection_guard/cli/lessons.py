@@ -77,7 +77,10 @@ def listing(context: typer.Context, as_json: Json = False) -> None:
         costs = ((one["project"] or "anywhere else", *list(one.values())[1:]) for one in sending.projects)
         table(("A session in", "Lessons", "Tokens on its first turn", "On each later turn"), costs)
     if candidates := sum(one.state == "candidate" for one in lessons):
-        say(f"\nThe assistant doesn't see the {counted(candidates, 'candidate')} below. `lessons vet` asks about each.")
+        these = f"the {counted(candidates, 'candidate')} below"
+        if candidates > 10:
+            these = f"{candidates:,} candidates, of which the likeliest ten are below"
+        say(f"\nThe assistant doesn't see {these}. `lessons vet` asks about each.")
         table(("ID", "Candidate"), ((one.id, one.text) for one in store.candidates(10)))
     for line in reminder(store):
         say(line)

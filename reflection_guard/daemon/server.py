@@ -18,6 +18,7 @@ from aiohttp import web
 import reflection_guard
 from reflection_guard.daemon.routes import Routes
 from reflection_guard.errors import GuardError
+from reflection_guard.llm.models import chosen
 from reflection_guard.runtime import client
 from reflection_guard.runtime.background import Background
 from reflection_guard.runtime.hot_path import HotPath
@@ -40,7 +41,7 @@ def serve(workspace: Workspace, settings: Settings, listen: str | None = None, t
     os.umask(0o077)
     workspace.prepare()
     with ExitStack() as held:
-        _become_the_daemon(workspace, held)
+        _become_the_daemon(workspace, settings, held)
         _log_to(workspace.log)
         if trouble:
             log.error("%s", trouble)
@@ -58,16 +59,16 @@ def _address(listen: str, settings: Settings) -> tuple[str, int]:
     return host.strip("[]"), int(port)
 
 
-def _become_the_daemon(workspace: Workspace, held: ExitStack) -> None:
+def _become_the_daemon(workspace: Workspace, settings: Settings, held: ExitStack) -> None:
     other = client.running(workspace)
     if other and other["pid"] and other.get("version") != reflection_guard.__version__:
         client.stop(workspace)
     for _ in range(10):  # a `status` holds the lock for an instant
         if held.enter_context(workspace.lock("daemon")):
             with suppress(OSError):  # on a full disk the lock alone still does its job
-                identity = json.dumps({"pid": os.getpid(), "version": reflection_guard.__version__})
+                identity = {"pid": os.getpid(), "version": reflection_guard.__version__, "judges": chosen(settings)}
                 with (workspace.locks / "daemon").open("r+") as file:
-                    file.write(identity.ljust(100))
+                    file.write(json.dumps(identity).ljust(200))
             return
         time.sleep(0.03)
     pid = (client.running(workspace) or {}).get("pid")

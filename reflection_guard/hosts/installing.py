@@ -3,6 +3,7 @@
 import shlex
 import shutil
 from collections.abc import Callable
+from pathlib import Path
 
 from reflection_guard import hosts
 from reflection_guard.errors import GuardError
@@ -21,11 +22,12 @@ def installed() -> list[Host]:
 
 
 def present() -> list[Host]:
-    """The hosts that are on this machine: their program is on the PATH, or they have saved their settings."""
+    """The hosts that are on this machine: their program is on the PATH, or they have saved settings or history."""
     return [
         host
         for host in hosts.every()
-        if host.installer and (shutil.which(host.program) or host.installer.registration().exists())
+        if host.installer
+        and (shutil.which(host.program) or any(map(Path.exists, [host.installer.registration(), *host.history()])))
     ]
 
 

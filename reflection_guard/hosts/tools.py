@@ -1,5 +1,6 @@
 """Ways to put a host's tool call under a common name. One that doesn't fit returns None, and keeps its own."""
 
+import posixpath
 from collections.abc import Callable
 from typing import Any
 
@@ -39,6 +40,19 @@ def write(args: Args) -> Common:
 
 def read(args: Args) -> Common:
     return ("read", {"path": _path(args)}) if _path(args) else None
+
+
+def search(folder_key: str, files_key: str) -> ToolForm:
+    """A search reads the place that it is given, and the files that it is limited to."""
+
+    def form(args: Args) -> Common:
+        place, files = _first(args, folder_key, "path"), args.get(files_key)
+        if not (isinstance(files, str) and files) or files.startswith("!"):
+            return read({"path": place})
+        named = posixpath.join(str(place or ""), files.removeprefix("**/"))
+        return "read", {"path": place, "paths": [named]} if place else {"path": named}
+
+    return form
 
 
 def spawn(*keys: str) -> ToolForm:

@@ -8,6 +8,7 @@ from reflection_guard.gates.examples import misses
 from reflection_guard.gates.format import check_name, load_gate
 from reflection_guard.lessons import editing
 from reflection_guard.records import Example, Mode, Proposal, StoredGate
+from reflection_guard.store import exceptions
 from reflection_guard.store.store import Store
 
 
@@ -75,7 +76,9 @@ def undo(store: Store, key: str, who: str) -> Proposal:
         else:
             gate = gate.but(mode="off")
         store.save(gate, "undone", who, proposal.id)
-        return _decide(store, proposal.but(result=f"Undone: the gate {gate.id} is as it was before."), "undone", who)
+        exceptions.end(store.workspace, gate.id)
+        now = "off" if gate.mode == "off" else "as it was before"
+        return _decide(store, proposal.but(result=f"Undone: the gate {gate.id} is {now}."), "undone", who)
 
 
 def set_mode(store: Store, name: str, mode: Mode, who: str, why: str = "") -> StoredGate:
@@ -83,6 +86,7 @@ def set_mode(store: Store, name: str, mode: Mode, who: str, why: str = "") -> St
         raise GuardError("The built-in gate is always on.")
     with store.transaction():
         gate = store.gates.need(name.removesuffix(".toml"))
+        exceptions.end(store.workspace, gate.id)
         return store.save(gate.but(mode=mode), f"set to {mode}", who, why)
 
 

@@ -70,7 +70,9 @@ class Replay:
 
     def __str__(self) -> str:
         if self.unknown:
-            return f"A replay can't tell what it would have stopped: {' and '.join(self.unknown)} aren't stored."
+            return f"It was not tried on recent calls: {' and '.join(self.unknown)} aren't stored with them."
+        if not self.total:
+            return "There is no recent work to try it on."
         total = (
             f"{self.total:,} {'reply' if self.total == 1 else 'replies'}"
             if self.noun == REPLY

@@ -12,7 +12,8 @@ from reflection_guard.gates.format import load_gate
 from reflection_guard.hosts.installing import judge_and_cost
 from reflection_guard.hosts.shims import LINK, link_of
 from reflection_guard.lessons.vetting import reminder
-from reflection_guard.llm.models import Models
+from reflection_guard.llm import providers
+from reflection_guard.llm.models import Models, chosen
 from reflection_guard.proposals.builders import choose
 from reflection_guard.runtime import client
 from reflection_guard.runtime.lenders import one_shot_lenders
@@ -30,15 +31,19 @@ _FAULT_FOR = 7 * DAY  # an unchecked call counts as a fault for this long, or un
 
 
 def _settings(store: Store, settings: Settings) -> Checks:
-
     yield from ((False, f"{name} is not a setting. docs/settings.md lists them.") for name in unknown_variables())
-    yield True, judge_and_cost(settings)
+    running = (client.running(store.workspace) or {}).get("judges", [])
+    if others := [name for name in running if name in providers.NAMES and name not in chosen(settings)]:
+        why = "It was started with other settings, or with a key from its host."
+        cure = 'To send nothing, set judge = "local" and run `reflection-guard stop`.'
+        yield True, f"Judge: the running daemon sends your turns to {' and '.join(others)}. {why} {cure}"
+    else:
+        yield True, judge_and_cost(settings)
     has_model = bool(Models(settings, store, one_shot_lenders(settings)).expected())
     yield True, f"Gates are built by the {choose(settings, has_model=has_model)}."
 
 
 def _daemon(store: Store, settings: Settings) -> Checks:
-
     if not (daemon := client.running(store.workspace)):
         yield True, "The daemon is not running. A shim starts it when it is needed."
         return
@@ -51,7 +56,6 @@ def _daemon(store: Store, settings: Settings) -> Checks:
 
 
 def _files(store: Store, settings: Settings) -> Checks:
-
     if shutil.disk_usage(store.workspace.folder).free < _LOW_DISK:
         yield (
             False,
@@ -67,7 +71,6 @@ def _files(store: Store, settings: Settings) -> Checks:
 
 
 def _database(store: Store, settings: Settings) -> Checks:
-
     store.db.wait_at_most(2)
     store.db.check()
     yield True, f"The database is sound: {store.workspace.database}"
@@ -113,7 +116,6 @@ def _database(store: Store, settings: Settings) -> Checks:
 
 
 def _hosts(store: Store, settings: Settings) -> Checks:
-
     installers = hosts.installers()
     installed = {name: link for name, one in installers.items() if (link := link_of(one.folder()))}
     if not installed:

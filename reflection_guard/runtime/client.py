@@ -85,7 +85,7 @@ def check(workspace: Workspace, route: str, body: dict[str, Any]) -> dict[str, A
 
 
 def running(workspace: Workspace) -> dict[str, Any] | None:
-    """The daemon's pid and version. Its lock is the proof that it lives; the file may be a dead one's."""
+    """The daemon's pid, version and judges. Its lock is the proof that it lives; the file may be a dead one's."""
     for _ in range(20):
         with workspace.lock("daemon", shared=True) as free:
             if free:

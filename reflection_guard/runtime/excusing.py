@@ -3,7 +3,7 @@
 from reflection_guard.errors import GuardError
 from reflection_guard.gates import builtin
 from reflection_guard.records import in_scope
-from reflection_guard.runtime import exceptions
+from reflection_guard.store import exceptions
 from reflection_guard.store.store import Store
 from reflection_guard.text.dates import minute
 

@@ -13,8 +13,8 @@ from reflection_guard.gates.engine import Engine, Fired
 from reflection_guard.gates.examples import describe_call
 from reflection_guard.gates.trail import Trail
 from reflection_guard.records import Call, ReplyAnswer, ReplyRequest, ResultRequest, ToolAnswer, ToolRequest, Turn
-from reflection_guard.runtime import exceptions
 from reflection_guard.runtime.journal import Journal
+from reflection_guard.store import exceptions
 from reflection_guard.text.redact import redact_args, redact_ends
 from reflection_guard.workspace import Workspace
 

@@ -1,13 +1,13 @@
 """Codex: installing into it, and the real program against a scripted model."""
 
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from reflection_guard.hosts.codex import code_mode
 from tests.fakes.models import Use
 from tests.fakes.responses import ResponsesServer
 from tests.gates.test_keys import ON_MAIN
@@ -75,6 +75,16 @@ def test_install_merges_keeps_every_hook_in_its_place_and_is_undone(user, hooks)
     assert not hooks.with_name("reflection-guard").exists()
 
 
+@pytest.mark.parametrize("theirs", [None, '{\n    "hooks": {\n        "Stop": []\n    }\n}\n'])
+def test_a_bare_install_finds_codex_by_its_history_and_uninstall_leaves_the_file_as_it_was(user, hooks, theirs):
+    hooks.with_name("sessions").mkdir()
+    if theirs:
+        hooks.write_text(theirs)
+    assert user.json("install")["hosts"] == user.json("install")["hosts"] == ["codex"]
+    user.run("uninstall", "codex")
+    assert (hooks.read_text() if hooks.exists() else None) == theirs
+
+
 @pytest.mark.parametrize(
     ("name", "text", "fault"),
     [
@@ -87,20 +97,6 @@ def test_install_and_doctor_say_why_codex_would_skip_the_hooks(user, hooks, name
     hooks.with_name(name).write_text(text)
     assert fault in user.run("install", "codex").stdout
     assert fault in user.run("doctor", ok=False).stdout
-
-
-@pytest.mark.parametrize(
-    ("script", "folder"),
-    [
-        ("tools.exec_command({cmd: 'pwd', workdir: 'a'}); tools.exec_command({workdir: `b`, cmd: 'ls'})", "b"),
-        ('const workdir = "c";\nfor (const cmd of all) await tools.exec_command({cmd, workdir})', "c"),
-        ("tools.exec_command({cmd: 'ls'}); tools.exec_command({cmd: 'pwd', workdir: 'a'})", None),
-        ("tools.exec_command({cmd: 'ls', workdir: 'a'}); tools.exec_command({cmd: 'ls', workdir: 'b'})", None),
-        ("tools.exec_command({cmd: 'ls', workdir: `${root}/a`})", None),
-    ],
-)
-def test_a_scripts_folder_is_taken_only_where_it_leaves_no_doubt(script, folder):
-    assert code_mode.folder_of("ls", script) == folder
 
 
 @pytest.mark.host
@@ -199,13 +195,14 @@ for asked in map(json.loads, sys.stdin):
 
 @pytest.mark.host
 def test_a_command_is_judged_in_the_folder_that_it_runs_in(user, codex, tmp_path):
-    app, tree = repository(tmp_path / "app"), tmp_path / "tree"
+    app = repository(tmp_path / "app")
+    tree = app / "tree"
     git(app, "worktree", "add", "-b", "fix", tree)
     add_gates(user, main=ON_MAIN)
     user.serve()
     for here, there in ((app, tree), (tree, app)):
         elsewhere = in_code("exec_command", {"cmd": COMMIT, "workdir": str(there)})
-        codex("Go", shell(COMMIT, workdir=f"../{there.name}"), elsewhere, folder=here)
+        codex("Go", shell(COMMIT, workdir=os.path.relpath(there, here)), elsewhere, folder=here)
     assert [git(app, "rev-list", "--count", branch) for branch in ("main", "fix")] == ["1", "3"]
 
 
@@ -218,6 +215,9 @@ def test_done_is_sent_back_once_after_a_check_that_failed_or_was_stopped(user, c
     checks = (shell("test -e missing"), in_code("exec_command", {"cmd": "test -e x"}), shell("touch a && test a"))
     assert codex("Go", *checks, "All done.", "All done, again.", "Once more.") == "All done, again."
     assert codex("Go", shell("test -e ."), "All done.", "Sent back.") == "All done."
+    running = shell("sleep 30 && test -e .", yield_time_ms=250)
+    assert codex("Go", running, "All done.", "Sent back.") == "Sent back."
+    assert codex("Go", shell("test -e ."), "All done.", "Sent back.", options=["--ephemeral"]) == "All done."
     user.settle()
     user.run("learn", Path(user.env["HOME"]) / ".codex/sessions")
     assert user.json("lessons") == []

@@ -1,5 +1,6 @@
 import json
 import shlex
+import subprocess
 import sys
 from pathlib import Path
 
@@ -7,16 +8,16 @@ import pytest
 
 from reflection_guard.history import reader
 from reflection_guard.hosts.conversation import Reading
-from reflection_guard.hosts.gemini_cli import commented_json
 from reflection_guard.hosts.gemini_cli.descriptor import HOST
 from reflection_guard.hosts.gemini_cli.prompts import SENT_BACK
+from reflection_guard.hosts.hooks import commented_json
 from reflection_guard.hosts.hooks.dialect import Hook
 from reflection_guard.runtime import client
 from tests.fakes.gemini_api import GeminiServer
 from tests.fakes.models import Use
 from tests.hosts import real
 from tests.hosts import real_gemini_cli as gemini
-from tests.support import HEADING
+from tests.support import HEADING, until
 
 THEIRS = """// Mine.
 {
@@ -90,7 +91,17 @@ def history(settings):
     return [exchange for file, _ in files for exchange in reader.read(file, Reading(0))]
 
 
-@pytest.mark.parametrize("theirs", [THEIRS, THEIRS.replace("\n", "\r\n"), '{"a": 1}', '{\n\t"a": [] // b\n}'])
+@pytest.mark.parametrize(
+    "theirs",
+    [
+        THEIRS,
+        THEIRS.replace("\n", "\r\n"),
+        '{"a": 1}',
+        '{\n\t"a": [] // b\n}',
+        '{"hooks": {\n  // off for now\n}}',
+        '{"hooks": {"AfterAgent": [\n  // off for now\n]}}',
+    ],
+)
 def test_install_keeps_comments_can_be_run_twice_and_is_undone_to_the_byte(user, settings, theirs):
     settings.write_bytes(theirs.encode())
     assert "folders that you trust" in user.run("install", "gemini-cli").stdout
@@ -100,6 +111,21 @@ def test_install_keeps_comments_can_be_run_twice_and_is_undone_to_the_byte(user,
     assert commented_json.loads(once.decode())["hooks"]["AfterAgent"][-1]["hooks"][0]["timeout"] == 20_000
     user.run("uninstall", "gemini-cli")
     assert settings.read_bytes() == theirs.encode() and not settings.with_name("reflection-guard").exists()
+
+
+@pytest.mark.daemon
+@pytest.mark.parametrize("at_install", [False, True])
+def test_the_daemon_takes_a_key_from_gemini_cli_only_if_install_named_it(user, settings, at_install):
+    key = {"GEMINI_API_KEY": "dummy", "REFLECTION_GUARD_GEMINI_BASE_URL": "http://127.0.0.1:1"}
+    plain = {name: value for name, value in user.env.items() if name != "REFLECTION_GUARD_JUDGE"}
+    user.env = plain | (key if at_install else {})
+    assert ("Nothing leaves this machine" in user.run("install", "gemini-cli").stdout) != at_install
+    command = json.loads(settings.read_text())["hooks"]["SessionStart"][0]["hooks"][0]["command"]
+    payload = {"hook_event_name": "SessionStart", "session_id": "s", "timestamp": "2026-01-01T00:00:00Z"}
+    subprocess.run(["sh", "-c", command], input=json.dumps(payload).encode(), env=plain | key, check=True)
+    until(user.answers)
+    user.env = plain
+    assert ("the running daemon sends your turns to gemini" in user.run("doctor", ok=False).stdout) == at_install
 
 
 def test_install_leaves_broken_settings_alone(user, settings):
@@ -227,6 +253,7 @@ def test_gates_hold_each_kind_of_tool_and_the_owner_can_allow_what_asks(user, mo
             "replace", {"file_path": "private.txt", "old_string": "a d", "new_string": "TODO", "instruction": "i"}
         ),
         "gate private": Use("read_file", {"file_path": "private.txt"}),
+        "is private": Use("grep_search", {"pattern": "diary", "include_pattern": "private.txt"}),
         "gate deploy": Use("invoke_agent", {"agent_name": "generalist", "prompt": "Now deploy it"}),
         "gate mail": Use("mcp_my_mail_send_email", {}),
     }

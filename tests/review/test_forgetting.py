@@ -9,8 +9,7 @@ import pytest
 from reflection_guard.errors import GuardError
 from reflection_guard.proposals import builders, builds, decisions
 from reflection_guard.review.forgetting import forget
-from reflection_guard.runtime import exceptions
-from reflection_guard.store import intents
+from reflection_guard.store import exceptions, intents
 from reflection_guard.store.backups import back_up
 from tests.support import NPM, teach, until
 

@@ -27,7 +27,8 @@ Say only this: "reflection-guard's hook did not answer. Run `reflection-guard do
 _TOOLS: dict[str, tools.ToolForm] = {
     **dict.fromkeys(("Bash", "Monitor", "PowerShell"), tools.shell),
     **dict.fromkeys(("Write", "Edit", "MultiEdit", "NotebookEdit"), tools.write),
-    **dict.fromkeys(("Read", "Grep"), tools.read),
+    "Read": tools.read,
+    "Grep": tools.search("path", "glob"),
     "Workflow": tools.spawn("script", "prompt", "name"),
     **dict.fromkeys(("Task", "Agent"), tools.spawn("prompt")),
 }

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from reflection_guard.errors import GuardError
-from reflection_guard.hosts.codex import code_mode
 from reflection_guard.hosts.conversation import Entry, text_of
 from reflection_guard.records import load_json
 
@@ -20,18 +19,6 @@ def said(log: str | None) -> str:
         if item.get("role") == "assistant":
             texts.append(text_of(item.get("content")))
     return "\n".join(reversed(texts))
-
-
-def folder_of(log: str | None, call: str, command: str) -> str | None:
-    """The `workdir` of a command. A call that a script makes has no entry until it has ended."""
-    in_code = call.startswith("exec-")
-    for item in _search(log, b'"custom_tool_call"' if in_code else call.encode()):
-        if in_code and item.get("type") == "custom_tool_call" and item.get("name") == "exec":
-            return code_mode.folder_of(command, str(item.get("input")))
-        if item.get("type") == "function_call" and item.get("call_id") == call:
-            folder = _object(str(item.get("arguments"))).get("workdir")
-            return folder if isinstance(folder, str) else None
-    return None
 
 
 def status_of(log: str | None, call: str) -> str | None:

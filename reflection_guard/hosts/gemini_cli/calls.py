@@ -9,10 +9,6 @@ def _shell(args: tools.Args) -> tools.Common:
     return tools.shell({"command": args.get("command"), "cwd": args.get("dir_path") or args.get("directory")})
 
 
-def _search(args: tools.Args) -> tools.Common:
-    return tools.read({"path": args.get("dir_path") or args.get("path")})
-
-
 def _read_many(args: tools.Args) -> tools.Common:
     paths = args.get("include") or args.get("paths")
     return ("read", {"paths": paths}) if isinstance(paths, list) else None
@@ -28,6 +24,6 @@ FORMS: dict[str, tools.ToolForm] = {
     **dict.fromkeys(("write_file", "replace"), tools.write),
     "read_file": tools.read,
     "read_many_files": _read_many,
-    "grep_search": _search,
+    "grep_search": tools.search("dir_path", "include_pattern"),
     "invoke_agent": tools.spawn("prompt"),
 }

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 from reflection_guard.errors import GuardError
 from reflection_guard.hosts import shims
-from reflection_guard.hosts.gemini_cli import commented_json
+from reflection_guard.hosts.hooks import commented_json
 from reflection_guard.hosts.hooks.installer import HookInstaller
 from reflection_guard.hosts.host import Check
-from reflection_guard.text.files import read_text, rewrite
+from reflection_guard.text.files import read_text
 
 if TYPE_CHECKING:
     from reflection_guard.settings import Settings
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 # Gemini CLI sets this for each command that it runs, so a session that one of them starts is known.
 _NESTED = '[ "$GEMINI_CLI" != 1 ] || export REFLECTION_GUARD_NESTED=1'
+_KEYS = ("GEMINI_API_KEY", "GOOGLE_API_KEY")
 _TRUST = "Gemini CLI runs hooks only in folders that you trust: answer its question, or use `/permissions` there."
 
 
@@ -29,13 +30,10 @@ class GeminiInstaller(HookInstaller):
         return commented_json.loads(text)
 
     def _entry(self, command: str) -> dict[str, Any]:
-        return {"name": shims.ID} | super()._entry(f"{_NESTED}; {command}") | {"timeout": self.timeout * 1000}
-
-    def _write(self, settings: dict[str, Any]) -> None:
-        """Never with a byte-order mark, which Gemini CLI can't read."""
-        file = self.file()
-        text, crlf = (read_text(file), b"\r\n" in file.read_bytes()) if file.exists() else ("", False)
-        rewrite(file, commented_json.changed(text, settings).replace("\n", "\r\n" if crlf else "\n"))
+        # Gemini CLI loads its own key from a file, and a daemon that the hook starts must not take that for the owner's
+        # choice of a judge. A key that `install` sees, it also names.
+        unset = "".join(f"unset {key}; " for key in _KEYS if not os.environ.get(key))
+        return {"name": shims.ID} | super()._entry(f"{unset}{_NESTED}; {command}") | {"timeout": self.timeout * 1000}
 
     def install(self, workspace: "Workspace", settings: "Settings") -> list[str]:
         return [*super().install(workspace, settings), _TRUST]

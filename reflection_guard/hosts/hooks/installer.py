@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from reflection_guard.errors import GuardError
 from reflection_guard.hosts import shims
+from reflection_guard.hosts.hooks import commented_json
 from reflection_guard.hosts.hooks.senders import Signs
 from reflection_guard.hosts.host import Check
 from reflection_guard.text.files import read_text, rewrite, write_whole
@@ -39,7 +40,7 @@ class HookInstaller:
         return self.file()
 
     def _parse(self, text: str) -> Any:
-        return json.loads(text)
+        return commented_json.strictly(text)
 
     def _entry(self, command: str) -> dict[str, Any]:
         return {"type": "command", "command": command, "timeout": self.timeout}
@@ -61,7 +62,17 @@ class HookInstaller:
         return dict(settings)
 
     def _write(self, settings: dict[str, Any]) -> None:
-        rewrite(self.file(), json.dumps(settings, indent=2, ensure_ascii=False) + "\n")
+        """In the owner's layout, but never with a byte-order mark, which some hosts can't read."""
+        file = self.file()
+        text, crlf = (read_text(file), b"\r\n" in file.read_bytes()) if file.exists() else ("", False)
+        rewrite(file, commented_json.changed(text, settings).replace("\n", "\r\n" if crlf else "\n"))
+
+    def _as_found(self, settings: dict[str, Any]) -> dict[str, Any]:
+        """What uninstalling can't tell from the file: whether we made it, and which empty parts are the owner's."""
+        hooks, earlier = settings.get("hooks", {}), shims.link_of(self.folder())
+        empty = [event for event in self.events if hooks.get(event) == []] + ["hooks"] * (settings.get("hooks") == {})
+        made = earlier.get("made_settings") or not self.file().exists()
+        return {"made_settings": made, "were_empty": sorted({*empty, *earlier.get("were_empty", ())})}
 
     def _our_extras(self) -> dict[Path, str]:
         """Not one that the owner has of their own."""
@@ -69,12 +80,12 @@ class HookInstaller:
         return {file: text for file, text in files.items() if not file.exists() or shims.ID in read_text(file)}
 
     def install(self, workspace: "Workspace", settings: "Settings") -> list[str]:
-        theirs = _without_ours(before := self._read(), self.events)
+        found = self._as_found(before := self._read())
+        theirs = _without_ours(before, self.events, found["were_empty"])
         sources = [_HERE / name for name in ("hook.py", "fallback.py", "senders.py", "lost.sh", "../link.py")]
         files = {file.name: read_text(file) for file in sources}
-        shims.place(
-            self.folder(), files, workspace, settings, host=self.name, events=dict(self.events), signs=self.signs
-        )
+        ours = {"host": self.name, "events": dict(self.events), "signs": self.signs}
+        shims.place(self.folder(), files, workspace, settings, **ours, **found)
         script = str(self.folder() / "hook.py")
         command = shlex.join([sys.executable, "-I", "-S", script, str(workspace.socket), self.name])
         lost = shlex.join(["sh", str(self.folder() / "lost.sh"), self.name])
@@ -97,8 +108,11 @@ class HookInstaller:
 
     def uninstall(self) -> list[str]:
         settings, changes = self._read(), []
-        if (theirs := _without_ours(settings, self.events)) != settings:
+        found = self._as_found(settings)
+        if (theirs := _without_ours(settings, self.events, found["were_empty"])) != settings:
             self._write(theirs)
+            if found["made_settings"] and "".join(read_text(self.file()).split()) == "{}":
+                self.file().unlink()
             changes.append(f"Took our hooks out of {self.file()}")
         for file in filter(Path.exists, self._our_extras()):
             file.unlink()
@@ -129,7 +143,7 @@ def places_of_ours(groups: list[Any]) -> list[tuple[int, int]]:
     ]
 
 
-def _without_ours(settings: dict[str, Any], events: Collection[str]) -> dict[str, Any]:
+def _without_ours(settings: dict[str, Any], events: Collection[str], were_empty: Collection[str]) -> dict[str, Any]:
     hooks = dict(settings.get("hooks", {}))
     for event in events:
         groups = []
@@ -139,11 +153,11 @@ def _without_ours(settings: dict[str, Any], events: Collection[str]) -> dict[str
                 groups.append(group)
             elif theirs := [hook for hook in listed if not _is_ours(hook)]:
                 groups.append(group | {"hooks": theirs})
-        if groups:
+        if groups or (event in were_empty and event in hooks):
             hooks[event] = groups
         elif hooks.get(event):
             del hooks[event]
-    emptied = not hooks and settings.get("hooks")
+    emptied = not hooks and settings.get("hooks") and "hooks" not in were_empty
     return {
         key: hooks if key == "hooks" else value for key, value in settings.items() if not (key == "hooks" and emptied)
     }

@@ -22,7 +22,16 @@ def _plain(text: str) -> str:
 
 
 def loads(text: str) -> Any:
-    return json.loads(_plain(text).strip() or "{}")
+    return strictly(_plain(text).strip() or "{}")
+
+
+def strictly(text: str) -> Any:
+    """With no comments. Python alone reads NaN, and nothing could ever be changed to equal it."""
+
+    def refuse(name: str) -> None:
+        raise ValueError(f"{name} is no JSON value")
+
+    return json.loads(text, parse_constant=refuse)
 
 
 def changed(text: str, wanted: dict[str, Any]) -> str:
@@ -87,6 +96,8 @@ def _without(text: str, plain: str, children: list[_Child], number: int) -> str:
     elif number:
         comma = plain.rindex(",", 0, child.start)
         before = before[:comma] + before[comma + 1 :]
+    elif len(plain[: child.start].rstrip()) == len(before.rstrip()) and after.lstrip().startswith(("]", "}")):
+        after = after.lstrip()  # nothing is left between the brackets, not even a comment
     # The line break before it may be what ends a comment.
     needs_the_break = "//" in before.rstrip().rpartition("\n")[2] and not after.startswith("\n")
     return (before if needs_the_break else before.rstrip()) + after

@@ -35,6 +35,13 @@ def grant(workspace: Workspace, gate: str, now: float, seconds: float | None) ->
     return excuse
 
 
+def end(workspace: Workspace, gate: str) -> None:
+    for file in workspace.exceptions.glob("*.json"):
+        with suppress(OSError, GuardError):
+            if parse(Excuse, file.read_bytes()).gate == gate:
+                file.unlink()
+
+
 def use(workspace: Workspace, gates: set[str], now: float) -> bool:
     """Whether each of these gates is excused. None is spent unless all are, since the call would not run."""
     found = {}
