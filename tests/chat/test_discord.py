@@ -135,8 +135,9 @@ def test_without_discord_the_owner_is_told_once_and_decides_in_the_chat(user):
     user.learn(NPM, DASHES)
     user.serve()
     user.settle()
-    assert "P1" in user.post("context", notices=True)["notice"]
-    user.settle()
+    for key in ("P1", "P2"):
+        assert key in user.post("context", notices=True)["notice"]
+        user.settle()
     assert user.post("context", notices=True)["notice"] == ""
     key = next(proposal["id"] for proposal in user.json("proposals") if "pnpm" in proposal["lesson"])
     assert "is live" in user.post("command", text=f"approve {key.lower()}")["text"]

@@ -132,6 +132,8 @@ def test_no_banned_call_passes_and_no_allowed_one_is_stopped_whatever_befalls_th
     (claude.folder / ".started").unlink(missing_ok=True)
     claude.decision("ls")
     user.settle()
+    assert "decay_day" in user.workspace.log.read_text()
+    claude.configure("")
     assert not [event for event in user.json("log", "--limit", 1000) if event["kind"] == "unchecked"]
 
 
