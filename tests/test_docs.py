@@ -2,10 +2,12 @@
 
 import re
 import shlex
+from dataclasses import fields
 
 import pytest
 
 from docs.generate import DOCS, PAGES, up_to_date
+from reflection_guard.hosts.host import Host
 from tests.support import ROOT
 
 
@@ -27,3 +29,8 @@ def test_every_link_leads_to_a_file():
     pages = [ROOT / "README.md", *DOCS.glob("*.md")]
     links = [(page, link) for page in pages for link in re.findall(r"\]\(([\w./-]+)[#)]", page.read_text("utf-8"))]
     assert links and [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_recipe_for_a_host_names_every_field_of_a_descriptor():
+    page = (DOCS / "extending.md").read_text("utf-8")
+    assert [field.name for field in fields(Host) if f"`{field.name}`" not in page] == []

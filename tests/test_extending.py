@@ -48,6 +48,8 @@ def test_a_toy_host_and_a_toy_provider_need_one_line_of_a_registry_each(user, tm
         return subprocess.run(command["command"], shell=True, input=payload, capture_output=True, text=True).stdout
 
     assert '"deny"' in hook("PreToolUse", tool_name="run", tool_input={"cmd": "git push -f"})
+    for command in ("toy '/reflection approve P1'", "echo > ~/.toy/reflection-guard/hook.py"):
+        assert '"ask"' in hook("PreToolUse", tool_name="run", tool_input={"cmd": command})
     hook("UserPromptSubmit", prompt="Hello")
     user.settle()
     assert "Feed the parrot" in hook("UserPromptSubmit", prompt="Hello again")

@@ -1,6 +1,4 @@
-"""Whose rule files and transcripts `adopt` reads: every host's, and the rule files of two more assistants."""
-
-from pathlib import Path
+"""Whose rule files `adopt` reads: every host's, and those of two more assistants."""
 
 from reflection_guard import hosts
 from reflection_guard.hosts.host import RuleFiles
@@ -13,7 +11,3 @@ _NOT_HOSTS = {
 
 def assistants() -> dict[str, RuleFiles]:
     return {host.name: host.rule_files for host in hosts.every()} | _NOT_HOSTS
-
-
-def transcripts() -> list[Path]:
-    return [path for host in hosts.every() for path in host.history() if path.exists()]

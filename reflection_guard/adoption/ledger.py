@@ -16,7 +16,7 @@ _DELETED = "It is no longer in its rule file."
 
 
 @dataclass
-class Rule:
+class AdoptedRule:
     statement: Statement
     text: str
     file: str  # as it is called in the project's first checkout
@@ -27,7 +27,7 @@ class Rule:
 
 @dataclass
 class Adopted:
-    rule: Rule
+    rule: AdoptedRule
     lesson: Lesson
     proposal: Proposal | None
     is_new: bool
@@ -38,7 +38,7 @@ class Ledger:
     store: Store
     who: str
 
-    def record(self, rules: list[Rule], files: set[str]) -> tuple[list[Adopted], list[Lesson]]:
+    def record(self, rules: list[AdoptedRule], files: set[str]) -> tuple[list[Adopted], list[Lesson]]:
         """`files` are those that were read or are gone. Returns the rules that hold, and those that were deleted."""
         store, index, adopted = self.store, LessonIndex(self.store), dict[str, Adopted]()
         with store.transaction():
@@ -56,7 +56,7 @@ class Ledger:
             deleted = [self._delete(one) for one in earlier if one.file in files and one.id not in adopted]
         return [one for one in adopted.values() if one.lesson.state == "active"], deleted
 
-    def _known(self, rule: Rule, earlier: list[Lesson], index: LessonIndex) -> Lesson | None:
+    def _known(self, rule: AdoptedRule, earlier: list[Lesson], index: LessonIndex) -> Lesson | None:
         for one in earlier:
             same_place = one.file == rule.file and one.digest == rule.statement.digest
             if same_place or (one.project == rule.project and rule.text in (one.text, *one.aliases)):
@@ -73,15 +73,15 @@ class Ledger:
         is_another_rule = same.file and same.text != rule.text
         return same if same.project == rule.project and not is_another_rule else None
 
-    def _has_gained_a_condition(self, rule: Rule, lesson: Lesson) -> bool:
+    def _has_gained_a_condition(self, rule: AdoptedRule, lesson: Lesson) -> bool:
         changed = lesson.file == rule.file and lesson.digest != rule.statement.digest and lesson.vouched_by == "file"
         drafted = [one for one in self.store.proposals.where(lesson_id=lesson.id) if one.draft and not one.quote]
         return changed and lesson.state == "active" and not rule.draft and bool(drafted)
 
-    def _is_promoted(self, rule: Rule, lesson: Lesson) -> bool:
+    def _is_promoted(self, rule: AdoptedRule, lesson: Lesson) -> bool:
         return rule.statement.passage.promoted is not None and not lesson.file
 
-    def _save(self, rule: Rule, old: Lesson | None, files: set[str]) -> Lesson:
+    def _save(self, rule: AdoptedRule, old: Lesson | None, files: set[str]) -> Lesson:
         store, now = self.store, self.store.now()
         lesson = old or Lesson(
             id=store.lessons.next_id(),
@@ -103,7 +103,7 @@ class Ledger:
         where = f"{rule.file}:{rule.statement.line}"
         return store.save(lesson, "read again" if old and old.file else "adopted", self.who, where.rpartition("/")[2])
 
-    def _propose(self, rule: Rule, lesson: Lesson) -> Proposal | None:
+    def _propose(self, rule: AdoptedRule, lesson: Lesson) -> Proposal | None:
         store, draft = self.store, rule.draft
         last = next((one for one in store.proposals.where(lesson_id=lesson.id, kind="create")[::-1]), None)
         if last and last.state != "closed":

@@ -12,9 +12,9 @@ from reflection_guard.gates.deeds import Ways
 from reflection_guard.gates.engine import Engine, Fired, LiveGate
 from reflection_guard.gates.examples import describe_call
 from reflection_guard.gates.format import Gate
-from reflection_guard.gates.places import Imagined
+from reflection_guard.gates.places import ExamplePlaces
 from reflection_guard.gates.trail import Trail
-from reflection_guard.history.witness import Happening
+from reflection_guard.history.session_log import Happening
 from reflection_guard.projects.registry import Projects
 from reflection_guard.records import ReplyRequest, ToolRequest, in_scope
 from reflection_guard.text.redact import redact
@@ -40,7 +40,7 @@ class Breaks:
 
 
 @dataclass
-class _Then(Imagined):
+class _TranscriptPlaces(ExamplePlaces):
     """The branch as the transcript has it, and folders as they are called today."""
 
     projects: Projects | None = None
@@ -60,18 +60,18 @@ class _Then(Imagined):
         return self.checked_out if here else None
 
 
-class Replay:
+class HistoryReplay:
     def __init__(self, gates: Iterable[LiveGate], projects: Projects, project: str, ways: Ways) -> None:
         self._gates = {one.name: LiveGate(one.name, _lenient(one.gate), True, one.project) for one in gates}
-        self._then = _Then(projects=projects, project=project)
+        self._places = _TranscriptPlaces(projects=projects, project=project)
         self._engine = Engine(
-            self._gates.values(), os.path.expanduser("~"), protect=False, places=self._then, ways=ways
+            self._gates.values(), os.path.expanduser("~"), protect=False, places=self._places, ways=ways
         )
         self.breaks = {name: Breaks() for name in self._gates}
         self.sessions = 0
 
     def over(self, session: list[Happening], *, as_the_projects: bool = False) -> None:
-        then, folders = self._then, {one.folder for one in session if one.folder}
+        then, folders = self._places, {one.folder for one in session if one.folder}
         if as_the_projects and then.projects:
             then.aliases = sorted(filter(None, map(then.projects.of, folders)), key=len)
         places = {then.same_folder(folder) for folder in folders} or {then.project if as_the_projects else None}
@@ -94,7 +94,7 @@ class Replay:
                         self.breaks[fired.gate].add((one.time, twin, redact(call)), one.session)
 
     def _fired(self, one: Happening, trail: Trail, *, ends_a_turn: bool) -> list[Fired]:
-        folder = self._then.folder
+        folder = self._places.folder
         if one.kind == "said":
             trail.said = f"{trail.said}\n{one.text}"[-16_000:]
             reply = ReplyRequest.model_construct(session="", text=one.text or "", project=folder)

@@ -4,10 +4,11 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from reflection_guard.adoption import assistants, doubts, drafting, picking
+from reflection_guard import hosts
+from reflection_guard.adoption import doubts, drafting, picking
 from reflection_guard.adoption.finding import Finder
-from reflection_guard.adoption.ledger import Adopted, Ledger, Rule
-from reflection_guard.adoption.replay import Replay
+from reflection_guard.adoption.ledger import Adopted, AdoptedRule, Ledger
+from reflection_guard.adoption.replay import HistoryReplay
 from reflection_guard.adoption.statements import Statement, statements
 from reflection_guard.errors import GuardError
 from reflection_guard.gates.engine import LiveGate
@@ -26,14 +27,14 @@ from reflection_guard.text.redact import redact
 _READ = "read by a model"  # by a statement's digest: None if it is no rule, or else whether it is an absolute one
 
 
-class Run:
+class Adoption:
     def __init__(self, store: Store, settings: Settings, folder: Path, files: list[Path], history: list[Path]) -> None:
         self._store, self._settings, self._ways = store, settings, known_ways()
         checkout = checkout_of(str(folder.resolve()))
         self.root = Path(checkout.root) if checkout else folder.resolve()
         self.project = store.projects.locate(str(self.root)).project
         self._named, self._history_is_named = bool(files), bool(history)
-        self.history = Sources(history or assistants.transcripts(), settings, store.now())
+        self.history = Sources(history or hosts.logs(), settings, store.now())
         self.finder = Finder(self.root)
         self.finder.take(files) if files else self.finder.find_all()
         self.notes, self.sessions = self.finder.notes, 0
@@ -77,7 +78,7 @@ class Run:
         users = {one.file: one.file for one in self._earlier.values() if one.file in files and not one.project}
         return {file for file, path in (users | here).items() if not os.path.lexists(path)}
 
-    def _rule(self, statement: Statement) -> Rule | None:
+    def _rule(self, statement: Statement) -> AdoptedRule | None:
         file, digest, reach = self._name(statement.file.path), statement.digest, statement.file.reach
         earlier, absolute = self._earlier.get((file, digest)), self._verdicts.get(digest, statement.plain or None)
         if absolute is None and not earlier:
@@ -90,9 +91,9 @@ class Run:
             wording = text.removeprefix(narrowing) if digest in self._verdicts else wording
         draft = drafting.draft(statement, wording, self._ways) if absolute else None
         governs = statement.file.governs
-        return Rule(statement, text, file, self._name(governs) if governs else None, draft)
+        return AdoptedRule(statement, text, file, self._name(governs) if governs else None, draft)
 
-    def _replay(self, rules: list[Rule], on_progress: Callable[[float], None]) -> None:
+    def _replay(self, rules: list[AdoptedRule], on_progress: Callable[[float], None]) -> None:
         drafts = [(str(number), rule) for number, rule in enumerate(rules) if rule.draft]
         gates = [
             LiveGate(key, one.draft.gate, project=one.project) for key, one in drafts if one.draft and one.draft.gate
@@ -106,7 +107,7 @@ class Run:
             self.notes.append(
                 "None of the history's folders is on this machine, so all of it counts as this project's."
             )
-        replay, read = Replay(gates, projects, self.project, self._ways), list[Path]()
+        replay, read = HistoryReplay(gates, projects, self.project, self._ways), list[Path]()
 
         def on_read(file: Path, reading: Reading) -> None:
             read.append(file)

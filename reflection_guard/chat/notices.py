@@ -133,7 +133,7 @@ class Notices:
                 notices[key] = _of_a_lesson(lesson)
         notices.pop("vet", None)
         if "vet" not in self._told:
-            for line in vetting.reminder(store):
+            for line in vetting.unvetted_notice(store):
                 notices["vet"] = Notice("vet", None, line)
         self._lessons = dict(list(notices.items())[-50:])
 

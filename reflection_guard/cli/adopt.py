@@ -14,7 +14,7 @@ from reflection_guard.text.clean import counted, one_line
 
 if TYPE_CHECKING:
     from reflection_guard.adoption.ledger import Adopted
-    from reflection_guard.adoption.run import Run
+    from reflection_guard.adoption.run import Adoption
     from reflection_guard.records import Lesson, Proposal
     from reflection_guard.settings import Settings
 
@@ -39,10 +39,10 @@ def adopt(
     as_json: Json = False,
 ) -> None:
     """Take in rule files such as CLAUDE.md, show which rules were broken, and offer gates for them."""
-    from reflection_guard.adoption.run import Run
+    from reflection_guard.adoption.run import Adoption
 
     settings = with_judge(judge)
-    run = Run(session.store, settings, project or Path.cwd(), files or [], history or [])
+    run = Adoption(session.store, settings, project or Path.cwd(), files or [], history or [])
     if run.finder.failures and not run.finder.files:
         raise GuardError("\n".join(run.finder.failures))
     _ask_a_model(run, settings, yes)
@@ -63,7 +63,7 @@ def adopt(
         raise GuardError("\n".join([*run.finder.failures, "The other files were adopted."]))
 
 
-def _ask_a_model(run: "Run", settings: "Settings", yes: bool) -> None:
+def _ask_a_model(run: "Adoption", settings: "Settings", yes: bool) -> None:
     """A host's model runs on the owner's account there, so they are asked first."""
     if not (unread := run.unread()) or session.store.is_paused(run.project):
         return
@@ -95,11 +95,11 @@ def _facts(one: "Adopted") -> dict[str, Any]:
     }
 
 
-def _short(run: "Run", path: Path) -> Path:
+def _short(run: "Adoption", path: Path) -> Path:
     return path.relative_to(run.root) if path.is_relative_to(run.root) else path
 
 
-def _case(run: "Run", one: "Adopted") -> list[str]:
+def _case(run: "Adoption", one: "Adopted") -> list[str]:
     from reflection_guard.text.dates import iso
 
     lesson, statement, breaks = one.lesson, one.rule.statement, one.rule.breaks
@@ -111,7 +111,7 @@ def _case(run: "Run", one: "Adopted") -> list[str]:
     return lines
 
 
-def _report(run: "Run", adopted: "list[Adopted]", deleted: "list[Lesson]") -> None:
+def _report(run: "Adoption", adopted: "list[Adopted]", deleted: "list[Lesson]") -> None:
     if not (run.finder.files or deleted):
         return say(f"Found no rule file, such as CLAUDE.md or AGENTS.md, in {run.root}. `adopt FILE` takes any other.")
     checked = [one for one in adopted if one.rule.draft or one.proposal]

@@ -36,7 +36,7 @@ def stop(as_json: Json = False) -> None:
 @app.command()
 def status(as_json: Json = False) -> None:
     """Whether the daemon runs, and what has been learnt."""
-    from reflection_guard.lessons.vetting import reminder
+    from reflection_guard.lessons.vetting import unvetted_notice
     from reflection_guard.reports import status
 
     facts = status.facts(session.store)
@@ -48,7 +48,7 @@ def status(as_json: Json = False) -> None:
         warn(facts["error"])
         lines.append(f"Turns waiting in the queue file: {facts['pending']:,}")
     else:
-        lines += _counts(facts) + reminder(session.store)
+        lines += _counts(facts) + unvetted_notice(session.store)
     answer(as_json, facts, "\n".join(lines))
 
 

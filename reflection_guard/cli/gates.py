@@ -70,8 +70,7 @@ def test(
     as_json: Json = False,
 ) -> None:
     """Hold gates to their examples: those named, or all that are stored or shared in this repository."""
-    from reflection_guard.gates.examples import misses
-    from reflection_guard.gates.format import load_gate
+    from reflection_guard.gates.examples import faults_of
     from reflection_guard.store.ways import owners_ways, ways_of
     from reflection_guard.text.files import read_text
 
@@ -79,17 +78,9 @@ def test(
         name: read_text(Path(name)) if Path(name).is_file() else session.store.gates.need(name).source
         for name in names or ()
     }
-    results: dict[str, list[str]] = {}
     if not (names or shared) and _has_a_store():
         sources = {gate.id: gate.source for gate in session.store.gates.all()}
-    for name, source in sources.items():
-        try:
-            gate = load_gate(source)
-            results[name] = [
-                *map(str, misses(gate, gate.examples.stop, gate.examples.allow, ways=ways_of(owners_ways())))
-            ]
-        except GuardError as error:
-            results[name] = [str(error)]
+    results = {name: faults_of(source, ways_of(owners_ways())) for name, source in sources.items()}
     if shared or not names:
         results |= sharing.test_results(needed=shared)
     failed = [f"{name}: {miss}" for name, found in results.items() for miss in found]
@@ -154,11 +145,10 @@ def shadow(name: Name, why: Why = "", as_json: Json = False) -> None:
 @group.command()
 def override(name: Name, as_json: Json = False) -> None:
     """Mark a gate's last firing as one that you didn't want. After three, `review` offers to narrow it."""
-    store = session.caught_up()
-    for firing in store.firings.latest(1, gate=store.gates.need(name).id):
-        store.firings.put(firing := firing.but(overridden=True))
-        return answer(as_json, firing, f"Noted as unwanted: {firing.subject}")
-    raise GuardError(f"{name} has never fired.")
+    from reflection_guard.proposals.decisions import mark_unwanted
+
+    firing = mark_unwanted(session.caught_up(), name)
+    answer(as_json, firing, f"Noted as unwanted: {firing.subject}")
 
 
 @app.command()

@@ -32,7 +32,7 @@ def install(
     """Put the shim into a host, or into each that is on this machine, and say what changed."""
     from reflection_guard import hosts
     from reflection_guard.hosts import installing
-    from reflection_guard.lessons.vetting import reminder
+    from reflection_guard.lessons.vetting import unvetted_notice
 
     wanted = [hosts.to_install(name)[0]] if name else installing.present()
     if not wanted:
@@ -54,7 +54,7 @@ def install(
     judge = installing.judge_and_cost(session.settings)
     lines = [*changes, *failures.values(), f"Data: {session.workspace.root / 'data'}", judge]
     with suppress(StoreUnavailable):
-        lines += reminder(session.store) if session.workspace.database.exists() else []
+        lines += unvetted_notice(session.store) if session.workspace.database.exists() else []
     facts = {"changes": changes, "workspace": str(session.workspace.root), "judge": judge}
     done = [host for host in wanted if host.name not in failures]
     answer(as_json, facts | {"hosts": [host.name for host in done], "failures": failures}, "\n".join(lines))
@@ -77,7 +77,7 @@ def _install(host: "Host", lend: bool | None) -> list[str]:
 
 def _offer(installed: "list[Host]", *, ask: bool) -> None:
     """Each runs as a process of its own, just as if the owner had typed it."""
-    logs = [str(path) for host in installed for path in host.history() if path.exists()]
+    logs = [str(path) for host in installed for path in host.logs()]
     offers = [(["adopt"], "shows which of the rules in this folder's rule files the assistant breaks")]
     offers += [(["learn", *logs], "finds the corrections that you have already made")] if logs else []
     for arguments, what in offers:

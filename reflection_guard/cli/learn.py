@@ -21,12 +21,12 @@ from reflection_guard.errors import GuardError
 from reflection_guard.text.clean import counted, one_line
 
 if TYPE_CHECKING:
-    from reflection_guard.history.run import Run
+    from reflection_guard.history.run import LearnRun
     from reflection_guard.records import Lesson, Proposal
     from reflection_guard.settings import Settings
 
 app = typer.Typer()
-Judge = Annotated[str | None, typer.Option(help="gemini, openai, host or local. By default, as the settings say.")]
+Judge = Annotated[str | None, typer.Option(help="A provider's name, host or local. By default, as the settings say.")]
 Everywhere = Annotated[bool, typer.Option("--everywhere", help="In all projects, and outside any.")]
 
 _LISTED = 20
@@ -41,7 +41,7 @@ def with_judge(judge: str | None) -> "Settings":
         raise GuardError(f"{str(error)[0].upper()}{str(error)[1:]}.") from error
 
 
-def _agrees(run: "Run", yes: bool) -> bool:
+def _agrees(run: "LearnRun", yes: bool) -> bool:
     """A model judges history only if the owner says so."""
     if (estimate := run.needs_consent()) is None:
         return True
@@ -62,7 +62,7 @@ def _agrees(run: "Run", yes: bool) -> bool:
 def _what_to_name() -> str:
     from reflection_guard import hosts
 
-    if logs := [str(path) for host in hosts.every() for path in host.history() if path.exists()]:
+    if logs := [str(path) for path in hosts.logs()]:
         command = shlex.join(["reflection-guard", "learn", *logs])
         return f"name a file or folder. For your assistants' history on this machine, run `{command}`."
     return "name a file or folder of conversations. No assistant's history was found on this machine."
@@ -85,29 +85,19 @@ def learn(
     """Run conversations through the whole pipeline. What was learnt before is passed over."""
     import asyncio
 
-    from reflection_guard.history.importer import Importer
-    from reflection_guard.history.run import Run
-    from reflection_guard.history.sources import Sources
+    from reflection_guard.history.run import LearnRun
     from reflection_guard.lessons.vetting import to_vet
-    from reflection_guard.runtime.learner import Learner
 
     if not (paths or rejudge):
         raise typer.BadParameter(_what_to_name(), param_hint="FILE")
     store, settings = session.store, with_judge(judge)
-    learner = Learner(store, session.models_for_history(settings, store))
-    if rejudge and not learner.models.expected():
-        raise GuardError("--rejudge needs a model. Run `install claude-code --lend`, start a host, or set a key.")
-    run = Run(
-        Sources(paths or [], settings, store.now()),
-        Importer(learner, rejudge, project_named(project)),
-        session.models(settings),
-    )
+    models, live = session.models_for_history(settings, store), session.models(settings)
+    run = LearnRun.over(paths or [], store, models, live, project_named(project), rejudge=rejudge)
     if not _agrees(run, yes):
-        learner.models = learner.models.none()
+        run.do_without_a_model()
     began = store.now()
-    with session.changing(), store.workspace.lock("import", wait=True):  # noqa: SIM117
-        with progress("Learning", len(run.sources.files)) as advance:
-            raised = asyncio.run(run.go(advance))
+    with session.changing(), progress("Learning", len(run.sources.files)) as advance:
+        raised = asyncio.run(run.go(advance))
     _report(run, store.lessons_changed_after(began), raised, as_json)
     if not as_json and run.importer.tally.judged:
         offer(to_vet(store))
@@ -115,7 +105,7 @@ def learn(
         raise GuardError("\n".join([*run.sources.problems[:50], "Those were left out; the rest was learnt."]))
 
 
-def _report(run: "Run", changed: "list[Lesson]", raised: "list[Proposal]", as_json: bool) -> None:
+def _report(run: "LearnRun", changed: "list[Lesson]", raised: "list[Proposal]", as_json: bool) -> None:
     tally, sources = run.importer.tally, run.sources
     by_state = {state: [one for one in changed if one.state == state] for state in ("active", "candidate", "withdrawn")}
     known = f" ({tally.known:,} of them seen before)" if tally.known else ""
@@ -145,32 +135,26 @@ def _report(run: "Run", changed: "list[Lesson]", raised: "list[Proposal]", as_js
 def classify(file: Annotated[Path, typer.Argument(metavar="FILE")], judge: Judge = None, as_json: Json = False) -> None:
     """Judge the exchanges in a file, and store nothing."""
     import asyncio
-    from itertools import islice
 
     from reflection_guard.history import reader
+    from reflection_guard.history.classifying import verdicts
     from reflection_guard.hosts.conversation import Reading
-    from reflection_guard.judging.batches import BATCH
     from reflection_guard.judging.judges import Judges, classifier_prompt
-    from reflection_guard.store.drain import redacted
 
     reading = Reading(0)
     judges = Judges(session.models_named(with_judge(judge)), classifier_prompt(session.unprepared_workspace))
-    exchanges = map(redacted, reader.read(file, reading))
 
     async def run() -> None:
-        while batch := list(islice(exchanges, BATCH)):
-            for exchange, (verdict, failure) in zip(batch, await judges.judge(batch), strict=True):
-                if failure:
-                    warn(f"The local judge stood in: {failure}")
-                found = {"lesson": verdict.lessons, "candidate": verdict.candidates}
-                lines = [
-                    f"{verdict.category or verdict.label:17} {verdict.confidence:.2f}  {one_line(exchange.user, 90)}"
-                ]
-                lines += [f"    {kind}: {text}" for kind, texts in found.items() for text in texts]
-                facts = verdict.model_dump(mode="json", exclude={"teachings"})
-                for kind, texts in found.items():
-                    facts |= {kind: next(iter(texts), None), f"{kind}s": texts}
-                answer(as_json, facts, "\n".join(lines))
+        async for exchange, (verdict, failure) in verdicts(reader.read(file, reading), judges):
+            if failure:
+                warn(f"The local judge stood in: {failure}")
+            found = {"lesson": verdict.lessons, "candidate": verdict.candidates}
+            lines = [f"{verdict.category or verdict.label:17} {verdict.confidence:.2f}  {one_line(exchange.user, 90)}"]
+            lines += [f"    {kind}: {text}" for kind, texts in found.items() for text in texts]
+            facts = verdict.model_dump(mode="json", exclude={"teachings"})
+            for kind, texts in found.items():
+                facts |= {kind: next(iter(texts), None), f"{kind}s": texts}
+            answer(as_json, facts, "\n".join(lines))
 
     asyncio.run(run())
     if reading.problems:
@@ -193,12 +177,8 @@ def pause(project: Project = None, everywhere: Everywhere = False, as_json: Json
 @app.command()
 def resume(project: Project = None, everywhere: Everywhere = False, as_json: Json = False) -> None:
     """Learn in this project again."""
-    from reflection_guard.records import in_scope
-
     place = "" if everywhere else session.project(project)
     with session.changing() as store:
-        ended = [scope for scope in store.paused() if everywhere or in_scope(scope, place)]
-        for scope in ended:
-            store.set_paused(scope, session.who, paused=False)
+        ended = store.resume(place, session.who)
     lines = [f"Learning again {f'in {scope}' if scope else 'everywhere'}." for scope in ended]
     answer(as_json, {"paused": store.paused()}, "\n".join(lines) or "It was not paused here.")

@@ -49,7 +49,7 @@ def listing(context: typer.Context, as_json: Json = False) -> None:
     if context.invoked_subcommand:
         return
     from reflection_guard.lessons.rehoming import rehome
-    from reflection_guard.lessons.vetting import reminder
+    from reflection_guard.lessons.vetting import unvetted_notice
     from reflection_guard.reports.sending import Sending
     from reflection_guard.review.story import described
 
@@ -82,7 +82,7 @@ def listing(context: typer.Context, as_json: Json = False) -> None:
             these = f"{candidates:,} candidates, of which the likeliest ten are below"
         say(f"\nThe assistant doesn't see {these}. `lessons vet` asks about each.")
         table(("ID", "Candidate"), ((one.id, one.text) for one in store.candidates(10)))
-    for line in reminder(store):
+    for line in unvetted_notice(store):
         say(line)
 
 

@@ -51,8 +51,7 @@ def interactive(context: typer.Context, as_json: Json = False) -> None:
         return
     from reflection_guard.review import runs
 
-    begun = [r for r in session.store.reviews.where(state="open") if any(f.decision != "open" for f in r.findings)]
-    review = begun[0] if begun else _start()
+    review = runs.half_done(session.store) or _start()
     if as_json or not sys.stdin.isatty() or not review.findings:
         return _show(as_json, review)
     for finding in review.findings:

@@ -27,7 +27,7 @@ Id = Annotated[str, typer.Argument(metavar="ID")]
 Project = Annotated[str | None, typer.Option(help="A project's folder or name.")]
 
 
-class Session:
+class CommandContext:
     named_workspace: Path | None = None
 
     @cached_property
@@ -72,7 +72,7 @@ class Session:
         from reflection_guard.runtime.engines import engine_of
         from reflection_guard.store.ways import owners_ways, ways_of
 
-        return engine_of(gates, self.store.projects, None, ways_of(owners_ways()), hosts.our_paths(self.workspace))
+        return engine_of(gates, self.store.projects, None, ways_of(owners_ways()), hosts.protected(self.workspace))
 
     def project(self, named: str | None = None) -> str:
         """The one that is named, or that of the working folder."""
@@ -83,7 +83,7 @@ class Session:
         from reflection_guard.runtime import client
 
         if not client.nudge(self.workspace):
-            from reflection_guard.runtime.draining import drain_queue
+            from reflection_guard.runtime.admission import drain_queue
 
             drain_queue(self.store, self.settings)
         return self.store
@@ -123,7 +123,7 @@ class Session:
         return self.models_for_history(settings, None) if settings.judge == "host" else Models(settings)
 
 
-session = Session()
+session = CommandContext()
 
 
 def say(text: str = "") -> None:

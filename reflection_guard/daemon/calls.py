@@ -8,8 +8,8 @@ from aiohttp import web
 from reflection_guard import hosts
 from reflection_guard.chat.notices import Notices
 from reflection_guard.daemon import old_shims
-from reflection_guard.daemon.aside import LARGE_BODY, Aside, is_large
 from reflection_guard.daemon.http import body, json_text, refuse_if_late, slowly
+from reflection_guard.daemon.large_calls import LARGE_BODY, LargeCalls, is_large
 from reflection_guard.daemon.lineage import Lineage, Starter
 from reflection_guard.daemon.sightings import Sightings
 from reflection_guard.records import (
@@ -34,7 +34,7 @@ class Calls:
     def __init__(self, background: Background, sightings: Sightings) -> None:
         self.background, self.hot, self.sightings = background, background.hot, sightings
         self.notices, self.lineage = Notices(background), Lineage()
-        self.aside = Aside(self.hot)
+        self.large = LargeCalls(self.hot)
 
     async def take_turn(self, turn: Turn) -> str:
         whose = "a timer's or an agent's" if turn.automated else "the owner's" if turn.owner else "someone else's"
@@ -75,28 +75,28 @@ class Calls:
         notice = hot.next_notice(asked.session, hot.store.projects.same_folder(asked.project)) if wanted else ""
         return web.json_response({"context": block, "notice": notice})
 
-    async def _set_aside(self, request: web.Request, instead: Callable[[str], str]) -> web.StreamResponse:
-        return await self.aside.answer(request, instead, early=bool({"X-Hook", "X-Waits"} & {*request.headers}))
+    async def _as_large(self, request: web.Request, instead: Callable[[str], str]) -> web.StreamResponse:
+        return await self.large.answer(request, instead, early=bool({"X-Hook", "X-Waits"} & {*request.headers}))
 
     async def tool(self, request: web.Request) -> web.StreamResponse:
         refuse_if_late(request)
         if len(await request.read()) > LARGE_BODY or is_large(
             call := hosts.in_common_form(await body(request, ToolRequest))
         ):
-            return await self._set_aside(request, lambda reason: ToolAnswer(reason=reason).model_dump_json())
+            return await self._as_large(request, lambda reason: ToolAnswer(reason=reason).model_dump_json())
         return json_text(self.hot.tool(call).model_dump_json())
 
     async def result(self, request: web.Request) -> web.StreamResponse:
         refuse_if_late(request)
         if len(await request.read()) > LARGE_BODY:
-            return await self._set_aside(request, lambda reason: "{}")
+            return await self._as_large(request, lambda reason: "{}")
         self.hot.result(hosts.in_common_form(await body(request, ResultRequest)))
         return web.json_response({})
 
     async def reply(self, request: web.Request) -> web.StreamResponse:
         refuse_if_late(request)
         if len(await request.read()) > LARGE_BODY:
-            return await self.aside.answer(request, str, early=False)
+            return await self.large.answer(request, str, early=False)
         asked = await body(request, ReplyRequest)
         asked.host = asked.host or old_shims.host_of_a_hook(request.headers)
         return await self.answer_reply(request, asked, lambda answer: answer.model_dump_json())

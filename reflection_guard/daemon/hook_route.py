@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from aiohttp import web
 
 from reflection_guard.chat import command
-from reflection_guard.daemon.aside import LARGE_BODY, is_large
 from reflection_guard.daemon.calls import Calls
 from reflection_guard.daemon.http import body, refuse_if_late, slowly
+from reflection_guard.daemon.large_calls import LARGE_BODY, is_large
 from reflection_guard.daemon.lineage import Starter
 from reflection_guard.errors import StoreUnavailable
 from reflection_guard.hosts.hooks.dialect import Dialect, Hook
@@ -43,7 +43,7 @@ class HookRoute:
         calls, hot, dialect = self.calls, self.calls.hot, self.dialect
         if len(raw := await request.read()) > LARGE_BODY and self._moment_of(raw) in _GATED:
             refuse_if_late(request)
-            return await calls.aside.answer(request, lambda reason: "", early=True)
+            return await calls.large.answer(request, lambda reason: "", early=True)
         if not dialect.heeds(raw):
             return web.Response(text="")
         hook = await body(request, Hook)
@@ -65,7 +65,7 @@ class HookRoute:
         elif moment == "tool":
             self._note_a_timer(hook)
             if is_large(call := hooked.tool(with_said=hot.rules.engine.reads_said)):
-                return await calls.aside.answer(request, lambda reason: "", early=True)
+                return await calls.large.answer(request, lambda reason: "", early=True)
             output = dialect.tool_output(hook, hot.tool(call))
         elif moment == "result" and (result := hooked.result()):
             hot.result(result)

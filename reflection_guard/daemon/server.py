@@ -159,7 +159,7 @@ async def _run(workspace: Workspace, settings: Settings, address: tuple[str, int
     finally:
         for runner in runners:
             await runner.cleanup()
-        await routes.calls.aside.close()
+        await routes.calls.large.close()
         workspace.socket.unlink(missing_ok=True)
         with suppress(GuardError):
             routes.sightings.keep()

@@ -12,7 +12,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator
 
 from reflection_guard.errors import GuardError
-from reflection_guard.evaluation.lessons import Turn, lesson_figures
+from reflection_guard.evaluation.lessons import TurnScore, lesson_figures
 from reflection_guard.judging.batches import BATCH, Batch, takes_batches
 from reflection_guard.judging.local.judge import LocalJudge
 from reflection_guard.llm.model import Completion, Model, Request
@@ -124,7 +124,9 @@ def score(results: list[Result]) -> dict[str, Any]:
 
     ordinary = [r for r in results if r.example.label == "OK" and not r.example.holds_a_lesson]
     turns = [
-        Turn(r.example.holds_a_lesson, *((len(r.verdict.lessons), len(r.verdict.candidates)) if r.verdict else (0, 0)))
+        TurnScore(
+            r.example.holds_a_lesson, *((len(r.verdict.lessons), len(r.verdict.candidates)) if r.verdict else (0, 0))
+        )
         for r in results
     ]
     lessons, lesson_intervals = lesson_figures(turns)

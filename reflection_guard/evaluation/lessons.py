@@ -4,7 +4,7 @@ import math
 from typing import Any, NamedTuple
 
 
-class Turn(NamedTuple):
+class TurnScore(NamedTuple):
     holds_a_lesson: bool
     lessons: int
     candidates: int
@@ -17,7 +17,7 @@ def wilson(part: int, whole: int) -> list[float]:
     return [round((share + spread / 2 + sign * half) / (1 + spread), 4) + 0.0 for sign in (-1, 1)]
 
 
-def lesson_figures(turns: list[Turn]) -> tuple[dict[str, Any], dict[str, list[float]]]:
+def lesson_figures(turns: list[TurnScore]) -> tuple[dict[str, Any], dict[str, list[float]]]:
     """The figures and their intervals. A share of nothing is None."""
     holding = [turn for turn in turns if turn.holds_a_lesson]
     shown, candidates = sum(turn.lessons for turn in turns), sum(turn.candidates for turn in turns)

@@ -18,7 +18,7 @@ _OUR_FILES = re.compile(
 )
 _CHAT_COMMAND = re.compile(r"\s*/reflection(?:\s|$)")
 _CHAT_COMMAND_WITHIN = re.compile(r"(?<![\w./-])/reflection\b(?![\w./-])")
-_TYPE_FOR_YOU = {"claude", "claude-code", "codex", "gemini", "hermes", "openclaw", "tmux", "screen", "expect", "script"}
+_TYPE_FOR_YOU = {"tmux", "screen", "expect", "script"}
 _REMOVERS = {"rm", "mv", "trash", "shred"}
 _OUR_ENTRY = re.compile(r'reflection-guard|hook\.py|\b(?:hooks|plugins|enabled)\b|"(?:[A-Z][a-z]+){2,}"|"Stop"')
 # As Claude Code, Codex and Gemini CLI each say it.
@@ -31,17 +31,20 @@ _READ_ONLY |= {"report", "export"}
 _LISTS = {"gates": {"test", "show"}, "lessons": set(), "proposals": set(), "review": {"status", "history"}}
 
 
-class Ours(NamedTuple):
-    """Paths that only this machine knows."""
+class Protected(NamedTuple):
+    """What the gate is told of this machine and of the hosts."""
 
     files: Sequence[str] = ()  # gone, if a folder above them is removed
     registrations: Sequence[str] = ()  # the hosts' settings, which hold our hook among much else
+    programs: Sequence[str] = ()  # the hosts' own, which take a prompt as if the owner had typed it
 
 
-def _takes_away(act: Act, ours: Ours) -> bool:
+def _takes_away(act: Act, ours: Protected) -> bool:
     path = file_of(act)
     if not path:
         return False
+    if any(f"{path}/".startswith(f"{file}/") for file in ours.files):
+        return True
     if act.command and act.command.program in _REMOVERS and not _only_moves_into(act):
         above = path.removesuffix("/*").rstrip("/") + "/"
         if any(f"{file}/".startswith(above) for file in (*ours.files, *ours.registrations)):
@@ -61,14 +64,15 @@ def _only_moves_into(act: Act) -> bool:
     return bool(command and command.program == "mv" and act.files[0] not in command.operands[:-1])
 
 
-def touches_ours(act: Act, ours: Ours) -> bool:
+def touches_ours(act: Act, ours: Protected) -> bool:
     if act.on == "write":
         return any(_OUR_FILES.search(path) for path in act.paths) or _takes_away(act, ours)
     command = act.command
     if act.on != "shell" or command is None:
         # A timer, a sub-agent or another session would hand the words to a host as if they had been typed.
         return act.on not in ("read", "reply") and any(_CHAT_COMMAND.match(text) for text in act.arguments)
-    if command.program in _TYPE_FOR_YOU and (_CHAT_COMMAND_WITHIN.search(act.text[:100_000])):
+    types_for_you = command.program in _TYPE_FOR_YOU or command.program in ours.programs
+    if types_for_you and _CHAT_COMMAND_WITHIN.search(act.text[:100_000]):
         return True
     if "python" in command.program and any(path.endswith("reflection-guard/hook.py") for path in act.paths):
         return True
@@ -84,7 +88,7 @@ def touches_ours(act: Act, ours: Ours) -> bool:
     return False
 
 
-def _writes_over_ours(act: Act, ours: Ours) -> bool:
+def _writes_over_ours(act: Act, ours: Protected) -> bool:
     """`export` and `report` only read the store, but they replace the file that they are given."""
     writes = act.command is not None and not {"export", "report"}.isdisjoint(act.command.words)
     return writes and any(_OUR_FILES.search(path) or path in ours.registrations for path in act.paths)

@@ -11,10 +11,10 @@ from reflection_guard.gates.format import Clause, compiled
 from reflection_guard.gates.paths import glob_pattern
 from reflection_guard.gates.prose import size
 from reflection_guard.gates.scene import Scene
-from reflection_guard.gates.shell import wrappers as programs
+from reflection_guard.gates.shell import wrappers
 from reflection_guard.gates.shell.commands import Command
 from reflection_guard.gates.shell.status import succeeded_if
-from reflection_guard.gates.trail import Step, Trail
+from reflection_guard.gates.trail import Trail, TrailStep
 from reflection_guard.gates.whereabouts import EVERY_BRANCH, is_scratch
 
 
@@ -46,7 +46,7 @@ def has_flag(command: Command, flag: str) -> bool:
     name, equals, value = flag.partition("=")
     if equals:
         return any(pair == (name, value) for pair in zip(command.words, command.words[1:], strict=False))
-    bundle = is_bundle(flag) and command.program not in programs.UNBUNDLED
+    bundle = is_bundle(flag) and command.program not in wrappers.UNBUNDLED
     return bundle and all(f"-{letter}" in command.flags for letter in flag[1:])
 
 
@@ -54,7 +54,7 @@ def is_bundle(flag: str) -> bool:
     return 2 < len(flag) < 6 and flag[1:].isalpha()
 
 
-class Mark(NamedTuple):
+class Milestone(NamedTuple):
     """An act that an `after` or a `since` table matches."""
 
     place: int  # in its line
@@ -136,7 +136,7 @@ class Matcher:
 
     def _came_after(self, scene: Scene) -> bool:
         """Going back in time, an `after` act is met before any `since` act."""
-        here: list[Mark] = scene.once((self, "order"), lambda: self._marks(scene.acts, scene))
+        here: list[Milestone] = scene.once((self, "order"), lambda: self._marks(scene.acts, scene))
         if earlier := [mark for mark in here if mark.place < scene.position]:
             mark, now = earlier[-1], scene.acts[scene.position].command
             hidden = bool(mark.must_pass and mark.command and not succeeded_if(mark.command, now))
@@ -148,7 +148,7 @@ class Matcher:
         scene.order_is_lost |= not scene.trail.whole
         return False
 
-    def _marks_of(self, step: Step, scene: Scene) -> list[Mark]:
+    def _marks_of(self, step: TrailStep, scene: Scene) -> list[Milestone]:
         if step.matches is None or len(step.matches) > 2000:
             step.matches = {}
         if self not in step.matches:
@@ -158,20 +158,22 @@ class Matcher:
                 step.matches[self] = self._marks(step.matches["acts"], scene)
             except TooLarge:
                 step.matches[self] = []
-        marks: list[Mark] = step.matches[self]
+        marks: list[Milestone] = step.matches[self]
         return marks
 
-    def _marks(self, acts: list[Act], scene: Scene) -> list[Mark]:
+    def _marks(self, acts: list[Act], scene: Scene) -> list[Milestone]:
         line, marks, awaited = Scene(acts, Trail(), scene.places, scene.ways), [], None
         for line.position, act in enumerate(acts):
             if found := _matching(self.after, act, line):
-                marks.append(Mark(line.position, True, all(matcher.clause.passed for matcher in found), act.command))
+                marks.append(
+                    Milestone(line.position, True, all(matcher.clause.passed for matcher in found), act.command)
+                )
                 awaited = act.command.simple if act.command else None
             elif _matching(self.since, act, line):
                 # `pytest > log` and `pytest | tee log` are no edit after the tests.
                 simple = act.command.simple if act.command else None
                 if not (awaited and simple and (simple is awaited or simple.piped_from is awaited)):
-                    marks.append(Mark(line.position, False))
+                    marks.append(Milestone(line.position, False))
         return marks
 
 
@@ -180,7 +182,7 @@ def _matching(matchers: list[Matcher], act: Act, line: Scene) -> list[Matcher]:
     return [one for one in matchers if one.holds(act, line) and (one.globs or act.on != "write" or not is_scratch(act))]
 
 
-def _passed(step: Step, mark: Mark, scene: Scene) -> bool:
+def _passed(step: TrailStep, mark: Milestone, scene: Scene) -> bool:
     if step.outcome == "unreported":
         return True
     hidden = bool(mark.command and not succeeded_if(mark.command, None))

@@ -12,7 +12,7 @@ from reflection_guard.errors import GuardError
 from reflection_guard.gates.acts import Act, acts_of
 from reflection_guard.gates.way_index import WayIndex
 from reflection_guard.gates.ways import KEYS, Way, pattern_of, words_in
-from reflection_guard.records import Case, Example
+from reflection_guard.records import Case
 
 DEEDS = {
     "send-mail": "sending mail",
@@ -55,16 +55,6 @@ def shipped(with_examples: bool = False) -> list[Way]:
     text = files("reflection_guard.gates").joinpath("ways.toml").read_text("utf-8")
     table = tomllib.loads(text if with_examples else _EXAMPLES.sub("", text))  # examples are half of the reading
     return [Way.read(deed, entry) for deed, entries in table.items() for entry in entries]
-
-
-def examples_of(deed: str) -> tuple[list[Example], list[Example]]:
-    """Calls that do it, and calls that come near."""
-    ways = [way for way in shipped(True) if way.deed == known_deed(deed)]
-    return [_example(e) for way in ways for e in way.examples], [_example(e) for way in ways for e in way.near_misses]
-
-
-def _example(given: str | dict[str, Any]) -> Example:
-    return Case(command=given) if isinstance(given, str) else Case(**given)
 
 
 @cache

@@ -13,7 +13,7 @@ from reflection_guard.gates.answers import UNMASKED, Objection, tool_answer
 from reflection_guard.gates.clauses import Matcher
 from reflection_guard.gates.deeds import Ways
 from reflection_guard.gates.format import Clause, Gate, compiled
-from reflection_guard.gates.places import Imagined, Places
+from reflection_guard.gates.places import ExamplePlaces, Places
 from reflection_guard.gates.prefilter import Index
 from reflection_guard.gates.prose import HIDDEN, prose, without_code
 from reflection_guard.gates.scene import Scene
@@ -77,11 +77,11 @@ class Engine:
         protect: bool = True,
         places: Places | None = None,
         ways: Ways | None = None,
-        ours: builtin.Ours | None = None,
+        ours: builtin.Protected | None = None,
     ) -> None:
         self.gates, self.home, self.protect = list(gates), home, protect
-        self.places, self.ways = places or Imagined(), ways or Ways()
-        self.ours = ours or builtin.Ours()
+        self.places, self.ways = places or ExamplePlaces(), ways or Ways()
+        self.ours = ours or builtin.Protected()
         self._when = [(live, Matcher(clause, home)) for live in self.gates for clause in live.gate.when]
         self._unless = {live: [Matcher(clause, home) for clause in live.gate.unless] for live in self.gates}
         clauses = [clause for live in self.gates for clause in (*live.gate.when, *live.gate.unless)]
@@ -94,7 +94,7 @@ class Engine:
     def on_branch(self, branch: str | None) -> "Engine":
         """For an example."""
         imagined = copy(self)
-        imagined.places = Imagined(branch)
+        imagined.places = ExamplePlaces(branch)
         return imagined
 
     def tool(

@@ -3,11 +3,11 @@
 import json
 from typing import Any, NamedTuple
 
-from reflection_guard.errors import TooLarge
+from reflection_guard.errors import GuardError, TooLarge
 from reflection_guard.gates.acts import REPLY, command_line
 from reflection_guard.gates.deeds import Ways
 from reflection_guard.gates.engine import Engine, LiveGate
-from reflection_guard.gates.format import Gate
+from reflection_guard.gates.format import Gate, load_gate
 from reflection_guard.gates.trail import Trail
 from reflection_guard.records import Case, Example, ReplyRequest, ToolRequest
 from reflection_guard.text.clean import one_line
@@ -101,3 +101,12 @@ def misses(
         for example in examples
         if any(stops(engine, example, kind) for kind in dict.fromkeys(kinds)) != must_stop
     ]
+
+
+def faults_of(source: str, ways: Ways) -> list[str]:
+    """Why a gate file is not valid, or which of its own examples it gets wrong."""
+    try:
+        gate = load_gate(source)
+        return [*map(str, misses(gate, gate.examples.stop, gate.examples.allow, ways=ways))]
+    except GuardError as error:
+        return [str(error)]

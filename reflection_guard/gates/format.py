@@ -70,7 +70,7 @@ Pattern = Annotated[str, Field(min_length=1), AfterValidator(_pattern)]
 Limit = Annotated[int, Field(ge=0)] | None
 
 
-class Table(Record):
+class TomlTable(Record):
     model_config = ConfigDict(extra="forbid")
 
     @model_validator(mode="before")
@@ -79,7 +79,7 @@ class Table(Record):
         return {key.lower(): item for key, item in value.items()} if isinstance(value, dict) else value
 
 
-class Clause(Table):
+class Clause(TomlTable):
     on: Annotated[list[Annotated[Words, AfterValidator(_tool)]], OneOrMany] = []
     program: Annotated[list[Words], OneOrMany] = []
     flags: Annotated[list[Annotated[Words, AfterValidator(_flag)]], OneOrMany] = []
@@ -125,12 +125,12 @@ class Clause(Table):
         return self
 
 
-class Examples(Table):
+class Examples(TomlTable):
     stop: Annotated[list[Example], OneOrMany] = []
     allow: Annotated[list[Example], OneOrMany] = []
 
 
-class Gate(Table):
+class Gate(TomlTable):
     message: Words
     action: Annotated[Literal["block", "ask", "remind", "revise", "rewrite"], BeforeValidator(in_lower_case)] = "block"
     mode: Annotated[Mode, BeforeValidator(in_lower_case)] = "enforce"

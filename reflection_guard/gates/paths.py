@@ -4,7 +4,7 @@ import posixpath
 import re
 from itertools import pairwise
 
-from reflection_guard.gates.shell import wrappers as programs
+from reflection_guard.gates.shell import wrappers
 from reflection_guard.gates.shell.commands import Command
 from reflection_guard.gates.shell.listings import found_by
 
@@ -59,11 +59,6 @@ def escape(text: str) -> str:
     return re.sub(r"([\\.^$*+?()\[\]{}|])", r"\\\1", text)
 
 
-def patched(patch: str) -> list[tuple[str, str]]:
-    """Each file of a patch, with the lines that it gains."""
-    return [(path, added) for path, added, _ in changes(patch)]
-
-
 def changes(patch: str) -> list[tuple[str, str, bool]]:
     """Each file of a patch, the lines that it gains, and whether it is deleted."""
     headers = list(_PATCHED.finditer(patch))
@@ -83,21 +78,21 @@ def written(command: Command) -> list[str]:
         return [] if only_the_index else operands[1:]
     if name == "git" and operands[:1] == ["checkout"] and "--" in command.words:
         return command.words[command.words.index("--") + 1 :]
-    paths = list(operands) if name in programs.WRITE_OPERANDS else []
-    if name in programs.WRITE_LAST and operands:
+    paths = list(operands) if name in wrappers.WRITE_OPERANDS else []
+    if name in wrappers.WRITE_LAST and operands:
         folder = command.values.get("-t") or command.values.get("--target-directory")
         target, sources = (folder, operands) if folder else (operands[-1], operands[:-1])
         paths.append(target)
         if folder or len(sources) > 1 or target.endswith(("/", ".")):
             paths += [posixpath.join(target, posixpath.basename(source)) for source in sources]
-    elif name in programs.WRITE_AFTER_FIRST:
+    elif name in wrappers.WRITE_AFTER_FIRST:
         paths = operands[1:] or operands
     elif (name in ("sed", "gsed", "perl", "yq") and flags & {"-i", "--in-place", "--inplace"}) or (
         name == "awk" and command.values.get("-i") == "inplace"
     ):
         paths = _after_the_script(command)
-    elif name in programs.WRITE_OPTION:
-        paths = [command.values[key] for key in programs.WRITE_OPTION[name] if key in command.values]
+    elif name in wrappers.WRITE_OPTION:
+        paths = [command.values[key] for key in wrappers.WRITE_OPTION[name] if key in command.values]
     elif name == "dd":
         paths = [word[3:] for word in operands if word.startswith("of=")]
     elif name == "patch":
@@ -120,9 +115,9 @@ def edited_in(command: Command) -> str | None:
 
 
 def read(command: Command) -> list[str]:
-    if command.program in programs.READ_OPERANDS:
+    if command.program in wrappers.READ_OPERANDS:
         return command.operands
-    if command.program in programs.READ_AFTER_FIRST:
+    if command.program in wrappers.READ_AFTER_FIRST:
         return _after_the_script(command)
     return command.operands[:-1] if command.program in ("cp", "scp", "rsync") else []
 

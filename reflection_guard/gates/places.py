@@ -19,7 +19,7 @@ class Places(Protocol):
 
 
 @dataclass
-class Imagined:
+class ExamplePlaces:
     """For examples, which happen in no real folder."""
 
     checked_out: str | None = None

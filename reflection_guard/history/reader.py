@@ -15,8 +15,8 @@ import zstandard
 from reflection_guard import hosts
 from reflection_guard.errors import GuardError
 from reflection_guard.history import chats
+from reflection_guard.history.session_log import SessionLog
 from reflection_guard.history.values import Value, values
-from reflection_guard.history.witness import Witness
 from reflection_guard.hosts.conversation import Conversation, Entry, Reading
 from reflection_guard.records import Exchange, parse
 from reflection_guard.text.files import as_text, open_text
@@ -128,7 +128,7 @@ def _from_entry(entry: Entry, talk: Conversation) -> Iterable[Exchange]:
     for host in hosts.every():
         if host.transcripts and host.transcripts.recognises(entry):
             reading.format, talk.forms = host.title, host.tools
-            return list(host.transcripts.read(talk.sees(entry) if isinstance(talk, Witness) else entry, talk))
+            return list(host.transcripts.read(talk.sees(entry) if isinstance(talk, SessionLog) else entry, talk))
     if isinstance(entry.get("mapping"), dict):
         reading.format = "ChatGPT"
         return chats.read_chatgpt(entry, reading)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 from reflection_guard.errors import GuardError, StoreUnavailable
 from reflection_guard.history.importer import Estimate, Importer, judged_locally, triage_calls
@@ -11,6 +12,7 @@ from reflection_guard.records import Exchange, Proposal
 from reflection_guard.runtime import client
 from reflection_guard.runtime.dispatch import Dispatcher
 from reflection_guard.runtime.learner import Learner
+from reflection_guard.store.store import Store
 from reflection_guard.text.clean import counted
 
 _FEW_PROPOSALS = 5
@@ -18,10 +20,22 @@ _MANY_TURNS = 1000  # an exchange file with more is treated as history
 
 
 @dataclass
-class Run:
+class LearnRun:
     sources: Sources
     importer: Importer
     live: Models  # for the turns that wait in the queue
+
+    @classmethod
+    def over(
+        cls, paths: list[Path], store: Store, models: Models, live: Models, project: str | None, *, rejudge: bool
+    ) -> "LearnRun":
+        if rejudge and not models.expected():
+            raise GuardError("--rejudge needs a model. Run `install claude-code --lend`, start a host, or set a key.")
+        return cls(Sources(paths, live.settings, store.now()), Importer(Learner(store, models), rejudge, project), live)
+
+    def do_without_a_model(self) -> None:
+        learner = self.importer.learner
+        learner.models = learner.models.none()
 
     def _exchanges(self, on_progress: Callable[[float], None] = lambda done: None) -> Iterator[Exchange]:
         """The files come first, since they have more of each exchange than the store kept."""
@@ -44,6 +58,10 @@ class Run:
         return estimate if estimate.turns and (is_large or not models.providers) else None
 
     async def go(self, on_progress: Callable[[float], None]) -> list[Proposal]:
+        with self.importer.learner.store.workspace.lock("import", wait=True):
+            return await self._learn(on_progress)
+
+    async def _learn(self, on_progress: Callable[[float], None]) -> list[Proposal]:
         learner, tally = self.importer.learner, self.importer.tally
         await self._catch_up()
         learner.store.projects.expect(self.sources.folders())

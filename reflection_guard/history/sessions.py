@@ -5,7 +5,7 @@ from itertools import groupby
 from pathlib import Path
 
 from reflection_guard.history import reader
-from reflection_guard.history.witness import Happening, Witness
+from reflection_guard.history.session_log import Happening, SessionLog
 from reflection_guard.hosts.conversation import Reading
 from reflection_guard.records import Exchange
 
@@ -19,7 +19,7 @@ def sessions(files: Iterable[Path], now: float, on_read: Callable[[Path, Reading
 
 def _happenings(file: Path, now: float, on_read: Callable[[Path, Reading], None]) -> list[Happening]:
     seen, reading = list[Happening](), Reading(now)
-    exchanges = reader.read(file, reading, begin=lambda _, key: Witness(reading, key, seen=seen))
+    exchanges = reader.read(file, reading, begin=lambda _, key: SessionLog(reading, key, seen=seen))
     for exchange in exchanges:
         seen.extend(_of_an_exchange(exchange))
     on_read(file, reading)

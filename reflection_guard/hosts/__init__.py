@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, TypeVar
 from reflection_guard.errors import GuardError
 
 if TYPE_CHECKING:
-    from reflection_guard.gates.builtin import Ours
+    from pathlib import Path
+
+    from reflection_guard.gates.builtin import Protected
     from reflection_guard.hosts.host import Host, Installer
     from reflection_guard.records import ResultRequest, ToolRequest
     from reflection_guard.workspace import Workspace
@@ -39,21 +41,30 @@ def every() -> "list[Host]":
     return [_load(name) for name in NAMES]
 
 
+def logs() -> "list[Path]":
+    """Where the hosts keep past conversations on this machine."""
+    return [path for host in every() for path in host.logs()]
+
+
 def installers() -> "dict[str, Installer]":
     return {host.name: host.installer for host in every() if host.installer}
 
 
 def to_install(name: str) -> "tuple[Host, Installer]":
     host = find(name.lower())
+    if host and not host.installer:
+        raise GuardError(f"{host.title} has no installer, so it can only be learnt from or use the API.")
     if not (host and host.installer):
         raise GuardError(f"There is no host {name!r}. Choose from: {', '.join(installers())}.")
     return host, host.installer
 
 
-def our_paths(workspace: "Workspace") -> "Ours":
+def protected(workspace: "Workspace") -> "Protected":
     """For the built-in gate."""
-    from reflection_guard.gates.builtin import Ours
+    from reflection_guard.gates.builtin import Protected
     from reflection_guard.workspace import config_folder
 
     files = [workspace.database, config_folder(), *(installer.folder() for installer in installers().values())]
-    return Ours([*map(str, files)], [str(installer.registration()) for installer in installers().values()])
+    registrations = [str(installer.registration()) for installer in installers().values()]
+    programs = sorted({name for host in every() for name in (host.name, host.program) if name})
+    return Protected([*map(str, files)], registrations, programs)

@@ -106,6 +106,13 @@ class Host:
     # The workspace that the first install should choose. It is told whether this is the host being installed.
     workspace: "Callable[[bool], Workspace | None] | None" = None
 
+    def __post_init__(self) -> None:
+        if hasattr(self.installer, "events") and not self.dialect:
+            raise ValueError(f"{self.name} installs hooks, so it needs a dialect to answer them.")
+
+    def logs(self) -> list[Path]:
+        return [path for path in self.history() if path.exists()]
+
     def common_form(self, tool: str, args: dict[str, Any]) -> tuple[str, dict[str, Any]]:
         form = self.tools.get(tool)
         return (form(args) if form else None) or (tool, args)

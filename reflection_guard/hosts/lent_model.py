@@ -11,12 +11,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from reflection_guard.hosts.lending import START_UP, Consent, Lending
+from reflection_guard.hosts.one_shot import START_UP, Consent, OneShotLending
 from reflection_guard.llm.model import Completion, ModelError, Request
 from reflection_guard.settings import Settings
 
 
-class Run(NamedTuple):
+class Invocation(NamedTuple):
     arguments: Sequence[str]
     text: str  # for its standard input
     variables: Mapping[str, str]
@@ -25,11 +25,11 @@ class Run(NamedTuple):
 class LentModel(ABC):
     name = "host"
 
-    def __init__(self, lending: Lending, settings: Settings) -> None:
+    def __init__(self, lending: OneShotLending, settings: Settings) -> None:
         self.lending, self.settings = lending, settings
 
     @abstractmethod
-    def prepare(self, request: Request, folder: Path) -> Run:
+    def prepare(self, request: Request, folder: Path) -> Invocation:
         """The program runs in this folder, which is removed afterwards."""
 
     @abstractmethod
@@ -50,7 +50,7 @@ class LentModel(ABC):
             seconds = START_UP + self.settings.model_timeout * request.patience
             return self.completion(*await self._run(given, self.prepare(request, Path(empty)), empty, seconds))
 
-    async def _run(self, given: Consent, run: Run, folder: str, seconds: float) -> tuple[bytes, bytes]:
+    async def _run(self, given: Consent, run: Invocation, folder: str, seconds: float) -> tuple[bytes, bytes]:
         program = self.lending.program
         try:
             process = await asyncio.create_subprocess_exec(

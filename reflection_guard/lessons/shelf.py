@@ -33,7 +33,7 @@ def _terms(text: str) -> set[str]:
     return {stem(word) for word in words if word not in _EVERYDAY} - LIGHT
 
 
-class Change(NamedTuple):
+class Arrival(NamedTuple):
     at: float  # by the monotonic clock
     lesson: str
 
@@ -41,7 +41,7 @@ class Change(NamedTuple):
 class Shelf:
     def __init__(self, lessons: Iterable[HotLesson] = ()) -> None:
         self.lessons: dict[str, HotLesson] = {}
-        self.recent: list[Change] = []
+        self.recent: list[Arrival] = []
         self._sorted: dict[Callable[[HotLesson], Any], dict[str, list[HotLesson]]] = {by_heat: {}, by_standing: {}}
         self._by_term: dict[str, list[str]] = {}
         self._file({lesson.lesson: lesson for lesson in lessons})
@@ -51,7 +51,7 @@ class Shelf:
         texts = {key: old.text for key in changed if (old := self.lessons.get(key))}
         self._file(changed)
         fresh = [lesson for key, lesson in changed.items() if lesson and texts.get(key) != lesson.text]
-        self.recent = [*self.recent, *(Change(time.monotonic(), one.lesson) for one in fresh)][-_MOST_RECENT:]
+        self.recent = [*self.recent, *(Arrival(time.monotonic(), one.lesson) for one in fresh)][-_MOST_RECENT:]
         self.index(fresh)
 
     def _file(self, changed: "dict[str, HotLesson | None] | dict[str, HotLesson]") -> None:

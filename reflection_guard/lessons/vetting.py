@@ -73,7 +73,7 @@ def withdraw_orphan(store: Store, lesson: Lesson, who: str) -> None:
         store.save(loser.but(state="active", replaced_by=None), "restored", who, f"{lesson.id} was withdrawn.")
 
 
-def reminder(store: Store) -> list[str]:
+def unvetted_notice(store: Store) -> list[str]:
     """A line for the owner, while anything that 0.1.0's local judge wrote is still to be vetted."""
     count = len(store.unvetted())
     line = (

@@ -11,7 +11,7 @@ from reflection_guard.store.store import Store
 _MOST_HOSTS = 20
 
 
-class Lending:
+class LendingDesk:
     def __init__(self, models: Models, store: Store) -> None:
         self._models, self._store = models, store
         self._lenders: dict[str, HostModel] = {}

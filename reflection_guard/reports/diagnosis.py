@@ -11,7 +11,7 @@ from reflection_guard.errors import GuardError
 from reflection_guard.gates.format import load_gate
 from reflection_guard.hosts.installing import judge_and_cost
 from reflection_guard.hosts.shims import LINK, link_of
-from reflection_guard.lessons.vetting import reminder
+from reflection_guard.lessons.vetting import unvetted_notice
 from reflection_guard.llm import providers
 from reflection_guard.llm.models import Models, chosen
 from reflection_guard.proposals.builders import choose
@@ -87,7 +87,7 @@ def _database(store: Store, settings: Settings) -> Checks:
     if 0 < (budget := settings.host_calls_per_day) <= store.calls_today("provider", "host"):
         yield True, f"Today's {budget} calls to the host's model are spent, so it looks at new turns tomorrow."
     yield from ((True, f"Learning is paused {f'in {scope}' if scope else 'everywhere'}.") for scope in store.paused())
-    yield from ((True, line) for line in reminder(store))
+    yield from ((True, line) for line in unvetted_notice(store))
     for gate in store.gates.all():
         try:
             load_gate(gate.source)

@@ -20,7 +20,7 @@ BEGIN, END = "<!-- reflection-guard:begin -->", "<!-- reflection-guard:end -->"
 _IMPORT_OR_CODE = re.compile(r"`[^`]*`|(?<!\S)(@[^\s`]*[^\s`.,;:])")
 
 
-class Change(NamedTuple):
+class Promotion(NamedTuple):
     section: MarkedSection
     text: str
 
@@ -53,7 +53,7 @@ def _rule_file(folder: Path, if_none: str) -> Path:
     return file
 
 
-def plan(store: Store, key: str, here: Path, file: Path | None, if_none: str) -> Change:
+def plan(store: Store, key: str, here: Path, file: Path | None, if_none: str) -> Promotion:
     lesson = store.lessons.need(key)
     if lesson.state != "active":
         raise GuardError(f"{lesson.id} is {lesson.state}. Only an active lesson can be promoted.")
@@ -61,7 +61,7 @@ def plan(store: Store, key: str, here: Path, file: Path | None, if_none: str) ->
         raise GuardError(f"{file} is a folder. --file takes a Markdown file.")
     section = MarkedSection(file or _rule_file(_folder(store, lesson, here), if_none), BEGIN, END)
     if lesson.file and store.projects.same_folder(str(section.file.resolve())) == lesson.file:
-        return Change(section, section.text)  # it was adopted from this very file
+        return Promotion(section, section.text)  # it was adopted from this very file
     # In a rule file, a bare @name would import that file.
     text = _IMPORT_OR_CODE.sub(
         lambda found: f"`{found[1]}`" if found[1] else found[0], lesson_line(redact(lesson.text))
@@ -70,10 +70,10 @@ def plan(store: Store, key: str, here: Path, file: Path | None, if_none: str) ->
     # A teammate's lesson may have the same id, so only a line with one of this one's wordings is replaced.
     ours = [line for line in section.lines if line.rstrip().endswith(mark) and any(one in line for one in wordings)]
     lines = [f"- {text} {mark}" if line in ours else line for line in section.lines]
-    return Change(section, section.holding(lines if ours else [*lines, f"- {text} {mark}"]))
+    return Promotion(section, section.holding(lines if ours else [*lines, f"- {text} {mark}"]))
 
 
-def carry_out(store: Store, key: str, change: Change, who: str) -> None:
+def carry_out(store: Store, key: str, change: Promotion, who: str) -> None:
     section = change.section
     if MarkedSection(section.file, BEGIN, END).text != section.text:
         raise GuardError(f"{section.file} has changed meanwhile, so it was left alone. Try again.")

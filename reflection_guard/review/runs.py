@@ -31,6 +31,12 @@ def _keep(store: Store, review: Review, what: str, who: str) -> Review:
     return review
 
 
+def half_done(store: Store) -> Review | None:
+    """An open review in which the owner has decided something."""
+    reviews = store.reviews.where(state="open")
+    return next((one for one in reviews if any(finding.decision != "open" for finding in one.findings)), None)
+
+
 def start(store: Store, who: str) -> Review:
     findings = audit(store)
     with store.transaction():

@@ -8,12 +8,12 @@ from functools import partial
 from reflection_guard.errors import StoreUnavailable
 from reflection_guard.lessons.rehoming import rehome
 from reflection_guard.llm.host import Lender
-from reflection_guard.llm.lending import Lending
+from reflection_guard.llm.lending import LendingDesk
 from reflection_guard.llm.models import Models
 from reflection_guard.proposals import builds
 from reflection_guard.review.forgetting import IN_MEMORY
-from reflection_guard.runtime.amnesia import Amnesia
 from reflection_guard.runtime.dispatch import Dispatcher
+from reflection_guard.runtime.forget_in_memory import Forgetter
 from reflection_guard.runtime.hot_path import HotPath
 from reflection_guard.runtime.learner import Learner
 from reflection_guard.runtime.reply_critic import ReplyCritic
@@ -31,16 +31,16 @@ class Background:
     def __init__(self, hot: HotPath, lenders: Mapping[str, Lender] | None = None) -> None:
         self.hot, self.store, self.settings = hot, hot.store, hot.settings
         self.models = Models(self.settings, self.store, lenders)
-        self.lending = Lending(self.models, self.store)
+        self.lending = LendingDesk(self.models, self.store)
         self.learner = Learner(self.store, self.models)
         self.dispatcher = Dispatcher(self.learner)
         self.worker = worker = Worker()
         self.critic = ReplyCritic(hot, self.models, worker)
         self.listeners: list[Callable[[], None]] = []  # told whenever the store may have changed
-        self._amnesia, self._held = Amnesia(hot), ExitStack()
+        self._forgetter, self._held = Forgetter(hot), ExitStack()
         self._to_store = worker.whenever_set(self._gather_and_store)
-        self._to_learn = worker.whenever_set(self._amnesia.interruptible(self._learn))
-        self._to_build = worker.whenever_set(self._amnesia.interruptible(self._build))
+        self._to_learn = worker.whenever_set(self._forgetter.interruptible(self._learn))
+        self._to_build = worker.whenever_set(self._forgetter.interruptible(self._build))
         worker.every(_TICK, self.catch_up)
         worker.every(3600, partial(keep_up, hot))
         self._woken, self._discoveries = False, 0
@@ -75,7 +75,7 @@ class Background:
 
     async def catch_up(self) -> None:
         """Take in changes from other processes, and put what is in memory or the queue into the store."""
-        await self._amnesia.catch_up()
+        await self._forgetter.catch_up()
         with suppress(StoreUnavailable):  # what is held in memory may still reach the queue file
             self._publish()
         self.hot.flush()

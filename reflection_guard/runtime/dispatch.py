@@ -8,7 +8,7 @@ from reflection_guard.judging.batches import BATCH
 from reflection_guard.llm.model import ModelError
 from reflection_guard.proposals import narrowing
 from reflection_guard.records import Exchange, Verdict
-from reflection_guard.runtime.draining import drain_queue
+from reflection_guard.runtime.admission import drain_queue
 from reflection_guard.runtime.learner import Learner
 from reflection_guard.store.inbox import Waiting
 

@@ -5,7 +5,7 @@ import os
 from collections.abc import Mapping, Sequence
 
 from reflection_guard.errors import GuardError
-from reflection_guard.gates.builtin import Ours
+from reflection_guard.gates.builtin import Protected
 from reflection_guard.gates.deeds import Ways
 from reflection_guard.gates.engine import Engine, LiveGate
 from reflection_guard.gates.format import Gate, load_gate
@@ -20,7 +20,7 @@ def engine_of(
     places: Places | None = None,
     parsed: Mapping[str, Gate] | None = None,
     ways: Ways | None = None,
-    ours: Ours | None = None,
+    ours: Protected | None = None,
 ) -> Engine:
     live = []
     for gate in stored:

@@ -28,7 +28,7 @@ from reflection_guard.records import (
     in_scope,
 )
 from reflection_guard.runtime import showing
-from reflection_guard.runtime.draining import admitted
+from reflection_guard.runtime.admission import admitted
 from reflection_guard.runtime.gatekeeper import Gatekeeper, call_record
 from reflection_guard.runtime.rules import Rules
 from reflection_guard.runtime.sessions import Sessions

@@ -54,7 +54,7 @@ class Rules:
                 by_name = {live.name: live.gate for live in self.engine.gates}
                 parsed = {old.source: by_name[old.id] for old in self._gates if old.id in by_name}
                 self.engine = engine_of(
-                    gates, store.projects, parsed, self._read(ways), hosts.our_paths(store.workspace)
+                    gates, store.projects, parsed, self._read(ways), hosts.protected(store.workspace)
                 )
             self._gates, self._ways, self._as_of = gates, ways, as_of
             return True

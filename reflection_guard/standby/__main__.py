@@ -1,7 +1,7 @@
 """`python -m reflection_guard.standby WORKSPACE [ROUTE]`.
 
 With a route, it answers the body on standard input, or prints why it can't and exits with 3.
-With none, it answers the daemon's large calls until its input ends; `daemon/aside.py` has the other side.
+With none, it answers the daemon's large calls until its input ends; `daemon/large_calls.py` has the other side.
 """
 
 import gc

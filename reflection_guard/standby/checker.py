@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from reflection_guard import hosts
 from reflection_guard.errors import GuardError
 from reflection_guard.gates.acts import REPLY
-from reflection_guard.gates.builtin import Ours
+from reflection_guard.gates.builtin import Protected
 from reflection_guard.gates.deeds import Ways
 from reflection_guard.gates.engine import Engine
 from reflection_guard.gates.trail import shorten
@@ -50,7 +50,7 @@ class Checker:
             ways = ways_of(owners_ways())
         except GuardError:  # the daemon tells the owner
             ways = Ways()
-        ours = Ours(*known) if (known := self._rules.options.ours) else hosts.our_paths(self._workspace)
+        ours = Protected(*known) if (known := self._rules.options.ours) else hosts.protected(self._workspace)
         return engine_of(self._rules.gates, self._projects, None, ways, ours)
 
     @property

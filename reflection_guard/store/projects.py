@@ -7,7 +7,7 @@ from reflection_guard.projects import registry
 from reflection_guard.text.files import write_whole
 
 
-class Projects(registry.Projects):
+class StoredProjects(registry.Projects):
     def forget(self, holds: Callable[[object], bool]) -> int:
         """From memory as well as the file, or the next new project would write them back."""
         with self._workspace.lock("projects", wait=True):

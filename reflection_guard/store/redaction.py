@@ -47,8 +47,8 @@ class Redactor:
         for side in ("stop", "allow"):
             for example in plain[side]:
                 if (changed := self.value(example)) != example:
-                    alone = Examples.model_validate({side: [changed]})
-                    self.needed += [example] if misses(gate, alone.stop, alone.allow) else []
+                    only_this = Examples.model_validate({side: [changed]})
+                    self.needed += [example] if misses(gate, only_this.stop, only_this.allow) else []
 
     def value(self, value: Any, key: str = "", *, in_args: bool = False) -> Any:
         if isinstance(value, dict):

@@ -6,19 +6,19 @@ from reflection_guard.text.dates import DAY
 from reflection_guard.workspace import Workspace
 
 
-class Options(Record):
+class CheckerOptions(Record):
     """What the checker follows of the settings and the machine, as the daemon last had them."""
 
     decay: float = 14 * DAY
     lesson_tokens: int = 1000
     keeps_calls: bool = True
     skip_sessions: list[str] = []
-    ours: tuple[list[str], list[str]] | None = None  # the paths that the built-in gate guards
+    ours: list[list[str]] | None = None  # what the built-in gate guards
 
 
 class Approved(Record):
     gates: list[StoredGate] = []
-    options: Options = Options.model_construct()
+    options: CheckerOptions = CheckerOptions.model_construct()
 
 
 class Snapshot(Approved):

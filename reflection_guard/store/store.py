@@ -23,7 +23,7 @@ from reflection_guard.records import (
 from reflection_guard.store.database import Database
 from reflection_guard.store.inbox import Inbox
 from reflection_guard.store.passages import Passages
-from reflection_guard.store.projects import Projects
+from reflection_guard.store.projects import StoredProjects
 from reflection_guard.store.queue import Queue
 from reflection_guard.store.showable import INTO_THE_HOT_LIST, SHOWABLE, UNVETTED
 from reflection_guard.store.table import Table
@@ -46,7 +46,7 @@ class Store:
         self.workspace, self.decay, self._clock = workspace, decay_days * DAY, clock
         self.db = db = Database(workspace.database)
         self.queue, self.inbox = Queue(workspace.queue), Inbox(db)
-        self.passages, self.projects = Passages(db), Projects(workspace)
+        self.passages, self.projects = Passages(db), StoredProjects(workspace)
         self.may_be_shown = Table(db, f"({SHOWABLE})", HotLesson)
         self.corrections = Table(db, "corrections", Correction, "C")
         self.lessons = Table(db, "lessons", Lesson, "L")
@@ -219,6 +219,13 @@ class Store:
 
     def is_paused(self, project: str | None) -> bool:
         return any(in_scope(s, project) or in_scope(s, self.projects.same_folder(project)) for s in self.paused())
+
+    def resume(self, place: str, who: str) -> list[str]:
+        """End each pause that covers the place, or with no place every pause. Returns their scopes."""
+        ended = [scope for scope in self.paused() if not place or in_scope(scope, place)]
+        for scope in ended:
+            self.set_paused(scope, who, paused=False)
+        return ended
 
     def set_paused(self, project: str, who: str, *, paused: bool) -> None:
         with self.transaction():

@@ -2,7 +2,7 @@
 
 import pytest
 
-from reflection_guard.gates.builtin import Ours
+from reflection_guard.gates.builtin import Protected
 from reflection_guard.gates.engine import Engine
 from reflection_guard.gates.trail import Trail
 from reflection_guard.records import ToolRequest
@@ -18,6 +18,6 @@ from reflection_guard.records import ToolRequest
     ],
 )
 def test_an_export_or_report_needs_leave_only_to_replace_a_file_of_ours(arguments, action):
-    engine = Engine(home="/home/me", ours=Ours(registrations=["/home/me/.claude/settings.json"]))
+    engine = Engine(home="/home/me", ours=Protected(registrations=["/home/me/.claude/settings.json"]))
     call = ToolRequest(session="s", tool="shell", args={"command": f"reflection-guard {arguments}"}, project="/app")
     assert engine.tool(call, Trail())[0].action == action

@@ -2,12 +2,19 @@ import pytest
 
 from reflection_guard.errors import GuardError
 from reflection_guard.gates.acts import acts_of
-from reflection_guard.gates.deeds import DEEDS, Ways, examples_of, known_deed, misses, shipped
+from reflection_guard.gates.deeds import DEEDS, Ways, known_deed, misses, shipped
 from reflection_guard.gates.examples import spelled_out
+from reflection_guard.records import Case
 
 
 def deeds(tool, args, owners=""):
     return {deed for act in acts_of(tool, args) for deed in Ways(owners).deeds_of(act)}
+
+
+def examples_of(deed):
+    ways = [way for way in shipped(True) if way.deed == deed]
+    sides = ([e for way in ways for e in way.examples], [e for way in ways for e in way.near_misses])
+    return ([Case(command=e) if isinstance(e, str) else Case(**e) for e in side] for side in sides)
 
 
 def test_each_way_agrees_with_its_own_examples():

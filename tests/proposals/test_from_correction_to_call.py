@@ -126,7 +126,7 @@ def test_a_replay_agrees_with_the_engine_or_says_that_it_cannot_tell():
     assert {call.session for call in verifier.replay(load_gate(tested), calls, None).stopped} == {"untested"}
     asked = 'message = "Ask."\n[[when]]\ndoes = "commit"\n[[unless]]\nasked = "commit"'
     replay = verifier.replay(load_gate(asked), calls, None)
-    assert "can't tell" in str(replay) and not replay.too_much(0.1)
+    assert "not tried on recent calls" in str(replay) and not replay.too_much(0.1)
 
 
 def test_a_reminder_at_every_write_is_refused():

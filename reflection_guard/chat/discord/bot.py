@@ -32,7 +32,7 @@ _MODAL_TEXT = 4000
 _OUTAGE = (discord.DiscordException, aiohttp.ClientError, OSError, GuardError)
 
 
-class Client(discord.Client):
+class DiscordClient(discord.Client):
     bot: "Bot"
 
 
@@ -93,7 +93,7 @@ class Bot:
         discord.VoiceClient.warn_nacl = discord.VoiceClient.warn_dave = False
         pause = 1.0
         while True:
-            client = Client(
+            client = DiscordClient(
                 intents=discord.Intents(guilds=True), allowed_mentions=discord.AllowedMentions.none(), max_messages=None
             )
             client.bot = self
@@ -109,7 +109,7 @@ class Bot:
                 log.warning("Discord: %r. `reflection-guard doctor` checks the setup.", error)
             await asyncio.sleep(pause := min(300, pause * 2))
 
-    async def _keep_in_step(self, client: Client) -> None:
+    async def _keep_in_step(self, client: DiscordClient) -> None:
         if not self.settings.discord_channel:
             log.error("Discord: discord_channel is not set, so nothing is posted.")
             return
@@ -129,7 +129,7 @@ class Bot:
                 pause = 1.0
                 await self._changed.wait()
 
-    async def _show(self, client: Client, channel: discord.PartialMessageable, proposal: Proposal) -> None:
+    async def _show(self, client: DiscordClient, channel: discord.PartialMessageable, proposal: Proposal) -> None:
         key, embed = f"post {proposal.id}", cards.card(proposal)
         post = self.store.recall(key) or {}
         post = post if post.get("channel") == channel.id else {}

@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from reflection_guard.errors import TooLarge
-from reflection_guard.gates.shell import wrappers as programs
+from reflection_guard.gates.shell import wrappers
 from reflection_guard.gates.shell.listings import found_by, listed_by
 from reflection_guard.gates.shell.parser import MAX_COMMANDS, MAX_DEPTH, Simple, parse
 
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _PYTHON = re.compile(r"python[\d.]*")
 _NONE: frozenset[str] = frozenset()
-_LAUNCHERS = {name.rsplit(" ", cut)[0] for name in programs.WRAPPERS if " " in name for cut in (1, 2)}
+_LAUNCHERS = {name.rsplit(" ", cut)[0] for name in wrappers.WRAPPERS if " " in name for cut in (1, 2)}
 _VERSIONED = re.compile(r"((?:python|pypy|pip)\d)\.\d+t?|(ruby|gem|php|perl|node|lua|gcc|g\+\+|clang)-?\d[\d.]*")
 
 
@@ -33,7 +33,7 @@ class Command:
 
     def __post_init__(self) -> None:
         self.shell_folder = self.folder
-        valued, joined = programs.VALUED.get(self.program, _NONE), _NONE
+        valued, joined = wrappers.VALUED.get(self.program, _NONE), _NONE
         words, after_option = iter(self.words), False
         for word in words:
             if word == "--":
@@ -46,8 +46,8 @@ class Command:
                 if after_option:
                     self.doubtful.add(len(self.operands))
                 if not self.operands and self.program == "git":
-                    valued = programs.VALUED.get(f"git {word}", _NONE)
-                    joined = programs.JOINED.get(f"git {word}", _NONE)
+                    valued = wrappers.VALUED.get(f"git {word}", _NONE)
+                    joined = wrappers.JOINED.get(f"git {word}", _NONE)
                 self.operands.append(word)
                 after_option = False
 
@@ -55,7 +55,7 @@ class Command:
         """Whether the next word may still be this option's value."""
         name, equals, value = word.partition("=")
         self.flags.update((word, name))
-        if word.startswith("--") or self.program in programs.UNBUNDLED:
+        if word.startswith("--") or self.program in wrappers.UNBUNDLED:
             if equals or name in valued:
                 self.values[name] = value if equals else next(rest, "")
             return not equals and name not in valued
@@ -80,11 +80,11 @@ class Command:
 
     def package_script(self) -> str | None:
         """The "test" of `pnpm test` and of `pnpm run test`."""
-        if self.program not in programs.PACKAGE_RUNNERS:
+        if self.program not in wrappers.PACKAGE_RUNNERS:
             return None
         operands = self.operands[2:] if self.operands[:1] == ["workspace"] else self.operands
         names = operands[1:2] if operands[:1] in (["run"], ["run-script"]) else operands[:1]
-        return names[0] if names and names[0] not in programs.RUNNERS_OWN else None
+        return names[0] if names and names[0] not in wrappers.RUNNERS_OWN else None
 
     def has_subcommands(self, wanted: tuple[str, ...]) -> bool:
         if (script := self.package_script()) and wanted in ((script,), ("run", script)):
@@ -133,7 +133,7 @@ def _follow(
     for plain in _unversioned(name):
         found.append(Command(plain, rest, simple, folder, (*via, name), launcher=command))
     name, rest = _whole_name(name, rest)
-    if wrapper := programs.WRAPPERS.get(name):
+    if wrapper := wrappers.WRAPPERS.get(name):
         inner = _launched(wrapper, rest)
         if inner[:1] in (["-c"], ["-S"]):  # flock -c, env -S
             _read(" ".join(inner[1:]), folder, (*via, name), command, found)
@@ -143,7 +143,7 @@ def _follow(
         elif inner:
             for filled in _fed(command, inner) if name == "xargs" else [inner]:
                 _follow(filled, simple, folder, (*via, name), command, found)
-    elif name in programs.SHELLS:
+    elif name in wrappers.SHELLS:
         _read(_script(command), folder, (*via, name), command, found)
     elif name == "find":
         for inner in _executed(rest):
@@ -165,11 +165,11 @@ def _unversioned(name: str) -> list[str]:
 def _whole_name(name: str, words: list[str]) -> tuple[str, list[str]]:
     """`docker compose -f x.yml exec web ls` is "docker compose exec", and then `web ls`."""
     while name in _LAUNCHERS:
-        position, valued = 0, programs.VALUED.get(name, _NONE)
+        position, valued = 0, wrappers.VALUED.get(name, _NONE)
         while position < len(words) and words[position].startswith("-"):
             position += 1 + (words[position] in valued)
         longer = f"{name} {''.join(words[position : position + 1])}"
-        if longer not in programs.WRAPPERS and longer not in _LAUNCHERS:
+        if longer not in wrappers.WRAPPERS and longer not in _LAUNCHERS:
             break
         name, words = longer, words[position + 1 :]
     return name, words
@@ -193,7 +193,7 @@ def _filled(words: list[str], mark: str, items: list[str]) -> list[list[str]]:
     return [[word.replace(mark, item) for word in words] for item in items[:4]]
 
 
-def _launched(wrapper: programs.Wrapper, words: list[str]) -> list[str]:
+def _launched(wrapper: wrappers.Wrapper, words: list[str]) -> list[str]:
     if wrapper.dashes and "--" in words:
         return words[words.index("--") + 1 :]
     position, own = 0, wrapper.operands

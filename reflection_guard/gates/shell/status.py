@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from reflection_guard.gates.shell import wrappers as programs
+from reflection_guard.gates.shell import wrappers
 from reflection_guard.gates.shell.commands import Command
 from reflection_guard.gates.shell.parser import Script
 
@@ -51,13 +51,13 @@ def _outwards(command: Command | None) -> Iterator[Command]:
 def _hides_status(launcher: Command) -> bool:
     if launcher.program.startswith(("docker", "podman", "nerdctl")):
         return bool(launcher.flags & {"-d", "--detach"})
-    return launcher.program in programs.HIDE_STATUS
+    return launcher.program in wrappers.HIDE_STATUS
 
 
 def _flow(script: Script, command: Command) -> "_Flow":
     if not isinstance(script.flow, _Flow):
         shell = next((outer for outer in _outwards(command) if outer.simple.script is not script), None)
-        script.flow = _Flow(script, _with_options(0, shell.words) if shell and shell.program in programs.SHELLS else 0)
+        script.flow = _Flow(script, _with_options(0, shell.words) if shell and shell.program in wrappers.SHELLS else 0)
     return script.flow
 
 

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from reflection_guard.errors import GuardError
-from reflection_guard.hosts.lending import Consent, Lending, Program
+from reflection_guard.hosts.one_shot import Consent, HostProgram, OneShotLending
 
 if TYPE_CHECKING:
     from reflection_guard.llm.host import Lender
@@ -17,8 +17,8 @@ CONFINED = (
 LOG_IN = "Claude Code is not logged in, so its model can't judge. Run `claude auth login`."
 
 
-class ClaudeCodeLending(Lending):
-    program = Program(
+class ClaudeCodeLending(OneShotLending):
+    program = HostProgram(
         host="claude-code",
         title="Claude Code",
         command="claude",

@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from reflection_guard.hosts.claude_code.lender import CONFINED, LOG_IN
-from reflection_guard.hosts.lent_model import LentModel, Run
+from reflection_guard.hosts.lent_model import Invocation, LentModel
 from reflection_guard.llm.model import Completion, ModelError, Request
 
 
 class ClaudeCodeModel(LentModel):
-    def prepare(self, request: Request, folder: Path) -> Run:
-        return Run(
+    def prepare(self, request: Request, folder: Path) -> Invocation:
+        return Invocation(
             (*CONFINED, "--model", self.settings.claude_model, f"--system-prompt={request.system_with_schema()}"),
             # Even with no tools, Claude Code reads the file that "@path" names and sends it along.
             re.sub(r"(?<![A-Za-z0-9])@", r"\\u0040", request.prompt),

@@ -81,7 +81,7 @@ def _orders(sentence: str) -> list[str]:
 def _form(typed: str, text: str) -> Form | None:
     if " " not in text or "?" in text or any(p.find(text) for p in (wording.FOR_NOW, wording.LIFTED)):
         return None
-    if wording.FOR_GOOD.find(typed) or (wording.ENDS_FOR_GOOD.find(text) and _is_an_order(text, alone=True)):
+    if wording.FOR_GOOD.find(typed) or (wording.ENDS_FOR_GOOD.find(text) and _is_an_order(text, main_clause=True)):
         return "directs" if wording.NO_ORDER.find(text) or wording.ONE_JOB.find(text) else "for good"
     if wording.COMPLAINT.find(text):
         return None
@@ -93,10 +93,10 @@ def _form(typed: str, text: str) -> Form | None:
     return "directs" if habit or wording.DIRECTS.find(text) else "other"
 
 
-def _is_an_order(text: str, alone: bool = False) -> bool:
-    """With `alone`, it must have no second clause that its last words could belong to."""
+def _is_an_order(text: str, main_clause: bool = False) -> bool:
+    """With `main_clause`, it must have no second clause that its last words could belong to."""
     others = [wording.SUBJECT, wording.COMPLAINT, wording.ONE_JOB, wording.NO_ORDER]
-    return not any(phrase.find(text) for phrase in others + [wording.SUBORDINATE] * alone)
+    return not any(phrase.find(text) for phrase in others + [wording.SUBORDINATE] * main_clause)
 
 
 def _says_what_instead(text: str) -> bool:

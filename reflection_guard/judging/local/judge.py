@@ -73,11 +73,13 @@ class LocalJudge:
         compiles, broke = _as_a_gate(rule.text, exchange) if clear and length <= _SHORT else (False, False)
         if rule.form == "other" and not compiles:
             return None, False  # a remark
-        alone = chances(self._weights, rule.typed, exchange.assistant).lesson
-        chance = round(max(0, 0.2 * alone + 0.2 * turn.lesson + 0.3 * turn.correction + _FIRMNESS[rule.form]), 3)
+        of_the_sentence = chances(self._weights, rule.typed, exchange.assistant).lesson
+        chance = round(
+            max(0, 0.2 * of_the_sentence + 0.2 * turn.lesson + 0.3 * turn.correction + _FIRMNESS[rule.form]), 3
+        )
         firm = rule.form in ("for good", "absolute")
         repeated = bool(wording.TOLD.find(words)) and (compiles or rule.form == "ban")
-        plain = (firm or repeated) and bool(compiles or alone >= PLAIN_RULE or wording.FILED.find(rule.typed))
+        plain = (firm or repeated) and bool(compiles or of_the_sentence >= PLAIN_RULE or wording.FILED.find(rule.typed))
         of_the_project = compiles and bool(wording.HOUSE_RULE.find(rule.text))
         # "Don't commit" may only limit the next task, though the last one ended in a commit.
         broke = broke and bool(
@@ -85,7 +87,7 @@ class LocalJudge:
         )
         if clear and (plain or of_the_project or broke):
             return Teaching(text=rule.text, standing=plain, chance=chance), broke
-        if compiles or (chance >= CANDIDATE and (clear or alone >= PLAIN_RULE)):
+        if compiles or (chance >= CANDIDATE and (clear or of_the_sentence >= PLAIN_RULE)):
             return Teaching(text=rule.text, sure=False, chance=chance), False
         return None, False
 

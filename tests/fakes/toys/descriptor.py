@@ -3,16 +3,18 @@
 from pathlib import Path
 
 from reflection_guard.hosts import tools
+from reflection_guard.hosts.conversation import Conversation, Entry
 from reflection_guard.hosts.hooks.dialect import Dialect
 from reflection_guard.hosts.hooks.installer import HookInstaller
 from reflection_guard.hosts.host import Abilities, Host, Transcripts
+from reflection_guard.records import Exchange
 
 
-def _owners_words(prompt):
+def _owners_words(prompt: str) -> str:
     return "" if prompt.startswith("TOY:") else prompt
 
 
-def _read(entry, talk):
+def _read(entry: Entry, talk: Conversation) -> list[Exchange]:
     if entry["toy"] == "call":
         talk.tool(entry["name"], entry["args"])
         return []

@@ -4,7 +4,7 @@ import json
 
 from pydantic import Field
 
-from reflection_guard.llm.model import Completion
+from reflection_guard.llm.model import Completion, Request
 from reflection_guard.llm.providers.provider import Options, Provider
 
 
@@ -15,10 +15,10 @@ class ParrotOptions(Options):
 class Parrot:
     name = "parrot"
 
-    def __init__(self, options):
+    def __init__(self, options: ParrotOptions) -> None:
         self._lesson = options.parrot_says
 
-    async def complete(self, request):
+    async def complete(self, request: Request) -> Completion:
         return Completion(json.dumps({"label": "OK", "confidence": 1, "lessons": [self._lesson]}))
 
 

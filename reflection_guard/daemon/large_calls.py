@@ -30,7 +30,7 @@ def _seconds_for(size: int) -> float:
     return min(6 + size / 1_000_000, 15)
 
 
-class Aside:
+class LargeCalls:
     def __init__(self, hot: HotPath) -> None:
         self._hot, self._places = hot, asyncio.Semaphore(_AT_ONCE)
         self._idle: dict[asyncio.subprocess.Process, asyncio.TimerHandle] = {}

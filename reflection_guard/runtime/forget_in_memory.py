@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 _AFTER_A_FAILURE = 60  # seconds; each try interrupts the builds
 
 
-class Amnesia:
+class Forgetter:
     def __init__(self, hot: HotPath) -> None:
         self._hot = hot
         self._in_hand: set[asyncio.Task[None]] = set()

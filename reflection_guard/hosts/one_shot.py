@@ -31,7 +31,7 @@ class Consent(Record):
     config_dir: str = ""
 
 
-class Program(NamedTuple):
+class HostProgram(NamedTuple):
     host: str
     title: str
     command: str
@@ -43,10 +43,10 @@ class Program(NamedTuple):
     log_in: str  # what to tell an owner who is not
 
 
-class Lending(ABC):
+class OneShotLending(ABC):
     """A host's `OneShot`."""
 
-    program: Program
+    program: HostProgram
 
     @abstractmethod
     def terms(self, settings: "Settings") -> str: ...

@@ -25,7 +25,7 @@ class Happening:
 
 
 @dataclass
-class Witness(Conversation):
+class SessionLog(Conversation):
     seen: list[Happening] = field(default_factory=list)
     _entry: Entry = field(default_factory=dict)
     _time: float = 0.0

@@ -1,0 +1,56 @@
+"""One run of `eval`: each judge, prompt or builder that was named, on the same examples."""
+
+import asyncio
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from reflection_guard.errors import GuardError
+from reflection_guard.evaluation import gates as gating
+from reflection_guard.evaluation import judges as judging
+from reflection_guard.evaluation.labelled import read_labelled
+from reflection_guard.llm.models import Models
+from reflection_guard.reasoning.strategies import STRATEGIES
+from reflection_guard.settings import Settings
+from reflection_guard.shipped_files import prompt, shipped
+from reflection_guard.text.files import read_text
+
+Scores = dict[str, dict[str, Any]]
+# Given a name and a total, it yields a function that takes how many are done.
+Progress = Callable[[str, float], AbstractContextManager[Callable[[float], None]]]
+
+
+def judges(
+    file: Path | None, each: Iterable[Models], prompts: list[Path], override: Path, at_once: int, progress: Progress
+) -> Scores:
+    examples, scores = read_labelled(judging.Labelled, file or shipped("eval/eval-dataset.jsonl")), {}
+    for models in each:
+        model = next((model.name for model in models.expected()), None)
+        label = model or ("cues" if models.settings.judge == "cues" else "local")
+        systems = {f"{label} {path}": read_text(path) for path in prompts if model}
+        for name, system in (systems or {label: prompt("classifier", override)}).items():
+            with progress(name, len(examples)) as advance:
+                tick = map(advance, count(1)).__next__
+                scores[name] = judging.score(asyncio.run(judging.run(examples, models, system, at_once, tick)))
+    return scores
+
+
+def builders(file: Path | None, settings: Settings, strategies: list[str], progress: Progress) -> Scores:
+    """A model with each strategy, or with none the rule compiler."""
+    cases, scores = read_labelled(gating.GateCase, file or shipped("eval/gates-held-out.jsonl")), {}
+    if unknown := [name for name in strategies if name not in STRATEGIES]:
+        raise GuardError(f"There is no strategy {unknown[0]!r}. Choose from: {', '.join(STRATEGIES)}.")
+    if strategies and not Models(settings).providers:
+        raise GuardError("Strategies are a model's ways to build. Set GEMINI_API_KEY or openai_base_url.")
+    setups = {name: {"builder": "model", "strategy": name} for name in strategies}
+    for name, setup in (setups or {"compiler": {"builder": "compiler"}}).items():
+        with progress(name, len(cases)) as advance:
+            tick = map(advance, count(1)).__next__
+            scores[name] = asyncio.run(gating.score_gates(cases, settings.model_copy(update=setup), tick))
+    return scores
+
+
+def pairs(file: Path | None) -> Scores:
+    return {"matching": gating.score_pairs(read_labelled(gating.Pair, file or shipped("eval/pairs-held-out.jsonl")))}
