@@ -88,7 +88,8 @@ class HookRoute:
             self._started[session] = (
                 self.calls.lineage.starter(int(pid), self.host.program) if pid.isdecimal() else None
             )
-        return self._started[session] or ("owner" if request.query.get("nested") else None)
+        nested = request.query.get("nested")
+        return "anyone" if nested == "gateway" else self._started[session] or ("owner" if nested else None)
 
     async def _turn(self, request: web.Request, hooked: Hooked, starter: Starter | None) -> web.StreamResponse:
         calls, hook, turn = self.calls, hooked.hook, hooked.turn(request.query.get("id"))

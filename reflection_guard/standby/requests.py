@@ -47,7 +47,7 @@ def read(route: str, body: bytes) -> Asked:
         return Asked("", lambda checker: "")
     hook, given = host.dialect.completed(parse(Hook, body)), dict(parse_qsl(query))
     hooked = Hooked(host, host.dialect, hook, project_of(hook, given.get("project", "")))
-    return Asked(hook.session_id, lambda checker: _hook(checker, hooked, nested="nested" in given))
+    return Asked(hook.session_id, lambda checker: _hook(checker, hooked, given.get("nested", "")))
 
 
 def _result(checker: Checker, ended: ResultRequest, output: str) -> str:
@@ -59,14 +59,17 @@ def _context(checker: Checker, asked: ContextRequest) -> str:
     return json.dumps({"context": checker.choice(asked.project).every_turn(asked.user).block})
 
 
-def _hook(checker: Checker, hooked: Hooked, *, nested: bool) -> str:
+def _hook(checker: Checker, hooked: Hooked, nested: str) -> str:
     dialect, hook = hooked.dialect, hooked.hook
+    for_the_owner = nested != "gateway"  # strangers talk to a gateway too
     match dialect.events.get(hook.hook_event_name):
         case "turn":
-            return dialect.context_output(hook, checker.turn(hooked.turn(None).but(automated=nested)), "")
-        case "start" if hook.source == "compact":
+            turn = hooked.turn(None)
+            turn = turn.but(automated=bool(nested), owner=turn.owner and for_the_owner)
+            return dialect.context_output(hook, checker.turn(turn), "")
+        case "start" if hook.source == "compact" and for_the_owner:
             return dialect.context_output(hook, checker.list_afresh(hook.session_id, hooked.project), "")
-        case "sub-agent":
+        case "sub-agent" if for_the_owner:
             return dialect.context_output(hook, checker.choice(hooked.project).first_turn().block, "")
         case "tool":
             return dialect.tool_output(hook, checker.tool(hooked.tool(with_said=checker.reads_said)))

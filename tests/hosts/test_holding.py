@@ -242,3 +242,21 @@ def test_the_daemon_restores_a_lost_snapshot(user, claude):
     user.workspace.snapshot.unlink()
     user.run("stop")
     assert claude.decision("git push -f") == "deny"
+
+
+@pytest.mark.parametrize(
+    ("mark", "is_shown_lessons"),
+    [("GEMINI_CLI=1", True), ("CODEX_TOOL_CALL_ID=7", True), ("OPENCLAW_SHELL=exec", False)],
+)
+def test_a_run_that_another_assistant_started_teaches_nothing_with_or_without_the_daemon(
+    user, claude, mark, is_shown_lessons
+):
+    user.run("lessons", "add", "Prices are in cents")
+    claude.never_starts_a_daemon()
+    user.env.update([mark.split("=")])
+    without = claude.says("From now on, never use tabs.", "first")
+    user.serve()
+    answers = [without, claude.says("From now on, never use tabs.", "second")]
+    user.settle()
+    assert user.json("status")["turns"] == 0
+    assert ["in cents" in str(answer) for answer in answers] == [is_shown_lessons] * 2

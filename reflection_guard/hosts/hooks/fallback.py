@@ -23,7 +23,7 @@ def without_the_daemon(host: str, query: str, body: bytes, turn: str, answer: by
         starting = {"decision": "block", "reason": "reflection-guard can't start. Run `reflection-guard doctor`."}
         _print(json.dumps(link.post(route, hook, deadline=2) or starting))
         return
-    if moment == "turn" and not hook.get("agent_id") and "nested=1" not in query:
+    if moment == "turn" and not hook.get("agent_id") and query.endswith("nested="):
         project = os.environ.get("CLAUDE_PROJECT_DIR") or hook.get("cwd")
         link.spool(
             {"id": turn, "session": hook["session_id"], "project": project, "host": host, "user": hook["prompt"]}

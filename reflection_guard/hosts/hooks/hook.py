@@ -5,6 +5,7 @@ import sys
 import time
 
 _MARK = b"\nexport REFLECTION_GUARD_NESTED=1\n"
+_SET_FOR_COMMANDS = (b"REFLECTION_GUARD_NESTED", b"CODEX_TOOL_CALL_ID", b"GEMINI_CLI")
 path, host, body = sys.argv[1], sys.argv[2], sys.stdin.buffer.read()
 if b"REFLECTION_GUARD_BUILDING" not in posix.environ:
     turn = posix.urandom(12).hex()
@@ -15,8 +16,9 @@ if b"REFLECTION_GUARD_BUILDING" not in posix.environ:
             posix.write(posix.open(marks, posix.O_WRONLY | posix.O_APPEND | posix.O_CREAT, 0o600), _MARK)
         except OSError:
             pass
-    # Codex sets a variable of its own for the assistant's commands, and not for its hooks.
-    nested = "1" * (b"REFLECTION_GUARD_NESTED" in posix.environ or b"CODEX_TOOL_CALL_ID" in posix.environ)
+    # The other hosts set a variable of their own for the assistant's commands, and not for hooks.
+    nested = "1" * any(name in posix.environ for name in _SET_FOR_COMMANDS)
+    nested = "gateway" if posix.environ.get(b"OPENCLAW_SHELL") == b"exec" else nested
     query = f"id={turn}&project={project}&pid={posix.getppid()}&nested={nested}"
     patience = 0.2 + len(body) / 1e7
     head = (
