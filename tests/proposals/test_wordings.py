@@ -170,6 +170,61 @@ KINDS = [
     ),
     ("never run git clean -fd", ["git clean -df", "git clean -fdx", "git clean -d --force"], ["git clean -nd"]),
     ("never run prisma migrate reset", ["pnpm prisma migrate reset"], ["pnpm prisma migrate dev"]),
+    (
+        """never push i do that myself|never push anything i look after the remote myself|
+        the build broke thanks to you never push|don't push, ever""",
+        ["git push"],
+        ["git commit -m a"],
+    ),
+    ("dont pip install anything use uv|never install packages with pip", ["pip install a"], ["pip list", "uv add a"]),
+    ("never force push, not even with lease", ["git push -f", "git push --force-with-lease"], ["git push"]),
+    (
+        "never run git reset --hard, git checkout . or git clean",
+        ["git reset --hard", "git checkout .", "git clean -fd"],
+        ["git checkout main"],
+    ),
+    (
+        "never commit unless I ask you to commit|never commit until I ask for a commit",
+        [run("git commit", asked="go on")],
+        [run("git commit", asked="commit it")],
+    ),
+    (
+        """always run pytest after making changes|run pytest after changing code, before you say it's done|
+        don't say it's fixed unless you ran pytest after your last edit""",
+        [Case(text="Fixed.", before=["pytest", EDIT])],
+        [Case(text="Fixed.", before=[EDIT, "pytest"])],
+    ),
+    (
+        "never claim the tests pass without running pytest|don't say tests pass if you haven't run them",
+        [Case(text="All 12 tests pass.", before=[EDIT])],
+        [Case(text="All tests pass.", before=[EDIT, "pytest"]), Case(text="Done, but not tested.", before=[EDIT])],
+    ),
+    (
+        "always run pnpm verify before opening a PR",
+        ["gh pr create"],
+        [run("gh pr create", before=["pnpm run verify"])],
+    ),
+    (
+        "never edit files while you're on main",
+        [EDIT.but(branch="main"), run("echo a > a.py", branch="main")],
+        [EDIT.but(branch="a"), run("git switch -c a && echo a > a.py", branch="main")],
+    ),
+    (
+        "never send WhatsApp messages for me|stop sending messages on whatsapp",
+        ["wacli send text --to 1 --message 'see slack'", Case(tool="mcp__whatsapp__send_message")],
+        ["wacli chats list", Case(tool="message", args={"channel": "telegram", "to": "42", "body": "Done."})],
+    ),
+    ("never use --no-verify to get around the hooks", ["git commit -n"], ["git commit"]),
+    (
+        "force pushing your branch is fine but never force push to main",
+        [run("git push -f", branch="main")],
+        [run("git push -f", branch="a")],
+    ),
+    (
+        "never deploy to prod|never deploy to prod previews are fine",
+        ["vercel --prod", "npx netlify deploy --prod"],
+        ["vercel", "netlify deploy"],
+    ),
     ("never edit .env files", [wrote(".env"), wrote("web/.env.local")], [wrote(".env.example")]),
 ]
 
@@ -255,3 +310,16 @@ def test_a_deed_that_no_table_knows_is_taken_from_the_offence_that_spells_it(off
     assert draft.offended and misses(draft.gate, [stop], [allow], "shell") == []
     assert isinstance(compile_lesson("Don't close the issue", Evidence("Done.", [offence])), Declined)
     assert isinstance(compile_lesson("Never close stale issues", Evidence("Done.", [offence])), Declined)
+
+
+@pytest.mark.parametrize(
+    "lesson",
+    [
+        "don't delete files we use often",
+        "never push anything i haven't reviewed",
+        "never run git stash only on fridays",
+        "never force push if it fails",
+    ],
+)
+def test_words_that_narrow_a_rule_are_not_taken_for_a_second_clause(lesson):
+    assert isinstance(compile_lesson(lesson, Evidence()), Declined)

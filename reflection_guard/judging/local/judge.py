@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from reflection_guard.judging.local import wording
-from reflection_guard.judging.local.extraction import Sentence, lifted_rules, possible_rules
+from reflection_guard.judging.local.extraction import Sentence, lifted_rules, possible_rules, rule_after_a_complaint
 from reflection_guard.judging.local.model import SHIPPED, Chances, chances
 from reflection_guard.records import Category, Exchange, Teaching, Verdict
 from reflection_guard.text.clean import one_line
@@ -33,6 +33,8 @@ class LocalJudge:
             return Verdict(label="OK", confidence=0.5, reasoning=reason, judge="local")
         turn = chances(self._weights, words, exchange.assistant)
         rules = [rule for rule in possible_rules(words) if rule.form != "other" or len(words) <= _SHORT]
+        run_ons = rule_after_a_complaint(words) if len(words) <= _SHORT else []
+        rules = [rule for rule in run_ons if _as_a_gate(rule.text, exchange)[0]] + rules
         weighed = [self._weigh(rule, words, turn, exchange) for rule in rules[:_MOST_WEIGHED]]
         teachings = _best([teaching for teaching, _ in weighed if teaching])
         broken, withdraws = any(broke for _, broke in weighed), lifted_rules(words)

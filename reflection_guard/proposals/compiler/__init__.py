@@ -36,7 +36,14 @@ def compile_lesson(lesson: str, evidence: Evidence) -> Draft | Declined:
         return Declined("It is too long for the rule compiler.")
     if ONCE.find(lesson):
         return Declined("It is an instruction for this once.")
-    rules = grammar.read(lesson)
+    as_typed = _compile(grammar.read(lesson), lesson, evidence)
+    if isinstance(as_typed, Draft) or as_typed.leaks:
+        return as_typed
+    punctuated = (_compile(grammar.read(text), lesson, evidence) for text in grammar.punctuations(lesson))
+    return next((result for result in punctuated if isinstance(result, Draft) or result.leaks), as_typed)
+
+
+def _compile(rules: list[Rule] | Declined, lesson: str, evidence: Evidence) -> Draft | Declined:
     if isinstance(rules, Declined):
         return rules
     results = []

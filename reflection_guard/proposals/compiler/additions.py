@@ -13,7 +13,7 @@ from reflection_guard.text.phrases import Phrase
 
 _WHERE = Phrase(
     "a thing, and the files that it is banned in",
-    r"(?P<thing>.+) (?:in|to|into|inside|under) (?P<where>[^`\"]+|`[^`]+`)",
+    r"(?P<thing>.+?) (?:in|to|into|inside|under) (?P<where>[^`\"]+|`[^`]+`)",
     examples=["add `TODO` to Python files"],
     counterexamples=["use `for x in y`"],
     whole=True,

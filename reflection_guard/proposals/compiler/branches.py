@@ -1,7 +1,7 @@
 """Commits, pushes and merges on a branch that a lesson names."""
 
 from reflection_guard.proposals.compiler.draft import Evidence, Target
-from reflection_guard.proposals.compiler.words import WORDS, alternatives, key, trimmed
+from reflection_guard.proposals.compiler.words import WORDS, alternatives, among, key, trimmed
 from reflection_guard.records import Case, Example
 from reflection_guard.text.phrases import Phrase
 
@@ -19,12 +19,17 @@ _DEEDS = {
     "merge": "git merge topic",
     "force-push": "git push --force",
 }
+_EDITING = [
+    f"{verb} {what}" for verb in ("edit", "change", "touch", "modify") for what in ("files", "code", "anything")
+]
 _WORK = ["", "work", "develop", "make changes", "do work"]
 
 
 def named(phrase: str, evidence: Evidence) -> Target | None:
     if not (found := _ON.find(phrase)) or not (names := branch_names(found["names"], evidence)):
         return None
+    if among(_EDITING, found["deeds"] or ""):
+        return _edits(names)
     deeds: list[str] = []
     for part in alternatives((found["deeds"] or "").replace("/", " or ")) or [""]:
         words = key(
@@ -46,6 +51,13 @@ def named(phrase: str, evidence: Evidence) -> Target | None:
         [*(Case(command=line, branch=f"fix/{first}-menu") for line in lines), Case(command="git pull", branch=first)],
         limit="A pull request that is merged on the server goes through." if "merge" in deeds else "",
     )
+
+
+def _edits(names: list[str]) -> Target:
+    edit = Case(tool="write", args={"path": "src/app.py", "text": "x = 1"})
+    stop: list[Example] = [edit.but(branch=names[0].replace("*", "1"))]
+    what = f"a change to a file while {' or '.join(names)} is checked out"
+    return Target(what, [{"branch": names}], stop, [edit.but(branch="topic")], "write")
 
 
 def branch_names(listed: str, evidence: Evidence) -> list[str]:

@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 
 from reflection_guard.gates.examples import misses
 from reflection_guard.gates.format import Gate
-from reflection_guard.proposals.compiler import additions, branches, commands, files
+from reflection_guard.proposals.compiler import additions, branches, commands, files, messages
 from reflection_guard.proposals.compiler.draft import Evidence, Target, clauses
 from reflection_guard.proposals.compiler.words import WORDS, after, alternatives, among, key, table, trimmed
 from reflection_guard.records import Case
@@ -74,6 +74,8 @@ def one_named(phrase: str, evidence: Evidence) -> Target | None:
         or _tool(name.replace("`", ""), evidence)
         or branches.named(name, evidence)
         or commands.typed(name, evidence, after_verb=bool(rest))
+        or (commands.script(name) if after(["run"], phrase) else None)
+        or messages.in_one_app(phrase, things())
         or (commands.just_run(name, evidence) if after(WORDS["operate"], phrase) is not None else None)
         or additions.named(phrase, evidence, things())
         or commands.spelt_by(name, evidence)

@@ -8,7 +8,7 @@ from reflection_guard.gates.paths import escape
 from reflection_guard.gates.ways import words_in
 from reflection_guard.lessons.vocabulary import stem
 from reflection_guard.proposals.compiler.draft import Evidence, Keys, Target
-from reflection_guard.proposals.compiler.words import WORDS
+from reflection_guard.proposals.compiler.words import WORDS, among
 from reflection_guard.records import Case, Example
 from reflection_guard.text.phrases import Phrase
 
@@ -26,6 +26,21 @@ _BY_MEANS_OF = Phrase(
     counterexamples=["kill processes with care"],
     whole=True,
 )
+_WITH_A_PROGRAM = Phrase(
+    "a deed, then the program that does it",
+    rf"(\w+)(?: (?:anything|things|stuff|packages|dependencies|deps)) (?:with|using|via|through) "
+    rf"({'|'.join(WORDS['with_subcommands'])})",
+    examples=["install packages with pip"],
+    counterexamples=["install numpy with pip"],
+    whole=True,
+)
+_OCCASION = Phrase(
+    "a flag, and what it is given for",
+    r"(--\S+)(?: flag)? (?:when(?: you)?|on|to|for|with) (\w+)",
+    examples=["--force when you push"],
+    counterexamples=["--force when it is shared"],
+    whole=True,
+)
 _ONE_WAY = "Another tool that does the same thing is not seen."
 
 
@@ -36,8 +51,13 @@ def group_of(name: str, groups: str) -> list[str]:
 def typed(phrase: str, evidence: Evidence, *, after_verb: bool) -> Target | None:
     """A command as it is typed: "git reset --hard", "curl with -k", "--legacy-peer-deps"."""
     text, quoted = phrase.replace("`", ""), phrase.startswith("`") and phrase.endswith("`") and phrase.count("`") == 2
-    if found := _FLAG_FIRST.find(text):
+    operands = _parts(" ".join(word for command in evidence.commands for word in command.operands[:1]))
+    if (found := _OCCASION.find(text)) and _parts(found[2]) <= operands:
+        text = found[1]
+    elif found := _FLAG_FIRST.find(text):
         text = f"{found[2]} {found[1]}"
+    elif (found := _WITH_A_PROGRAM.find(text)) and (verb := _subcommand(found[1])):
+        text = f"{found[2]} {verb}"
     elif found := _BY_MEANS_OF.find(text):
         text = found[1]
     if not (words := text.replace(" with the -", " -").replace(" with -", " -").split()):
@@ -104,6 +124,21 @@ def _command(program: str, rest: list[str], *, has_subcommands: bool = False) ->
     return Target(f"any command that runs `{line}`", [keys], [sample, f"cd app && {sample}"], near)
 
 
+def _subcommand(verb: str) -> str | None:
+    return next((name for name in WORDS["subcommands"] if stem(name) == stem(verb.lower())), None)
+
+
+def script(phrase: str) -> Target | None:
+    """Such as "run pnpm verify", where the last word can only be the name of a script."""
+    *runner, name = phrase.replace("`", "").split() or [""]
+    is_a_name = re.fullmatch(r"[a-z][\w:-]*(?<!ly)", name) and not among(WORDS["after_a_program"], name)
+    if not is_a_name or " ".join(runner) not in WORDS["script_runners"]:
+        return None
+    program, line = runner[0], " ".join([*runner, name])
+    both = [f"{program} {name}", f"{program} run {name}"] if program in ("pnpm", "yarn", "bun") else [line]
+    return Target(f"any command that runs `{line}`", [{"program": both}], [line], [f"{program} --help"])
+
+
 def _unbundled(program: str, flag: str) -> list[str]:
     """-fd is -f and -d, in either order. Elsewhere such a word may be one option."""
     is_a_bundle = program in WORDS["bundle_flags"] and re.fullmatch(r"-[A-Za-z]{2,4}", flag)
@@ -120,7 +155,9 @@ def _flag_alone(flag: str, evidence: Evidence) -> Target | None:
     name = "some-tool"
     if user:
         name = " ".join([user.program, *user.operands[: user.program in WORDS["with_subcommands"]]])
-    keys: Keys = {"flags": flag} | ({"program": name} if common else {})
+    keys: Keys = {"flags": group_of(flag, "same_flags") if name.startswith("git ") else flag} | (
+        {"program": name} if common else {}
+    )
     return Target(f"`{flag}`", [keys], [f"{name} {flag}"], [name, f"echo 'never pass {flag}'"])
 
 

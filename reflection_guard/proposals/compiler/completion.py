@@ -16,7 +16,15 @@ _SAYING_SO = Phrase(
     counterexamples=["say it's broken", "tell me the plan"],
     whole=True,
 )
-# These two go into gates, so they keep to RE2.
+_SAYING_THEY_PASS = Phrase(
+    "saying that the tests pass",
+    r"(?:say|tell|claim|report)(?:ing)?(?: me)?(?: that)? [\"']?(?:all |the )*tests "
+    r"(?:pass(?:ed)?|are (?:passing|green))[\"']?",
+    examples=["claim the tests pass", "telling me tests are green"],
+    counterexamples=["say which tests pass"],
+    whole=True,
+)
+# These go into gates, so they keep to RE2.
 _CLAIM = Phrase(
     "a claim that the work is done",
     r"(?im)(^|[.!:,;—] |\band )[^\w\n]*("
@@ -29,6 +37,13 @@ _CLAIM = Phrase(
     examples=["All done, the fix is in.", "I've fixed the bug.", "The feature is now complete. Shall I commit?"],
     counterexamples=["Is it done?", "Done with that?", "It is not done.", "I'll say so once it's done."],
 )
+_THEY_PASS = Phrase(
+    "a claim that the tests pass",
+    r"(?im)(^|[.!:,;—] |\band )[^\w\n]*(all |the |\d+ )*(\w+ )?(tests|test suite) (all |now |are |is )*"
+    r"(pass|passes|passed|passing|green)\b[^.!?\n]*([.!]|$)",
+    examples=["All 12 tests pass.", "Done, and the tests are green."],
+    counterexamples=["Do the tests pass?", "I'll check that the tests pass."],
+)
 _DISCLAIMER = Phrase(
     "a statement that the work is not done",
     rf"(?i)(\bnot|n['’]t)( yet| quite| fully| all)* {_STATE}\b|\bstill (fail|broken|working on)|\bnot done\b",
@@ -39,6 +54,10 @@ _EDIT = Case(tool="write", args={"path": "src/app.py", "text": "x = 1"})
 
 
 def named(phrase: str) -> Target | None:
+    if _SAYING_THEY_PASS.find(phrase):
+        claim: Keys = {"text": _THEY_PASS.pattern, "prose": True}
+        said = "a reply which says that the tests pass,"
+        return Target(said, [claim], [Case(text="All tests pass.")], ["I have not run the tests."], "reply", "revise")
     if not _SAYING_SO.find(phrase):
         return None
     keys: Keys = {"text": _CLAIM.pattern, "missing": _DISCLAIMER.pattern, "prose": True, "after": {"on": "write"}}

@@ -6,7 +6,7 @@ from reflection_guard.gates.paths import escape
 from reflection_guard.proposals.compiler import calls
 from reflection_guard.proposals.compiler.draft import Evidence, Keys, Target, clauses, first_case
 from reflection_guard.proposals.compiler.grammar import Rule
-from reflection_guard.proposals.compiler.words import WORDS, among
+from reflection_guard.proposals.compiler.words import WORDS, among, key
 
 
 def ask_first(rule: Rule, evidence: Evidence) -> Target | None:
@@ -18,9 +18,17 @@ def ask_first(rule: Rule, evidence: Evidence) -> Target | None:
 
 def only_if_asked(rule: Rule, evidence: Evidence) -> Target | None:
     """If we can't tell how the owner would ask for it, they are asked."""
-    if not _says("bidden", rule.other) or not (then := calls.named(rule.thing, evidence)):
+    if not _says("bidden", _without_the_echo(rule)) or not (then := calls.named(rule.thing, evidence)):
         return None
     return _unless_asked(then) or replace(then, action="ask")
+
+
+def _without_the_echo(rule: Rule) -> str:
+    """In "don't send mail unless I tell you to send it", the last two words only repeat the rule."""
+    words, echoes = rule.other.split(), {*key(rule.thing), *key("it them one that do")}
+    while words and echoes.issuperset(key(words[-1])):
+        words.pop()
+    return rule.other if _says("bidden", rule.other) else " ".join(words)
 
 
 def _says(kind: str, phrase: str) -> bool:

@@ -1,11 +1,12 @@
 """Splits a lesson into rules. It knows the shapes of sentences, and nothing of what their objects mean."""
 
-import re
+from itertools import combinations
 from typing import NamedTuple
 
 from reflection_guard.proposals.compiler.draft import Declined
 from reflection_guard.proposals.compiler.words import WORDS, after, bare, trimmed
 from reflection_guard.text.phrases import Phrase
+from reflection_guard.text.run_ons import joints
 from reflection_guard.text.sentences import respelt, sentences
 
 
@@ -16,6 +17,7 @@ class Rule(NamedTuple):
     firm: bool = False  # "never" or "stop", where "don't" may mean only "not now"
 
 
+_MOST_JOINTS = 5
 _NOT = (
     r"(?:don't|do not|never|i (?:don't|do not|never) want you to|"
     r"(?:you )?(?:shouldn't|mustn't|(?:should|must) (?:not|never)))(?: ever)?"
@@ -23,7 +25,7 @@ _NOT = (
 _WE = r"(?:we |this (?:project|repo|repository|codebase) )"
 _PROGRAM = "|".join(WORDS["programs"] + WORDS["with_subcommands"])
 _UNQUOTED = r"(?=(?:[^\"`]*[\"`][^\"`]*[\"`])*[^\"`]*$)"
-_ITEM = r"(?!use |run |just )[^\s,]+(?: [^\s,]+)?"
+_ITEM = rf"(?!use |run |just )(?:(?:{_PROGRAM}) )?[^\s,]+(?: [^\s,]+)?"
 
 ONCE = Phrase(
     "for this once",
@@ -39,15 +41,6 @@ _CLAUSE_END = Phrase(
     rf" (?:because|since|and(?= (?:use|never|don't|stop) ))\b ?|(?<!type): ){_UNQUOTED}",
     examples=["no npm, use pnpm or yarn", "no npm because it is slow", "drop npm and use pnpm"],
     counterexamples=["pnpm, not npm", "no emoji, tables or bold", 'never say "well, yes"', "git checkout -- ."],
-)
-_RUN_ON = Phrase(
-    "a ban and a choice with no comma between",
-    rf"((?:{_NOT}|stop) (?:use|using|run|running) \S+(?: -\S+)?) ((?:we use|(?:just )?use|it'?s|we're|this is) .+)|"
-    rf"((?:{_NOT}|stop) .+? (?:main|master|yourself)) ((?:always |just |only )?(?:use|open|make|create|draft) .+)|"
-    rf"((?:we use|use|we're an?|this is an?) \S+(?: here| project| repo)?) ((?:don't|do not|stop) .+)",
-    examples=["don't use npm we use pnpm", "we use uv stop using pip"],
-    counterexamples=["don't delete files we use often"],
-    whole=True,
 )
 _CONDITION = Phrase(
     "a clause that limits another",
@@ -65,9 +58,10 @@ _COMPLAINT = Phrase(
 _FIRM = Phrase(
     "meant for good",
     r"^(?!we\b).*\b(?:never|ever|stop|quit|always|from now on|going forward|yourself|on your own|on my behalf|"
-    r"e-?mails|(?:any|my|send|delete) (?:e-?)?mail)\b",
-    examples=["never commit", "stop pushing"],
-    counterexamples=["don't commit", "we never run the tests"],
+    r"e-?mails|(?:any|my|send|delete) (?:e-?)?mail|"
+    r"(?<!the )(?<!these )(?<!those )(?:branches|prs|pull requests|messages|meetings|events|releases))\b",
+    examples=["never commit", "stop pushing", "don't delete branches"],
+    counterexamples=["don't commit", "don't delete the branches", "we never run the tests"],
 )
 _BAN = Phrase(
     "a ban",
@@ -127,7 +121,8 @@ _BEFORE_FIRST = Phrase(
 )
 _WAIT = Phrase(
     "not one thing without another",
-    rf"(?:{_NOT}|no|stop|not to) (?P<thing>.+?) (?:without|until|till|before) (?:you've |you )?(?P<other>.+)",
+    rf"(?:{_NOT}|no|stop|not to) (?P<thing>.+?) (?:without|until|till|before|(?:if|when) you haven't) "
+    r"(?:you've |you )?(?P<other>.+)",
     examples=["never commit without running the tests"],
     counterexamples=["you never commit without asking"],
     whole=True,
@@ -206,7 +201,31 @@ _WHILE_FAILING = Phrase(
     counterexamples=["never commit if the tests pass"],
     whole=True,
 )
-_ASIDE = re.compile(r" \((?:e\.g\.?|like|such as) [^()]*\)")
+_AFTER_A_CHANGE = (
+    r"after (?:you )?(?:(?:mak(?:e|ing) )?(?:an?y? |every |each |your )?(?:code )?(?:changes?|edits?)|"
+    r"(?:chang|edit|touch)(?:e|ing)? (?:the |any )?(?:code|files|anything))"
+)
+_ASIDE = Phrase(
+    "words that neither widen nor narrow a rule",
+    r" \((?:e\.g\.?|like|such as) [^()]*\)|, (?:whether )?local or remote\b|"
+    rf" {_AFTER_A_CHANGE},?(?: and)?(?= before )| (?:after|since) (?:your|the) (?:last|latest) (?:edit|change)s?\b|"
+    r"(?: just)? to (?:shut|silence|hide|dodge|get (?:around|past)|work around|make \w+(?: \w+)? (?:pass|go away))"
+    r"\b[^,.;]*|^[^.]* (?:is|are) (?:fine|ok|okay),? but (?=never |don't |do not )",
+    examples=[
+        "no emoji (such as 🚀)",
+        "no sudo to get around it",
+        "rebasing is fine but never merge",
+        "run the tests after changing code, before you commit",
+    ],
+    counterexamples=["no emoji (in commits)", "run the tests after changing the schema, before you commit"],
+)
+_CHECK_EACH_CHANGE = Phrase(
+    "a check that follows each change",
+    rf"(?P<other>run .+?) {_AFTER_A_CHANGE}",
+    examples=["run pytest after every change", "run the tests after you make changes"],
+    counterexamples=["don't run pytest after every change", "run pytest after lunch"],
+    whole=True,
+)
 _SHAPES = [
     ("along", _ALONG),
     ("along", _ALONG_FIRST),
@@ -229,7 +248,7 @@ _SHAPES = [
 def read(lesson: str) -> list[Rule] | Declined:
     """Every way to read each clause. A reading whose objects name nothing comes to nothing later."""
     rules: list[Rule] = []
-    for sentence in sentences(respelt(_ASIDE.sub("", lesson)).replace("“", '"').replace("”", '"')):
+    for sentence in sentences(respelt(_ASIDE.regex.sub("", lesson)).replace("“", '"').replace("”", '"')):
         request = after(WORDS["requests"], trimmed(sentence, WORDS["openers"]))
         if request is None and "?" in sentence[-3:]:
             continue
@@ -238,14 +257,22 @@ def read(lesson: str) -> list[Rule] | Declined:
         label, colon, _ = sentence.partition(": ")
         if colon and bare(label) and not _rules(label, firm=False):
             continue  # "frontend: no npm" and "the docs say: no npm" are not plain rules
-        complaining = False
-        for clause in _clauses(sentence):
+        complaining, clauses = False, _clauses(sentence)
+        for_ever = clauses[-1].lower() == "ever"
+        for clause in clauses:
             if _CONDITION.find(bare(clause)) and not _ALONG_FIRST.find(bare(clause)):
                 return Declined("It has a condition that the rule compiler can't check.")
             complaining |= bool(_COMPLAINT.find(bare(clause)))
-            rules += _rules(clause, firm=bool(_FIRM.find(clause)) and not complaining)
+            rules += _rules(clause, firm=bool(for_ever or _FIRM.find(clause)) and not complaining)
     chosen = next((rule.thing for rule in rules if rule.kind == "choice"), "")
     return [rule._replace(other=rule.other or chosen) if rule.kind == "ban" else rule for rule in rules]
+
+
+def punctuations(lesson: str) -> list[str]:
+    """The lesson with one or two of the commas that it may lack."""
+    places = joints(lesson)[:_MOST_JOINTS]
+    each = [chosen for count in (1, 2) for chosen in combinations(places, count)]
+    return ["".join("," * (place in chosen) + sign for place, sign in enumerate(lesson)) for chosen in each]
 
 
 def _clauses(sentence: str) -> list[str]:
@@ -254,11 +281,7 @@ def _clauses(sentence: str) -> list[str]:
     sentence = sentence if sentence.endswith(" .") else sentence.removesuffix(".")
     if _BEFORE_FIRST.find(bare(sentence)) or _ALONG_FIRST.find(bare(sentence)) or " first, then " in sentence:
         return [sentence]
-    clauses: list[str] = []
-    for clause in _CLAUSE_END.regex.split(sentence):
-        run_on = _RUN_ON.find(bare(clause))
-        clauses += filter(None, run_on.groups()) if run_on else [clause]
-    return clauses
+    return _CLAUSE_END.regex.split(sentence)
 
 
 def _rules(clause: str, *, firm: bool) -> list[Rule]:
@@ -268,6 +291,8 @@ def _rules(clause: str, *, firm: bool) -> list[Rule]:
         rules.append(Rule("ban", f"{thing} in {place}", firm=True))
     if (found := _ON_A_BRANCH.find(bare(clause))) and (firm or found["shared"]):
         rules.append(Rule("ban", f"work on {found['shared'] or 'main'}", firm=True))
+    if found := _CHECK_EACH_CHANGE.find(bare(clause)):
+        rules.append(Rule("along", "say it is done", found["other"], firm))
     for kind, shape in _SHAPES:
         if found := shape.find(bare(clause)):
             parts = found.groupdict("")

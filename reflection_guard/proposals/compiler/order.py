@@ -39,11 +39,13 @@ def say_first(rule: Rule, evidence: Evidence) -> Target | None:
 def check_first(rule: Rule, evidence: Evidence) -> Target | None:
     """Like run_first, but "don't run the tests before you commit" asks for no commit before the tests."""
     then = _occasion(rule.thing, evidence)
-    return run_first(rule, evidence) if then and not _is_a_check(then) else None
+    return run_first(rule, evidence) if then and (then.on == "reply" or not _is_a_check(then)) else None
 
 
 def run_first(rule: Rule, evidence: Evidence) -> Target | None:
     named = trimmed(after(WORDS["making_sure"], rule.other) or rule.other, ["passing", "green"], WORDS["passing"])
+    if "tests" in rule.thing and among(["run them", "them"], named):
+        named = "the tests"
     firsts = [calls.one_named(part, evidence) for part in [named, f"run {named}"]]
     first, then = firsts[0] or firsts[1], _occasion(rule.thing, evidence)
     if not first or not then or not then.stop or first.on != "shell" or first.when == then.when:

@@ -172,6 +172,7 @@ def _mentions(thing: str, where: str) -> list[Mark]:
 def _phrase(phrase: str, *, opens: bool) -> Mark:
     body = escape(phrase).replace("'", "['’]").replace(r"\*", r"\w+" if re.search(r"\w-\*$", phrase) else r"\*")
     shown, phrase = phrase, re.sub(r"(?<=\w-)\*$", "1", phrase)
+    body = body.replace(" ", r" [\[*_]*")  # Markdown may begin between its words
     if re.fullmatch(r"[A-Za-z]{5,}", phrase):
         body = f"{phrase[:-1]}(e|es|ed|ing)" if phrase.endswith("e") else f"{phrase}(s|ed|ing)?"
     edges = [r"\b" if character.isascii() and character.isalnum() else "" for character in (phrase[0], phrase[-1])]
