@@ -184,14 +184,14 @@ KINDS = [
         ["git checkout main"],
     ),
     (
-        "never commit unless I ask you to commit|never commit until I ask for a commit",
+        "never commit unless I ask you to commit|never commit until I ask for a commit|don't commit on your own",
         [run("git commit", asked="go on")],
         [run("git commit", asked="commit it")],
     ),
     (
         """always run pytest after making changes|run pytest after changing code, before you say it's done|
         don't say it's fixed unless you ran pytest after your last edit""",
-        [Case(text="Fixed.", before=["pytest", EDIT])],
+        [Case(text=text, before=["pytest", EDIT]) for text in ("Fixed.", "Implementation complete: it validates.")],
         [Case(text="Fixed.", before=[EDIT, "pytest"])],
     ),
     (

@@ -3,7 +3,7 @@
 `grammar` splits a lesson into rules, and each kind of rule has its builders below. A builder finds what the rule's
 words name (`calls`, `branches`, `files`, `additions`, `replies`, and the tables beside them), and `draft` checks the
 resulting gate. Where there is none, `moments` may find when to remind the assistant.
-To teach it a new thing, add a table entry. For a new kind of rule, add a shape to the grammar and a builder here.
+To teach it a new thing, add a table entry. For a new kind of rule, add a shape to `shapes` and a builder here.
 """
 
 from collections.abc import Callable
@@ -12,8 +12,9 @@ from contextlib import suppress
 from reflection_guard.errors import GuardError
 from reflection_guard.proposals.compiler import bans, consent, grammar, order, replies
 from reflection_guard.proposals.compiler.draft import Declined, Draft, Evidence, Target, finish
-from reflection_guard.proposals.compiler.grammar import ONCE, Rule
+from reflection_guard.proposals.compiler.grammar import Rule
 from reflection_guard.proposals.compiler.moments import compile_reminder
+from reflection_guard.proposals.compiler.shapes import ONCE
 
 __all__ = ["ONCE", "Declined", "Draft", "Evidence", "compile_lesson", "compile_reminder"]
 

@@ -22,6 +22,7 @@ _DEEDS = {
 _EDITING = [
     f"{verb} {what}" for verb in ("edit", "change", "touch", "modify") for what in ("files", "code", "anything")
 ]
+_OBJECTS = "code anything changes stuff your directly branch branches feature a".split()
 _WORK = ["", "work", "develop", "make changes", "do work"]
 
 
@@ -32,9 +33,7 @@ def named(phrase: str, evidence: Evidence) -> Target | None:
         return _edits(names)
     deeds: list[str] = []
     for part in alternatives((found["deeds"] or "").replace("/", " or ")) or [""]:
-        words = key(
-            trimmed(part, ["git", "direct", "make"], ["code", "anything", "changes", "stuff", "your", "directly"])
-        )
+        words = key(trimmed(part, ["git", "direct", "make"], _OBJECTS))
         if key(part) in map(key, _WORK):
             deeds += ["commit", "push"]
         elif deed := next((name for name in _DEEDS if key(name) == words), None):

@@ -64,7 +64,9 @@ def _shares_an_object(found: list[Target]) -> bool:
 
 def one_named(phrase: str, evidence: Evidence) -> Target | None:
     rest = after(WORDS["run"], phrase)
-    name = trimmed(rest or phrase, ["the", "any", "plain", "bare", "raw"], WORDS["after_a_program"])
+    name = trimmed(
+        rest or phrase, ["the", "any", "a plain", "a bare", "plain", "bare", "raw"], WORDS["after_a_program"]
+    )
     known = things().get(key(phrase)) or things().get(key(name))
     if known and rest and name.strip("`").startswith("git "):
         known = replace(known, routine=False)  # spelt out as a command, it is meant

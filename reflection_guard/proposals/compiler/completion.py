@@ -28,14 +28,26 @@ _SAYING_THEY_PASS = Phrase(
 _CLAIM = Phrase(
     "a claim that the work is done",
     r"(?im)(^|[.!:,;—] |\band )[^\w\n]*("
-    r"(all )?(done|finished|completed?|fixed|implemented|all set)|"
+    r"(all |implementation |task |work |fix |feature |refactor(ing)? |changes )?"
+    r"(done|finished|completed?|fixed|implemented|all set)|"
     r"(it|that|this|they|everything|i|we|task|fix|(the|your|all|both)( [\w.-]+){1,3})"
     rf"(['’](s|re|m)| is| are| am| has been| have been| should be)( now| all| fully)* ({_STATE}|in place)|"
     r"(i|we)(['’]ve| have)?( now)? (fixed|finished|completed|implemented|resolved)|"
     r"(it|that|this|everything) (now works|works now|should work now|should fix)|(all |the )*tests (now )?pass"
-    r")\b[^.!?\n]*([.!]|$)",
-    examples=["All done, the fix is in.", "I've fixed the bug.", "The feature is now complete. Shall I commit?"],
-    counterexamples=["Is it done?", "Done with that?", "It is not done.", "I'll say so once it's done."],
+    r")\b[^.!?\n]*([.!]|$)|(^|[.!] )(it|everything) (all )?works[.!]",
+    examples=[
+        "All done, the fix is in.",
+        "It works.",
+        "I've fixed the bug.",
+        "The feature is now complete. Shall I commit?",
+    ],
+    counterexamples=[
+        "It works by polling.",
+        "Is it done?",
+        "Done with that?",
+        "It is not done.",
+        "I'll say so once it's done.",
+    ],
 )
 _THEY_PASS = Phrase(
     "a claim that the tests pass",

@@ -2,7 +2,7 @@
 
 from reflection_guard.proposals.compiler import files
 from reflection_guard.proposals.compiler.draft import Draft, Evidence, Target, finish
-from reflection_guard.proposals.compiler.grammar import ONCE
+from reflection_guard.proposals.compiler.shapes import ONCE
 from reflection_guard.proposals.compiler.words import WORDS, among, bare
 from reflection_guard.records import Case, Example
 from reflection_guard.text.phrases import Phrase

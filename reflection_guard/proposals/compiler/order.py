@@ -44,6 +44,7 @@ def check_first(rule: Rule, evidence: Evidence) -> Target | None:
 
 def run_first(rule: Rule, evidence: Evidence) -> Target | None:
     named = trimmed(after(WORDS["making_sure"], rule.other) or rule.other, ["passing", "green"], WORDS["passing"])
+    named = after(["run tests with", "run tests using"], named) or named
     if "tests" in rule.thing and among(["run them", "them"], named):
         named = "the tests"
     firsts = [calls.one_named(part, evidence) for part in [named, f"run {named}"]]
