@@ -1,8 +1,9 @@
 """Which lessons a turn gets."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable, Set
 from dataclasses import dataclass
-from itertools import chain, islice
+from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 from reflection_guard.lessons import hot_list
@@ -12,19 +13,26 @@ from reflection_guard.text.dates import DAY
 
 LISTED_FOR = 90 * DAY
 _ADDED_A_TURN = 2
+_MINUTE, _MOST_LISTS = 60, 100
 
 
-class Shown(NamedTuple):
+@dataclass
+class Shown:
     top: list[HotLesson]
     others: list[HotLesson]
 
-    @property
+    @cached_property
     def block(self) -> str:
         return hot_list.block(self.top, self.others)
 
-    @property
-    def ids(self) -> list[str]:
-        return [lesson.lesson for lesson in (*self.top, *self.others)]
+    @cached_property
+    def ids(self) -> frozenset[str]:
+        return frozenset(lesson.lesson for lesson in (*self.top, *self.others))
+
+
+class Listed(NamedTuple):
+    shown: Shown  # as many as the budget takes
+    overflows: bool
 
 
 @dataclass
@@ -44,37 +52,48 @@ class Choice:
         lasts = lesson.pinned or lesson.standing or lesson.last_seen > self.now - LISTED_FOR
         return lasts and lesson.vetted and hot_list.applies(lesson, self.folder)
 
-    def _list(self, top: list[HotLesson]) -> tuple[list[HotLesson], bool]:
-        """As many as the budget takes, and whether any were left out."""
+    def _list(self) -> Listed:
+        """It is worked out again when a lesson changes, and each minute, since lessons decay."""
+        memo, key = self.shelf.memo, (self.folder, self.decay, self.budget, self.now // _MINUTE)
+        if (known := memo.get(key)) is None:
+            if len(memo) > _MOST_LISTS:
+                memo.clear()
+            known = memo[key] = self._fill()
+        return known
+
+    def _fill(self) -> Listed:
+        top = self.top()
         others, left, shown = list[HotLesson](), self.budget, {lesson.lesson for lesson in top}
         for lesson in filter(self.is_listed, self.shelf.ranked(self.folder, by_standing)):
             if lesson.lesson not in shown:
                 if (left := left - hot_list.tokens(lesson.text)) < 0:
-                    return others, True
+                    return Listed(Shown(top, others), overflows=True)
                 others.append(lesson)
-        return others, False
+        return Listed(Shown(top, others), overflows=False)
 
     def first_turn(self) -> Shown:
-        return Shown(top := self.top(), self._list(top)[0])
+        return self._list().shown
 
-    def later_turn(self, message: str, seen: Collection[str], since: float) -> Shown:
+    def later_turn(self, message: str, seen: Set[str], since: float) -> Shown:
         """`since` is when the session got its list, by the monotonic clock."""
-        top = self.top()
-        within, overflows = self._list(top)
+        listed, overflows = self._list()
         new = (self.shelf.lessons.get(change.lesson) for change in self.shelf.recent if change.at > since)
         bearing = self.shelf.bearing_on(message) if overflows else ()
-        return Shown(top, self._unseen(chain(filter(None, new), bearing, within), {*seen, *Shown(top, []).ids}))
+        missed = () if listed.ids <= seen else listed.others
+        return Shown(listed.top, self._unseen(chain(filter(None, new), bearing, missed), listed.top, seen))
 
     def every_turn(self, message: str) -> Shown:
         """For a host that drops what we add once the turn is over, so that each turn is like a first one."""
-        others, overflows = self._list(top := self.top())
-        bearing = self.shelf.bearing_on(message) if overflows else ()
-        return Shown(top, [*others, *self._unseen(bearing, set(Shown(top, others).ids))])
+        listed, overflows = self._list()
+        more = self._unseen(self.shelf.bearing_on(message), listed.top, listed.ids) if overflows else []
+        return Shown(listed.top, [*listed.others, *more]) if more else listed
 
-    def _unseen(self, lessons: Iterable[HotLesson], seen: set[str]) -> list[HotLesson]:
-        def is_new(lesson: HotLesson) -> bool:
-            was_seen = lesson.lesson in seen
-            seen.add(lesson.lesson)
-            return not was_seen and self.is_listed(lesson)
-
-        return list(islice(filter(is_new, lessons), _ADDED_A_TURN if self.budget else 0))
+    def _unseen(self, lessons: Iterable[HotLesson], top: list[HotLesson], seen: Set[str]) -> list[HotLesson]:
+        taken, found = {lesson.lesson for lesson in top}, list[HotLesson]()
+        for lesson in lessons if self.budget else ():
+            if lesson.lesson not in seen and lesson.lesson not in taken and self.is_listed(lesson):
+                taken.add(lesson.lesson)
+                found.append(lesson)
+                if len(found) == _ADDED_A_TURN:
+                    break
+        return found

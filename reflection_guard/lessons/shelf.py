@@ -3,12 +3,12 @@
 One thread changes it while another reads, so a list is replaced, never changed in place.
 """
 
+import bisect
 import heapq
 import re
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from itertools import chain
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from reflection_guard.lessons.vocabulary import LIGHT, stem
@@ -44,6 +44,7 @@ class Shelf:
         self.recent: list[Arrival] = []
         self._sorted: dict[Callable[[HotLesson], Any], dict[str, list[HotLesson]]] = {by_heat: {}, by_standing: {}}
         self._by_term: dict[str, list[str]] = {}
+        self.memo: dict[Hashable, Any] = {}  # for what is worked out from the lessons; a change replaces it
         self._file({lesson.lesson: lesson for lesson in lessons})
 
     def update(self, changed: dict[str, HotLesson | None]) -> None:
@@ -59,11 +60,19 @@ class Shelf:
         added = defaultdict(list)
         for lesson in filter(None, changed.values()):
             added[lesson.project or ""].append(lesson)
-        self.lessons = {key: lesson for key, lesson in (self.lessons | changed).items() if lesson}
+        lessons = self.lessons.copy()
+        gone = [old for key in changed if (old := lessons.pop(key, None))]
+        self.lessons = lessons | {key: lesson for key, lesson in changed.items() if lesson}
         for order, by_scope in self._sorted.items():
             for scope in scopes:
-                kept = (lesson for lesson in by_scope.get(scope, ()) if lesson.lesson not in changed)
-                by_scope[scope] = sorted(chain(kept, added[scope]), key=order)
+                kept = list(by_scope.get(scope, ()))
+                for old in (one for one in gone if (one.project or "") == scope):
+                    first_like_it = bisect.bisect_left(kept, order(old), key=order)
+                    del kept[next(place for place in range(first_like_it, len(kept)) if kept[place] is old)]
+                for lesson in added[scope] if kept else ():
+                    bisect.insort(kept, lesson, key=order)
+                by_scope[scope] = kept or sorted(added[scope], key=order)
+        self.memo = {}
 
     def index(self, lessons: Iterable[HotLesson]) -> None:
         """File them by their words. It takes a while for thousands, and nothing else needs it."""

@@ -48,11 +48,11 @@ class Journal:
         except (OSError, ValueError):
             return None
 
-    def saw(self, lessons: Iterable[str]) -> None:
+    def saw(self, lessons: Iterable[str], *, afresh: bool = False) -> None:
         with suppress(OSError):
             os.makedirs(os.path.dirname(self._path), 0o700, exist_ok=True)
-            with open(f"{self._path}.seen", "w", encoding="utf-8") as file:
-                file.write(" ".join(lessons))
+            with open(f"{self._path}.seen", "w" if afresh else "a", encoding="utf-8") as file:
+                file.write(" " + " ".join(lessons))
 
     def read(self) -> Trail:
         trail, state = Trail(), dict[str, Any]()

@@ -14,9 +14,9 @@ def block_for(turn: Turn, session: Tracked, choice: Choice) -> str:
     if session.seen is None or turn.compacted:
         return list_afresh(session, choice)
     shown = choice.later_turn(turn.user, session.seen, session.listed_at)
-    if not session.seen.issuperset(shown.ids):
-        session.seen.update(shown.ids)
-        session.journal.saw(session.seen)
+    if new := shown.ids - session.seen:
+        session.seen |= new
+        session.journal.saw(new)
     return shown.block
 
 
@@ -24,5 +24,5 @@ def list_afresh(session: Tracked, choice: Choice) -> str:
     """For a first turn, or after a compaction, when the assistant may go on without a new turn."""
     shown = choice.first_turn()
     session.seen, session.listed_at = set(shown.ids), time.monotonic()
-    session.journal.saw(session.seen)
+    session.journal.saw(session.seen, afresh=True)
     return shown.block

@@ -8,6 +8,7 @@ import pytest
 from reflection_guard.text import secret_forms
 from reflection_guard.text.redact import SECRETS, redact
 from tests.hosts.real import NODE
+from tests.support import ROOT
 
 # In parts, so that no scanner takes this file for a leak.
 PASSWORD, TOKEN, HEX = "Wq7!" + "zebra#Kx", "q8Zr2LmX" + "v41TpYc9" + "Hd3sKb7N", "9f3b7c1e" + "5a2d4086" * 3
@@ -187,9 +188,10 @@ def test_the_hints_skip_no_pattern_that_would_match():
 @pytest.mark.host
 def test_javascript_redacts_the_same():
     texts = [leak for leak, _ in LEAKS] + ORDINARY
-    script = "const [p, t] = JSON.parse(require('fs').readFileSync(0)); console.log(JSON.stringify(t.map(x => p.reduce("
-    script += "(s, e) => s.replace(new RegExp(e.pattern, e.ignoreCase ? 'gi' : 'g'), '$1[REDACTED]'), x))))"
-    done = subprocess.run(
-        [NODE, "-e", script], input=json.dumps([secret_forms.FORMS, texts]), capture_output=True, text=True
-    )
+    script = f"""import fs from "node:fs";
+    import {{ Redactor }} from "{(ROOT / "reflection_guard/hosts/openclaw/shim/redactor.js").as_uri()}";
+    const [forms, texts] = JSON.parse(fs.readFileSync(0)), redactor = new Redactor(forms);
+    console.log(JSON.stringify(texts.map((text) => redactor.redact(text))));"""
+    given = json.dumps([secret_forms.FORMS, texts])
+    done = subprocess.run([NODE, "--input-type=module", "-e", script], input=given, capture_output=True, text=True)
     assert json.loads(done.stdout) == [redact(text) for text in texts]

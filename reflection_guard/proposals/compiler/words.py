@@ -50,19 +50,26 @@ def after(starts: Iterable[str], phrase: str) -> str | None:
     return None
 
 
+@lru_cache(maxsize=64)
+def _padded(each: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(f" {words} " for words in each if words)
+
+
 def trimmed(phrase: str, opening: Sequence[str] = (), ending: Sequence[str] = ()) -> str:
     """Without any number of these exact words at its start and at its end."""
+    starts, ends = _padded(tuple(opening)), _padded(tuple(ending))
     while True:
         phrase = phrase.strip(" ,")
         padded = f" {phrase.lower().replace(',', ' ')} "
-        if start := max((len(words) for words in opening if padded.startswith(f" {words} ")), default=0):
-            phrase = phrase[start:]
-        elif end := max((len(words) for words in ending if padded.endswith(f" {words} ")), default=0):
-            phrase = phrase[:-end]
+        if padded.startswith(starts):
+            phrase = phrase[max(len(words) for words in starts if padded.startswith(words)) - 2 :]
+        elif padded.endswith(ends):
+            phrase = phrase[: 2 - max(len(words) for words in ends if padded.endswith(words))]
         else:
             return phrase
 
 
+@lru_cache(maxsize=1024)
 def bare(clause: str) -> str:
     """Without the words around it that change nothing."""
     return trimmed(clause, WORDS["openers"] + WORDS["requests"] + WORDS["leads"] + WORDS["fillers"], WORDS["fillers"])

@@ -6,6 +6,7 @@ import http from "node:http";
 import https from "node:https";
 import path from "node:path";
 import { ELSEWHERE, runChecker } from "./checker.js";
+import { Redactor } from "./redactor.js";
 
 const DEADLINE_MS = 180;
 const BYTES_PER_MS = 10_000; // a large file write takes longer to hand over
@@ -18,11 +19,7 @@ const beside = (name) => JSON.parse(fs.readFileSync(new URL(name, import.meta.ur
 export class Link {
   /** @type {{socket: string, queue: string, start: string[], check: string[], skip: string[], defaultWorkspace: string}} */
   settings = beside("link.json");
-  /** @type {RegExp[]} */
-  secrets = beside("secrets.json").map(
-    (/** @type {{pattern: string, ignoreCase: boolean}} */ entry) =>
-      new RegExp(entry.pattern, entry.ignoreCase ? "gi" : "g"),
-  );
+  redactor = new Redactor(beside("secrets.json"));
   url = process.env.REFLECTION_GUARD_URL;
   queue = this.url ? path.join(import.meta.dirname, "unsent.jsonl") : this.settings.queue;
   restUntil = 0;
@@ -180,7 +177,7 @@ export class Link {
   redact(text) {
     if (typeof text !== "string") return undefined;
     const ends = text.length < 24_000 ? text : `${text.slice(0, 12_000)}\n…\n${text.slice(-12_000)}`;
-    return this.secrets.reduce((rest, secret) => rest.replace(secret, "$1[REDACTED]"), ends);
+    return this.redactor.redact(ends);
   }
 
   /** A daemon on another machine can't read our queue file, so we send it. Ids make a repeat harmless. */
