@@ -8,6 +8,7 @@ import os
 import signal
 import stat
 import sys
+import threading
 import time
 from contextlib import ExitStack, suppress
 from logging.handlers import RotatingFileHandler
@@ -26,7 +27,7 @@ from reflection_guard.runtime.lenders import one_shot_lenders
 from reflection_guard.settings import Settings
 from reflection_guard.store.store import Store
 from reflection_guard.text.clean import printable
-from reflection_guard.text.redact import redact
+from reflection_guard.text.redact import compile_all, redact
 from reflection_guard.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -135,6 +136,7 @@ async def _run(workspace: Workspace, settings: Settings, address: tuple[str, int
     # The background thread must hand over the interpreter quickly, and collections must be short.
     sys.setswitchinterval(0.0002)
     gc.freeze()
+    threading.Thread(target=compile_all, daemon=True).start()
     try:
         for runner in runners:
             await runner.setup()

@@ -13,6 +13,7 @@ from reflection_guard.text.clean import clip, clip_middle, storable
 
 SECRETS = Path(__file__).with_name("secrets.json")
 _MAX_ITEMS = 50
+_COMMON_KEYS = frozenset(("command", "cwd", "path", "text", "old"))
 _LETTERS = b"abcdefghijklmnopqrstuvwxyz0123456789"
 _WORDS = bytes(byte if byte in _LETTERS else 32 for byte in range(256))
 _RUNS = bytes(97 if byte in _LETTERS + b"_-" else 32 for byte in range(256))
@@ -38,6 +39,12 @@ def _hints(kind: str) -> dict[Any, list[int]]:
 def _pattern(place: int) -> re.Pattern[str]:
     form = _forms()[place]
     return re.compile(form["pattern"], re.ASCII | (re.IGNORECASE if form["ignoreCase"] else 0))
+
+
+def compile_all() -> None:
+    """For the daemon, so that no call waits for a form that it is the first to hint at."""
+    for place in range(len(_forms())):
+        _pattern(place)
 
 
 def _hinted_at(text: str) -> list[int]:
@@ -72,11 +79,14 @@ def redact_args(value: Any, limit: int = 4000, depth: int = 0) -> Any:
     if isinstance(value, list):
         return [redact_args(item, limit, depth + 1) for item in value[:_MAX_ITEMS]]
     if isinstance(value, dict):
-        return {
-            redact(key[:200]): "[REDACTED]" if names_a_secret(key) else redact_args(item, limit, depth + 1)
-            for key, item in list(value.items())[:_MAX_ITEMS]
-        }
+        return dict(_entry(key, item, limit, depth) for key, item in list(value.items())[:_MAX_ITEMS])
     return value
+
+
+def _entry(key: str, item: Any, limit: int, depth: int) -> tuple[str, Any]:
+    if key in _COMMON_KEYS:
+        return key, redact_args(item, limit, depth + 1)
+    return redact(key[:200]), "[REDACTED]" if names_a_secret(key) else redact_args(item, limit, depth + 1)
 
 
 def names_a_secret(key: str) -> bool:
