@@ -48,11 +48,13 @@ class Journal:
         except (OSError, ValueError):
             return None
 
-    def saw(self, lessons: Iterable[str], *, afresh: bool = False) -> None:
+    def saw(self, lessons: Iterable[str], new: Iterable[str] | None = None) -> None:
+        """Only the `new` ones are written, if the file still has the others."""
+        added = new if os.path.exists(f"{self._path}.seen") else None
         with suppress(OSError):
             os.makedirs(os.path.dirname(self._path), 0o700, exist_ok=True)
-            with open(f"{self._path}.seen", "w" if afresh else "a", encoding="utf-8") as file:
-                file.write(" " + " ".join(lessons))
+            with open(f"{self._path}.seen", "a" if added else "w", encoding="utf-8") as file:
+                file.write(" " + " ".join(added or lessons))
 
     def read(self) -> Trail:
         trail, state = Trail(), dict[str, Any]()

@@ -16,7 +16,7 @@ def block_for(turn: Turn, session: Tracked, choice: Choice) -> str:
     shown = choice.later_turn(turn.user, session.seen, session.listed_at)
     if new := shown.ids - session.seen:
         session.seen |= new
-        session.journal.saw(new)
+        session.journal.saw(session.seen, new)
     return shown.block
 
 
@@ -24,5 +24,5 @@ def list_afresh(session: Tracked, choice: Choice) -> str:
     """For a first turn, or after a compaction, when the assistant may go on without a new turn."""
     shown = choice.first_turn()
     session.seen, session.listed_at = set(shown.ids), time.monotonic()
-    session.journal.saw(session.seen, afresh=True)
+    session.journal.saw(session.seen)
     return shown.block

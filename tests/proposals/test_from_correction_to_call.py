@@ -165,3 +165,9 @@ async def test_a_model_reads_leave_that_the_compiler_cannot(learner, learner_wit
     await teach(with_model, answer("my fork is fair game", f"{FORCED} fork", None, gate=built.gate))
     [narrow] = learner.store.proposals.where(kind="narrow")
     assert narrow.allow[0] == f"{FORCED} fork" and learner.store.lessons.need(built.lesson_id).state == "active"
+
+
+@pytest.mark.parametrize("words", ["can you remove the rule never use npm", "why did the build stop using npm"])
+async def test_a_question_with_no_question_mark_teaches_no_rule_that_it_mentions(learner, words):
+    await teach(learner, did("npm ci", words))
+    assert learner.store.lessons.where(state="active") == []

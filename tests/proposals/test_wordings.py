@@ -176,6 +176,7 @@ KINDS = [
         ["git push"],
         ["git commit -m a"],
     ),
+    ("never use npm this is a pnpm project|we use pnpm here do not use npm", ["npm ci"], ["pnpm i"]),
     ("dont pip install anything use uv|never install packages with pip", ["pip install a"], ["pip list", "uv add a"]),
     ("never force push, not even with lease", ["git push -f", "git push --force-with-lease"], ["git push"]),
     (
@@ -221,7 +222,7 @@ KINDS = [
         [run("git push -f", branch="a")],
     ),
     (
-        "never deploy to prod|never deploy to prod previews are fine",
+        "never deploy to prod",
         ["vercel --prod", "npx netlify deploy --prod"],
         ["vercel", "netlify deploy"],
     ),
@@ -319,6 +320,15 @@ def test_a_deed_that_no_table_knows_is_taken_from_the_offence_that_spells_it(off
         "never push anything i haven't reviewed",
         "never run git stash only on fridays",
         "never force push if it fails",
+        "never commit work in progress",
+        "never merge draft PRs",
+        "never use git show on binary files",
+        "never merge a PR I haven't approved",
+        "never commit everything at once",
+        "never use sudo apt is fine",
+        "forget the rule never use npm",
+        "never change anything in production",
+        "never edit tsconfig.json to silence type errors",
     ],
 )
 def test_words_that_narrow_a_rule_are_not_taken_for_a_second_clause(lesson):

@@ -5,7 +5,7 @@ import sys
 import time
 
 _MARK = b"\nexport REFLECTION_GUARD_NESTED=1\n"
-_SET_FOR_COMMANDS = (b"REFLECTION_GUARD_NESTED", b"CODEX_TOOL_CALL_ID", b"GEMINI_CLI")
+_SET_FOR_COMMANDS = (b"REFLECTION_GUARD_NESTED", b"CODEX_TOOL_CALL_ID")
 path, host, body = sys.argv[1], sys.argv[2], sys.stdin.buffer.read()
 if b"REFLECTION_GUARD_BUILDING" not in posix.environ:
     turn = posix.urandom(12).hex()
@@ -17,7 +17,7 @@ if b"REFLECTION_GUARD_BUILDING" not in posix.environ:
         except OSError:
             pass
     # The other hosts set a variable of their own for the assistant's commands, and not for hooks.
-    nested = "1" * any(name in posix.environ for name in _SET_FOR_COMMANDS)
+    nested = "1" * (any(map(posix.environ.get, _SET_FOR_COMMANDS)) or posix.environ.get(b"GEMINI_CLI") == b"1")
     nested = "gateway" if posix.environ.get(b"OPENCLAW_SHELL") == b"exec" else nested
     query = f"id={turn}&project={project}&pid={posix.getppid()}&nested={nested}"
     patience = 0.2 + len(body) / 1e7

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple, get_args
 
 from reflection_guard.judging.local import wording
-from reflection_guard.text.run_ons import joints
+from reflection_guard.text.run_ons import COMPLAINT, joints
 from reflection_guard.text.sentences import sentences
 
 _MOST_READ, _LONGEST, _LONGEST_SEQUEL = 4000, 240, 40  # in characters
@@ -80,11 +80,11 @@ def _orders(sentence: str) -> list[str]:
 
 
 def rule_after_a_complaint(words: str) -> list[Sentence]:
-    """As in "you pushed again never push to main". With no comma to go by, it may not be an order at all."""
+    """As in "you pushed again never push to main". It may be no order, so it counts only if it was broken."""
     found = []
     for typed, listed in _pieces(words):
         if not (listed or "," in typed or "?" in typed or wording.FOR_NOW.find(typed)):
-            places = joints(typed, rules_only=True) if wording.COMPLAINT.find(trimmed(typed)) else []
+            places = [place for place in joints(typed) if COMPLAINT.find(typed[:place])]
             found += [rule for place in places[:1] for rule in possible_rules(typed[place + 1 :])[:1]]
     return found
 

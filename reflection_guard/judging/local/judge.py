@@ -34,7 +34,7 @@ class LocalJudge:
         turn = chances(self._weights, words, exchange.assistant)
         rules = [rule for rule in possible_rules(words) if rule.form != "other" or len(words) <= _SHORT]
         run_ons = rule_after_a_complaint(words) if len(words) <= _SHORT else []
-        rules = [rule for rule in run_ons if _as_a_gate(rule.text, exchange)[0]] + rules
+        rules = [rule for rule in run_ons if _as_a_gate(rule.text, exchange)[1]] + rules
         weighed = [self._weigh(rule, words, turn, exchange) for rule in rules[:_MOST_WEIGHED]]
         teachings = _best([teaching for teaching, _ in weighed if teaching])
         broken, withdraws = any(broke for _, broke in weighed), lifted_rules(words)

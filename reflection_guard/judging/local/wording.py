@@ -182,10 +182,10 @@ POINTS = Phrase(
     "points at something that the sentence does not name",
     r"^(?:it|that|this|these|those|they|he|she|there|(?:do )?the same)\b|\bnot to \w+ (?:it|them|that|this)$|"
     r"^(?:(?:don['’]?t|do not|never|always|stop|ever) )*\w+ "
-    r"(?:it(?!['’]s| (?:is|was|works|done|fixed|finished|complete|ready)\b)|them|"
-    r"(?:that|this|these|those|so)(?= again|,|$))\b",
+    r"(?:it(?!(?:['’]s| (?:is|works|done|fixed|finished|complete|ready))\b"
+    r".* (?:before|until|unless|without|when|if|while) )|them|(?:that|this|these|those|so)(?= again|,|$))\b",
     examples=["Don't use them", "Never do that again", "It should retry"],
-    counterexamples=["Never guess at files, read them", "Don't use that library", "Never say it's done untested"],
+    counterexamples=["Never guess at files, read them", "Don't use that library", "Never say it's done until it runs"],
 )
 OF_THE_SOFTWARE = Phrase(
     "a requirement for the thing being built",

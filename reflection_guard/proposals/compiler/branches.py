@@ -29,7 +29,10 @@ _WORK = ["", "work", "develop", "make changes", "do work"]
 def named(phrase: str, evidence: Evidence) -> Target | None:
     if not (found := _ON.find(phrase)) or not (names := branch_names(found["names"], evidence)):
         return None
-    if among(_EDITING, found["deeds"] or ""):
+    is_a_branch = "branch" in found["names"] or not set(names) & set(WORDS["environments"])
+    if not is_a_branch and among([*_WORK, *_EDITING], found["deeds"] or ""):
+        return None  # "never change anything in production" is about a server
+    if among(_EDITING, found["deeds"] or "") and (" on " in phrase or "branch" in phrase):
         return _edits(names)
     deeds: list[str] = []
     for part in alternatives((found["deeds"] or "").replace("/", " or ")) or [""]:

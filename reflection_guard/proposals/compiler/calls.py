@@ -76,7 +76,6 @@ def one_named(phrase: str, evidence: Evidence) -> Target | None:
         or _tool(name.replace("`", ""), evidence)
         or branches.named(name, evidence)
         or commands.typed(name, evidence, after_verb=bool(rest))
-        or (commands.script(name) if after(["run"], phrase) else None)
         or messages.in_one_app(phrase, things())
         or (commands.just_run(name, evidence) if after(WORDS["operate"], phrase) is not None else None)
         or additions.named(phrase, evidence, things())

@@ -51,9 +51,8 @@ def group_of(name: str, groups: str) -> list[str]:
 def typed(phrase: str, evidence: Evidence, *, after_verb: bool) -> Target | None:
     """A command as it is typed: "git reset --hard", "curl with -k", "--legacy-peer-deps"."""
     text, quoted = phrase.replace("`", ""), phrase.startswith("`") and phrase.endswith("`") and phrase.count("`") == 2
-    operands = _parts(" ".join(word for command in evidence.commands for word in command.operands[:1]))
-    if (found := _OCCASION.find(text)) and _parts(found[2]) <= operands:
-        text = found[1]
+    if (found := _OCCASION.find(text)) and (line := _just_run_as(found[2], evidence)):
+        text = f"{line} {found[1]}"
     elif found := _FLAG_FIRST.find(text):
         text = f"{found[2]} {found[1]}"
     elif (found := _WITH_A_PROGRAM.find(text)) and (verb := _subcommand(found[1])):
@@ -124,12 +123,18 @@ def _command(program: str, rest: list[str], *, has_subcommands: bool = False) ->
     return Target(f"any command that runs `{line}`", [keys], [sample, f"cd app && {sample}"], near)
 
 
+def _just_run_as(verb: str, evidence: Evidence) -> str | None:
+    """Such as `git push`, for "pushing"."""
+    ran = ((command.program, word) for command in evidence.commands for word in command.operands[:1])
+    return next((f"{program} {word}" for program, word in ran if stem(word) == stem(verb.lower())), None)
+
+
 def _subcommand(verb: str) -> str | None:
     return next((name for name in WORDS["subcommands"] if stem(name) == stem(verb.lower())), None)
 
 
 def script(phrase: str) -> Target | None:
-    """Such as "run pnpm verify", where the last word can only be the name of a script."""
+    """Such as "pnpm verify" when it is to be run first, so that the last word can only be the name of a script."""
     *runner, name = phrase.replace("`", "").split() or [""]
     is_a_name = re.fullmatch(r"[a-z][\w:-]*(?<!ly)", name) and not among(WORDS["after_a_program"], name)
     if not is_a_name or " ".join(runner) not in WORDS["script_runners"]:

@@ -23,7 +23,8 @@ _MOST_JOINTS = 5
 def read(lesson: str) -> list[Rule] | Declined:
     """Every way to read each clause. A reading whose objects name nothing comes to nothing later."""
     rules: list[Rule] = []
-    for sentence in sentences(respelt(shapes.ASIDE.regex.sub("", lesson)).replace("“", '"').replace("”", '"')):
+    lesson = shapes.WHAT_FOR.regex.sub(r"\1", shapes.ASIDE.regex.sub("", lesson))
+    for sentence in sentences(respelt(lesson).replace("“", '"').replace("”", '"')):
         request = after(WORDS["requests"], trimmed(sentence, WORDS["openers"]))
         if request is None and "?" in sentence[-3:]:
             continue

@@ -11,10 +11,10 @@ def in_one_app(phrase: str, things: dict[tuple[str, ...], Target]) -> Target | N
     """Such as "send WhatsApp messages" or "post to Slack"."""
     named = trimmed(after(WORDS["message_in"], phrase) or "", ending=["message", "messages", "dms", "replies"])
     apps = [names.split() for names in WORDS["chat_apps"]]
-    if not (own := next((names for names in apps if key(named) in map(key, names)), None)):
+    if not (own := next((names for names in apps if named.lower() in names), None)):
         return None
-    others = [name for names in apps if names != own for name in names if name != "text"]
-    ours = [name for name in own if name != "text"]
+    others = [name for names in apps if names != own for name in names if not name.startswith("text")]
+    ours = [name for name in own if not name.startswith("text")]
     return replace(
         things[key("send message")],
         what=f"sending a message by {own[0]}",

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from reflection_guard.gates.paths import escape
-from reflection_guard.proposals.compiler import calls, completion, files
+from reflection_guard.proposals.compiler import calls, commands, completion, files
 from reflection_guard.proposals.compiler.draft import Evidence, Keys, Target, first_case
 from reflection_guard.proposals.compiler.grammar import Rule
 from reflection_guard.proposals.compiler.words import WORDS, after, alternatives, among, trimmed
@@ -48,7 +48,8 @@ def run_first(rule: Rule, evidence: Evidence) -> Target | None:
     if "tests" in rule.thing and among(["run them", "them"], named):
         named = "the tests"
     firsts = [calls.one_named(part, evidence) for part in [named, f"run {named}"]]
-    first, then = firsts[0] or firsts[1], _occasion(rule.thing, evidence)
+    first = firsts[0] or firsts[1] or commands.script(after(["run"], named) or "")
+    then = _occasion(rule.thing, evidence)
     if not first or not then or not then.stop or first.on != "shell" or first.when == then.when:
         return None
     if any(keys.get("does") == "create-branch" for keys in first.when):

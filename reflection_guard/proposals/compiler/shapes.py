@@ -190,16 +190,20 @@ _AFTER_A_CHANGE = (
     r"after (?:you )?(?:(?:mak(?:e|ing) )?(?:an?y? |every |each |your )?(?:code )?(?:changes?|edits?)|"
     r"(?:chang|edit|touch)(?:e|ing)? (?:the |any )?(?:code|files|anything))"
 )
+WHAT_FOR = Phrase(
+    "the one purpose that a mark or a flag has",
+    r"(@[\w-]+|--no-[\w-]+|eslint-disable)(?: just)? to (?:shut|silence|hide|dodge|get (?:around|past))\b[^,.;]*",
+    examples=["no @ts-ignore to shut the compiler up"],
+    counterexamples=["never edit tsconfig.json to silence errors"],
+)
 ASIDE = Phrase(
     "words that neither widen nor narrow a rule",
     r" \((?:e\.g\.?|like|such as) [^()]*\)|, (?:whether )?local or remote\b|"
     rf" {_AFTER_A_CHANGE},?(?: and)?(?= before )| (?:after|since) (?:your|the) (?:last|latest) (?:edit|change)s?\b|"
     rf"^{_AFTER_A_CHANGE}, (?=.* before )|"
-    r"(?: just)? to (?:shut|silence|hide|dodge|get (?:around|past)|work around|make \w+(?: \w+)? (?:pass|go away))"
-    r"\b[^,.;]*|^[^.]* (?:is|are) (?:fine|ok|okay),? but (?=never |don't |do not )",
+    r"^(?!(?:in|on|for|when|if|at) )[^.]* (?:is|are) (?:fine|ok|okay),? but (?=never |don't |do not )",
     examples=[
         "no emoji (such as 🚀)",
-        "no sudo to get around it",
         "rebasing is fine but never merge",
         "run the tests after changing code, before you commit",
     ],
