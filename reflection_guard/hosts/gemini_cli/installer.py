@@ -15,8 +15,6 @@ if TYPE_CHECKING:
     from reflection_guard.settings import Settings
     from reflection_guard.workspace import Workspace
 
-# Gemini CLI sets this for each command that it runs, so a session that one of them starts is known.
-_NESTED = '[ "$GEMINI_CLI" != 1 ] || export REFLECTION_GUARD_NESTED=1'
 _KEYS = ("GEMINI_API_KEY", "GOOGLE_API_KEY")
 _TRUST = "Gemini CLI runs hooks only in folders that you trust: answer its question, or use `/permissions` there."
 
@@ -33,7 +31,7 @@ class GeminiInstaller(HookInstaller):
         # Gemini CLI loads its own key from a file, and a daemon that the hook starts must not take that for the owner's
         # choice of a judge. A key that `install` sees, it also names.
         unset = "".join(f"unset {key}; " for key in _KEYS if not os.environ.get(key))
-        return {"name": shims.ID} | super()._entry(f"{unset}{_NESTED}; {command}") | {"timeout": self.timeout * 1000}
+        return {"name": shims.ID} | super()._entry(f"{unset}{command}") | {"timeout": self.timeout * 1000}
 
     def install(self, workspace: "Workspace", settings: "Settings") -> list[str]:
         return [*super().install(workspace, settings), _TRUST]
