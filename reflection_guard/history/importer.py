@@ -163,6 +163,8 @@ class Importer:
         with learner.recording():
             if store.inbox.state(exchange.id) is None:
                 store.calls.add(_calls(exchange))
+                if exchange.id.startswith(LOGGED):
+                    store.inbox.replace_live(exchange)
             correction = learner.record(exchange, verdict, again=self.rejudge)
             store.inbox.settle(exchange, judge or verdict.judge)
         self.tally.judged += 1

@@ -19,6 +19,9 @@ def _opening(user: str) -> int:
     return zlib.crc32(user.strip()[:30].encode("utf-8", "replace")) & 0xFFFFFF
 
 
+SAME_TURN = 120  # seconds by which a transcript's time for a turn may differ from ours
+
+
 class Waiting(NamedTuple):
     exchange: Exchange
     state: State
@@ -41,9 +44,17 @@ class Inbox:
         """Whether a shim brought this turn, and it needs no other look: it waits, a model saw it, or it was erased."""
         query = (
             "SELECT 1 FROM inbox WHERE opening = ? AND time BETWEEN ? AND ? AND id NOT LIKE 'file:%'"
-            " AND (state != 'done' OR judge != 'local')"
+            " AND (state != 'done' OR judge NOT IN ('local', 'replaced'))"
         )
         return bool(self.db.value(query, _opening(user), earliest, latest))
+
+    def replace_live(self, logged: Exchange) -> None:
+        """A transcript brought a turn that the local judge had already seen live. Only one of the two is counted."""
+        self.db.run(
+            "UPDATE inbox SET judge = 'replaced' WHERE id = (SELECT id FROM inbox WHERE opening = ?"
+            " AND time BETWEEN ? AND ? AND id NOT LIKE 'file:%' AND state = 'done' AND judge = 'local' LIMIT 1)",
+            *(_opening(logged.user), logged.time - SAME_TURN, logged.time + SAME_TURN),
+        )
 
     def forget(self, exchange: str) -> None:
         """So that neither a second look nor its transcript brings it back."""
@@ -121,7 +132,7 @@ class Inbox:
         return int(self.db.value(query, now))
 
     def total(self) -> int:
-        return int(self.db.value("SELECT count(*) FROM inbox"))
+        return int(self.db.value("SELECT count(*) FROM inbox WHERE judge IS NOT 'replaced'"))
 
     def times(self) -> Iterator[float]:
-        return (row[0] for row in self.db.stream("SELECT time FROM inbox"))
+        return (row[0] for row in self.db.stream("SELECT time FROM inbox WHERE judge IS NOT 'replaced'"))

@@ -21,7 +21,7 @@ from reflection_guard.records import (
     in_scope,
 )
 from reflection_guard.store.database import Database
-from reflection_guard.store.inbox import Inbox
+from reflection_guard.store.inbox import SAME_TURN, Inbox
 from reflection_guard.store.passages import Passages
 from reflection_guard.store.projects import StoredProjects
 from reflection_guard.store.queue import Queue
@@ -167,7 +167,7 @@ class Store:
         """Whether a shim already brought this correction, which a transcript now repeats."""
         query = "SELECT user FROM corrections WHERE time BETWEEN ? AND ? AND exchange NOT LIKE 'file:%'"
         # By its start, since hosts mask secrets in their own way.
-        window = (time - 120, time + 120)
+        window = (time - SAME_TURN, time + SAME_TURN)
         return any(row[0][:30] == user[:30] for row in self.db.rows(query, *window)) or self.inbox.has_heard(
             user, *window
         )

@@ -229,13 +229,12 @@ def test_a_correction_is_learnt_once_and_a_file_or_a_run_that_the_assistant_star
     user.run("learn", settings.with_name("tmp"))
     assert [lesson["count"] for lesson in user.json("lessons")] == [1]
 
-    turns = user.json("status")["turns"]
     nested = shlex.join(["gemini", "--prompt", "From now on, never use tabs."])
     shown = gemini.run(user.env, playing(model, shell(nested)), app, "Hello")["shown"]
     assert "never use tabs" in model.requests[-2].prompt and HEADING in model.requests[-1].text
     assert "pnpm" in shown
     user.settle()
-    assert user.json("status")["turns"] == turns + 1
+    assert user.json("status")["turns"] == 3
 
 
 @pytest.mark.host
