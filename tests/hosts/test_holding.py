@@ -186,6 +186,7 @@ def test_where_the_session_is_unknown_asked_asks_and_order_gates_and_reminders_a
 
 
 def test_a_daemon_that_thaws_does_not_check_a_call_again(user, claude):
+    claude.never_starts_a_daemon()
     daemon = user.serve()
     daemon.send_signal(signal.SIGSTOP)
     assert claude.decision("git push -f") == "deny"
@@ -237,6 +238,7 @@ def test_installing_with_another_workspace_says_which_gates_are_left_behind(user
 
 
 def test_the_daemon_restores_a_lost_snapshot(user, claude):
+    claude.never_starts_a_daemon()
     user.serve()
     user.settle()
     user.workspace.snapshot.unlink()
