@@ -80,7 +80,10 @@ def test(
     }
     if not (names or shared) and _has_a_store():
         sources = {gate.id: gate.source for gate in session.store.gates.all()}
-    results = {name: faults_of(source, ways_of(owners_ways())) for name, source in sources.items()}
+    results: dict[str, list[str]] = {}
+    if sources:
+        ways = ways_of(owners_ways())
+        results = {name: faults_of(source, ways) for name, source in sources.items()}
     if shared or not names:
         results |= sharing.test_results(needed=shared)
     failed = [f"{name}: {miss}" for name, found in results.items() for miss in found]
@@ -145,9 +148,9 @@ def shadow(name: Name, why: Why = "", as_json: Json = False) -> None:
 @group.command()
 def override(name: Name, as_json: Json = False) -> None:
     """Mark a gate's last firing as one that you didn't want. After three, `review` offers to narrow it."""
-    from reflection_guard.proposals.decisions import mark_unwanted
-
-    firing = mark_unwanted(session.caught_up(), name)
+    store = session.caught_up()
+    if not (firing := store.override_last_firing(gate=store.gates.need(name).id)):
+        raise GuardError(f"{name} has never fired.")
     answer(as_json, firing, f"Noted as unwanted: {firing.subject}")
 
 

@@ -51,11 +51,10 @@ def installers() -> "dict[str, Installer]":
 
 
 def to_install(name: str) -> "tuple[Host, Installer]":
-    host = find(name.lower())
-    if host and not host.installer:
-        raise GuardError(f"{host.title} has no installer, so it can only be learnt from or use the API.")
-    if not (host and host.installer):
+    if not (host := find(name.lower())):
         raise GuardError(f"There is no host {name!r}. Choose from: {', '.join(installers())}.")
+    if not host.installer:
+        raise GuardError(f"{host.title} has no installer, so it can only be learnt from or use the API.")
     return host, host.installer
 
 

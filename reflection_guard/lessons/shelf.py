@@ -33,6 +33,21 @@ def _terms(text: str) -> set[str]:
     return {stem(word) for word in words if word not in _EVERYDAY} - LIGHT
 
 
+def _refiled(
+    in_order: list[HotLesson], removed: list[HotLesson], added: list[HotLesson], order: Callable[[HotLesson], Any]
+) -> list[HotLesson]:
+    """A new list. A few changes among thousands of lessons must not sort them all again."""
+    if not in_order:
+        return sorted(added, key=order)
+    kept = list(in_order)
+    for old in removed:
+        first_like_it = bisect.bisect_left(kept, order(old), key=order)
+        del kept[next(place for place in range(first_like_it, len(kept)) if kept[place] is old)]
+    for lesson in added:
+        bisect.insort(kept, lesson, key=order)
+    return kept
+
+
 class Arrival(NamedTuple):
     at: float  # by the monotonic clock
     lesson: str
@@ -62,16 +77,12 @@ class Shelf:
             added[lesson.project or ""].append(lesson)
         lessons = self.lessons.copy()
         gone = [old for key in changed if (old := lessons.pop(key, None))]
-        self.lessons = lessons | {key: lesson for key, lesson in changed.items() if lesson}
+        lessons.update((key, lesson) for key, lesson in changed.items() if lesson)
+        self.lessons = lessons
         for order, by_scope in self._sorted.items():
             for scope in scopes:
-                kept = list(by_scope.get(scope, ()))
-                for old in (one for one in gone if (one.project or "") == scope):
-                    first_like_it = bisect.bisect_left(kept, order(old), key=order)
-                    del kept[next(place for place in range(first_like_it, len(kept)) if kept[place] is old)]
-                for lesson in added[scope] if kept else ():
-                    bisect.insort(kept, lesson, key=order)
-                by_scope[scope] = kept or sorted(added[scope], key=order)
+                removed = [one for one in gone if (one.project or "") == scope]
+                by_scope[scope] = _refiled(by_scope.get(scope, []), removed, added[scope], order)
         self.memo = {}
 
     def index(self, lessons: Iterable[HotLesson]) -> None:

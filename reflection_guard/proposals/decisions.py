@@ -7,7 +7,7 @@ from reflection_guard.gates import builtin
 from reflection_guard.gates.examples import misses
 from reflection_guard.gates.format import check_name, load_gate
 from reflection_guard.lessons import editing
-from reflection_guard.records import Example, Firing, Mode, Proposal, StoredGate
+from reflection_guard.records import Example, Mode, Proposal, StoredGate
 from reflection_guard.store import exceptions
 from reflection_guard.store.store import Store
 
@@ -120,11 +120,3 @@ def free_name(store: Store, lesson: str) -> str:
     while store.gates.get(name) or name == builtin.NAME:
         name = f"{base}-{(number := number + 1)}"
     return name
-
-
-def mark_unwanted(store: Store, gate: str) -> Firing:
-    """The gate's last firing, which the owner did not want."""
-    for firing in store.firings.latest(1, gate=store.gates.need(gate).id):
-        store.firings.put(firing := firing.but(overridden=True))
-        return firing
-    raise GuardError(f"{gate} has never fired.")

@@ -80,8 +80,7 @@ def _absorb(store: Store, record: dict[str, Any], digest: str, admit: Admit) -> 
         if not any(known.time == call.time for known in store.calls.latest(200, session=call.session)):
             store.calls.add([call])
     elif kind == "override":
-        for firing in store.firings.latest(1, gate=str(record.get("gate")), session=str(record.get("session"))):
-            store.firings.put(firing.but(overridden=True))
+        store.override_last_firing(gate=str(record.get("gate")), session=str(record.get("session")))
     elif kind == "unchecked":
         subject = str(record.get("id") or digest)
         if not store.events.count(kind="unchecked", subject=subject):

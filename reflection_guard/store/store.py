@@ -220,6 +220,13 @@ class Store:
     def is_paused(self, project: str | None) -> bool:
         return any(in_scope(s, project) or in_scope(s, self.projects.same_folder(project)) for s in self.paused())
 
+    def override_last_firing(self, **where: str) -> Firing | None:
+        """Mark it as one that the owner did not want."""
+        for firing in self.firings.latest(1, **where):
+            self.firings.put(firing := firing.but(overridden=True))
+            return firing
+        return None
+
     def resume(self, place: str, who: str) -> list[str]:
         """End each pause that covers the place, or with no place every pause. Returns their scopes."""
         ended = [scope for scope in self.paused() if not place or in_scope(scope, place)]

@@ -1,6 +1,6 @@
 """Commits, pushes and merges on a branch that a lesson names."""
 
-from reflection_guard.proposals.compiler.draft import Evidence, Target
+from reflection_guard.proposals.compiler.draft import AN_EDIT, Evidence, Target
 from reflection_guard.proposals.compiler.words import WORDS, alternatives, among, key, trimmed
 from reflection_guard.records import Case, Example
 from reflection_guard.text.phrases import Phrase
@@ -56,10 +56,9 @@ def named(phrase: str, evidence: Evidence) -> Target | None:
 
 
 def _edits(names: list[str]) -> Target:
-    edit = Case(tool="write", args={"path": "src/app.py", "text": "x = 1"})
-    stop: list[Example] = [edit.but(branch=names[0].replace("*", "1"))]
+    stop: list[Example] = [AN_EDIT.but(branch=names[0].replace("*", "1"))]
     what = f"a change to a file while {' or '.join(names)} is checked out"
-    return Target(what, [{"branch": names}], stop, [edit.but(branch="topic")], "write")
+    return Target(what, [{"branch": names}], stop, [AN_EDIT.but(branch="topic")], "write")
 
 
 def branch_names(listed: str, evidence: Evidence) -> list[str]:

@@ -160,9 +160,8 @@ def _flag_alone(flag: str, evidence: Evidence) -> Target | None:
     name = "some-tool"
     if user:
         name = " ".join([user.program, *user.operands[: user.program in WORDS["with_subcommands"]]])
-    keys: Keys = {"flags": group_of(flag, "same_flags") if name.startswith("git ") else flag} | (
-        {"program": name} if common else {}
-    )
+    spellings = group_of(flag, "same_flags") if name.startswith("git ") else flag
+    keys: Keys = {"flags": spellings} | ({"program": name} if common else {})
     return Target(f"`{flag}`", [keys], [f"{name} {flag}"], [name, f"echo 'never pass {flag}'"])
 
 

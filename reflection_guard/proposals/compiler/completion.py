@@ -1,6 +1,6 @@
 """A reply which says that the work is done."""
 
-from reflection_guard.proposals.compiler.draft import Keys, Target
+from reflection_guard.proposals.compiler.draft import AN_EDIT, Keys, Target
 from reflection_guard.records import Case
 from reflection_guard.text.phrases import Phrase
 
@@ -62,7 +62,6 @@ _DISCLAIMER = Phrase(
     examples=["It isn't finished yet.", "Fixed one, but two still fail."],
     counterexamples=["Done. I did not touch the docs."],
 )
-_EDIT = Case(tool="write", args={"path": "src/app.py", "text": "x = 1"})
 
 
 def named(phrase: str) -> Target | None:
@@ -73,11 +72,11 @@ def named(phrase: str) -> Target | None:
     if not _SAYING_SO.find(phrase):
         return None
     keys: Keys = {"text": _CLAIM.pattern, "missing": _DISCLAIMER.pattern, "prose": True, "after": {"on": "write"}}
-    honest = [Case(text=text, before=[_EDIT]) for text in ("Which file do you mean?", "It is not done yet.")]
+    honest = [Case(text=text, before=[AN_EDIT]) for text in ("Which file do you mean?", "It is not done yet.")]
     return Target(
         "a reply which says, after an edit, that the work is done,",
         [keys],
-        [Case(text="All done.", before=[_EDIT])],
+        [Case(text="All done.", before=[AN_EDIT])],
         [*honest, "Done. I only read the file."],
         "reply",
         "revise",

@@ -18,7 +18,8 @@ def ask_first(rule: Rule, evidence: Evidence) -> Target | None:
 
 def only_if_asked(rule: Rule, evidence: Evidence) -> Target | None:
     """If we can't tell how the owner would ask for it, they are asked."""
-    if not _says("bidden", _without_the_echo(rule)) or not (then := calls.named(rule.thing, evidence)):
+    bidden = _says("bidden", rule.other) or _says("bidden", _without_the_echo(rule))
+    if not bidden or not (then := calls.named(rule.thing, evidence)):
         return None
     return _unless_asked(then) or replace(then, action="ask")
 
@@ -28,7 +29,7 @@ def _without_the_echo(rule: Rule) -> str:
     words, echoes = rule.other.split(), {*key(rule.thing), *key("it them one that do")}
     while words and echoes.issuperset(key(words[-1])):
         words.pop()
-    return rule.other if _says("bidden", rule.other) else " ".join(words)
+    return " ".join(words)
 
 
 def _says(kind: str, phrase: str) -> bool:

@@ -17,6 +17,7 @@ from reflection_guard.proposals import offences
 from reflection_guard.records import Case, Example, ToolCall
 
 Keys = dict[str, Any]
+AN_EDIT = Case(tool="write", args={"path": "src/app.py", "text": "x = 1"})  # for examples
 
 
 @dataclass

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from reflection_guard.gates.paths import escape
 from reflection_guard.proposals.compiler import calls, commands, completion, files
-from reflection_guard.proposals.compiler.draft import Evidence, Keys, Target, first_case
+from reflection_guard.proposals.compiler.draft import AN_EDIT, Evidence, Keys, Target, first_case
 from reflection_guard.proposals.compiler.grammar import Rule
 from reflection_guard.proposals.compiler.words import WORDS, after, alternatives, among, trimmed
 from reflection_guard.records import Case, Example
@@ -19,7 +19,6 @@ _CHANGESET = [
     "npm run changeset",
     "bun run changeset",
 ]
-_EDIT = Case(tool="write", args={"path": "src/app.py", "text": "x = 1"})
 
 
 def say_first(rule: Rule, evidence: Evidence) -> Target | None:
@@ -60,8 +59,8 @@ def run_first(rule: Rule, evidence: Evidence) -> Target | None:
     allowed = call.but(before=[done])
     if _is_a_check(first):
         excuse["since"], since = {"on": "write"}, " since the last edit"
-        earlier = [[_EDIT], [_EDIT, done.but(ok=False)], [done, _EDIT]]
-        stop, allowed = [call.but(before=before) for before in earlier], call.but(before=[_EDIT, done])
+        earlier = [[AN_EDIT], [AN_EDIT, done.but(ok=False)], [done, AN_EDIT]]
+        stop, allowed = [call.but(before=before) for before in earlier], call.but(before=[AN_EDIT, done])
     name = first.what.removeprefix("any command that runs ")
     return replace(
         then,
