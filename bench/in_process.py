@@ -7,10 +7,10 @@ import time
 
 from bench.rig import ROOT, ROWS, against, filled, lesson_text
 from reflection_guard.gates.trail import Trail
-from reflection_guard.judging.local.judge import LocalJudge
-from reflection_guard.lessons.index import LessonIndex
+from reflection_guard.guarding.engines import engine_of
+from reflection_guard.learning.judges.local.judge import LocalJudge
+from reflection_guard.learning.lessons.index import LessonIndex
 from reflection_guard.records import Exchange, ReplyRequest, ToolRequest, parse
-from reflection_guard.runtime.engines import engine_of
 from reflection_guard.store.drain import redacted
 
 

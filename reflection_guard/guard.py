@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Protocol, Self
 
 from reflection_guard.errors import GuardError, TooLarge
+from reflection_guard.guarding.connection import Connection
 from reflection_guard.records import (
     ReplyAnswer,
     ReplyRequest,
@@ -19,7 +20,6 @@ from reflection_guard.records import (
     Turn,
     parse,
 )
-from reflection_guard.runtime.connection import Connection
 from reflection_guard.settings import Settings, load_settings, workspace_setting
 from reflection_guard.store.store import Store
 from reflection_guard.workspace import Workspace, find_workspace
@@ -135,8 +135,8 @@ class Guard:
 class _Embedded:
     def __init__(self, workspace: Workspace, settings: Settings) -> None:
         from reflection_guard.chat.notices import Notices
-        from reflection_guard.runtime.background import Background
-        from reflection_guard.runtime.hot_path import HotPath
+        from reflection_guard.daemon.background import Background
+        from reflection_guard.guarding.hot_path import HotPath
 
         self._hot = HotPath(Store(workspace, settings.decay_days), settings)
         self._background, self._lock = Background(self._hot), threading.Lock()

@@ -12,9 +12,9 @@ from pathlib import Path
 
 import hypothesis
 
+from reflection_guard.guarding import client
+from reflection_guard.learning.dispatch import Dispatcher
 from reflection_guard.records import Exchange
-from reflection_guard.runtime import client
-from reflection_guard.runtime.dispatch import Dispatcher
 from reflection_guard.store.store import Store
 from reflection_guard.workspace import Workspace
 from tests import in_process, needs

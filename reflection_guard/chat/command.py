@@ -3,15 +3,15 @@
 import asyncio
 from dataclasses import dataclass
 
+from reflection_guard.daemon.background import Background
 from reflection_guard.errors import GuardError
 from reflection_guard.gates.format import load_gate
-from reflection_guard.lessons import editing, vetting
+from reflection_guard.guarding.excusing import allow
+from reflection_guard.learning.lessons import editing, vetting
 from reflection_guard.proposals import builds, decisions
 from reflection_guard.proposals.summary import summary
 from reflection_guard.records import Lesson, Proposal, in_scope
 from reflection_guard.review.story import shown_state, story, told
-from reflection_guard.runtime.background import Background
-from reflection_guard.runtime.excusing import allow
 from reflection_guard.text.clean import one_line, printable
 
 USAGE = (

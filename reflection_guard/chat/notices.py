@@ -6,11 +6,11 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from reflection_guard.chat.team_notices import TeamNotices
+from reflection_guard.daemon.background import Background
 from reflection_guard.errors import StoreUnavailable
-from reflection_guard.lessons import vetting
+from reflection_guard.guarding.unchecked import cure_for
+from reflection_guard.learning.lessons import vetting
 from reflection_guard.records import Lesson, Proposal, in_scope
-from reflection_guard.runtime.background import Background
-from reflection_guard.runtime.unchecked import cure_for
 from reflection_guard.text.clean import clip, lesson_line
 from reflection_guard.text.dates import DAY
 

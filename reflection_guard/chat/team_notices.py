@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from reflection_guard.errors import GuardError, StoreUnavailable
 from reflection_guard.records import TURN_MARK
-from reflection_guard.review.sharing import files, offering, trust
+from reflection_guard.sharing import files, offering, trust
 from reflection_guard.store.store import Store
 from reflection_guard.text.clean import counted
 

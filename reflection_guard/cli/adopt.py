@@ -13,8 +13,8 @@ from reflection_guard.errors import GuardError
 from reflection_guard.text.clean import counted, one_line
 
 if TYPE_CHECKING:
-    from reflection_guard.adoption.ledger import Adopted
-    from reflection_guard.adoption.run import Adoption
+    from reflection_guard.learning.adoption.ledger import Adopted
+    from reflection_guard.learning.adoption.run import Adoption
     from reflection_guard.records import Lesson, Proposal
     from reflection_guard.settings import Settings
 
@@ -39,7 +39,7 @@ def adopt(
     as_json: Json = False,
 ) -> None:
     """Take in rule files such as CLAUDE.md, show which rules were broken, and offer gates for them."""
-    from reflection_guard.adoption.run import Adoption
+    from reflection_guard.learning.adoption.run import Adoption
 
     settings = with_judge(judge)
     run = Adoption(session.store, settings, project or Path.cwd(), files or [], history or [])

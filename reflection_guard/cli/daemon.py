@@ -26,7 +26,7 @@ def serve(
 @app.command()
 def stop(as_json: Json = False) -> None:
     """Stop the daemon. An installed shim starts it again when it is needed."""
-    from reflection_guard.runtime import client
+    from reflection_guard.guarding import client
 
     session.despite_bad_settings()
     pid = client.stop(session.workspace)
@@ -36,7 +36,7 @@ def stop(as_json: Json = False) -> None:
 @app.command()
 def status(as_json: Json = False) -> None:
     """Whether the daemon runs, and what has been learnt."""
-    from reflection_guard.lessons.vetting import unvetted_notice
+    from reflection_guard.learning.lessons.vetting import unvetted_notice
     from reflection_guard.reports import status
 
     facts = status.facts(session.store)

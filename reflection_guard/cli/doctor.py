@@ -22,7 +22,7 @@ def doctor(as_json: Json = False) -> None:
 @app.command()
 def restore(as_json: Json = False) -> None:
     """Replace a corrupt database with the latest daily backup. The corrupt file is kept."""
-    from reflection_guard.runtime import client
+    from reflection_guard.guarding import client
     from reflection_guard.store import backups
 
     backups.require_corruption(session.store)

@@ -164,7 +164,7 @@ def allow(
     as_json: Json = False,
 ) -> None:
     """Excuse the next call that a gate would stop, or all for a while. The gate stays as it is."""
-    from reflection_guard.runtime import excusing
+    from reflection_guard.guarding import excusing
 
     session.despite_bad_settings()
     answer(as_json, *excusing.allow(session.caught_up(), name, duration, session.who, why))
@@ -195,8 +195,8 @@ def check(
 
 def _dry_run(as_json: bool) -> None:
     from reflection_guard.errors import TooLarge
+    from reflection_guard.guarding.dry_run import DryRun
     from reflection_guard.records import ReplyAnswer, ToolAnswer
-    from reflection_guard.runtime.dry_run import DryRun
     from reflection_guard.store import mirror
     from reflection_guard.text.files import as_text
 

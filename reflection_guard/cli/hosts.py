@@ -32,7 +32,7 @@ def install(
     """Put the shim into a host, or into each that is on this machine, and say what changed."""
     from reflection_guard import hosts
     from reflection_guard.hosts import installing
-    from reflection_guard.lessons.vetting import unvetted_notice
+    from reflection_guard.learning.lessons.vetting import unvetted_notice
 
     wanted = [hosts.to_install(name)[0]] if name else installing.present()
     if not wanted:
@@ -93,9 +93,9 @@ def _offer(installed: "list[Host]", *, ask: bool) -> None:
 def uninstall(name: HostName, as_json: Json = False) -> None:
     """Take the shim out again. What was learnt stays."""
     from reflection_guard import hosts
+    from reflection_guard.guarding import client
     from reflection_guard.hosts import installing
     from reflection_guard.hosts.shims import link_of
-    from reflection_guard.runtime import client
 
     host, installer = hosts.to_install(name)
     session.named_workspace = session.named_workspace or link_of(installer.folder()).get("workspace")

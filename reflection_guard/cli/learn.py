@@ -21,7 +21,7 @@ from reflection_guard.errors import GuardError
 from reflection_guard.text.clean import counted, one_line
 
 if TYPE_CHECKING:
-    from reflection_guard.history.run import LearnRun
+    from reflection_guard.learning.history.run import LearnRun
     from reflection_guard.records import Lesson, Proposal
     from reflection_guard.settings import Settings
 
@@ -85,8 +85,8 @@ def learn(
     """Run conversations through the whole pipeline. What was learnt before is passed over."""
     import asyncio
 
-    from reflection_guard.history.run import LearnRun
-    from reflection_guard.lessons.vetting import to_vet
+    from reflection_guard.learning.history.run import LearnRun
+    from reflection_guard.learning.lessons.vetting import to_vet
 
     if not (paths or rejudge):
         raise typer.BadParameter(_what_to_name(), param_hint="FILE")
@@ -136,10 +136,10 @@ def classify(file: Annotated[Path, typer.Argument(metavar="FILE")], judge: Judge
     """Judge the exchanges in a file, and store nothing."""
     import asyncio
 
-    from reflection_guard.history import reader
-    from reflection_guard.history.classifying import verdicts
     from reflection_guard.hosts.conversation import Reading
-    from reflection_guard.judging.judges import Judges, classifier_prompt
+    from reflection_guard.learning.history import reader
+    from reflection_guard.learning.history.classifying import verdicts
+    from reflection_guard.learning.judges.judges import Judges, classifier_prompt
 
     reading = Reading(0)
     judges = Judges(session.models_named(with_judge(judge)), classifier_prompt(session.unprepared_workspace))

@@ -36,7 +36,7 @@ def corrections(as_json: Json = False) -> None:
 @app.command()
 def dismiss(key: Id, why: Why = "", as_json: Json = False) -> None:
     """Say that a correction, or a whole lesson, was none. The like of it is not learnt again."""
-    from reflection_guard.lessons import editing
+    from reflection_guard.learning.lessons import editing
 
     with session.changing() as store:
         dismissed = editing.dismiss(store, key, session.who, why)
@@ -48,8 +48,8 @@ def listing(context: typer.Context, as_json: Json = False) -> None:
     """List the lessons, or change one."""
     if context.invoked_subcommand:
         return
-    from reflection_guard.lessons.rehoming import rehome
-    from reflection_guard.lessons.vetting import unvetted_notice
+    from reflection_guard.learning.lessons.rehoming import rehome
+    from reflection_guard.learning.lessons.vetting import unvetted_notice
     from reflection_guard.reports.sending import Sending
     from reflection_guard.review.story import described
 
@@ -87,7 +87,7 @@ def listing(context: typer.Context, as_json: Json = False) -> None:
 
 
 def _change(as_json: bool, change: "Callable[[ModuleType, Store, str], Lesson]") -> None:
-    from reflection_guard.lessons import editing
+    from reflection_guard.learning.lessons import editing
 
     with session.changing() as store:
         lesson = change(editing, store, session.who)
@@ -107,7 +107,7 @@ def _show(as_json: bool, lessons: "list[Lesson]", proposals: list[str], *, sever
 @group.command()
 def keep(keys: Ids, why: Why = "", as_json: Json = False) -> None:
     """Make candidates or lessons standing: they hold until you withdraw them."""
-    from reflection_guard.lessons import vetting
+    from reflection_guard.learning.lessons import vetting
 
     with session.changing() as store:
         with store.transaction():
@@ -119,7 +119,7 @@ def keep(keys: Ids, why: Why = "", as_json: Json = False) -> None:
 @group.command()
 def drop(keys: Ids, why: Why = "", as_json: Json = False) -> None:
     """Withdraw candidates or lessons. One comes back only if you plainly teach it again."""
-    from reflection_guard.lessons import vetting
+    from reflection_guard.learning.lessons import vetting
 
     with session.changing() as store, store.transaction():
         dropped = [vetting.drop(store, key, session.who, why) for key in keys]
@@ -129,7 +129,7 @@ def drop(keys: Ids, why: Why = "", as_json: Json = False) -> None:
 @group.command()
 def vet(as_json: Json = False) -> None:
     """Go through the candidates, and what 0.1.0's local judge wrote, with a key each to keep or drop."""
-    from reflection_guard.lessons import vetting
+    from reflection_guard.learning.lessons import vetting
 
     lessons = vetting.to_vet(session.store, -1)
     if as_json:

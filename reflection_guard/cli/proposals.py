@@ -77,7 +77,7 @@ def approve(
     """Approve a proposal, and wait for its gate."""
     import asyncio
 
-    from reflection_guard.runtime.approving import approve_and_wait
+    from reflection_guard.guarding.approving import approve_and_wait
 
     with session.changing() as store:
         proposal = asyncio.run(approve_and_wait(store, session.models(), key, session.who, shadow=shadow))

@@ -86,7 +86,7 @@ def export(
 @app.command("import")
 def import_(file: Annotated[Path, typer.Argument(metavar="FILE")], as_json: Json = False) -> None:
     """Take a whole export into a new workspace."""
-    from reflection_guard.history.values import values
+    from reflection_guard.learning.history.values import values
     from reflection_guard.store import transfer
     from reflection_guard.text.files import open_text
 
@@ -109,7 +109,7 @@ def forget(
     as_json: Json = False,
 ) -> None:
     """Erase a correction or lesson with all that was made from it, or every trace of some text."""
-    from reflection_guard.review import forgetting
+    from reflection_guard.privacy import forgetting
 
     session.despite_bad_settings()
     session.caught_up()
@@ -138,7 +138,7 @@ def forget(
 @app.command()
 def redact(as_json: Json = False) -> None:
     """Take secrets out of what is stored, such as those that an earlier release did not recognise."""
-    from reflection_guard.store.redaction import redact_stored
+    from reflection_guard.privacy.redaction import redact_stored
 
     session.despite_bad_settings()
     with session.changing() as store:

@@ -18,9 +18,9 @@ def reflect(
     as_json: Json = False,
 ) -> None:
     """Print the block, as a session in this folder would get it."""
-    from reflection_guard.lessons.choosing import Choice, Shown
-    from reflection_guard.lessons.rehoming import rehome
-    from reflection_guard.lessons.shelf import Shelf
+    from reflection_guard.learning.lessons.choosing import Choice, Shown
+    from reflection_guard.learning.lessons.rehoming import rehome
+    from reflection_guard.learning.lessons.shelf import Shelf
     from reflection_guard.store import mirror, snapshot
 
     store = session.store

@@ -69,7 +69,7 @@ class CommandContext:
 
     def engine(self, gates: "list[StoredGate]") -> "Engine":
         from reflection_guard import hosts
-        from reflection_guard.runtime.engines import engine_of
+        from reflection_guard.guarding.engines import engine_of
         from reflection_guard.store.ways import owners_ways, ways_of
 
         return engine_of(gates, self.store.projects, None, ways_of(owners_ways()), hosts.protected(self.workspace))
@@ -80,10 +80,10 @@ class CommandContext:
 
     def caught_up(self) -> "Store":
         """The store, with what the daemon and the queue file were still holding."""
-        from reflection_guard.runtime import client
+        from reflection_guard.guarding import client
 
         if not client.nudge(self.workspace):
-            from reflection_guard.runtime.admission import drain_queue
+            from reflection_guard.guarding.admission import drain_queue
 
             drain_queue(self.store, self.settings)
         return self.store
@@ -91,8 +91,8 @@ class CommandContext:
     @contextmanager
     def changing(self) -> Iterator["Store"]:
         """Afterwards the files and the daemon are brought up to date."""
+        from reflection_guard.guarding import client
         from reflection_guard.review import agents_file
-        from reflection_guard.runtime import client
         from reflection_guard.store import mirror
 
         try:
@@ -103,15 +103,15 @@ class CommandContext:
         agents_file.sync(self.store)
 
     def models(self, settings: "Settings | None" = None) -> "Models":
+        from reflection_guard.guarding.lenders import one_shot_lenders
         from reflection_guard.llm.models import Models
-        from reflection_guard.runtime.lenders import one_shot_lenders
 
         return Models(settings or self.settings, self.store, one_shot_lenders(self.settings))
 
     def models_for_history(self, settings: "Settings", store: "Store | None") -> "Models":
         """A provider that the owner set up, or else a host's model: one of them, so that they know which."""
+        from reflection_guard.guarding.lenders import lender_for_history
         from reflection_guard.llm.models import Models, chosen
-        from reflection_guard.runtime.lenders import lender_for_history
 
         lenders = lender_for_history(settings, self.unprepared_workspace) if chosen(settings) == ["host"] else {}
         return Models(settings, store, lenders, live=False)

@@ -32,9 +32,9 @@ def share(
 ) -> None:
     """Write gates into this repository for your team. Each is shown first, exactly as it will be written."""
     from reflection_guard.records import in_scope
-    from reflection_guard.review.sharing import files, offering
-    from reflection_guard.review.sharing.form import visible
-    from reflection_guard.review.sharing.trust import is_shared
+    from reflection_guard.sharing import files, offering
+    from reflection_guard.sharing.form import visible
+    from reflection_guard.sharing.trust import is_shared
 
     root, store, project = files.root_here(), session.store, session.project()
     own = [gate for gate in store.gates.all() if gate.mode != "off" and not is_shared(gate)]
@@ -73,8 +73,8 @@ def trust(
     as_json: Json = False,
 ) -> None:
     """Read this repository's shared gates, or what changed in them, and let that text bind your assistant here."""
-    from reflection_guard.review.sharing import files
-    from reflection_guard.review.sharing import trust as trusting
+    from reflection_guard.sharing import files
+    from reflection_guard.sharing import trust as trusting
 
     root, store, project = files.root_here(), session.store, session.project()
     shared = [trusting.tried(file) for file in files.read_all(root)]
@@ -105,8 +105,8 @@ def trust(
 
 def test_results(*, needed: bool) -> dict[str, list[str]]:
     """The faults of each shared gate here, by its path."""
-    from reflection_guard.review.sharing import files
-    from reflection_guard.review.sharing.trust import tried
+    from reflection_guard.sharing import files
+    from reflection_guard.sharing.trust import tried
 
     root = files.root_here() if needed else files.root_of(os.getcwd())
     return {one.path: [one.fault] if one.fault else [] for one in map(tried, files.read_all(root) if root else [])}

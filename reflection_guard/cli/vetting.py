@@ -29,7 +29,7 @@ def key_presses() -> Iterator[Callable[[], str]]:
 
 
 def offer(lessons: "list[Lesson]") -> None:
-    from reflection_guard.lessons import vetting
+    from reflection_guard.learning.lessons import vetting
 
     if not lessons:
         return

@@ -8,6 +8,7 @@ from aiohttp import web
 from reflection_guard import hosts
 from reflection_guard.chat.notices import Notices
 from reflection_guard.daemon import old_shims
+from reflection_guard.daemon.background import Background
 from reflection_guard.daemon.http import body, json_text, refuse_if_late, slowly
 from reflection_guard.daemon.large_calls import LARGE_BODY, LargeCalls, is_large
 from reflection_guard.daemon.lineage import Lineage, Starter
@@ -23,7 +24,6 @@ from reflection_guard.records import (
     ToolRequest,
     Turn,
 )
-from reflection_guard.runtime.background import Background
 
 
 class SessionEnd(Record):

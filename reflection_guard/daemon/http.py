@@ -10,8 +10,8 @@ from contextlib import suppress
 from aiohttp import web
 
 from reflection_guard.errors import GuardError, StoreUnavailable, TooLarge
+from reflection_guard.guarding.client import WAIT_HEADER
 from reflection_guard.records import MAX_BODY, M, parse
-from reflection_guard.runtime.client import WAIT_HEADER
 
 log = logging.getLogger(__name__)
 

@@ -11,9 +11,9 @@ from aiohttp import web
 
 from reflection_guard.daemon.http import head_start, json_text
 from reflection_guard.errors import GuardError, TooLarge
+from reflection_guard.guarding.hot_path import HotPath
 from reflection_guard.hosts.shims import checker_command
 from reflection_guard.records import MAX_BODY, ToolRequest
-from reflection_guard.runtime.hot_path import HotPath
 
 LARGE_BODY = 128 * 1024
 _LARGE_COMMAND = 8000  # characters: a shell line costs far more for its size than any other text

@@ -11,6 +11,7 @@ from aiohttp import web
 from reflection_guard import hosts
 from reflection_guard.chat import command
 from reflection_guard.daemon import old_shims
+from reflection_guard.daemon.background import Background
 from reflection_guard.daemon.calls import Calls
 from reflection_guard.daemon.hook_route import HookRoute
 from reflection_guard.daemon.http import Handler, body, guarded
@@ -19,7 +20,6 @@ from reflection_guard.errors import GuardError
 from reflection_guard.llm.host import HostResult
 from reflection_guard.llm.model import Request
 from reflection_guard.records import MAX_BODY, Name, Record
-from reflection_guard.runtime.background import Background
 
 T = TypeVar("T")
 

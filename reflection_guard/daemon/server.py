@@ -17,13 +17,13 @@ from pathlib import Path
 from aiohttp import web
 
 import reflection_guard
+from reflection_guard.daemon.background import Background
 from reflection_guard.daemon.routes import Routes
 from reflection_guard.errors import GuardError
+from reflection_guard.guarding import client
+from reflection_guard.guarding.hot_path import HotPath
+from reflection_guard.guarding.lenders import one_shot_lenders
 from reflection_guard.llm.models import chosen
-from reflection_guard.runtime import client
-from reflection_guard.runtime.background import Background
-from reflection_guard.runtime.hot_path import HotPath
-from reflection_guard.runtime.lenders import one_shot_lenders
 from reflection_guard.settings import Settings
 from reflection_guard.store.store import Store
 from reflection_guard.text.clean import printable

@@ -1,6 +1,6 @@
 """When each hook was last seen. Hosts' hooks have silently stopped firing before, so `doctor` shows this."""
 
-from reflection_guard.runtime.background import Background
+from reflection_guard.daemon.background import Background
 from reflection_guard.text.clean import one_line
 
 _MOST = 50

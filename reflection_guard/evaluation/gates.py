@@ -7,15 +7,15 @@ from typing import Any, Literal
 
 from reflection_guard.evaluation.judges import share
 from reflection_guard.gates.examples import stops
-from reflection_guard.history import importer
-from reflection_guard.judging.local.judge import LocalJudge
-from reflection_guard.lessons import vetting
-from reflection_guard.lessons.matching import relation
+from reflection_guard.guarding.engines import engine_of
+from reflection_guard.learning.history import importer
+from reflection_guard.learning.judges.local.judge import LocalJudge
+from reflection_guard.learning.learner import Learner
+from reflection_guard.learning.lessons import vetting
+from reflection_guard.learning.lessons.matching import relation
 from reflection_guard.llm.models import Models
 from reflection_guard.proposals import builds, decisions
 from reflection_guard.records import Example, Exchange, Record
-from reflection_guard.runtime.engines import engine_of
-from reflection_guard.runtime.learner import Learner
 from reflection_guard.settings import Settings
 from reflection_guard.store.store import Store
 from reflection_guard.workspace import Workspace

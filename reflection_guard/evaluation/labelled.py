@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from reflection_guard.errors import GuardError
-from reflection_guard.history.values import values
+from reflection_guard.learning.history.values import values
 from reflection_guard.records import M, parse
 from reflection_guard.text.files import open_text
 

@@ -6,7 +6,7 @@ from reflection_guard.errors import GuardError
 from reflection_guard.gates import builtin
 from reflection_guard.gates.examples import misses
 from reflection_guard.gates.format import check_name, load_gate
-from reflection_guard.lessons import editing
+from reflection_guard.learning.lessons import editing
 from reflection_guard.records import Example, Mode, Proposal, StoredGate
 from reflection_guard.store import exceptions
 from reflection_guard.store.store import Store

@@ -3,6 +3,7 @@
 import logging
 from typing import NamedTuple
 
+from reflection_guard.english.compiler import Declined, Draft, Evidence, compile_lesson, compile_reminder
 from reflection_guard.errors import GuardError
 from reflection_guard.gates.acts import REPLY
 from reflection_guard.gates.deeds import Ways
@@ -13,7 +14,6 @@ from reflection_guard.llm.model import Model, ModelError, Request, fenced
 from reflection_guard.llm.models import Models
 from reflection_guard.proposals import offences
 from reflection_guard.proposals.answers import TriageAnswer
-from reflection_guard.proposals.compiler import Declined, Draft, Evidence, compile_lesson, compile_reminder
 from reflection_guard.proposals.verifier import known_ways
 from reflection_guard.reasoning.structured import ask_for, recorder
 from reflection_guard.records import Correction, Example, Lesson, Proposal, ToolCall, in_scope

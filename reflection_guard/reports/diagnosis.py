@@ -9,15 +9,15 @@ import reflection_guard
 from reflection_guard import hosts
 from reflection_guard.errors import GuardError
 from reflection_guard.gates.format import load_gate
+from reflection_guard.guarding import client
+from reflection_guard.guarding.lenders import one_shot_lenders
+from reflection_guard.guarding.unchecked import cure_for
 from reflection_guard.hosts.installing import judge_and_cost
 from reflection_guard.hosts.shims import LINK, link_of
-from reflection_guard.lessons.vetting import unvetted_notice
+from reflection_guard.learning.lessons.vetting import unvetted_notice
 from reflection_guard.llm import providers
 from reflection_guard.llm.models import Models, chosen
 from reflection_guard.proposals.builders import choose
-from reflection_guard.runtime import client
-from reflection_guard.runtime.lenders import one_shot_lenders
-from reflection_guard.runtime.unchecked import cure_for
 from reflection_guard.settings import Settings, unknown_variables
 from reflection_guard.store.drain import waiting_turns
 from reflection_guard.store.store import Store

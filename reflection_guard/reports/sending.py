@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from typing import Any
 
-from reflection_guard.lessons import hot_list
-from reflection_guard.lessons.choosing import Choice
-from reflection_guard.lessons.shelf import Shelf, by_standing
+from reflection_guard.learning.lessons import hot_list
+from reflection_guard.learning.lessons.choosing import Choice
+from reflection_guard.learning.lessons.shelf import Shelf, by_standing
 from reflection_guard.settings import Settings
 from reflection_guard.store.store import Store
 

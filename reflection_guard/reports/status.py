@@ -3,7 +3,7 @@
 from typing import Any
 
 from reflection_guard.errors import StoreUnavailable
-from reflection_guard.runtime import client
+from reflection_guard.guarding import client
 from reflection_guard.store.drain import waiting_turns
 from reflection_guard.store.inbox import WAITING
 from reflection_guard.store.store import Store

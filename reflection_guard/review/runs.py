@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from reflection_guard.errors import GuardError
 from reflection_guard.gates.format import load_gate
-from reflection_guard.lessons import editing
+from reflection_guard.learning.lessons import editing
 from reflection_guard.proposals import decisions
 from reflection_guard.proposals.offences import kind_of
 from reflection_guard.records import Change, Finding, Proposal, Review, StoredGate

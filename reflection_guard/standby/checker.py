@@ -13,6 +13,9 @@ from reflection_guard.gates.builtin import Protected
 from reflection_guard.gates.deeds import Ways
 from reflection_guard.gates.engine import Engine
 from reflection_guard.gates.trail import shorten
+from reflection_guard.guarding.engines import engine_of
+from reflection_guard.guarding.gatekeeper import Gatekeeper, Tracked, call_record
+from reflection_guard.guarding.journal import Journal
 from reflection_guard.projects.registry import Projects
 from reflection_guard.records import (
     TURN_MARK,
@@ -24,16 +27,13 @@ from reflection_guard.records import (
     Turn,
     is_skipped,
 )
-from reflection_guard.runtime.engines import engine_of
-from reflection_guard.runtime.gatekeeper import Gatekeeper, Tracked, call_record
-from reflection_guard.runtime.journal import Journal
 from reflection_guard.store import snapshot
 from reflection_guard.store.queue import Queue
 from reflection_guard.store.ways import owners_ways, ways_of
 from reflection_guard.workspace import Workspace
 
 if TYPE_CHECKING:
-    from reflection_guard.lessons.choosing import Choice
+    from reflection_guard.learning.lessons.choosing import Choice
 
 
 class Checker:
@@ -74,15 +74,15 @@ class Checker:
 
     def choice(self, project: str | None) -> "Choice":
         # Imported here, so that a tool call doesn't wait for them.
-        from reflection_guard.lessons.choosing import Choice
-        from reflection_guard.lessons.shelf import Shelf
+        from reflection_guard.learning.lessons.choosing import Choice
+        from reflection_guard.learning.lessons.shelf import Shelf
 
         options, shelf = self._rules.options, Shelf(snapshot.last(self._workspace).lessons)
         return Choice(shelf, self._projects.same_folder(project), time.time(), options.decay, options.lesson_tokens)
 
     def turn(self, turn: Turn) -> str:
         """The block. It is the shim that puts the turn in the queue, since that must work even if we don't."""
-        from reflection_guard.runtime.showing import block_for
+        from reflection_guard.guarding.showing import block_for
 
         session, options = self._session(turn.session), self._rules.options
         if not (session.journal.is_kept or session.seen is not None or turn.assistant):
@@ -93,7 +93,7 @@ class Checker:
         return block_for(turn, session, self.choice(turn.project)) if turn.owner else ""
 
     def list_afresh(self, key: str, project: str | None) -> str:
-        from reflection_guard.runtime.showing import list_afresh
+        from reflection_guard.guarding.showing import list_afresh
 
         return list_afresh(self._session(key), self.choice(project))
 

@@ -3,9 +3,9 @@
 import pytest
 
 from reflection_guard.chat import command
+from reflection_guard.daemon.background import Background
+from reflection_guard.guarding.hot_path import HotPath
 from reflection_guard.proposals.decisions import add_gate
-from reflection_guard.runtime.background import Background
-from reflection_guard.runtime.hot_path import HotPath
 from reflection_guard.settings import Settings
 from tests.support import FORCE_PUSH
 

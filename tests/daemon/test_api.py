@@ -8,7 +8,7 @@ import pytest
 
 from reflection_guard import Guard, GuardError
 from reflection_guard.errors import TooLarge
-from reflection_guard.runtime.client import Client
+from reflection_guard.guarding.client import Client
 from tests.support import DASHES, FORCE_PUSH, HEADING, NPM, ROOT, free_port, until
 
 

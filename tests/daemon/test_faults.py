@@ -16,9 +16,9 @@ from pathlib import Path
 import pytest
 
 import reflection_guard
+from reflection_guard.guarding import client
 from reflection_guard.proposals import decisions
 from reflection_guard.records import Proposal
-from reflection_guard.runtime import client
 from tests.support import DASHES, FORCE_PUSH, NPM, User, teach, until
 
 

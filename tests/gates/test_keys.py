@@ -4,10 +4,10 @@ import pytest
 
 from reflection_guard.gates.examples import engine_with_only, stops
 from reflection_guard.gates.format import load_gate
+from reflection_guard.guarding.excusing import allow
+from reflection_guard.guarding.hot_path import HotPath
 from reflection_guard.proposals.decisions import add_gate
 from reflection_guard.records import Case, ReplyRequest, ResultRequest, ToolRequest, Turn
-from reflection_guard.runtime.excusing import allow
-from reflection_guard.runtime.hot_path import HotPath
 from reflection_guard.settings import Settings
 from tests.support import FORCE_PUSH, git, repository
 

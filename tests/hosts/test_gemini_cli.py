@@ -6,13 +6,13 @@ from pathlib import Path
 
 import pytest
 
-from reflection_guard.history import reader
+from reflection_guard.guarding import client
 from reflection_guard.hosts.conversation import Reading
 from reflection_guard.hosts.gemini_cli.descriptor import HOST
 from reflection_guard.hosts.gemini_cli.prompts import SENT_BACK
 from reflection_guard.hosts.hooks import commented_json
 from reflection_guard.hosts.hooks.dialect import Hook
-from reflection_guard.runtime import client
+from reflection_guard.learning.history import reader
 from tests.fakes.gemini_api import GeminiServer
 from tests.fakes.models import Use
 from tests.hosts import real

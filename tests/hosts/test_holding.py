@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 import reflection_guard
-from reflection_guard.runtime import client
+from reflection_guard.guarding import client
 from tests.hosts import real
 from tests.support import FORCE_PUSH, HEADING, NPM, until
 

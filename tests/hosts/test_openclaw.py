@@ -11,8 +11,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from reflection_guard.guarding import client
 from reflection_guard.hosts.conversation import text_of
-from reflection_guard.runtime import client
 from tests.fakes.discord import FakeDiscord
 from tests.fakes.models import OK, ModelServer, Use, judging, verdict
 from tests.fakes.telegram import GUEST, OWNER, FakeTelegram

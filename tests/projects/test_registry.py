@@ -2,8 +2,8 @@ import shutil
 
 import pytest
 
-from reflection_guard.lessons.rehoming import rehome
-from reflection_guard.lessons.vetting import remember
+from reflection_guard.learning.lessons.rehoming import rehome
+from reflection_guard.learning.lessons.vetting import remember
 from reflection_guard.projects.registry import Projects
 from reflection_guard.proposals import decisions
 from tests.support import FORCE_PUSH, NPM, git, repository, teach

@@ -4,11 +4,11 @@ import pytest
 
 from reflection_guard.gates.examples import stops
 from reflection_guard.gates.format import load_gate
+from reflection_guard.guarding.engines import engine_of
 from reflection_guard.proposals import builds, decisions, verifier
 from reflection_guard.records import TURN_MARK, Call, Case, Proposal
-from reflection_guard.runtime.engines import engine_of
+from tests.english.test_wordings import EDIT, MAIL, NOT_MAIL, run, wrote
 from tests.fakes.models import verdict
-from tests.proposals.test_wordings import EDIT, MAIL, NOT_MAIL, run, wrote
 from tests.support import teach
 
 FORCED = "git push --force"

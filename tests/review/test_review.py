@@ -14,12 +14,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from reflection_guard.errors import GuardError
-from reflection_guard.lessons import editing
+from reflection_guard.learning.learner import Learner
+from reflection_guard.learning.lessons import editing
 from reflection_guard.llm.models import Models
+from reflection_guard.privacy import forgetting
 from reflection_guard.proposals import builds, decisions
 from reflection_guard.records import Category
-from reflection_guard.review import forgetting, runs
-from reflection_guard.runtime.learner import Learner
+from reflection_guard.review import runs
 from reflection_guard.settings import Settings
 from reflection_guard.store.store import Store
 from reflection_guard.workspace import Workspace

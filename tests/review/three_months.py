@@ -2,7 +2,7 @@
 
 import random
 
-from reflection_guard.lessons import editing
+from reflection_guard.learning.lessons import editing
 from reflection_guard.proposals import builds, decisions
 from reflection_guard.records import Category, Exchange, Firing, Usage
 from tests.support import DASHES, NPM, teach

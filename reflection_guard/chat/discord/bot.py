@@ -12,12 +12,12 @@ import aiohttp
 import discord
 
 from reflection_guard.chat.discord import cards
+from reflection_guard.daemon.background import Background
 from reflection_guard.errors import GuardError
 from reflection_guard.proposals import decisions
 from reflection_guard.proposals.summary import as_lines, from_lines
 from reflection_guard.records import Proposal
 from reflection_guard.review.digest import weekly_digest
-from reflection_guard.runtime.background import Background
 
 log = logging.getLogger(__name__)
 

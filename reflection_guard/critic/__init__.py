@@ -1,0 +1,1 @@
+"""A model holds the assistant's work to the lessons."""

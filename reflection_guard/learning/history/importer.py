@@ -1,0 +1,188 @@
+"""Runs exchanges from files through the pipeline. Each counts once, so a second run resumes the first."""
+
+import asyncio
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import NamedTuple
+
+from reflection_guard.errors import StoreUnavailable
+from reflection_guard.hosts.conversation import LOGGED
+from reflection_guard.learning.judges import boilerplate
+from reflection_guard.learning.judges.batches import BATCH, takes_batches, tokens_for
+from reflection_guard.learning.judges.judges import classifier_prompt
+from reflection_guard.learning.learner import Learner
+from reflection_guard.learning.lessons import rehoming
+from reflection_guard.records import LOCAL_JUDGES, TURN_MARK, Call, Exchange, Verdict
+from reflection_guard.store.drain import redacted
+from reflection_guard.store.store import Store
+from reflection_guard.text.clean import clip
+
+STAND_IN = "stand-in"  # the local judge, where a model failed: the next run asks again
+_READ_AHEAD, _BATCHES_AT_ONCE = 120, 2
+_GIVE_UP_AFTER = 2  # batches
+_TURNS_A_TRIAGE, _TRIAGE_TOKENS = 80, 1500
+
+
+@dataclass
+class Tally:
+    exchanges: int = 0
+    known: int = 0
+    paused: int = 0
+    judged: int = 0
+    corrections: int = 0
+    queued: int = 0
+    model_failures: int = 0
+    model_trouble: str = ""
+    trouble: str = ""
+
+
+class Estimate(NamedTuple):
+    turns: int
+    calls: int
+    tokens: int
+
+
+def triage_calls(turns: int) -> int:
+    """How many lessons of a history a model is asked to find a gate for. The compiler looks at the rest."""
+    return min(50, math.ceil(turns / _TURNS_A_TRIAGE))
+
+
+def judged_locally(store: Store) -> Iterator[Exchange]:
+    return (correction.as_exchange() for correction in store.judged_locally())
+
+
+@dataclass
+class Importer:
+    learner: Learner
+    rejudge: bool = False
+    project: str | None = None  # the project that all of it belongs to, if the owner says
+    tally: Tally = field(default_factory=Tally)
+    _failed_in_a_row: int = 0
+
+    def _is_new(self, exchange: Exchange) -> bool:
+        store = self.learner.store
+        judge = store.inbox.judge(exchange.id)
+        if judge is None:
+            is_ours = store.corrections.count(exchange=exchange.id)
+            return bool(is_ours) or not (
+                exchange.id.startswith(LOGGED) and store.heard_live(exchange.user, exchange.time)
+            )
+        if judge == "":  # 0.1.0 noted the judge only with a correction
+            judge = next((one.judge for one in store.corrections.where(exchange=exchange.id)), "local")
+        again = judge == STAND_IN or (self.rejudge and judge in LOCAL_JUDGES)
+        return again and bool(self.learner.models.expected())
+
+    def estimate(self, exchanges: Iterable[Exchange]) -> Estimate:
+        store, seen, tokens = self.learner.store, set[int](), 0
+        for exchange in exchanges:
+            if (
+                hash(exchange.id) not in seen
+                and self._is_new(exchange)
+                and not store.is_paused(self.project or exchange.project)
+            ):
+                seen.add(hash(exchange.id))
+                tokens += tokens_for(exchange)
+        system = classifier_prompt(store.workspace)
+        calls, triage = math.ceil(len(seen) / (BATCH if takes_batches(system) else 1)), triage_calls(len(seen))
+        return Estimate(len(seen), calls + triage, tokens + calls * (len(system) // 4 + 800) + triage * _TRIAGE_TOKENS)
+
+    async def learn(self, exchanges: Iterable[Exchange]) -> None:
+        """While the database can't be written, the rest goes to the queue file."""
+        store, tally, stream = self.learner.store, self.tally, iter(exchanges)
+        waiting: dict[str, Exchange] = {}
+        while True:
+            read = [redacted(e.but(time=min(e.time, store.now()))) for e in islice(stream, _READ_AHEAD)]
+            tally.exchanges += len(read)
+            try:
+                if not tally.trouble:
+                    self._admit(read, waiting)
+                    while waiting and (not read or len(waiting) >= BATCH * _BATCHES_AT_ONCE):
+                        await self._judge(turns := list(islice(waiting.values(), BATCH * _BATCHES_AT_ONCE)))
+                        for exchange in turns:
+                            del waiting[exchange.id]
+                        store.prune_calls(self.learner.models.settings.history_days)
+            except StoreUnavailable as error:
+                tally.trouble = str(error)
+            if tally.trouble:
+                rest, waiting = waiting | {exchange.id: exchange for exchange in read}, {}
+                store.queue.append(exchange.model_dump(mode="json") for exchange in rest.values())
+                tally.queued += len(rest)
+            if not read:
+                return
+
+    def _admit(self, read: list[Exchange], waiting: dict[str, Exchange]) -> None:
+        store = self.learner.store
+        with store.transaction(redoable=True):
+            for exchange in read:
+                exchange.project = store.projects.of(self.project or exchange.project)
+                if exchange.id in waiting or not self._is_new(exchange):
+                    self.tally.known += 1
+                    if self.project and exchange.project:
+                        rehoming.move(store, exchange.id, exchange.project, "learner")
+                elif store.is_paused(exchange.project):
+                    self.tally.paused += 1
+                else:
+                    for tainted in boilerplate.note(store, exchange):
+                        if self.learner.models.expected() and not tainted.was_live:
+                            waiting.setdefault(tainted.exchange, tainted.as_exchange())
+                        else:
+                            self.learner.look_again_locally(tainted)
+                    waiting[exchange.id] = exchange
+
+    async def _judge(self, turns: Sequence[Exchange]) -> None:
+        learner, models = self.learner, self.learner.models
+        if not models.expected():
+            for exchange in turns:  # one by one, since a turn may repeat the lesson of the one before
+                self._record(exchange, learner.judge_locally(exchange))
+            return
+        if self._failed_in_a_row >= _GIVE_UP_AFTER:
+            for exchange in turns:
+                self._stand_in(exchange, self.tally.model_trouble)
+            return
+        batches = [turns[start : start + BATCH] for start in range(0, len(turns), BATCH)]
+        answers = await asyncio.gather(*(learner.ask(batch, models) for batch in batches))
+        for batch, (results, known) in zip(batches, answers, strict=True):
+            for exchange, result in zip(batch, results, strict=True):
+                if isinstance(result, Verdict):
+                    self._record(exchange, await learner.matched(result, models, known))
+                else:
+                    self._stand_in(exchange, str(result))
+            mostly_failed = 2 * sum(not isinstance(result, Verdict) for result in results) > len(results)
+            self._failed_in_a_row = self._failed_in_a_row + 1 if mostly_failed else 0
+
+    def _stand_in(self, exchange: Exchange, failure: str) -> None:
+        self.tally.model_failures += 1
+        self.tally.model_trouble = self.tally.model_trouble or failure.rstrip(".") + "."
+        if self.learner.store.inbox.judge(exchange.id) is None:
+            self._record(exchange, self.learner.judge_locally(exchange), STAND_IN)
+
+    def _record(self, exchange: Exchange, verdict: Verdict, judge: str = "") -> None:
+        learner, store = self.learner, self.learner.store
+        with learner.recording():
+            if store.inbox.state(exchange.id) is None:
+                store.calls.add(_calls(exchange))
+                if exchange.id.startswith(LOGGED):
+                    store.inbox.replace_live(exchange)
+            correction = learner.record(exchange, verdict, again=self.rejudge)
+            store.inbox.settle(exchange, judge or verdict.judge)
+        self.tally.judged += 1
+        self.tally.corrections += bool(correction and correction.label == "CORRECTION")
+
+
+def _calls(exchange: Exchange) -> list[Call]:
+    """For replaying gates over."""
+    done = [(call.tool, call.args) for call in exchange.tools]
+    done += [("reply", {"text": clip(exchange.assistant, 4000)})] * bool(exchange.assistant)
+    return [
+        Call(
+            time=exchange.time,
+            session=exchange.session,
+            project=exchange.project,
+            tool=tool,
+            args=args,
+            said=exchange.assistant[:1500] * (tool == "spawn"),
+        )
+        for tool, args in [*done, (TURN_MARK, {})]
+    ]

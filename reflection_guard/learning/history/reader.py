@@ -1,0 +1,179 @@
+"""Tells a file's format by its content, and streams its exchanges."""
+
+import io
+import os
+import shutil
+import tempfile
+import zipfile
+from collections.abc import Callable, Iterable, Iterator
+from fnmatch import fnmatch
+from pathlib import Path
+from typing import IO, Any, TextIO
+
+import zstandard
+
+from reflection_guard import hosts
+from reflection_guard.errors import GuardError
+from reflection_guard.hosts.conversation import Conversation, Entry, Reading
+from reflection_guard.learning.history import chats
+from reflection_guard.learning.history.session_log import SessionLog
+from reflection_guard.learning.history.values import Value, values
+from reflection_guard.records import Exchange, parse
+from reflection_guard.text.files import as_text, open_text
+
+OURS = "exchanges"
+_SUFFIXES = (".jsonl", ".ndjson", ".json", ".sqlite", ".zip", ".jsonl.zst", ".json.zst")
+_TOOL_OUTPUT = "tool-results"  # where Claude Code keeps long results, which may look like anything
+_ZSTANDARD = b"\x28\xb5\x2f\xfd"
+_MOST_PROBLEMS = 1000
+Begin = Callable[[Reading, str], Conversation]  # takes the session's key, if that is known
+
+
+def files_in(paths: Iterable[Path]) -> Iterator[tuple[Path, bool]]:
+    """Each file, and whether the user named it rather than its folder."""
+    for path in paths:
+        if path.is_dir():
+            yield from ((file, False) for file in _files_under(path))
+        elif path.exists():
+            yield path, True
+        else:
+            raise GuardError(f"There is no file or folder {path}.")
+
+
+def _files_under(top: Path) -> list[Path]:
+    """Links are followed, and each real folder and file is visited once."""
+    seen, files = set[str](), dict[str, Path]()
+    for folder, folders, names in os.walk(top, followlinks=True):
+        if (real := os.path.realpath(folder)) in seen:
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if name != _TOOL_OUTPUT)
+        for file in (Path(folder, name) for name in sorted(names) if name.lower().endswith(_SUFFIXES)):
+            if os.path.isfile(file):
+                files.setdefault(os.path.realpath(file), file)
+    return sorted(files.values())
+
+
+def exchange_of(entry: Any) -> Exchange:
+    """A line of an exchange file. Keys may be in any case, and null means left out."""
+    if not isinstance(entry, dict):
+        raise GuardError("expected a JSON object")
+    return parse(
+        Exchange,
+        {
+            key.strip().lower(): value
+            for key, value in entry.items()
+            if value is not None and (value != "" or key.lower() == "user")
+        },
+    )
+
+
+def read(
+    path: Path, reading: Reading, skips: Callable[[str], bool] = lambda session: False, begin: Begin = Conversation
+) -> Iterator[Exchange]:
+    """Whatever can't be read is listed in `reading.problems`, and the rest goes on."""
+    try:
+        with open_text(path) as text:
+            start, size = text.buffer.peek(16)[:16], max(1, path.stat().st_size)  # type: ignore[attr-defined]
+            if start.startswith(b"SQLite format 3"):
+                yield from _database(path, reading, skips, begin)
+            elif start.startswith(b"PK\x03\x04"):
+                yield from _chatgpt_archive(path, reading)
+            elif start.startswith(_ZSTANDARD):
+                with tempfile.TemporaryFile() as plain:  # telling the format needs a file that can be rewound
+                    packed = zstandard.ZstdDecompressor().stream_reader(text.buffer, read_across_frames=True)
+                    shutil.copyfileobj(packed, plain)
+                    size = max(1, plain.tell())
+                    plain.seek(0)
+                    yield from _text_file(as_text(plain), size, begin(reading, ""), skips)
+            else:
+                yield from _text_file(text, size, begin(reading, ""), skips)
+    except (GuardError, OSError, zipfile.BadZipFile, zstandard.ZstdError) as error:
+        reading.problems.append(str(error))
+
+
+def _text_file(text: TextIO, size: int, talk: Conversation, skips: Callable[[str], bool]) -> Iterator[Exchange]:
+    source, reading = text if text.seekable() else io.StringIO(text.read()), talk.reading
+    for exchange in _exchanges(values(source), talk):
+        reading.done = text.buffer.tell() / size if text.seekable() else 0
+        if skips(exchange.session):
+            reading.skipped["messages of skipped sessions"] += 1
+        else:
+            yield exchange
+
+
+def _exchanges(found: Iterable[Value], talk: Conversation) -> Iterator[Exchange]:
+    problems = talk.reading.problems
+    for place, value, error in found:
+        try:
+            if error:
+                raise GuardError(error)
+            yield from _from_entry({"messages": value} if isinstance(value, list) else value, talk)
+        except (GuardError, ValueError) as fault:
+            problems.append(f"{place}: {fault}")
+        except (LookupError, TypeError, AttributeError):
+            problems.append(f"{place}: not the shape of {talk.reading.format or 'any format that we read'}")
+        del problems[_MOST_PROBLEMS:]
+    try:
+        yield from talk.release(at_the_end=True)
+    except (ValueError, TypeError, AttributeError) as fault:
+        problems.append(f"a queued message: {fault}")
+
+
+def _from_entry(entry: Entry, talk: Conversation) -> Iterable[Exchange]:
+    reading = talk.reading
+    if not isinstance(entry, dict):
+        raise GuardError("expected a JSON object")
+    for host in hosts.every():
+        if host.transcripts and host.transcripts.recognises(entry):
+            reading.format, talk.forms = host.title, host.tools
+            return list(host.transcripts.read(talk.sees(entry) if isinstance(talk, SessionLog) else entry, talk))
+    if isinstance(entry.get("mapping"), dict):
+        reading.format = "ChatGPT"
+        return chats.read_chatgpt(entry, reading)
+    if isinstance(entry.get("messages"), list) or "role" in entry:
+        reading.format = reading.format or "messages"
+        return chats.read_message(entry, talk) if "role" in entry else chats.read_messages(entry, reading)
+    if "user" not in map(str.lower, entry) and reading.format != OURS and ("type" in entry or "record_type" in entry):
+        return []  # a host's bookkeeping
+    exchange = exchange_of(entry)
+    reading.format = OURS
+    if entry.get("owner", True) is not True:
+        talk.not_the_owner("messages not known to be the owner's")
+        return []
+    # An id alone won't do: many files number their lines from 1.
+    parts = (exchange.id, exchange.session, exchange.time, exchange.user, exchange.project)
+    key = reading.identify(*parts, *[exchange.assistant][: not exchange.id], unique=bool(exchange.id or exchange.time))
+    return [exchange.but(id=f"file:{key}", time=exchange.time or reading.default_time)]
+
+
+def _database(path: Path, reading: Reading, skips: Callable[[str], bool], begin: Begin) -> Iterator[Exchange]:
+    for host in hosts.every():
+        stored = host.transcripts.database(path) if host.transcripts and host.transcripts.database else ()
+        for session in stored:
+            talk, reading.format, reading.done = begin(reading, session.key), host.title, session.done
+            talk.skip = "messages of skipped sessions" if skips(session.key) or session.automated else ""
+            yield from _exchanges((Value(f"session {session.key}", entry) for entry in session.entries), talk)
+
+
+def _chatgpt_archive(path: Path, reading: Reading) -> Iterator[Exchange]:
+    found = False
+    for member in _conversation_files(path, depth=2):
+        found = True
+        with io.TextIOWrapper(member, "utf-8-sig", "replace") as text:
+            yield from _exchanges(values(text), Conversation(reading))
+    if not found:
+        raise GuardError("the archive has no conversations.json, so it is no ChatGPT export")
+
+
+def _conversation_files(source: Path | IO[bytes], depth: int) -> Iterator[IO[bytes]]:
+    """An export from OpenAI's privacy portal is an archive of archives."""
+    with zipfile.ZipFile(source) as archive:
+        for name in archive.namelist():
+            base = Path(name).name.lower()
+            if fnmatch(base, "conversations*.json"):
+                yield archive.open(name)
+            elif depth and fnmatch(base, "conversations*.zip"):
+                with archive.open(name) as inner:
+                    yield from _conversation_files(inner, depth - 1)

@@ -1,0 +1,1 @@
+"""Erasing and redacting what is stored."""

@@ -1,0 +1,116 @@
+"""Holds changes to the shared gates of their base, so that no commit can weaken the gate that it breaks."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+from typing import Literal
+
+from reflection_guard.errors import TooLarge
+from reflection_guard.gates.writing import dump_gate
+from reflection_guard.records import Record
+from reflection_guard.sharing import commits
+from reflection_guard.sharing.commits import Changed, Contents, Span
+from reflection_guard.sharing.form import visible
+from reflection_guard.sharing.probes import Probe
+from reflection_guard.sharing.trust import change_between, tried
+
+_MOST_LINES = 20  # named for one gate in one file
+
+
+class Breach(Record):
+    gate: str
+    message: str
+    where: str  # a path or a commit. The line itself is left out, since it may be a secret
+    line: int | None = None
+    fails: bool = True  # not for a gate that only asks or is in shadow mode
+
+
+class GateChange(Record):
+    gate: str
+    change: Literal["added", "changed", "removed"]
+    text: str
+
+
+class Inspection(Record):
+    checked: list[str] = []
+    skipped: list[str] = []  # gates that no commit can show to be broken
+    files: int = 0
+    messages: int = 0
+    breaches: list[Breach] = []
+    gate_changes: list[GateChange] = []
+    unread: list[str] = []  # files whose paths alone were checked, for their size
+    faults: list[str] = []
+
+
+def inspect(span: Span) -> Inspection:
+    result = Inspection(files=len(span.changed), messages=len(span.messages))
+    with commits.contents() as contents:
+        shared = contents.gates_at(span.base)
+        _note_gate_changes(result, span, contents)
+        # A gate that can't be read must not stop the change that mends it, nor that change's message.
+        touched = {change.gate for change in result.gate_changes}
+        if span.changed or not span.messages:
+            broken = (one for one in shared if one.fault and visible(one.name) not in touched)
+            result.faults += [f"{one.path}: {one.fault}" for one in broken]
+        live = {one.name: Probe(one.gate) for one in shared if one.gate and one.gate.mode != "off"}
+        probes = {name: probe for name, probe in live.items() if probe.applies}
+        result.checked, result.skipped = list(probes), [name for name in live if name not in probes]
+        for changed in span.changed if probes else ():
+            old, new = contents.text(changed.old), contents.text(changed.new)
+            if changed.new and None in (old, new):
+                result.unread.append(changed.new.path)
+                old = new = ""
+            added = _added(old or "", new or "")
+            for name, probe in probes.items():
+                places = _breaches(probe, changed, added, new or "")
+                result.breaches += [_breach(name, probe, *place) for place in places]
+    for where, message in span.messages.items():
+        try:
+            result.breaches += [_breach(name, one, where) for name, one in probes.items() if one.stops_saying(message)]
+        except TooLarge as error:
+            result.faults.append(f"{where} can't be checked: {error}")
+    return result
+
+
+def _breach(name: str, probe: Probe, where: str, line: int | None = None) -> Breach:
+    fails = probe.gate.action == "block" and probe.gate.mode == "enforce"
+    return Breach(gate=name, message=probe.gate.message, where=where, line=line, fails=fails)
+
+
+def _added(old: str, new: str) -> dict[int, str]:
+    """By number. As in a session, a line that was only moved or indented is not added."""
+    had, added = Counter(line.strip() for line in old.split("\n")), {}
+    for number, line in enumerate(new.split("\n"), 1):
+        had[line.strip()] -= 1
+        if had[line.strip()] < 0:
+            added[number] = line
+    return added
+
+
+def _breaches(probe: Probe, changed: Changed, added: dict[int, str], text: str) -> Iterator[tuple[str, int | None]]:
+    old, new = changed
+    moved = old and not (new and new.path == old.path)
+    if old and moved and probe.stops_removing(old.path):
+        yield old.path, None
+    if not new:
+        return
+    if old and moved and not probe.stops_writing(old.path, text):
+        added = _added("", text)  # what it brings along is new to this gate
+    if probe.stops_staging(new.path) or probe.stops_writing(new.path, ""):
+        yield new.path, None
+    elif probe.stops_writing(new.path, "\n".join(added.values())):
+        lines = (number for number, line in added.items() if probe.stops_writing(new.path, line))
+        numbers: list[int | None] = [*islice(lines, _MOST_LINES)]
+        yield from ((new.path, number) for number in numbers or [None])
+    elif not old and text and probe.stops_writing(new.path, text, whole=True):
+        yield new.path, None
+
+
+def _note_gate_changes(result: Inspection, span: Span, contents: Contents) -> None:
+    before = {one.name: one for changed in span.changed if (one := contents.gate(changed.old))}
+    after = {one.name: one for changed in span.changed if (one := contents.gate(changed.new))}
+    for name in sorted(before | after):
+        old, new = (dump_gate(one.gate) if (one := side.get(name)) and one.gate else "" for side in (before, after))
+        kind = "added" if name not in before else "removed" if name not in after else "changed"
+        result.gate_changes.append(GateChange(gate=visible(name), change=kind, text=change_between(old, new)))
+    result.faults += [f"{one.path}: {one.fault}" for one in map(tried, after.values()) if one.fault]
