@@ -26,7 +26,7 @@ lint: setup
 PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4
 
 check: lint
-	$(PYTEST) --dist worksteal --hypothesis-profile quick -m "not (host or browser or daemon)"
+	$(PYTEST) --dist worksteal --hypothesis-profile quick -m "not (host or browser or daemon or slow)"
 
 test: lint .tools/ready
 	$(PYTEST) --dist loadgroup
