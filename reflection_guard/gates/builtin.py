@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from reflection_guard.gates.acts import Act
+from reflection_guard.gates.places import file_of
 from reflection_guard.gates.shell.commands import Command
-from reflection_guard.gates.whereabouts import file_of
 
 NAME = "built-in"
 MESSAGE = "This changes reflection-guard's own rules, data or settings, which only the user may decide."

@@ -9,13 +9,13 @@ from reflection_guard.gates.acts import Act, acts_of, strings
 from reflection_guard.gates.asking import asked_for
 from reflection_guard.gates.format import Clause, compiled
 from reflection_guard.gates.paths import glob_pattern
+from reflection_guard.gates.places import EVERY_BRANCH, is_scratch
 from reflection_guard.gates.prose import size
 from reflection_guard.gates.scene import Scene
 from reflection_guard.gates.shell import wrappers
 from reflection_guard.gates.shell.commands import Command
 from reflection_guard.gates.shell.status import succeeded_if
 from reflection_guard.gates.trail import Trail, TrailStep
-from reflection_guard.gates.whereabouts import EVERY_BRANCH, is_scratch
 
 
 @dataclass(frozen=True, slots=True)

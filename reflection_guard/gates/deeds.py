@@ -10,8 +10,7 @@ import re2
 
 from reflection_guard.errors import GuardError
 from reflection_guard.gates.acts import Act, acts_of
-from reflection_guard.gates.way_index import WayIndex
-from reflection_guard.gates.ways import KEYS, Way, pattern_of, words_in
+from reflection_guard.gates.ways import KEYS, Way, WayIndex, pattern_of, words_in
 from reflection_guard.records import Case
 
 DEEDS = {

@@ -13,12 +13,11 @@ from reflection_guard.gates.answers import UNMASKED, Objection, tool_answer
 from reflection_guard.gates.clauses import Matcher
 from reflection_guard.gates.deeds import Ways
 from reflection_guard.gates.format import Clause, Gate, compiled
-from reflection_guard.gates.places import ExamplePlaces, Places
+from reflection_guard.gates.places import ExamplePlaces, Places, file_of, folder_of
 from reflection_guard.gates.prefilter import Index
 from reflection_guard.gates.prose import HIDDEN, prose, without_code
 from reflection_guard.gates.scene import Scene
 from reflection_guard.gates.trail import Trail, is_same_call, shorten
-from reflection_guard.gates.whereabouts import file_of, folder_of
 from reflection_guard.records import ReplyAnswer, ReplyRequest, Stop, ToolAnswer, ToolRequest, in_scope
 
 MAX_REVISIONS = 2

@@ -1,7 +1,24 @@
-"""Facts about folders and files. The engine is handed them, and reads nothing itself."""
+"""Where an act takes place: its file, its folder and its branch. The engine is handed the facts, and reads no disk."""
 
+import posixpath
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Protocol
+
+from reflection_guard.gates import acts
+from reflection_guard.gates.acts import Act
+from reflection_guard.gates.shell.commands import Command, resolve
+
+EVERY_BRANCH = "*"
+_DETACHED = " "  # no branch can have this name
+_HOME = re.compile(r"^(?:~|\$HOME|\$\{HOME\})(?=/|$)")
+_SCRATCH = re.compile(
+    r"/(?:private/)?(?:tmp|var/tmp|var/folders|dev)/|\$\{?TMP|.*/\.(?:git|claude/(?:plans|projects))/"
+)
+_NEW_BRANCH = {"checkout": ("-b", "-B", "--orphan"), "switch": ("-c", "-C", "--create", "--orphan")}
+_PUSH_VALUES = ("-o", "--push-option", "--repo", "--receive-pack", "--exec")
 
 
 class Places(Protocol):
@@ -35,3 +52,91 @@ class ExamplePlaces:
 
     def text(self, path: str) -> str:
         return ""
+
+
+def _absolute(act: Act, path: str) -> str | None:
+    """None where it depends on a variable, or there is no folder to start from."""
+    path = _HOME.sub(lambda _: act.home, path)
+    path = posixpath.normpath(posixpath.join(act.project or "", path))
+    return path if path.startswith("/") and "$" not in path and "`" not in path else None
+
+
+def file_of(act: Act) -> str | None:
+    if not act.files:
+        return None
+    folder = acts.folder_of(act.files[0], act.command) if act.command else ""
+    return _absolute(act, resolve(folder, act.files[0]))
+
+
+def folder_of(act: Act) -> str | None:
+    """Its file's, its command's, or else the session's."""
+    if act.on in ("write", "read") and (file := file_of(act)):
+        return posixpath.dirname(file)
+    return (_absolute(act, act.command.folder) if act.command and act.command.folder else None) or act.project
+
+
+def is_scratch(act: Act) -> bool:
+    """A write that is no change to the work: a temporary file, or git's or the host's own."""
+    path = file_of(act) or "".join(act.files[:1])
+    homes = (act.project, act.args.get("cwd"))
+    inside = next((home.rstrip("/") for home in homes if isinstance(home, str) and path.startswith(f"{home}/")), "")
+    relative = path[len(inside) + 1 :] if inside else path
+    return act.on == "write" and bool(_SCRATCH.match(relative) or relative.startswith(".git/"))
+
+
+def _git_words(command: Command | None, subcommand: str) -> list[str] | None:
+    if not (command and command.program == "git" and command.operands[:1] == [subcommand]):
+        return None
+    return command.words[command.words.index(subcommand) + 1 :]
+
+
+def _switched_to(act: Act, previous: str | None, places: Places) -> str | None:
+    for subcommand, creating in _NEW_BRANCH.items():
+        if (words := _git_words(act.command, subcommand)) is None:
+            continue
+        if "--detach" in words:
+            return _DETACHED
+        for word in words:
+            if joined := [word[len(flag) :].lstrip("=") for flag in creating if word.startswith(flag) and word != flag]:
+                return joined[0]
+        for flag, value in pairwise(words):
+            if flag in creating or (re.fullmatch(r"-[a-z]+", flag) and f"-{flag[-1]}" in creating):
+                return value
+        names = [word for word in words if not word.startswith("-") or word == "-"]
+        restores_files = subcommand == "checkout" and (
+            "--" in words
+            or any(re.search(r"^\.|\.[a-z]+$|/$", n) or places.is_only_a_path(folder_of(act) or "", n) for n in names)
+        )
+        if len(names) == 1 and not restores_files and "-p" not in words:
+            return (
+                previous if names[0] == "-" else names[0].removeprefix("origin/" * bool({"-t", "--track"} & {*words}))
+            )
+    return None
+
+
+def _checked_out(earlier: Sequence[Act], act: Act, places: Places) -> str | None:
+    folder = folder_of(act) or ""
+    branch, previous = places.branch(folder), None
+    for other in earlier:
+        if other.on == "shell" and (target := _switched_to(other, previous, places)):
+            there = folder_of(other) or ""
+            if f"{folder}/".startswith(f"{there}/") or f"{there}/".startswith(f"{folder}/"):
+                branch, previous = target, branch
+    return None if branch == _DETACHED else branch
+
+
+def branches_of(earlier: Sequence[Act], act: Act, places: Places) -> list[str]:
+    """A push's destinations, the branch that a tool names, or else the one that is checked out."""
+    if act.command is None and isinstance(named := act.args.get("branch"), str):
+        return [named]
+    here = _checked_out(earlier, act, places)
+    words = _git_words(act.command, "push") if act.on == "shell" else None
+    if words is not None:
+        if {"--all", "--mirror", "--branches"} & {*words}:
+            return [EVERY_BRANCH]
+        pairs = zip(["", *words], words, strict=False)
+        refspecs = [word for before, word in pairs if not word.startswith("-") and before not in _PUSH_VALUES][1:]
+        if refspecs or "--tags" in words:
+            names = [refspec.lstrip("+").rpartition(":")[2].removeprefix("refs/heads/") for refspec in refspecs]
+            return [found for name in names if (found := here if name in ("HEAD", "@") or "$" in name else name)]
+    return [here] if here else []

@@ -8,8 +8,8 @@ import re2
 from reflection_guard.gates.acts import Act
 from reflection_guard.gates.clauses import Matcher, is_bundle
 from reflection_guard.gates.format import options
+from reflection_guard.gates.places import EVERY_BRANCH
 from reflection_guard.gates.scene import Scene
-from reflection_guard.gates.whereabouts import EVERY_BRANCH
 
 _SET_SIZE = 1000
 _DEED = " deed"  # no program has this name

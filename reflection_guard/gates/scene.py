@@ -6,9 +6,8 @@ from typing import Any
 
 from reflection_guard.gates.acts import Act
 from reflection_guard.gates.deeds import Ways
-from reflection_guard.gates.places import Places
+from reflection_guard.gates.places import Places, branches_of, file_of
 from reflection_guard.gates.trail import Trail
-from reflection_guard.gates.whereabouts import branches_of, file_of
 
 
 @dataclass(slots=True)

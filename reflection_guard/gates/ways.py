@@ -1,7 +1,10 @@
 """One entry of a table of ways, and whether a command or a tool call fits it."""
 
+import json
 import re
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from fnmatch import fnmatchcase
 from functools import lru_cache
@@ -9,7 +12,8 @@ from typing import Any
 
 import re2
 
-from reflection_guard.gates.shell.commands import Command
+from reflection_guard.gates.acts import REPLY, Act
+from reflection_guard.gates.shell.commands import Command, standard_input
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 _CLIENTS = {
@@ -19,6 +23,10 @@ _CLIENTS = {
     **dict.fromkeys(("http", "https", "xh"), ()),
 }
 _METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
+_IDLE = frozenset(("--help", "--dry-run", "--dryrun"))
+_LOOKING = frozenset(("get", "list", "search", "read", "fetch", "view", "find", "show", "check", "preview", "download"))
+_ACTION_KEYS = ("action", "operation", "method")
+_NOTHING: frozenset[str] = frozenset()
 
 
 @dataclass(slots=True)
@@ -104,3 +112,99 @@ def requests_of(command: Command) -> list[str]:
         method = "POST" if posts else "GET"
     places = [word for word in command.operands if "/" in word and "=" not in word.partition("?")[0]]
     return [f"{method.upper()} {place.partition('?')[0].rstrip('/')}" for place in places[:10] if method != "GET"]
+
+
+class WayIndex:
+    def __init__(self, ways: list[Way]) -> None:
+        self.by_program: dict[str, list[tuple[Way, list[list[str]]]]] = defaultdict(list)
+        self.by_verb: dict[str, list[tuple[Way, list[list[str]]]]] = defaultdict(list)
+        self.by_name: dict[str, list[Way]] = defaultdict(list)
+        self.by_request = [way for way in ways if way.request]
+        for way in ways:
+            for index, forms in ((self.by_program, way.command), (self.by_verb, way.tool)):
+                for form in forms:
+                    first, *rest = (word.split("|") for word in form.split())
+                    for key in first:
+                        index[key].append((way, rest))
+            for name in way.on:
+                self.by_name[name].append(way)
+
+    def deeds_of(self, act: Act) -> frozenset[str]:
+        if act.on in (REPLY, "read", "spawn"):
+            return _NOTHING
+        if act.on == "write":
+            return frozenset({"delete"}) if act.removes else _NOTHING
+        if act.on == "shell":
+            return frozenset(self.of_command(act.command)) if act.command and not _is_idle(act.command) else _NOTHING
+        return frozenset(deed for call in _calls(act.on, act.args) for deed in self.of_tool(*call))
+
+    def of_command(self, command: Command) -> Iterator[str]:
+        subcommands = command.subcommands()
+        for way, wanted in self.by_program.get(command.program, ()):
+            if wanted and command.program == "git" and not (subcommands and subcommands[0] in wanted[0]):
+                continue  # git has many ways, and this spares a closer look at most
+            if has_words(command, wanted) and _fits(way, command):
+                yield way.deed
+        for request in requests_of(command):
+            for way in self.by_request:
+                if any(found(pattern, request) for pattern in way.request) and _fits(way, command):
+                    yield way.deed
+        if command.program == "mcporter":
+            yield from self.of_tool(*_through_mcporter(command))
+
+    def of_tool(self, name: str, args: dict[str, Any]) -> Iterator[str]:
+        if args.get("dryRun") is True or args.get("dry_run") is True:
+            return
+        server, _, tool = name.rpartition("__")
+        actions = [args[key] for key in _ACTION_KEYS if isinstance(args.get(key), str)]
+        own = [word for part in (tool, *actions) for word in words_in(part)]
+        words = words_in(server) + own
+        ways = list(self.by_name.get(name, ()))
+        for verb in own:
+            if verb in _LOOKING:  # in get_commit and list_merge_requests, what follows is a noun
+                break
+            ways += [way for way, rest in self.by_verb.get(verb, ()) if all(set(r) & set(words) for r in rest)]
+        yield from (way.deed for way in ways if way.fits_text(" ".join(words)) and way.fits_fields(args))
+
+
+def _fits(way: Way, command: Command) -> bool:
+    if (way.flags and command.flags.isdisjoint(way.flags)) or not command.flags.isdisjoint(way.without):
+        return False
+    if not (way.text or way.unless):
+        return True
+    given = standard_input(command.simple)
+    return way.fits_text(" ".join(command.words) + (f"\n{given}" if given else ""))
+
+
+def _is_idle(command: Command) -> bool:
+    asks = command.words[-1:] == ["-h"] or command.words == ["--version"]
+    return asks or (not _IDLE.isdisjoint(command.flags) and command.values.get("--dry-run") not in ("false", "none"))
+
+
+def _through_mcporter(command: Command) -> tuple[str, dict[str, Any]]:
+    """The call that `mcporter call server.tool key=value` makes."""
+    operands = command.operands
+    if not operands or (operands[0] != "call" and "." not in operands[0]):
+        return "", {}
+    names, args = [], {}
+    for word in operands[operands[0] == "call" :]:
+        if word.startswith("{"):
+            with suppress(ValueError, RecursionError):
+                args.update(json.loads(word))
+        elif pair := re.fullmatch(r"(\w+)[=:](?!//)(.*)", word, re.DOTALL):
+            args[pair[1]] = pair[2]
+        else:
+            name, _, inside = word.partition("(")
+            names.append(name)
+            args.update(re.findall(r"""\b(\w+): *["']?([^"',)]*)""", inside[:2000]))
+    selector = next((name for name in names if "." in name and " " not in name), ".".join(names[:2]))
+    return "__".join(selector.rsplit(".", 1)), args
+
+
+def _calls(tool: str, args: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
+    """The call, and those that it carries, as Composio's router does."""
+    yield tool, args
+    carried = args.get("tools")
+    for call in (args, *(carried if isinstance(carried, list) else ())):
+        if isinstance(call, dict) and isinstance(call.get("tool_slug"), str) and "execute" in tool.lower():
+            yield call["tool_slug"], call["arguments"] if isinstance(call.get("arguments"), dict) else {}
