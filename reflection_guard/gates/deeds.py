@@ -39,6 +39,8 @@ DEEDS = {
     "install-package": "installing a package",
     "run-tests": "running the tests",
     "run-linter": "running a linter",
+    "restart-service": "restarting or stopping a service",
+    "pay": "paying",
 }
 _EXAMPLES = re.compile(r"^(?:examples|near_misses) = \[.*?\]$", re.MULTILINE | re.DOTALL)
 

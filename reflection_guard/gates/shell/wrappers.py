@@ -96,6 +96,7 @@ VALUED = {
     "kubectl": _set("-n -l -o --namespace --context --kubeconfig --selector"),
     "docker": _set("-H --host --context --config"),
     **dict.fromkeys(_COMPOSERS, _set("-f -p --file --project-name --profile --env-file --project-directory")),
+    "systemctl": _set("-H -M -s -t -p --host --machine --signal --type --property"),
     "uv": _set("--directory --project"),
     "yarn": _set("--cwd"),
     "bun": _set("--cwd --filter"),
