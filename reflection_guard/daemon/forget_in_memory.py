@@ -9,7 +9,7 @@ from reflection_guard.daemon.worker import Job
 from reflection_guard.errors import GuardError
 from reflection_guard.guarding.hot_path import HotPath
 from reflection_guard.privacy import forgetting, intents
-from reflection_guard.privacy.erasure import Needles
+from reflection_guard.privacy.erasure import TextFinder
 
 log = logging.getLogger(__name__)
 
@@ -54,7 +54,7 @@ class Forgetter:
             log.error("A `forget` is not finished. %s", error)
             self._failed = files, time.monotonic() + _AFTER_A_FAILURE
 
-    def _from_memory(self, needles: Needles) -> None:
-        self._hot.sessions.blank(needles.blanked)
+    def _from_memory(self, finder: TextFinder) -> None:
+        self._hot.sessions.blank(finder.blanked)
         self._hot.flush()  # into the store, where it is erased with the rest
         self._hot.rules.refresh(anyway=True)

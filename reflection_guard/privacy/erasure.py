@@ -20,7 +20,7 @@ _FREE_TEXT |= {"asked", "stop", "allow", "draft", "previous", "result", "lesson"
 _FREE_TEXT |= {"project", "except_in", "session", "gate", "file"}
 
 
-class Needles:
+class TextFinder:
     """Texts to find in any letter case, also inside JSON."""
 
     def __init__(self, texts: list[str]) -> None:
@@ -55,41 +55,39 @@ def erase_record(store: Store, record: Changeable, who: str) -> None:
         store.note(kind, GONE, "forgotten", who)
 
 
-def erase_traces(store: Store, needles: Needles, who: str) -> int:
+def erase_traces(store: Store, finder: TextFinder, who: str) -> int:
     """Wherever else the text was copied to. Returns in how many places."""
     places = 0
     for kind in (*REPLAYED, "correction"):
         for record in store.table(kind).all():
             fields = record.model_dump(include=_FREE_TEXT)
-            if needles.found(fields):
+            if finder.found(fields):
                 places += 1
-                store.save(type(record).model_validate(record.model_dump() | needles.blanked(fields)), "scrubbed", who)
+                store.save(type(record).model_validate(record.model_dump() | finder.blanked(fields)), "scrubbed", who)
     stale = set()
     for event in store.events.all():
         free = {
             key: value for key, value in (event.data or {}).items() if key in _FREE_TEXT | {"text", "source", "output"}
         }
         words = {"why": event.why} | ({"subject": event.subject} if event.kind == "project" else {})
-        if needles.found([words, free]):
+        if finder.found([words, free]):
             places += 1
-            store.events.put(
-                event.but(**needles.blanked(words), data=event.data and event.data | needles.blanked(free))
-            )
+            store.events.put(event.but(**finder.blanked(words), data=event.data and event.data | finder.blanked(free)))
             stale.add((event.kind, event.subject))
     for kind, key in stale:  # so that the events still add up to the state
         if kind in REPLAYED and (record := store.table(kind).get(key)):
             store.note(kind, key, "scrubbed", who, data=record.model_dump(mode="json"))
-    for project in filter(needles.found, store.paused()):
+    for project in filter(finder.found, store.paused()):
         store.remember(f"paused {project}", None)
     columns = {"calls": "args || said || ' ' || session || ' ' || ifnull(project, '')"}
     columns |= {"firings": "subject || ' ' || session", "reviews": "findings || snapshot"}
     for table, text in columns.items():
-        places += _each_row(store, table, text, needles.found, f"DELETE FROM {table}")
+        places += _each_row(store, table, text, finder.found, f"DELETE FROM {table}")
     return places + _each_row(
         store,
         "inbox",
         "exchange",
-        needles.found,
+        finder.found,
         "UPDATE inbox SET exchange = NULL, session = NULL, state = 'done', judge = 'forgotten'",
     )
 
@@ -128,37 +126,37 @@ def compact(store: Store) -> bool:
     return not store.db.value("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
-def _holds(file: Path, needles: Needles) -> bool:
+def _holds(file: Path, finder: TextFinder) -> bool:
     try:
-        return needles.found(file.read_bytes().decode("utf-8", "replace"))
+        return finder.found(file.read_bytes().decode("utf-8", "replace"))
     except FileNotFoundError:
         return False
 
 
-def erase_from_files(store: Store, needles: Needles, gates: list[str]) -> int:
+def erase_from_files(store: Store, finder: TextFinder, gates: list[str]) -> int:
     """After the transaction. Returns how many journals and names of projects held it."""
     workspace = store.workspace
     with workspace.lock("queue", wait=True):
-        if store.queue.path.exists() and any(map(needles.found, lines_of(store.queue.path))):
+        if store.queue.path.exists() and any(map(finder.found, lines_of(store.queue.path))):
             store.queue.take()
         for file in (*store.queue.taken(), store.queue.rejected):
-            if any(map(needles.found, lines := list(lines_of(file)))):
-                write_whole(file, "".join(line for line in lines if not needles.found(line)))
+            if any(map(finder.found, lines := list(lines_of(file)))):
+                write_whole(file, "".join(line for line in lines if not finder.found(line)))
     for log in workspace.folder.glob(f"{workspace.log.name}*"):
-        if needles.found(text := read_text(log)):
-            log.write_text(needles.blanked(text), "utf-8")  # in place, since the daemon has it open
+        if finder.found(text := read_text(log)):
+            log.write_text(finder.blanked(text), "utf-8")  # in place, since the daemon has it open
     for gate in gates:
         (workspace.gates / f"{gate}.toml").unlink(missing_ok=True)
-    excused = Needles([*needles.texts, *map(json.dumps, gates)])
+    excused = TextFinder([*finder.texts, *map(json.dumps, gates)])
     for file in workspace.exceptions.glob("*.json"):
         if _holds(file, excused):
             file.unlink(missing_ok=True)
     drafts = [*workspace.folder.rglob(".draft-*"), *workspace.queue.parent.glob(".draft-*")]  # left by a crash
     for file in (*drafts, *workspace.gates.glob("*.toml")):
-        if _holds(file, needles):
+        if _holds(file, finder):
             file.unlink(missing_ok=True)
-    journals = [file for file in workspace.sessions.glob("*.jsonl") if _holds(file, needles)]
-    places = sum(rewrite_lines(file, needles.blanked) for file in journals) + store.projects.forget(needles.found)
+    journals = [file for file in workspace.sessions.glob("*.jsonl") if _holds(file, finder)]
+    places = sum(rewrite_lines(file, finder.blanked) for file in journals) + store.projects.forget(finder.found)
     shutil.rmtree(workspace.plans, ignore_errors=True)
     (workspace.folder / ".mirrored").unlink(missing_ok=True)
     mirror.publish(store)

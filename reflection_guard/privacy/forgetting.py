@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from reflection_guard.errors import GuardError, StoreUnavailable
 from reflection_guard.privacy import erasure, intents
-from reflection_guard.privacy.erasure import Needles
+from reflection_guard.privacy.erasure import TextFinder
 from reflection_guard.privacy.intents import Intent
 from reflection_guard.records import Correction, Lesson, StoredGate
 from reflection_guard.store.store import KINDS, Changeable, Store
@@ -20,7 +20,7 @@ _LONGEST_LIKELY_ID = 5
 _DISTINCTIVE = 12  # a whole message such as "no" is in too many other places to hunt down
 
 
-def to_erase(store: Store, what: str) -> tuple[list[Changeable], Needles]:
+def to_erase(store: Store, what: str) -> tuple[list[Changeable], TextFinder]:
     """By a lesson's, correction's or proposal's id, or else by a piece of text."""
     texts, corrections, lessons = list[str](), list[Correction](), list[Lesson]()
     others: list[Changeable] = []
@@ -31,10 +31,10 @@ def to_erase(store: Store, what: str) -> tuple[list[Changeable], Needles]:
     elif len(what.strip()) < _SHORTEST:
         raise GuardError(f"Give an id such as L3 or C12, or at least {_SHORTEST} characters of the text.")
     else:
-        texts, needles = [what], Needles([what])
-        corrections = [c for c in store.corrections.select() if needles.found(c.user)]
-        lessons = [lesson for lesson in store.lessons.select() if needles.found(lesson.text)]
-        others = [gate for gate in store.gates.select() if needles.found([gate.id, gate.source])]
+        texts, finder = [what], TextFinder([what])
+        corrections = [c for c in store.corrections.select() if finder.found(c.user)]
+        lessons = [lesson for lesson in store.lessons.select() if finder.found(lesson.text)]
+        others = [gate for gate in store.gates.select() if finder.found([gate.id, gate.source])]
     # A lesson goes with its last correction, since it is made of that correction's words.
     gone = {correction.id for correction in corrections}
     for key in {key for correction in corrections for key in correction.lessons}:
@@ -47,7 +47,7 @@ def to_erase(store: Store, what: str) -> tuple[list[Changeable], Needles]:
     said = [text for c in corrections for text in (c.user, own_words(c.user)[:900])]
     said += [text for lesson in lessons for text in (lesson.text, *lesson.aliases)]
     records = {(type(record), record.id): record for record in (*corrections, *lessons, *others)}
-    return list(records.values()), Needles(texts + [text for text in said if len(text) >= _DISTINCTIVE])
+    return list(records.values()), TextFinder(texts + [text for text in said if len(text) >= _DISTINCTIVE])
 
 
 def _kind_of_id(store: Store, what: str) -> str | None:
@@ -74,9 +74,9 @@ def _begun(store: Store) -> set[str]:
 
 def orphans(store: Store, what: str) -> list[str]:
     """The lessons, gates and pauses that lose their project, since its path holds the text."""
-    needles = Needles([what] if len(what.strip()) >= _SHORTEST else [])
+    finder = TextFinder([what] if len(what.strip()) >= _SHORTEST else [])
     records: list[Lesson | StoredGate] = [*store.lessons.all(), *store.gates.all()]
-    return [record.id for record in records if needles.found(record.project)] + ["a pause"] * needles.found(
+    return [record.id for record in records if finder.found(record.project)] + ["a pause"] * finder.found(
         store.paused()
     )
 
@@ -88,20 +88,20 @@ def forget(store: Store, what: str, who: str) -> Counter[str]:
         begun = _begun(store)
         try:
             if what.lower() not in begun:
-                records, needles = to_erase(store, what)
+                records, finder = to_erase(store, what)
                 gates = [record.id for record in records if isinstance(record, StoredGate)]
-                intents.write(workspace, Intent(what=what, who=who, texts=needles.texts, gates=gates))
+                intents.write(workspace, Intent(what=what, who=who, texts=finder.texts, gates=gates))
         finally:  # a mistyped id must not keep an earlier one from being finished
             files, erased = intents.unfinished(workspace), Counter[str]()
             for file in files:
-                erased += _erase(store, intents.read(file), lambda needles: None)
+                erased += _erase(store, intents.read(file), lambda finder: None)
             with workspace.lock(IN_MEMORY) as nobody_remembers:
                 for file in files if nobody_remembers else ():
                     file.unlink()
     return erased or Counter(["unfinished trace"] * (what.lower() in begun))
 
 
-def finish(store: Store, from_memory: Callable[[Needles], None]) -> None:
+def finish(store: Store, from_memory: Callable[[TextFinder], None]) -> None:
     """For the daemon. If `forget` is still at work, that will tell the daemon when it is done."""
     with store.workspace.lock("forget") as ours:
         for file in intents.unfinished(store.workspace) if ours else ():
@@ -117,15 +117,15 @@ def wait(store: Store, seconds: float) -> bool:
     return not intents.unfinished(store.workspace)
 
 
-def _erase(store: Store, intent: Intent, from_memory: Callable[[Needles], None]) -> Counter[str]:
+def _erase(store: Store, intent: Intent, from_memory: Callable[[TextFinder], None]) -> Counter[str]:
     """Doing it again does no harm."""
-    from_memory(Needles(intent.texts))
+    from_memory(TextFinder(intent.texts))
     with store.transaction():
-        records, needles = _still_there(store, intent)
-        erased = _from_tables(store, records, needles, intent.who)
+        records, finder = _still_there(store, intent)
+        erased = _from_tables(store, records, finder, intent.who)
     gates = intent.gates + [record.id for record in records if isinstance(record, StoredGate)]
-    erased["other trace"] += erasure.erase_from_files(store, needles, gates)
-    from_memory(needles)  # a session may have been read back meanwhile
+    erased["other trace"] += erasure.erase_from_files(store, finder, gates)
+    from_memory(finder)  # a session may have been read back meanwhile
     emptied = erasure.compact(store)
     erasure.replace_backups(store)
     if not emptied:
@@ -136,17 +136,17 @@ def _erase(store: Store, intent: Intent, from_memory: Callable[[Needles], None])
     return erased
 
 
-def _still_there(store: Store, intent: Intent) -> tuple[list[Changeable], Needles]:
+def _still_there(store: Store, intent: Intent) -> tuple[list[Changeable], TextFinder]:
     try:
-        records, needles = to_erase(store, intent.what)
+        records, finder = to_erase(store, intent.what)
     except StoreUnavailable:
         raise
     except GuardError:  # its id has gone already
-        return [], Needles(intent.texts)
-    return records, Needles(intent.texts + needles.texts)
+        return [], TextFinder(intent.texts)
+    return records, TextFinder(intent.texts + finder.texts)
 
 
-def _from_tables(store: Store, records: list[Changeable], needles: Needles, who: str) -> Counter[str]:
+def _from_tables(store: Store, records: list[Changeable], finder: TextFinder, who: str) -> Counter[str]:
     keys = {record.id for record in records}
     for record in records:
         erasure.erase_record(store, record, who)
@@ -157,6 +157,6 @@ def _from_tables(store: Store, records: list[Changeable], needles: Needles, who:
         if any(keys & {*finding.lessons, finding.gate} for finding in review.findings):
             store.reviews.delete(id=review.id)
     erased = Counter(KINDS[type(record)] for record in records)
-    erased["other trace"] = erasure.erase_traces(store, needles, who)
+    erased["other trace"] = erasure.erase_traces(store, finder, who)
     erasure.restart_builds(store, who)
     return erased
