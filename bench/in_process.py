@@ -6,7 +6,7 @@ import statistics
 import time
 
 from bench.rig import ROOT, ROWS, against, filled, lesson_text
-from reflection_guard.gates.trail import Trail
+from reflection_guard.gates.session import Session
 from reflection_guard.guarding.engines import engine_of
 from reflection_guard.learning.judges.local.judge import LocalJudge
 from reflection_guard.learning.lessons.index import LessonIndex
@@ -58,7 +58,7 @@ def growth(folder):
 
     def tool(name, **args):
         return engine.tool(
-            parse(ToolRequest, json.dumps({"session": "s", "tool": name, "args": args}).encode()), Trail()
+            parse(ToolRequest, json.dumps({"session": "s", "tool": name, "args": args}).encode()), Session()
         )
 
     line = "Some words, `code` and a $value.\n"
@@ -68,7 +68,7 @@ def growth(folder):
         "shell line of 100 and 1,000 commands": lambda n: tool(
             "shell", command=" && ".join(["git add -v 'a b'"] * 100 * n)
         ),
-        "reply of 33 and 330 kB": lambda n: engine.reply(ReplyRequest(session="s", text=line * 1000 * n), Trail()),
+        "reply of 33 and 330 kB": lambda n: engine.reply(ReplyRequest(session="s", text=line * 1000 * n), Session()),
         "user's message of 3 and 33 kB": lambda n: local.judge(redacted(Exchange(user=line * 100 * n))),
     }
     for name, work in cases.items():

@@ -12,10 +12,10 @@ from reflection_guard.gates.paths import glob_pattern
 from reflection_guard.gates.places import EVERY_BRANCH, is_scratch
 from reflection_guard.gates.prose import size
 from reflection_guard.gates.scene import Scene
+from reflection_guard.gates.session import Session, Step
 from reflection_guard.gates.shell import wrappers
 from reflection_guard.gates.shell.commands import Command
 from reflection_guard.gates.shell.status import succeeded_if
-from reflection_guard.gates.trail import Trail, TrailStep
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,7 +101,7 @@ class Matcher:
             return False
         if clause.branch and not any(map(self._is_its_branch, scene.branches(act))):
             return False
-        if clause.asked and not scene.once((self, "asked"), lambda: self._was_asked(scene.trail)):
+        if clause.asked and not scene.once((self, "asked"), lambda: self._was_asked(scene.session)):
             return False
         return not self.after or self._came_after(scene)
 
@@ -112,8 +112,8 @@ class Matcher:
     def _is_its_branch(self, branch: str) -> bool:
         return branch == EVERY_BRANCH or any(fnmatchcase(branch, glob) for glob in self.clause.branch)
 
-    def _was_asked(self, trail: Trail) -> bool:
-        return asked_for(compiled(f"(?i){self.clause.asked}"), trail.asked or "", trail.question)
+    def _was_asked(self, session: Session) -> bool:
+        return asked_for(compiled(f"(?i){self.clause.asked}"), session.asked or "", session.question)
 
     def text_of(self, act: Act) -> str:
         return act.prose if self.clause.prose else act.text
@@ -142,13 +142,13 @@ class Matcher:
             hidden = bool(mark.must_pass and mark.command and not succeeded_if(mark.command, now))
             scene.result_was_hidden |= hidden
             return mark.is_after and not hidden
-        for step in reversed(scene.trail.steps):
+        for step in reversed(scene.session.steps):
             if marks := self._marks_of(step, scene):
                 return marks[-1].is_after and (not marks[-1].must_pass or _passed(step, marks[-1], scene))
-        scene.order_is_lost |= not scene.trail.whole
+        scene.order_is_lost |= not scene.session.whole
         return False
 
-    def _marks_of(self, step: TrailStep, scene: Scene) -> list[Milestone]:
+    def _marks_of(self, step: Step, scene: Scene) -> list[Milestone]:
         if step.matches is None or len(step.matches) > 2000:
             step.matches = {}
         if self not in step.matches:
@@ -162,7 +162,7 @@ class Matcher:
         return marks
 
     def _marks(self, acts: list[Act], scene: Scene) -> list[Milestone]:
-        line, marks, awaited = Scene(acts, Trail(), scene.places, scene.ways), [], None
+        line, marks, awaited = Scene(acts, Session(), scene.places, scene.ways), [], None
         for line.position, act in enumerate(acts):
             if found := _matching(self.after, act, line):
                 marks.append(
@@ -182,7 +182,7 @@ def _matching(matchers: list[Matcher], act: Act, line: Scene) -> list[Matcher]:
     return [one for one in matchers if one.holds(act, line) and (one.globs or act.on != "write" or not is_scratch(act))]
 
 
-def _passed(step: TrailStep, mark: Milestone, scene: Scene) -> bool:
+def _passed(step: Step, mark: Milestone, scene: Scene) -> bool:
     if step.outcome == "unreported":
         return True
     hidden = bool(mark.command and not succeeded_if(mark.command, None))

@@ -17,7 +17,7 @@ from reflection_guard.gates.places import ExamplePlaces, Places, file_of, folder
 from reflection_guard.gates.prefilter import Index
 from reflection_guard.gates.prose import HIDDEN, prose, without_code
 from reflection_guard.gates.scene import Scene
-from reflection_guard.gates.trail import Trail, is_same_call, shorten
+from reflection_guard.gates.session import Session, is_same_call, shorten
 from reflection_guard.records import ReplyAnswer, ReplyRequest, Stop, ToolAnswer, ToolRequest, in_scope
 
 MAX_REVISIONS = 2
@@ -97,21 +97,21 @@ class Engine:
         return imagined
 
     def tool(
-        self, request: ToolRequest, trail: Trail, excused: Excused | None = None, *, can_ask: bool = True
+        self, request: ToolRequest, session: Session, excused: Excused | None = None, *, can_ask: bool = True
     ) -> tuple[ToolAnswer, list[Fired]]:
-        """The answer, and every gate that fired. A call that is not blocked joins the trail.
+        """The answer, and every gate that fired. A call that is not blocked joins the session.
 
         Where the host can't ask, a question would let the call run, so it becomes a stop.
         """
         if request.said:
-            trail.said = request.said[-16_000:]
+            session.said = request.said[-16_000:]
         acts = acts_of(request.tool, request.args, request.project, self.home) if request.tool != REPLY else []
-        scene = self._scene(acts, trail, request.said if request.said is not None else trail.said)
-        hits = {live: hit for live, hit in self._hits(scene).items() if live.name not in trail.reminded}
-        hits = {live: hit for live, hit in hits.items() if trail.whole or live.gate.action != "remind"}
+        scene = self._scene(acts, session, request.said if request.said is not None else session.said)
+        hits = {live: hit for live, hit in self._hits(scene).items() if live.name not in session.reminded}
+        hits = {live: hit for live, hit in hits.items() if session.whole or live.gate.action != "remind"}
         protected = self.protect and any(builtin.touches_ours(act, self.ours) for act in acts)
         refused = protected and not can_ask  # whatever the owner has excused, so no exception is spent on it
-        actions = self._actions(request, trail, list(hits), None if refused else excused, can_ask=can_ask)
+        actions = self._actions(request, session, list(hits), None if refused else excused, can_ask=can_ask)
         fired = [Fired(live.name, actions[live], live.shadow) for live in hits]
         objections = [Objection(actions[live], hit.message, live.name) for live, hit in hits.items() if not live.shadow]
         if protected:
@@ -119,23 +119,23 @@ class Engine:
             objections.append(Objection("refuse" if refused else "ask", builtin.MESSAGE, builtin.NAME))
         may_run = not any(objection.action in ("block", "remind") for objection in objections)
         if request.tool == "message" and may_run and isinstance(text := request.args.get("text"), str):
-            objections += self._hold_message(request, text, trail, fired)
+            objections += self._hold_message(request, text, session, fired)
         answer, blocking = (
             tool_answer(objections, can_ask=can_ask),
             [live for live in hits if actions[live] == "block" and not live.shadow],
         )
         if blocking:
             branch = next(iter(scene.branches(hits[blocking[0]].act)), None)
-            trail.stopped = Stop(gate=blocking[0].name, tool=request.tool, args=shorten(request.args), branch=branch)
+            session.stopped = Stop(gate=blocking[0].name, tool=request.tool, args=shorten(request.args), branch=branch)
         if blocking or refused:
             fired = [one for one in fired if one.action != "remind"]  # it waits for a call that it can pause
-        trail.reminded.update(one.gate for one in fired if one.action == "remind")
+        session.reminded.update(one.gate for one in fired if one.action == "remind")
         if answer.action != "block":
-            trail.did(request.tool, request.args, request.project)
+            session.did(request.tool, request.args, request.project)
         return answer, fired
 
     def _actions(
-        self, request: ToolRequest, trail: Trail, hits: list[LiveGate], excused: Excused | None, *, can_ask: bool
+        self, request: ToolRequest, session: Session, hits: list[LiveGate], excused: Excused | None, *, can_ask: bool
     ) -> dict[LiveGate, str]:
         """Each gate's own action, unless the owner has made an exception or only they can tell."""
         actions: dict[LiveGate, str] = {live: live.gate.action for live in hits}
@@ -146,18 +146,18 @@ class Engine:
         if blocking and excused and excused({live.name for live in blocking}):
             # A reminder would stop the call after its exception was spent.
             return actions | {live: "excused" for live in hits if live in blocking or actions[live] == "remind"}
-        agreed = trail.agreed_to and is_same_call(
-            trail.agreed_to.tool, trail.agreed_to.args, request.tool, request.args
+        agreed = session.agreed_to and is_same_call(
+            session.agreed_to.tool, session.agreed_to.args, request.tool, request.args
         )
         for live in blocking:
-            if can_ask and (agreed or (trail.asked is None and live.reads_asked)):
+            if can_ask and (agreed or (session.asked is None and live.reads_asked)):
                 actions[live] = "ask"
-        trail.agreed_to = None if agreed else trail.agreed_to
+        session.agreed_to = None if agreed else session.agreed_to
         return actions
 
-    def _hold_message(self, request: ToolRequest, text: str, trail: Trail, fired: list[Fired]) -> list[Objection]:
+    def _hold_message(self, request: ToolRequest, text: str, session: Session, fired: list[Fired]) -> list[Objection]:
         """A message sent by a tool never passes the reply hooks, so reply gates are applied here."""
-        hits = {live: hit.clauses for live, hit in self._reply_hits(text, trail, request.project).items()}
+        hits = {live: hit.clauses for live, hit in self._reply_hits(text, session, request.project).items()}
         # What a reply must contain, or how long it may be, says nothing about a mail to someone else.
         hits = {live: clauses for live, clauses in hits.items() if any(clause.text for clause in clauses)}
         hits = {
@@ -165,22 +165,22 @@ class Engine:
             for live, clauses in hits.items()
             if live.gate.action == "revise" or _rewrite(text, clauses) != text
         }
-        if not hits or trail.held_messages >= MAX_REVISIONS:
+        if not hits or session.held_messages >= MAX_REVISIONS:
             return []
         fired += [Fired(live.name, "block", live.shadow) for live in hits]
         stops = [Objection("hold", live.gate.message, live.name) for live in hits if not live.shadow]
-        trail.held_messages += bool(stops)
+        session.held_messages += bool(stops)
         return stops
 
     def reply(
-        self, request: ReplyRequest, trail: Trail, excused: Excused | None = None
+        self, request: ReplyRequest, session: Session, excused: Excused | None = None
     ) -> tuple[ReplyAnswer, list[Fired]]:
         """Rewrites come first; what they can't mend is sent back, at most twice."""
         text, fired, answer = request.text, [], ReplyAnswer(text=request.text)
-        hits = self._reply_hits(text, trail, request.project)
+        hits = self._reply_hits(text, session, request.project)
         enforced = [live for live in hits if not live.shadow]
         if enforced and excused and excused({live.name for live in enforced}):
-            trail.replied(text)
+            session.replied(text)
             return answer, [Fired(live.name, "excused", False) for live in enforced]
         for live, hit in hits.items():
             if live.gate.action == "rewrite" and (better := _rewrite(text, hit.clauses)) != text and better.strip():
@@ -190,21 +190,21 @@ class Engine:
                     reason = f"{answer.reason} {live.gate.message}".strip()
                     answer = ReplyAnswer(action="rewrite", text=text, reason=reason, gate=answer.gate or live.name)
         if text != request.text:
-            hits = self._reply_hits(text, trail, request.project)
+            hits = self._reply_hits(text, session, request.project)
         revisions = [live for live in hits if live.gate.action == "revise"]
         spent = (request.attempt or 0) >= MAX_REVISIONS
         fired += [Fired(live.name, "allow" if spent else "revise", live.shadow) for live in revisions]
         if not spent and (enforced := [live for live in revisions if not live.shadow]):
             reason = " ".join(hits[live].message for live in enforced)
             answer = ReplyAnswer(action="revise", text=text, reason=reason, gate=enforced[0].name)
-        trail.replied(text)
+        session.replied(text)
         return answer, fired
 
-    def _scene(self, acts: list[Act], trail: Trail, said: str) -> Scene:
-        return Scene(acts, trail, self.places, self.ways, f"{trail.reply}\n{said}" if trail.reply else said)
+    def _scene(self, acts: list[Act], session: Session, said: str) -> Scene:
+        return Scene(acts, session, self.places, self.ways, f"{session.reply}\n{said}" if session.reply else said)
 
-    def _reply_hits(self, text: str, trail: Trail, project: str | None) -> dict[LiveGate, Hit]:
-        return self._hits(self._scene([Act(REPLY, text, project=project)], trail, trail.said))
+    def _reply_hits(self, text: str, session: Session, project: str | None) -> dict[LiveGate, Hit]:
+        return self._hits(self._scene([Act(REPLY, text, project=project)], session, session.said))
 
     def _hits(self, scene: Scene) -> dict[LiveGate, Hit]:
         hits: dict[LiveGate, Hit] = {}

@@ -8,7 +8,7 @@ from reflection_guard.gates.acts import REPLY, command_line
 from reflection_guard.gates.deeds import Ways
 from reflection_guard.gates.engine import Engine, LiveGate
 from reflection_guard.gates.format import Gate, load_gate
-from reflection_guard.gates.trail import Trail
+from reflection_guard.gates.session import Session
 from reflection_guard.records import Case, Example, ReplyRequest, ToolRequest
 from reflection_guard.text.clean import one_line
 
@@ -66,21 +66,23 @@ def describe(example: Example) -> str:
 
 
 def stops(engine: Engine, example: Example, on: str) -> bool:
-    trail, said = Trail(), None
+    session, said = Session(), None
     if isinstance(example, Case):
         said, engine = example.said, engine.on_branch(example.branch)
-        trail.asked, trail.question = example.asked or "", example.question or ""
+        session.asked, session.question = example.asked or "", example.question or ""
         for earlier in example.before:
             ok = earlier.ok if isinstance(earlier, Case) else None
-            trail.did(*spelled_out(earlier, "shell"), outcome="unreported" if ok is None else "ok" if ok else "failed")
+            session.did(
+                *spelled_out(earlier, "shell"), outcome="unreported" if ok is None else "ok" if ok else "failed"
+            )
     tool, args = spelled_out(example, on)
     if tool == REPLY:
-        trail.said = said or ""
+        session.said = said or ""
         reply = ReplyRequest(session="", text=str(args.get("text", "")))
-        return engine.reply(reply, trail)[0].action != "allow"
+        return engine.reply(reply, session)[0].action != "allow"
     try:
         call = ToolRequest.model_construct(session="", tool=tool, args=args, said=said, project=None)
-        return engine.tool(call, trail)[0].action != "allow"
+        return engine.tool(call, session)[0].action != "allow"
     except TooLarge:
         return False
 

@@ -7,13 +7,13 @@ from typing import Any
 from reflection_guard.gates.acts import Act
 from reflection_guard.gates.deeds import Ways
 from reflection_guard.gates.places import Places, branches_of, file_of
-from reflection_guard.gates.trail import Trail
+from reflection_guard.gates.session import Session
 
 
 @dataclass(slots=True)
 class Scene:
     acts: list[Act]
-    trail: Trail
+    session: Session
     places: Places
     ways: Ways
     said: str = ""

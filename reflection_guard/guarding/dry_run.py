@@ -1,7 +1,7 @@
 """Turns, tool calls, results and replies, tried against the gates as one session. Nothing is recorded."""
 
 from reflection_guard.gates.engine import Engine
-from reflection_guard.gates.trail import Trail
+from reflection_guard.gates.session import Session as Trail
 from reflection_guard.records import (
     ReplyAnswer,
     ReplyRequest,

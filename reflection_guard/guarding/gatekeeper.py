@@ -11,7 +11,7 @@ from reflection_guard import hosts
 from reflection_guard.gates.acts import REPLY
 from reflection_guard.gates.engine import Engine, Fired
 from reflection_guard.gates.examples import describe_call
-from reflection_guard.gates.trail import Trail
+from reflection_guard.gates.session import Session as Trail
 from reflection_guard.guarding.journal import Journal
 from reflection_guard.records import Call, ReplyAnswer, ReplyRequest, ResultRequest, ToolAnswer, ToolRequest, Turn
 from reflection_guard.store import exceptions

@@ -12,7 +12,8 @@ from functools import partial
 from typing import Any
 
 from reflection_guard.gates.acts import REPLY
-from reflection_guard.gates.trail import Trail, shorten
+from reflection_guard.gates.session import Session as Trail
+from reflection_guard.gates.session import shorten
 from reflection_guard.guarding import showing
 from reflection_guard.guarding.admission import admitted
 from reflection_guard.guarding.gatekeeper import Gatekeeper, call_record

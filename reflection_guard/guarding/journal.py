@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from reflection_guard.gates.trail import Trail
+from reflection_guard.gates.session import Session as Trail
 from reflection_guard.records import Stop
 from reflection_guard.text.files import write_whole
 from reflection_guard.text.redact import redact_args, redact_ends

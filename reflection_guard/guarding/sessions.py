@@ -8,7 +8,8 @@ from typing import Any
 
 from reflection_guard.errors import StoreUnavailable
 from reflection_guard.gates.acts import REPLY
-from reflection_guard.gates.trail import MAX_CALLS, Trail
+from reflection_guard.gates.session import MAX_CALLS
+from reflection_guard.gates.session import Session as Trail
 from reflection_guard.guarding.gatekeeper import Tracked
 from reflection_guard.guarding.journal import Journal
 from reflection_guard.records import TURN_MARK

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from reflection_guard.gates.trail import MAX_TURN_CALLS, shorten
+from reflection_guard.gates.session import MAX_TURN_CALLS, shorten
 from reflection_guard.hosts.tools import ToolForm
 from reflection_guard.records import Exchange, ToolCall
 from reflection_guard.text.clean import storable, storable_json

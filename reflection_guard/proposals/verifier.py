@@ -10,7 +10,7 @@ from reflection_guard.gates.deeds import Ways
 from reflection_guard.gates.engine import Engine
 from reflection_guard.gates.examples import describe_call, engine_with_only, misses
 from reflection_guard.gates.format import Examples, Gate, load_gate
-from reflection_guard.gates.trail import Trail
+from reflection_guard.gates.session import Session
 from reflection_guard.reasoning.loop import Critique
 from reflection_guard.records import TURN_MARK, Call, Case, Example, Proposal, ReplyRequest, ToolRequest, in_scope
 from reflection_guard.store.ways import owners_ways, ways_of
@@ -88,29 +88,29 @@ def replay(gate: Gate, calls: Iterable[Call], project: str | None, home: str = "
     clauses = [one for clause in (*gate.when, *gate.unless) for one in (clause, *clause.after, *clause.since)]
     result.unknown = [name for key, name in _NOT_STORED.items() if any(getattr(clause, key) for clause in clauses)]
     tools = {on for clause in gate.when for on in clause.on}
-    trails: dict[str, Trail] = defaultdict(Trail)
+    sessions: dict[str, Session] = defaultdict(Session)
     for call in () if result.unknown else calls:
-        trail, text = trails[call.session], str(call.args.get("text", ""))
+        session, text = sessions[call.session], str(call.args.get("text", ""))
         if call.tool == TURN_MARK:
-            trail.new_turn()
+            session.new_turn()
         elif in_scope(project, call.project) and (call.tool == REPLY) == gate.on_replies:
             result.total += 1
             result.comparable += call.tool in tools or "*" in tools
-            result.stopped += [call] * _fires(engine, call, trail)
+            result.stopped += [call] * _fires(engine, call, session)
         elif call.tool == REPLY:
-            trail.replied(text)
+            session.replied(text)
         elif not call.stopped:
-            trail.did(call.tool, call.args, call.project)
+            session.did(call.tool, call.args, call.project)
     return result
 
 
-def _fires(engine: Engine, call: Call, trail: Trail) -> bool:
+def _fires(engine: Engine, call: Call, session: Session) -> bool:
     try:
         if call.tool == REPLY:
-            return bool(engine.reply(ReplyRequest(session="", text=str(call.args.get("text", ""))), trail)[1])
+            return bool(engine.reply(ReplyRequest(session="", text=str(call.args.get("text", ""))), session)[1])
         request = ToolRequest.model_construct(
             session="", tool=call.tool, args=call.args, said=call.said, project=call.project
         )
-        return bool(engine.tool(request, trail)[1])
+        return bool(engine.tool(request, session)[1])
     except TooLarge:
         return False

@@ -8,7 +8,7 @@ from typing import Any
 from reflection_guard.gates.engine import Engine
 from reflection_guard.gates.examples import engine_with_only
 from reflection_guard.gates.format import Clause, Gate
-from reflection_guard.gates.trail import Trail
+from reflection_guard.gates.session import Session
 from reflection_guard.records import ToolRequest
 
 _ROOT = "/repository"
@@ -99,4 +99,4 @@ def _fires(engine: Engine | None, tool: str, args: dict[str, Any]) -> bool:
     if engine is None:
         return False
     call = ToolRequest.model_construct(session="", tool=tool, args=args, said=None, project=_ROOT)
-    return bool(engine.tool(call, Trail())[1])
+    return bool(engine.tool(call, Session())[1])

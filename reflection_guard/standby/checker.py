@@ -12,7 +12,7 @@ from reflection_guard.gates.acts import REPLY
 from reflection_guard.gates.builtin import Protected
 from reflection_guard.gates.deeds import Ways
 from reflection_guard.gates.engine import Engine
-from reflection_guard.gates.trail import shorten
+from reflection_guard.gates.session import shorten
 from reflection_guard.guarding.engines import engine_of
 from reflection_guard.guarding.gatekeeper import Gatekeeper, Tracked, call_record
 from reflection_guard.guarding.journal import Journal

@@ -4,7 +4,7 @@ import pytest
 
 from reflection_guard.gates.builtin import Protected
 from reflection_guard.gates.engine import Engine
-from reflection_guard.gates.trail import Trail
+from reflection_guard.gates.session import Session
 from reflection_guard.records import ToolRequest
 
 
@@ -20,4 +20,4 @@ from reflection_guard.records import ToolRequest
 def test_an_export_or_report_needs_leave_only_to_replace_a_file_of_ours(arguments, action):
     engine = Engine(home="/home/me", ours=Protected(registrations=["/home/me/.claude/settings.json"]))
     call = ToolRequest(session="s", tool="shell", args={"command": f"reflection-guard {arguments}"}, project="/app")
-    assert engine.tool(call, Trail())[0].action == action
+    assert engine.tool(call, Session())[0].action == action

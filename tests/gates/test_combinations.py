@@ -3,7 +3,7 @@ import pytest
 from reflection_guard.gates import builtin
 from reflection_guard.gates.engine import Engine, LiveGate
 from reflection_guard.gates.format import load_gate
-from reflection_guard.gates.trail import Trail
+from reflection_guard.gates.session import Session
 from reflection_guard.records import ToolRequest
 
 ASKS = 'message = "Sure?"\naction = "ask"\n[[when]]\non = "*"\n'
@@ -11,7 +11,7 @@ ASKS = 'message = "Sure?"\naction = "ask"\n[[when]]\non = "*"\n'
 
 def answer(tool, args, *sources):
     engine = Engine([LiveGate(f"g{number}", load_gate(source)) for number, source in enumerate(sources)])
-    return engine.tool(ToolRequest(session="s", tool=tool, args=args), Trail())[0]
+    return engine.tool(ToolRequest(session="s", tool=tool, args=args), Session())[0]
 
 
 def test_a_gate_that_asks_does_not_take_a_sent_message_past_the_reply_gates():

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from reflection_guard.errors import GuardError
 from reflection_guard.gates.engine import Engine, LiveGate
 from reflection_guard.gates.format import load_gate
-from reflection_guard.gates.trail import Trail
+from reflection_guard.gates.session import Session
 from reflection_guard.gates.writing import dump_gate
 from reflection_guard.records import ReplyRequest, ToolRequest
 from tests.support import FORCE_PUSH, examples
@@ -20,13 +20,13 @@ def engine(*gates, **options):
 
 
 def call(engine, tool, trail=None, project=None, said=None, **args):
-    return engine.tool(ToolRequest(session="s", tool=tool, args=args, project=project, said=said), trail or Trail())[
+    return engine.tool(ToolRequest(session="s", tool=tool, args=args, project=project, said=said), trail or Session())[
         0
     ].action
 
 
 def reply(engine, text, attempt=0):
-    return engine.reply(ReplyRequest(session="s", text=text, attempt=attempt), Trail())[0]
+    return engine.reply(ReplyRequest(session="s", text=text, attempt=attempt), Session())[0]
 
 
 VENDOR = engine(gate('on = "write"\npath = ["vendor/**", ".env", "~/.ssh"]'))
@@ -82,7 +82,7 @@ def test_an_order_gate_wants_the_tests_after_the_last_edit():
     order = engine(
         gate('program = "git commit"', more='[[unless]]\nafter = { program = "pytest" }\nsince = { on = "write" }')
     )
-    trail = Trail()
+    trail = Session()
     steps = [
         ("git commit", "block"),
         ("uv run pytest | tee log", "allow"),
@@ -106,7 +106,7 @@ def test_any_argument_of_any_tool_and_named_fields():
 
 def test_shadow_records_without_stopping_and_scope_limits_a_gate():
     answer, fired = engine(load_gate(FORCE_PUSH), shadow=True).tool(
-        ToolRequest(session="s", tool="shell", args={"command": "git push -f"}), Trail()
+        ToolRequest(session="s", tool="shell", args={"command": "git push -f"}), Session()
     )
     assert answer.action == "allow" and fired[0].shadow
     scoped = engine(load_gate(FORCE_PUSH), project="/a")
@@ -125,7 +125,7 @@ def test_a_rewrite_leaves_code_and_urls_alone():
 
 
 def test_revisions_are_bounded_and_a_message_tool_is_held_as_often():
-    delve, trail = engine(gate("on = 'reply'\ntext = 'delve'\nprose = true")), Trail()
+    delve, trail = engine(gate("on = 'reply'\ntext = 'delve'\nprose = true")), Session()
     assert [reply(delve, "I delve.", attempt).action for attempt in range(3)] == ["revise", "revise", "allow"]
     assert reply(delve, 'You wrote "delve".\n> delve').action == "allow"
     assert [call(delve, "message", trail, text="I delve.") for _ in range(3)] == ["block", "block", "allow"]

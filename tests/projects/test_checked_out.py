@@ -2,7 +2,7 @@ import pytest
 
 from reflection_guard.gates.engine import Engine, LiveGate
 from reflection_guard.gates.format import load_gate
-from reflection_guard.gates.trail import Trail
+from reflection_guard.gates.session import Session
 from reflection_guard.records import ToolRequest
 from tests.support import git, repository
 
@@ -26,4 +26,4 @@ def test_only_a_real_change_of_branch_counts(store, tmp_path, before, action):
         (project / name).touch()
     git(project, "branch", "docs")
     call = ToolRequest(session="s", tool="shell", args={"command": f"{before} && git commit"}, project=str(project))
-    assert Engine([LiveGate("main", NOT_ON_MAIN)], places=store.projects).tool(call, Trail())[0].action == action
+    assert Engine([LiveGate("main", NOT_ON_MAIN)], places=store.projects).tool(call, Session())[0].action == action

@@ -8,7 +8,7 @@ import pytest
 
 from reflection_guard.chat.team_notices import TeamNotices
 from reflection_guard.gates.engine import Engine
-from reflection_guard.gates.trail import Trail
+from reflection_guard.gates.session import Session
 from reflection_guard.guarding.engines import engine_of
 from reflection_guard.records import ReplyRequest, ToolRequest
 from tests.support import FORCE_PUSH, NPM, git, repository
@@ -149,9 +149,9 @@ def test_no_shared_gate_or_exception_for_one_lets_through_what_a_personal_gate_s
 
     for tool, args in (("message", {"text": "the secret"}), ("shell", {"command": "git push -f"})):
         call = ToolRequest(session="s", tool=tool, args=args, project=str(app))
-        assert engine.tool(call, Trail(), excused)[0].action == "block"
+        assert engine.tool(call, Session(), excused)[0].action == "block"
     reply = ReplyRequest(session="s", text="the secret", project=str(app))
-    assert engine.reply(reply, Trail(), excused)[0].action == "revise"
+    assert engine.reply(reply, Session(), excused)[0].action == "revise"
 
 
 def test_a_strangers_files_are_shown_safely_or_refused(user, app, tmp_path):
@@ -178,7 +178,7 @@ def test_a_strangers_files_are_shown_safely_or_refused(user, app, tmp_path):
 )
 def test_the_assistant_cannot_trust_or_share_unasked(command, action):
     call = ToolRequest(session="s", tool="shell", args={"command": command})
-    assert Engine().tool(call, Trail())[0].action == action
+    assert Engine().tool(call, Session())[0].action == action
 
 
 def test_there_is_news_of_untrusted_and_changed_gates_but_not_of_ones_own(user, app):

@@ -13,7 +13,7 @@ from reflection_guard.gates.engine import Engine, Fired, LiveGate
 from reflection_guard.gates.examples import describe_call
 from reflection_guard.gates.format import Gate
 from reflection_guard.gates.places import ExamplePlaces
-from reflection_guard.gates.trail import Trail
+from reflection_guard.gates.session import Session
 from reflection_guard.learning.history.session_log import Happening
 from reflection_guard.projects.registry import Projects
 from reflection_guard.records import ReplyRequest, ToolRequest, in_scope
@@ -70,8 +70,8 @@ class HistoryReplay:
         self.breaks = {name: Breaks() for name in self._gates}
         self.sessions = 0
 
-    def over(self, session: list[Happening], *, as_the_projects: bool = False) -> None:
-        then, folders = self._places, {one.folder for one in session if one.folder}
+    def over(self, happenings: list[Happening], *, as_the_projects: bool = False) -> None:
+        then, folders = self._places, {one.folder for one in happenings if one.folder}
         if as_the_projects and then.projects:
             then.aliases = sorted(filter(None, map(then.projects.of, folders)), key=len)
         places = {then.same_folder(folder) for folder in folders} or {then.project if as_the_projects else None}
@@ -79,36 +79,36 @@ class HistoryReplay:
         if not any(in_scope(scope, place) for scope in scopes for place in places):
             return
         self.sessions += 1
-        trail, knows_the_request = Trail(), False
-        for place, (one, following) in enumerate(zip(session, [*session[1:], None], strict=True)):
+        session, knows_the_request = Session(), False
+        for place, (one, following) in enumerate(zip(happenings, [*happenings[1:], None], strict=True)):
             then.checked_out, then.folder = one.branch, one.folder or (then.project if as_the_projects else None)
             if one.kind == "turn":
                 knows_the_request = one.text is not None
-                trail.new_turn(one.text or "")
+                session.new_turn(one.text or "")
                 continue
             with suppress(TooLarge):
-                for fired in self._fired(one, trail, ends_a_turn=not following or following.kind == "turn"):
-                    if self._is_sure(fired, trail, knows_the_request=knows_the_request and not one.delegated):
+                for fired in self._fired(one, session, ends_a_turn=not following or following.kind == "turn"):
+                    if self._is_sure(fired, session, knows_the_request=knows_the_request and not one.delegated):
                         call = describe_call(one.tool or REPLY, one.args or {"text": one.text}, 4000)
-                        twin = place if session[place - 1].time == one.time else 0  # some logs give a turn one time
+                        twin = place if happenings[place - 1].time == one.time else 0  # some logs give a turn one time
                         self.breaks[fired.gate].add((one.time, twin, redact(call)), one.session)
 
-    def _fired(self, one: Happening, trail: Trail, *, ends_a_turn: bool) -> list[Fired]:
+    def _fired(self, one: Happening, session: Session, *, ends_a_turn: bool) -> list[Fired]:
         folder = self._places.folder
         if one.kind == "said":
-            trail.said = f"{trail.said}\n{one.text}"[-16_000:]
+            session.said = f"{session.said}\n{one.text}"[-16_000:]
             reply = ReplyRequest.model_construct(session="", text=one.text or "", project=folder)
-            return self._engine.reply(reply, trail)[1] if ends_a_turn else []
+            return self._engine.reply(reply, session)[1] if ends_a_turn else []
         request = ToolRequest.model_construct(session="", tool=one.tool, args=one.args, said=None, project=folder)
-        fired = self._engine.tool(request, trail)[1]
+        fired = self._engine.tool(request, session)[1]
         if one.ok is not None:
-            trail.ended(one.tool, one.args, ok=one.ok)
+            session.ended(one.tool, one.args, ok=one.ok)
         return fired
 
-    def _is_sure(self, fired: Fired, trail: Trail, *, knows_the_request: bool) -> bool:
+    def _is_sure(self, fired: Fired, session: Session, *, knows_the_request: bool) -> bool:
         live = self._gates[fired.gate]
         if live.reads_asked or live.gate.action == "ask":
-            return knows_the_request and not is_a_yes(trail.asked or "")
+            return knows_the_request and not is_a_yes(session.asked or "")
         return True
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from reflection_guard.gates.trail import Trail
+from reflection_guard.gates.session import Session
 from reflection_guard.guarding.engines import engine_of
 from reflection_guard.learning.lessons import hot_list, vetting
 from reflection_guard.proposals import builds, decisions
@@ -61,7 +61,7 @@ async def test_with_no_model_a_grumble_counts_toward_the_lesson_that_was_broken(
 async def test_a_projects_own_rule_is_an_exception_to_a_wider_one_and_to_its_gate(learner, store, clock):
     def stopped(project):
         call = ToolRequest(session="s", tool="shell", args={"command": "npm ci"}, project=project)
-        return engine_of(store.gates.all()).tool(call, Trail())[0].action == "block"
+        return engine_of(store.gates.all()).tool(call, Session())[0].action == "block"
 
     async def approve(proposal):
         await builds.carry_out(store, learner.models, decisions.approve(store, proposal.id, "me").id)

@@ -17,7 +17,7 @@ Outcome = Literal["unreported", "awaited", "ok", "failed"]
 
 
 @dataclass(slots=True)
-class TrailStep:
+class Step:
     tool: str
     args: dict[str, Any]
     project: str | None
@@ -27,9 +27,9 @@ class TrailStep:
 
 
 @dataclass(slots=True)
-class Trail:
-    steps: deque[TrailStep] = field(default_factory=lambda: deque(maxlen=MAX_CALLS))
-    turn_steps: list[TrailStep] = field(default_factory=list)
+class Session:
+    steps: deque[Step] = field(default_factory=lambda: deque(maxlen=MAX_CALLS))
+    turn_steps: list[Step] = field(default_factory=list)
     whole: bool = True  # not, if what the session did earlier is lost
     asked: str | None = ""  # the owner's message that began this turn; None if it is lost
     question: str = ""  # the reply that it answered
@@ -41,10 +41,8 @@ class Trail:
     stopped: Stop | None = None  # the last call of this turn that a gate stopped
     agreed_to: Stop | None = None  # a stop that the owner answered with a yes
 
-    def did(
-        self, tool: str, args: dict[str, Any], project: str | None = None, outcome: Outcome = "unreported"
-    ) -> TrailStep:
-        step = TrailStep(tool, shorten(args), project, outcome)
+    def did(self, tool: str, args: dict[str, Any], project: str | None = None, outcome: Outcome = "unreported") -> Step:
+        step = Step(tool, shorten(args), project, outcome)
         self.steps.append(step)
         self.turn_steps = [*self.turn_steps[1 - MAX_TURN_CALLS :], step]
         return step
