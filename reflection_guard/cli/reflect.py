@@ -20,7 +20,7 @@ def reflect(
     """Print the block, as a session in this folder would get it."""
     from reflection_guard.learning.lessons.choosing import Choice, Shown
     from reflection_guard.learning.lessons.rehoming import rehome
-    from reflection_guard.learning.lessons.shelf import Shelf
+    from reflection_guard.learning.lessons.showable import ShowableLessons
     from reflection_guard.store import mirror, snapshot
 
     store = session.store
@@ -31,7 +31,7 @@ def reflect(
     except StoreUnavailable as error:
         warn(f"{error} This is the last known block.")
         lessons = snapshot.last(store.workspace).hot
-    choice = Choice(Shelf(lessons), folder, store.now(), store.decay, session.settings.lesson_tokens)
+    choice = Choice(ShowableLessons(lessons), folder, store.now(), store.decay, session.settings.lesson_tokens)
     shown = choice.first_turn() if everything else Shown(choice.top(), [])
     if not shown.ids and any(lesson.project for lesson in lessons):
         warn("Some lessons hold in one project only. `lessons` lists them, and `reflect --project` shows their block.")

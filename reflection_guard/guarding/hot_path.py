@@ -52,7 +52,7 @@ class HotPath:
 
     def choice(self, project: str | None) -> Choice:
         store, budget = self.store, self.settings.lesson_tokens
-        return Choice(self.rules.shelf, store.projects.same_folder(project), store.now(), store.decay, budget)
+        return Choice(self.rules.showable, store.projects.same_folder(project), store.now(), store.decay, budget)
 
     def lessons(self, project: str | None) -> list[HotLesson]:
         return self.choice(project).top()

@@ -9,7 +9,7 @@ from reflection_guard.errors import GuardError, StoreUnavailable
 from reflection_guard.gates.deeds import Ways
 from reflection_guard.guarding.engines import engine_of
 from reflection_guard.learning.lessons.rehoming import rehome
-from reflection_guard.learning.lessons.shelf import Shelf
+from reflection_guard.learning.lessons.showable import ShowableLessons
 from reflection_guard.records import StoredGate
 from reflection_guard.store import snapshot
 from reflection_guard.store.store import Store
@@ -23,7 +23,7 @@ _FEW = 200  # with more changes than this, reading all the lessons again is quic
 class Rules:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self.engine, self.shelf, self.paused = engine_of([], store.projects), Shelf(), list[str]()
+        self.engine, self.showable, self.paused = engine_of([], store.projects), ShowableLessons(), list[str]()
         self._gates: list[StoredGate] = []
         self._ways: str | None = None
         self.trouble = ""  # with the owner's table of ways
@@ -49,7 +49,7 @@ class Rules:
                 if self._as_of:
                     raise
                 last, as_of = snapshot.last(store.workspace), {"lesson": -1}
-                self.shelf, gates = Shelf(last.lessons), last.gates
+                self.showable, gates = ShowableLessons(last.lessons), last.gates
             if gates != self._gates or ways != self._ways:
                 by_name = {live.name: live.gate for live in self.engine.gates}
                 parsed = {old.source: by_name[old.id] for old in self._gates if old.id in by_name}
@@ -76,12 +76,12 @@ class Rules:
         if follows_on and len(changed) <= _FEW:
             # An exception's change is one for the wider lesson too.
             changed |= {wide for narrow in store.lessons_with_exceptions() for wide in narrow.exception_to}
-            changed |= {key for key, lesson in self.shelf.lessons.items() if lesson.except_in}
+            changed |= {key for key, lesson in self.showable.lessons.items() if lesson.except_in}
             found = {lesson.lesson: lesson for lesson in store.showable(changed)}
-            self.shelf.update({key: found.get(key) for key in sorted(changed, key=lambda key: (len(key), key))})
+            self.showable.update({key: found.get(key) for key in sorted(changed, key=lambda key: (len(key), key))})
         else:
-            shelf = Shelf(store.showable())
-            shelf.recent = self.shelf.recent
+            showable = ShowableLessons(store.showable())
+            showable.recent = self.showable.recent
             if self._as_of:  # at the start, the first answers must not wait for this
-                shelf.index(shelf.lessons.values())
-            self.shelf = shelf
+                showable.index(showable.lessons.values())
+            self.showable = showable

@@ -78,6 +78,7 @@ class StoredGate(Record):
     time: Moment
     except_in: list[str] = []
     reminds: bool = False  # it only reminds, so its lesson is still shown
+    ends: Moment | None = None  # when its lesson does
 
 
 class Call(Record):

@@ -34,6 +34,8 @@ class Lesson(Record):
     digest: str = ""  # of its words in that file, with the headings and lead-ins above them
     broken: int = 0  # calls and replies in past sessions that its drafted gate would have stopped
     broken_in: int = 0  # sessions, each of which adds one to its count
+    ends: Moment | None = None  # from then on neither it nor its gates hold
+    challenged: str = ""  # the owner's words that seem to lift it. It holds until they keep or drop it
 
 
 class HotLesson(Record):
@@ -48,3 +50,7 @@ class HotLesson(Record):
     except_in: list[str] = []
     standing: bool = False
     vetted: bool = True  # not, if only 0.1.0's local judge stands behind it
+    ends: Moment | None = None
+
+    def has_ended(self, now: float) -> bool:
+        return self.ends is not None and self.ends <= now

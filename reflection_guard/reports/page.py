@@ -8,7 +8,7 @@ from typing import Any
 
 from jinja2 import Environment
 
-from reflection_guard.learning.lessons.shelf import by_standing
+from reflection_guard.learning.lessons.showable import by_standing
 from reflection_guard.reports.sending import Sending
 from reflection_guard.settings import Settings
 from reflection_guard.store.store import Store

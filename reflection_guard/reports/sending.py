@@ -3,9 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
-from reflection_guard.learning.lessons import hot_list
-from reflection_guard.learning.lessons.choosing import Choice
-from reflection_guard.learning.lessons.shelf import Shelf, by_standing
+from reflection_guard.learning.lessons.choosing import Choice, Shown, tokens
+from reflection_guard.learning.lessons.showable import ShowableLessons, by_standing
 from reflection_guard.settings import Settings
 from reflection_guard.store.store import Store
 
@@ -14,21 +13,21 @@ EVERY_TURN, FIRST_TURN, WHEN_RELEVANT = "every turn", "first turn", "when releva
 
 class Sending:
     def __init__(self, store: Store, settings: Settings) -> None:
-        shelf = Shelf(store.showable())
-        scopes = sorted({lesson.project for lesson in shelf.lessons.values()}, key=lambda scope: scope or "")
+        showable = ShowableLessons(store.showable())
+        scopes = sorted({lesson.project for lesson in showable.lessons.values()}, key=lambda scope: scope or "")
         self.projects: list[dict[str, Any]] = []
         self._sent: dict[str, dict[str, str]] = {}
         for scope in scopes:
-            choice = Choice(shelf, scope, store.now(), store.decay, settings.lesson_tokens)
+            choice = Choice(showable, scope, store.now(), store.decay, settings.lesson_tokens)
             shown = choice.first_turn()
-            rest = (lesson for lesson in shelf.ranked(scope, by_standing) if lesson.project == scope)
+            rest = (lesson for lesson in showable.ranked(scope, by_standing) if lesson.project == scope)
             self._note(scope, (lesson.lesson for lesson in rest if choice.is_listed(lesson)), WHEN_RELEVANT)
             self._note(scope, (lesson.lesson for lesson in shown.others), FIRST_TURN)
             self._note(scope, (lesson.lesson for lesson in shown.top), EVERY_TURN)
             if shown.ids:
                 costs = {
                     "first_turn_tokens": _tokens(shown.block),
-                    "later_turn_tokens": _tokens(hot_list.block(shown.top)),
+                    "later_turn_tokens": _tokens(Shown(shown.top, []).block),
                 }
                 self.projects.append({"project": scope, "lessons": len(shown.ids)} | costs)
 
@@ -39,9 +38,8 @@ class Sending:
     def of(self, lesson: str, project: str | None, text: str) -> dict[str, Any]:
         """`sent` is for its own scope. One that holds everywhere may rank lower in a project: `sent_in` has each."""
         places = self._sent.get(lesson, {})
-        tokens = hot_list.tokens(text) if places else 0
-        return {"sent": places.get(project or "everywhere"), "sent_in": places, "tokens": tokens}
+        return {"sent": places.get(project or "everywhere"), "sent_in": places, "tokens": tokens(text) if places else 0}
 
 
 def _tokens(block: str) -> int:
-    return sum(map(hot_list.tokens, block.splitlines()))
+    return sum(map(tokens, block.splitlines()))

@@ -75,10 +75,10 @@ class Checker:
     def choice(self, project: str | None) -> "Choice":
         # Imported here, so that a tool call doesn't wait for them.
         from reflection_guard.learning.lessons.choosing import Choice
-        from reflection_guard.learning.lessons.shelf import Shelf
+        from reflection_guard.learning.lessons.showable import ShowableLessons
 
-        options, shelf = self._rules.options, Shelf(snapshot.last(self._workspace).lessons)
-        return Choice(shelf, self._projects.same_folder(project), time.time(), options.decay, options.lesson_tokens)
+        options, showable = self._rules.options, ShowableLessons(snapshot.last(self._workspace).lessons)
+        return Choice(showable, self._projects.same_folder(project), time.time(), options.decay, options.lesson_tokens)
 
     def turn(self, turn: Turn) -> str:
         """The block. It is the shim that puts the turn in the queue, since that must work even if we don't."""

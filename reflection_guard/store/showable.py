@@ -14,7 +14,7 @@ SELECT id AS lesson, text, category, count, last_seen, pinned, project,
     (SELECT json_group_array(narrow.project) FROM lessons AS narrow, json_each(narrow.exception_to) AS wide
      WHERE narrow.exception_to != '[]' AND narrow.state = 'active' AND narrow.project IS NOT NULL
         AND wide.value = lessons.id) AS except_in,
-    standing, NOT {UNVETTED} AS vetted
+    standing, NOT {UNVETTED} AS vetted, ends
 FROM lessons WHERE state = 'active' AND count > 0
     AND NOT EXISTS (SELECT 1 FROM gates WHERE lesson_id = lessons.id AND mode = 'enforce' AND NOT reminds
                     AND (gates.project IS NULL OR gates.project = lessons.project))

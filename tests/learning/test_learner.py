@@ -1,13 +1,10 @@
 import pytest
 
-from reflection_guard.learning.lessons import editing, hot_list
+from reflection_guard.learning.lessons import editing
 from reflection_guard.proposals import decisions
 from tests.fakes.models import OK, Scripted, verdict
+from tests.learning.blocks import block
 from tests.support import DASHES, FORCE_PUSH, HEADING, NPM, teach
-
-
-def block(store, project=None):
-    return hot_list.block(hot_list.top(store.hottest(), project, store.now() - store.decay))
 
 
 def states(store):

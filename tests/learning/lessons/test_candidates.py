@@ -4,17 +4,14 @@ import pytest
 
 from reflection_guard.gates.session import Session
 from reflection_guard.guarding.engines import engine_of
-from reflection_guard.learning.lessons import hot_list, vetting
+from reflection_guard.learning.lessons import vetting
 from reflection_guard.proposals import builds, decisions
 from reflection_guard.records import ToolRequest
 from tests.fakes.models import OK, Scripted, judging, verdict
+from tests.learning.blocks import block
 from tests.support import NPM, teach
 
 UNSURE = {"text": "Don't use npm, use pnpm", "sure": False}
-
-
-def block(store, project=None):
-    return hot_list.block(hot_list.top(store.hottest(), project, store.now() - store.decay))
 
 
 @pytest.fixture

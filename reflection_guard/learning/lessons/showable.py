@@ -53,7 +53,7 @@ class Arrival(NamedTuple):
     lesson: str
 
 
-class Shelf:
+class ShowableLessons:
     def __init__(self, lessons: Iterable[HotLesson] = ()) -> None:
         self.lessons: dict[str, HotLesson] = {}
         self.recent: list[Arrival] = []
