@@ -22,7 +22,7 @@ from reflection_guard.text.redact import names_a_secret, redact
 # A backup is redacted without being migrated, so it may lack some.
 _COLUMNS = {
     "corrections": "user asked assistant tools reasoning context triage_reason",
-    "lessons": "text triage_reason aliases",
+    "lessons": "text triage_reason aliases challenged",
     "hot_list": "text",
     "proposals": "lesson quote plan stop allow draft previous result",
     "gates": "source",

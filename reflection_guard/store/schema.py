@@ -82,5 +82,12 @@ ALTER TABLE gates ADD COLUMN except_in TEXT DEFAULT '[]';
 CREATE TABLE passages (digest INTEGER, occasion INTEGER, exchange TEXT, UNIQUE (digest, occasion))
 """
 
+_THIRD = """
+ALTER TABLE lessons ADD COLUMN ends REAL;
+ALTER TABLE lessons ADD COLUMN challenged TEXT DEFAULT '';
+ALTER TABLE hot_list ADD COLUMN ends REAL;
+ALTER TABLE gates ADD COLUMN ends REAL
+"""
+
 # user_version is the number of these that have run.
-MIGRATIONS = [_FIRST, _SECOND]
+MIGRATIONS = [_FIRST, _SECOND, _THIRD]
