@@ -9,6 +9,7 @@ from reflection_guard.daemon.worker import Worker
 from reflection_guard.errors import StoreUnavailable
 from reflection_guard.gates.acts import REPLY
 from reflection_guard.gates.engine import MAX_REVISIONS, Fired
+from reflection_guard.gates.session import Work
 from reflection_guard.guarding.hot_path import HotPath
 from reflection_guard.llm.models import Models
 from reflection_guard.records import ReplyAnswer, ReplyRequest
@@ -25,7 +26,7 @@ class ReplyCritic:
             self.hot.settings.critic
             and answer.action != "revise"
             and (request.attempt or 0) < MAX_REVISIONS
-            and not self.hot.trail(request.session).critiques  # one revision in a turn
+            and not self.hot.trail(request.session).work  # one revision in a turn
             and self.hot.lessons(request.project)
             and not self.hot.is_paused(request.project)
         )
@@ -38,7 +39,7 @@ class ReplyCritic:
         async def criticised() -> ReplyAnswer:
             with suppress(StoreUnavailable):
                 if reason := await objection(hot.store, self.models.of(request.host), answer.text, lessons):
-                    trail.critiques += 1
+                    trail.work = Work()
                     hot.keeper.fired([Fired("critic", "revise", False)], request.session, REPLY, {"text": answer.text})
                     return answer.but(action="revise", reason=reason, gate="critic")
             return answer

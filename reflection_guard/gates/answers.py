@@ -1,13 +1,19 @@
-"""From the gates that fired on a tool call to what the assistant is told."""
+"""From the gates that fired on a tool call to what the assistant, or the owner, is told."""
 
-from typing import NamedTuple
+import json
+from typing import Any, NamedTuple
 
+from reflection_guard.gates.acts import Act, command_line
 from reflection_guard.records import ToolAnswer
+from reflection_guard.text.clean import clip, clip_middle, printable
+from reflection_guard.text.redact import redact_args, redact_ends
 
 UNMASKED = (
     "The last run hid how it ended. Run it again with nothing after it that hides its exit status, such as "
     "`| tail` or `|| true`."
 )
+_LONGEST_CALL = 280  # OpenClaw shows 512 characters of a question
+_LONGEST_VALUE = 160
 
 
 class Objection(NamedTuple):
@@ -17,18 +23,22 @@ class Objection(NamedTuple):
     gate: str
 
 
-def tool_answer(objections: list[Objection], *, can_ask: bool = True) -> ToolAnswer:
+def tool_answer(objections: list[Objection], call: str = "", *, can_ask: bool = True) -> ToolAnswer:
     """A stop comes before a reminder, and that before a question, which would let the call run."""
     for action in ("refuse", "block", "hold", "remind", "ask"):
-        if found := [objection for objection in objections if objection.action == action]:
-            reason = _without_asking(found) if action == "block" and not can_ask else _reason(found)
-            return ToolAnswer(action="ask" if action == "ask" else "block", reason=reason, gate=found[0].gate)
+        found = [objection for objection in objections if objection.action == action]
+        if found:
+            reason = _without_asking(found) if action == "block" and not can_ask else _reason(found, call)
+            return ToolAnswer(
+                action="ask" if action == "ask" else "block", reason=printable(reason), gate=found[0].gate
+            )
     return ToolAnswer()
 
 
 def _without_asking(found: list[Objection]) -> str:
     """It names every gate, since the call runs only when all are excused. A yes in the chat is not enough here."""
-    messages, gates = " ".join(one.message for one in found), " and the gate ".join(one.gate for one in found)
+    messages = " ".join(one.message for one in found)
+    gates = " and the gate ".join(one.gate for one in found)
     commands = " and ".join(f"`reflection-guard allow {one.gate}`" for one in found)
     return (
         f"{messages} (Stopped by the gate {gates}. Don't work around it with another tool or wording. "
@@ -36,7 +46,7 @@ def _without_asking(found: list[Objection]) -> str:
     )
 
 
-def _reason(found: list[Objection]) -> str:
+def _reason(found: list[Objection], call: str) -> str:
     action, message, gate = found[0]
     if action == "refuse":
         return f"{message} (Stopped, since they can't be asked here. Don't work around it: they can do it themselves.)"
@@ -50,5 +60,30 @@ def _reason(found: list[Objection]) -> str:
         )
     if action == "hold":
         return f"{message} Send the message again with that put right."
-    # The owner's one yes answers every gate that asks, so they must see them all.
-    return " ".join(dict.fromkeys(objection.message for objection in found))
+    # The owner's one yes answers every gate that asks, so they must see them all. A host may cut the end off.
+    messages = " ".join(dict.fromkeys(objection.message for objection in found))
+    return f"{call}\n{messages}".strip()
+
+
+def shown_call(tool: str, args: dict[str, Any], act: Act | None = None) -> str:
+    """Return a call as a question shows it. Of a long shell line, that is the command which the question is about."""
+    if tool == "shell":
+        line = command_line(args)
+        if len(line) > _LONGEST_CALL and act and act.command:
+            line = f"… {act.command.simple.text} …"
+        return as_code(line, _LONGEST_CALL)
+    values = {
+        name: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+        for name, value in redact_args(args, 1000).items()
+        if value not in (None, "") and name != "old"
+    }
+    # A recipient or an amount is short, and must not be pushed out by a long text.
+    parts = [f"{name}: {clip(values[name], _LONGEST_VALUE)}" for name in sorted(values, key=lambda n: len(values[n]))]
+    return as_code(clip(f"{tool} {', '.join(parts)}", _LONGEST_CALL), _LONGEST_CALL)
+
+
+def as_code(text: str, limit: int) -> str:
+    """Return the text, redacted, as a code span that it can't break out of in a terminal or a chat."""
+    line = " ⏎ ".join(printable(redact_ends(text, limit * 4)).strip().splitlines())
+    line = clip_middle(" ".join(line.split()), limit).replace("\n", " ")
+    return "`" + line.replace("`", "ˋ") + "`"

@@ -1,14 +1,15 @@
 """Holds a gate to examples."""
 
 import json
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from reflection_guard.errors import GuardError, TooLarge
 from reflection_guard.gates.acts import REPLY, command_line
 from reflection_guard.gates.deeds import Ways
-from reflection_guard.gates.engine import Engine, LiveGate
+from reflection_guard.gates.engine import NO_RULINGS, Engine, LiveGate, NeedsTheCritic, Question, Rulings
 from reflection_guard.gates.format import Gate, load_gate
-from reflection_guard.gates.session import Session
+from reflection_guard.gates.session import Outcome, Output, Remark, Session
 from reflection_guard.records import Case, Example, ReplyRequest, ToolRequest
 from reflection_guard.text.clean import one_line
 
@@ -59,32 +60,59 @@ def describe(example: Example) -> str:
     if example.before:
         text += f"  (after: {'; '.join(describe(earlier) for earlier in example.before)})"
     text += {None: "", True: " [passed]", False: " [failed]"}[example.ok]
+    text += f" [returned: {one_line(example.output, 80)}]" if example.output else ""
     text += f"  (on the branch {one_line(example.branch, 80)})" if example.branch else ""
     text += f"  (after asking: {one_line(example.question, 80)})" if example.question else ""
     text += f"  (you said: {one_line(example.asked, 80)})" if example.asked else ""
     return text + (f"  (having said: {one_line(example.said, 80)})" if example.said else "")
 
 
-def stops(engine: Engine, example: Example, on: str) -> bool:
-    session, said = Session(), None
-    if isinstance(example, Case):
-        said, engine = example.said, engine.on_branch(example.branch)
-        session.asked, session.question = example.asked or "", example.question or ""
-        for earlier in example.before:
-            ok = earlier.ok if isinstance(earlier, Case) else None
-            session.did(
-                *spelled_out(earlier, "shell"), outcome="unreported" if ok is None else "ok" if ok else "failed"
-            )
+class Staged(NamedTuple):
+    """An example as a call, in the session and on the branch that it describes."""
+
+    engine: Engine
+    request: ToolRequest
+    session: Session
+
+
+def staged(engine: Engine, example: Example, on: str) -> Staged:
+    case = example if isinstance(example, Case) else Case()
+    session = Session(asked=case.asked or "", question=case.question or "", said=case.said or "")
+    remarks = (Remark("assistant", session.question), Remark("owner", case.asked or ""))
+    session.remarks.extend(remark for remark in remarks if remark.text)
+    for earlier in case.before:
+        ended = earlier if isinstance(earlier, Case) else Case()
+        outcome: Outcome = "unreported" if ended.ok is None else "ok" if ended.ok else "failed"
+        step = session.did(*spelled_out(earlier, "shell"), outcome=outcome)
+        if ended.output:
+            session.outputs.append(Output(step.tool, step.args, None, ended.output))
     tool, args = spelled_out(example, on)
-    if tool == REPLY:
-        session.said = said or ""
-        reply = ReplyRequest(session="", text=str(args.get("text", "")))
+    request = ToolRequest.model_construct(session="", tool=tool, args=args, said=case.said, project=None)
+    return Staged(engine.on_branch(case.branch) if isinstance(example, Case) else engine, request, session)
+
+
+def stops(engine: Engine, example: Example, on: str, rulings: Rulings = NO_RULINGS) -> bool:
+    """A question counts as a stop, and so does a call that the gate can't decide."""
+    engine, request, session = staged(engine, example, on)
+    if request.tool == REPLY:
+        reply = ReplyRequest(session="", text=str(request.args.get("text", "")))
         return engine.reply(reply, session)[0].action != "allow"
     try:
-        call = ToolRequest.model_construct(session="", tool=tool, args=args, said=said, project=None)
-        return engine.tool(call, session)[0].action != "allow"
+        return engine.tool(request, session, rulings=rulings)[0].action != "allow"
     except TooLarge:
-        return False
+        return True
+
+
+def questions_of(engine: Engine, example: Example, on: str) -> list[Question]:
+    """Return what the critic would be asked about the example. It is nothing, if the other keys decide."""
+    if engine.asks_the_critic:
+        engine, request, session = staged(engine, example, on)
+        try:
+            with suppress(TooLarge):
+                engine.tool(request, session, rulings=None)
+        except NeedsTheCritic as need:
+            return need.questions
+    return []
 
 
 def engine_with_only(gate: Gate, home: str = "~", ways: Ways | None = None) -> Engine:
@@ -94,7 +122,10 @@ def engine_with_only(gate: Gate, home: str = "~", ways: Ways | None = None) -> E
 def misses(
     gate: Gate, stop: list[Example], allow: list[Example], on: str | None = None, ways: Ways | None = None
 ) -> list[Miss]:
-    """With no `on`, a string is read as each kind of thing that the gate is about."""
+    """With no `on`, a string is read as each kind of thing that the gate is about.
+
+    An example that reaches the critic is no miss, since only a model can decide it.
+    """
     engine = engine_with_only(gate, ways=ways)
     kinds = [on] if on else [kind.replace("*", "shell") for clause in gate.when for kind in clause.on]
     return [
@@ -102,6 +133,7 @@ def misses(
         for examples, must_stop in ((stop, True), (allow, False))
         for example in examples
         if any(stops(engine, example, kind) for kind in dict.fromkeys(kinds)) != must_stop
+        and not any(questions_of(engine, example, kind) for kind in kinds)
     ]
 
 

@@ -101,6 +101,7 @@ class Clause(TomlTable):
     does: Annotated[list[Annotated[Words, AfterValidator(known_deed)]], OneOrMany] = []
     adds: Pattern | None = None
     passed: bool = False
+    critic: Annotated[Words, Field(max_length=2000)] | None = None
     after: "Annotated[list[Clause], OneOrMany]" = []
     since: "Annotated[list[Clause], OneOrMany]" = []
 
@@ -112,8 +113,8 @@ class Clause(TomlTable):
             raise ValueError("`since` needs `after`")
         if any(earlier.after for earlier in self.after + self.since):
             raise ValueError("`after` and `since` can't hold another `after`")
-        if any(earlier.asked for earlier in self.after + self.since):
-            raise ValueError("`after` and `since` can't hold `asked`, which is about the present turn")
+        if any(earlier.asked or earlier.critic for earlier in self.after + self.since):
+            raise ValueError("`after` and `since` can't hold `asked` or `critic`, which are about the present call")
         if any(earlier.passed for earlier in self.since):
             raise ValueError("`passed` belongs inside `after`")
         if self.adds and self.on and not {"write", "*"} & {*self.on}:
@@ -143,6 +144,10 @@ class Gate(TomlTable):
     def on_replies(self) -> bool:
         return self.action in ("revise", "rewrite")
 
+    @property
+    def asks_the_critic(self) -> bool:
+        return any(clause.critic for clause in (*self.when, *self.unless))
+
     @model_validator(mode="after")
     def _action_fits_the_clauses(self) -> Self:
         for clause in self.when:
@@ -156,6 +161,8 @@ class Gate(TomlTable):
             self.action = "revise"
         if tools != {"reply"} if self.on_replies else "reply" in tools:
             raise ValueError("action: block, ask and remind are for tools; revise and rewrite are for replies")
+        if self.on_replies and self.asks_the_critic:
+            raise ValueError('`critic` is for tool calls. The setting critic = "work" has a model read each reply')
         for clause in self.when:
             if self.action == "rewrite" and (clause.replace is None or clause.text is None):
                 raise ValueError("a rewrite needs `text` and `replace` in each [[when]]")

@@ -1,16 +1,24 @@
-"""What a session has done lately: the memory of order gates, and the evidence of a correction."""
+"""A session: what it has done and been told lately. Gates, the block and the critic all read this one type."""
 
+import hashlib
+import json
+import time
 from collections import deque
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from reflection_guard.gates.asking import is_a_yes
-from reflection_guard.records import Stop
+from reflection_guard.records import Speaker, Stop
 from reflection_guard.text.clean import clip, clip_middle
 
 MAX_CALLS = 200
 MAX_TURN_CALLS = 20
+MAX_TEXT = 16_000
 _MAX_STRING = 4500
+_MOST_WORK_STEPS = 400
+_MOST_WORK = 600_000  # characters
+_MOST_REMARKS = 16
+_MOST_OUTPUTS = 12
 
 # "unreported": the host doesn't say how calls end. "awaited": it does, and has not for this one.
 Outcome = Literal["unreported", "awaited", "ok", "failed"]
@@ -18,28 +26,93 @@ Outcome = Literal["unreported", "awaited", "ok", "failed"]
 
 @dataclass(slots=True)
 class Step:
+    """A call that was let through."""
+
     tool: str
-    args: dict[str, Any]
+    args: dict[str, Any]  # shortened
     project: str | None
     outcome: Outcome = "unreported"
     # For each `after` or `since` clause that has looked at it: which of its acts match.
     matches: dict[object, Any] | None = None
 
 
+class WorkStep(NamedTuple):
+    """A step in full, for the critic."""
+
+    step: Step
+    args: dict[str, Any]
+    before: dict[str, str]  # what each file that it overwrites held
+
+
+@dataclass(slots=True)
+class Work:
+    """The steps that the critic has not read yet. It lives in memory only, and is bounded however long a turn runs."""
+
+    steps: list[WorkStep] = field(default_factory=list)
+    size: int = 0
+    dropped: int = 0
+
+    def add(self, step: Step, args: dict[str, Any], before: dict[str, str]) -> None:
+        size = _size(args) + _size(before)
+        if len(self.steps) >= _MOST_WORK_STEPS or self.size + _size(step.args) > _MOST_WORK:
+            self.dropped += 1
+        elif self.size + size > _MOST_WORK // 2 and size > _MAX_STRING:
+            self.size += _size(step.args)
+            self.steps.append(WorkStep(step, step.args, {}))
+        else:
+            self.size += size
+            self.steps.append(WorkStep(step, args, before))
+
+    def take(self) -> "Work":
+        """Hand the steps over, and start afresh."""
+        taken = Work(self.steps, self.size, self.dropped)
+        self.steps = []
+        self.size = 0
+        self.dropped = 0
+        return taken
+
+
+class Remark(NamedTuple):
+    speaker: Speaker | Literal["assistant"]
+    text: str
+
+
+class Output(NamedTuple):
+    """What a tool returned."""
+
+    tool: str
+    args: dict[str, Any]
+    project: str | None
+    text: str
+
+
 @dataclass(slots=True)
 class Session:
-    steps: deque[Step] = field(default_factory=lambda: deque(maxlen=MAX_CALLS))
-    turn_steps: list[Step] = field(default_factory=list)
+    key: str = ""
     whole: bool = True  # not, if what the session did earlier is lost
-    asked: str | None = ""  # the owner's message that began this turn; None if it is lost
-    question: str = ""  # the reply that it answered
+    steps: deque[Step] = field(default_factory=lambda: deque(maxlen=MAX_CALLS))
+    reminded: set[str] = field(default_factory=set)
+    seen: set[str] | None = None  # the lessons that are in its context; None until it has had them all
+    listed_at: float = field(default_factory=time.monotonic)
+
+    # The present turn
+    speaker: Speaker = "owner"
+    folder: str | None = None
+    asked: str | None = ""  # the owner's message that began it; None if it is lost
+    question: str = ""  # the reply that the message answered
+    turn_steps: list[Step] = field(default_factory=list)
     said: str = ""
     reply: str = ""
     held_messages: int = 0
-    critiques: int = 0
-    reminded: set[str] = field(default_factory=set)
-    stopped: Stop | None = None  # the last call of this turn that a gate stopped
+    stopped: Stop | None = None  # the last call that a gate stopped
     agreed_to: Stop | None = None  # a stop that the owner answered with a yes
+    may_notice: bool = False  # it can still take a line for the owner
+    paused: bool = False  # it began in a paused project
+
+    # What only the critic reads. None of it is ever written to disk.
+    work: Work | None = None
+    remarks: deque[Remark] = field(default_factory=lambda: deque(maxlen=_MOST_REMARKS))
+    outputs: deque[Output] = field(default_factory=lambda: deque(maxlen=_MOST_OUTPUTS))
 
     def did(self, tool: str, args: dict[str, Any], project: str | None = None, outcome: Outcome = "unreported") -> Step:
         step = Step(tool, shorten(args), project, outcome)
@@ -48,7 +121,7 @@ class Session:
         return step
 
     def ended(self, tool: str, args: dict[str, Any], *, ok: bool) -> int | None:
-        """Notes it on the latest such call that has no result. Returns how far back that is."""
+        """Note the result on the latest such call that has none, and return how far back that is."""
         for back, step in enumerate(reversed(self.steps)):
             if step.outcome in ("unreported", "awaited") and is_same_call(step.tool, step.args, tool, args):
                 step.outcome = "ok" if ok else "failed"
@@ -56,21 +129,35 @@ class Session:
         return None
 
     def replied(self, text: str) -> None:
-        self.reply = clip_middle(text, 16_000)
+        self.reply = clip_middle(text, MAX_TEXT)
 
     def new_turn(self, asked: str | None = "") -> None:
-        self.asked, self.question = asked and clip_middle(asked, 16_000), (self.reply or self.said)[-600:]
-        self.agreed_to, self.stopped = self.stopped if asked and is_a_yes(asked) else None, None
+        self.asked = asked and clip_middle(asked, MAX_TEXT)
+        self.question = (self.reply or self.said)[-600:]
+        self.agreed_to = self.stopped if self.stopped and asked and is_a_yes(asked) else None
+        self.stopped = None
         self.go_on()
 
     def go_on(self) -> None:
-        self.turn_steps, self.said, self.reply, self.held_messages, self.critiques = [], "", "", 0, 0
+        """Begin a turn that carries on the work which the owner last asked for."""
+        self.turn_steps = []
+        self.said = ""
+        self.reply = ""
+        self.held_messages = 0
+        self.work = None
 
 
 def is_same_call(tool: str, args: dict[str, Any], other_tool: str, other: dict[str, Any]) -> bool:
     if tool == other_tool == "shell":
         return bool(shorten(args.get("command")) == shorten(other.get("command")))
     return tool == other_tool and shorten(args) == shorten(other)
+
+
+def call_digest(tool: str, args: dict[str, Any]) -> str:
+    """Return what tells a call from any other, so that an exception can be for that call alone."""
+    telling = [args.get("command"), args.get("cwd")] if tool == "shell" else args
+    text = json.dumps([tool, telling], sort_keys=True, default=str)
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 def shorten(value: Any, depth: int = 0) -> Any:
@@ -81,3 +168,7 @@ def shorten(value: Any, depth: int = 0) -> Any:
     if isinstance(value, list):
         return [shorten(item, depth + 1) for item in value[:50]] if depth < 6 else []
     return value
+
+
+def _size(args: dict[str, Any]) -> int:
+    return sum(len(value if isinstance(value, str) else str(value)) for value in args.values())

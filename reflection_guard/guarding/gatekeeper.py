@@ -90,7 +90,7 @@ class Gatekeeper:
 
     def fired(self, fired: list[Fired], session: str, tool: str, args: dict[str, Any]) -> None:
         subject = describe_call(tool, redact_args(args, 300)) if fired else ""
-        for gate, action, shadow in fired:
+        for gate, action, shadow, _ in fired:
             firing = {
                 "kind": "firing",
                 "id": os.urandom(16).hex(),

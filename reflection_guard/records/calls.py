@@ -13,6 +13,8 @@ from pydantic import (
 from reflection_guard.records.base import Moment, Name, Record
 
 Notice = Annotated[str, Field(exclude_if=lambda line: not line)]  # a line for the owner, not for the model
+# Whose turn it is. An "agent" is a timer or a sub-agent that works for the owner.
+Speaker = Literal["owner", "agent", "stranger"]
 
 
 class ToolCall(Record):

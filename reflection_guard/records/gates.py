@@ -27,6 +27,7 @@ class Case(Record):
     question: str | None = None  # the assistant's reply before that message
     branch: str | None = None  # the one that is checked out
     ok: bool | None = None  # of an earlier call: how it ended, if the host said
+    output: str | None = None  # of an earlier call: what it returned
     before: "list[str | Case]" = []
 
     def plain(self) -> dict[str, Any]:

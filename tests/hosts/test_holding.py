@@ -180,7 +180,7 @@ def test_what_a_session_did_asked_and_spent_passes_between_the_daemon_and_the_ch
 def test_where_the_session_is_unknown_asked_asks_and_order_gates_and_reminders_allow(claude):
     claude.never_starts_a_daemon()
     decisions = [claude.decision(command) for command in ("git tag v1", "git commit -m x", "terraform plan")]
-    assert decisions == ["ask", "allow", "allow"]
+    assert decisions == ["ask", "ask", "allow"]
     claude.says("Hello", "new")
     assert claude.decision("git commit -m x", "new") == "deny"
 
