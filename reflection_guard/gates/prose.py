@@ -2,6 +2,8 @@
 
 import re
 
+from reflection_guard.text.sentences import sentences
+
 # Stands in for each hidden character, so that positions in the prose are positions in the text.
 HIDDEN = "\x1a"
 
@@ -14,7 +16,6 @@ _CODE_AND_URLS = re.compile(
     re.MULTILINE | re.DOTALL,
 )
 _QUOTATIONS = re.compile(r'^[ \t]{0,8}>[^\n]*|"[^"\n]{1,2000}+"|“[^“”\n]{1,2000}+”|«[^«»\n]{1,2000}+»', re.M)
-_SENTENCE_END = re.compile(r"(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)(?<!\b[DM]r)(?<!^\d)[.!?](?=\s|$)|\n", re.M)
 
 
 def _hide(found: re.Match[str]) -> str:
@@ -36,5 +37,5 @@ def size(text: str, unit: str) -> int:
         return len(text)
     if unit == "lines":
         return sum(1 for line in text.split("\n") if line.strip())
-    parts = text.split() if unit == "words" else _SENTENCE_END.split(text)
+    parts = text.split() if unit == "words" else sentences(text)
     return sum(1 for part in parts if any(character.isalnum() for character in part))

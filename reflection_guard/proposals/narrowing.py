@@ -4,6 +4,7 @@ import logging
 
 from reflection_guard.english.compiler.allowances import ALLOWANCE, ONLY_ONCE, narrowed
 from reflection_guard.errors import GuardError, StoreUnavailable
+from reflection_guard.gates import offences
 from reflection_guard.gates.asking import is_a_yes
 from reflection_guard.gates.examples import describe, engine_with_only, stops
 from reflection_guard.gates.format import load_gate
@@ -11,7 +12,6 @@ from reflection_guard.gates.writing import dump_gate
 from reflection_guard.learning.lessons.matching import lifts, relation
 from reflection_guard.llm.model import Request, fenced
 from reflection_guard.llm.models import Models
-from reflection_guard.proposals import offences
 from reflection_guard.proposals.answers import NarrowAnswer
 from reflection_guard.proposals.verifier import known_ways
 from reflection_guard.reasoning.structured import ask_for, recorder

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from reflection_guard.english.compiler import Declined, Draft, Evidence, compile_lesson, compile_reminder
 from reflection_guard.errors import GuardError
+from reflection_guard.gates import offences
 from reflection_guard.gates.acts import REPLY
 from reflection_guard.gates.deeds import Ways
 from reflection_guard.gates.examples import describe_call, engine_with_only, stops
@@ -12,7 +13,6 @@ from reflection_guard.gates.format import load_gate
 from reflection_guard.gates.writing import dump_gate
 from reflection_guard.llm.model import Model, ModelError, Request, fenced
 from reflection_guard.llm.models import Models
-from reflection_guard.proposals import offences
 from reflection_guard.proposals.answers import TriageAnswer
 from reflection_guard.proposals.verifier import known_ways
 from reflection_guard.reasoning.structured import ask_for, recorder

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from reflection_guard.gates.acts import REPLY
 from reflection_guard.gates.examples import as_example, describe, engine_with_only, stops
 from reflection_guard.gates.format import load_gate
+from reflection_guard.gates.offences import kind_of
 from reflection_guard.learning.lessons import vocabulary
 from reflection_guard.learning.lessons.index import LessonIndex
 from reflection_guard.learning.lessons.matching import relation, stance
-from reflection_guard.proposals.offences import kind_of
 from reflection_guard.records import Correction, Example, Finding, Lesson, StoredGate, in_scope
 from reflection_guard.store.store import Store
 from reflection_guard.text.clean import clip, counted, one_line

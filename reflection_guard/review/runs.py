@@ -4,9 +4,9 @@ from typing import Any, Literal
 
 from reflection_guard.errors import GuardError
 from reflection_guard.gates.format import load_gate
+from reflection_guard.gates.offences import kind_of
 from reflection_guard.learning.lessons import editing
 from reflection_guard.proposals import decisions
-from reflection_guard.proposals.offences import kind_of
 from reflection_guard.records import Change, Finding, Proposal, Review, StoredGate
 from reflection_guard.review.audit import audit, fingerprint
 from reflection_guard.store.store import Store

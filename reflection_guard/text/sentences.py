@@ -2,11 +2,11 @@
 
 import re
 
-_BOUNDARY = re.compile(
-    r"(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?<!\betc\.)(?<!\b[DM][rs]\.)(?<!\bMrs\.)(?<! \.)(?<!^\d\.)"
-    r"(?<=[.!?])\s+|(?<=\w[.!?][\"”])\s+(?=[A-Z])|\n+",
-    re.MULTILINE,
-)
+from sentencex import segment
+
+# No sentence ends inside a code span or a name, at the dot of `git add .`, or after the number of a list's item.
+# Half of a surrogate pair, which a cut emoji leaves behind, is hidden too, since the library refuses it.
+_ENDS_NOTHING = re.compile(r"`[^`]*`|[.!?](?=\w)|(?<= )\.(?= )|^\s*\d+\.|[\ud800-\udfff]")
 _SPELLINGS = {
     "dont": "don't", "didnt": "didn't", "doesnt": "doesn't", "isnt": "isn't", "wasnt": "wasn't",
     "arent": "aren't", "cant": "can't", "wont": "won't", "havent": "haven't", "hasnt": "hasn't",
@@ -34,7 +34,16 @@ _FOREIGN = frozenset(
 
 
 def sentences(text: str) -> list[str]:
-    return [part.strip() for part in _BOUNDARY.split(text) if part and part.strip()]
+    """Split a text into its sentences. A line break always ends one."""
+    found = []
+    for line in text.split("\n"):
+        masked = _ENDS_NOTHING.sub(lambda span: "x" * len(span[0]), line)
+        start = 0
+        for part in segment("en", masked):
+            end = masked.index(part, start) + len(part)
+            found.append(line[start:end].strip())
+            start = end
+    return [sentence for sentence in found if sentence]
 
 
 def respelt(text: str) -> str:

@@ -4,7 +4,7 @@ from reflection_guard.english.compiler import Declined, Draft, Evidence, compile
 from reflection_guard.english.compiler.calls import things
 from reflection_guard.english.compiler.draft import clauses
 from reflection_guard.english.compiler.replies import MARKS
-from reflection_guard.english.compiler.words import key, table
+from reflection_guard.english.words import key, table
 from reflection_guard.gates.examples import engine_with_only, misses, stops
 from reflection_guard.gates.format import Gate
 from reflection_guard.records import Case, ToolCall

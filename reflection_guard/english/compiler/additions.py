@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from reflection_guard.english.compiler import files, replies
 from reflection_guard.english.compiler.draft import Evidence, Target, first_case
-from reflection_guard.english.compiler.words import WORDS, after, key, trimmed
+from reflection_guard.english.words import WORDS, after, key, trimmed
 from reflection_guard.gates.paths import escape
 from reflection_guard.records import Case
 from reflection_guard.text.phrases import Phrase

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from reflection_guard.english.compiler import branches, files
 from reflection_guard.english.compiler.draft import Evidence
-from reflection_guard.english.compiler.words import WORDS, bare, trimmed
+from reflection_guard.english.words import WORDS, bare, trimmed
 from reflection_guard.gates.format import Clause, Gate
 from reflection_guard.records import Stop, ToolCall
 from reflection_guard.text.phrases import Phrase

@@ -7,7 +7,7 @@ from reflection_guard.english.compiler import branches, calls, files
 from reflection_guard.english.compiler.commands import group_of
 from reflection_guard.english.compiler.draft import Evidence, Keys, Target
 from reflection_guard.english.compiler.grammar import Rule
-from reflection_guard.english.compiler.words import WORDS, among
+from reflection_guard.english.words import WORDS, among
 from reflection_guard.gates.shell.wrappers import WRAPPERS
 
 

@@ -1,7 +1,7 @@
 """Commits, pushes and merges on a branch that a lesson names."""
 
 from reflection_guard.english.compiler.draft import AN_EDIT, Evidence, Target
-from reflection_guard.english.compiler.words import WORDS, alternatives, among, key, trimmed
+from reflection_guard.english.words import WORDS, alternatives, among, key, trimmed
 from reflection_guard.records import Case, Example
 from reflection_guard.text.phrases import Phrase
 

@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 
 from reflection_guard.english.compiler import additions, branches, commands, files, messages
 from reflection_guard.english.compiler.draft import Evidence, Target, clauses
-from reflection_guard.english.compiler.words import WORDS, after, alternatives, among, key, table, trimmed
+from reflection_guard.english.words import WORDS, after, alternatives, among, key, table, trimmed
 from reflection_guard.gates.examples import misses
 from reflection_guard.gates.format import Gate
 from reflection_guard.records import Case

@@ -5,10 +5,9 @@ import shlex
 from itertools import takewhile
 
 from reflection_guard.english.compiler.draft import Evidence, Keys, Target
-from reflection_guard.english.compiler.words import WORDS, among
+from reflection_guard.english.words import WORDS, among, stem
 from reflection_guard.gates.paths import escape
 from reflection_guard.gates.ways import words_in
-from reflection_guard.learning.lessons.vocabulary import stem
 from reflection_guard.records import Case, Example
 from reflection_guard.text.phrases import Phrase
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from reflection_guard.english.compiler import calls
 from reflection_guard.english.compiler.draft import Evidence, Keys, Target, clauses, first_case
 from reflection_guard.english.compiler.grammar import Rule
-from reflection_guard.english.compiler.words import WORDS, among, key
+from reflection_guard.english.words import WORDS, among, key
 from reflection_guard.gates.paths import escape
 
 

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 from pydantic import ValidationError
 
 from reflection_guard.errors import TooLarge
+from reflection_guard.gates import offences
 from reflection_guard.gates.acts import acts_of
 from reflection_guard.gates.deeds import Ways
 from reflection_guard.gates.engine import Engine
 from reflection_guard.gates.examples import describe_call, engine_with_only, stops
 from reflection_guard.gates.format import Gate
 from reflection_guard.gates.shell.commands import Command
-from reflection_guard.proposals import offences
 from reflection_guard.records import Case, Example, ToolCall
 
 Keys = dict[str, Any]

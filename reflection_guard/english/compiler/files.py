@@ -4,7 +4,7 @@ import posixpath
 import re
 
 from reflection_guard.english.compiler.draft import Evidence, Keys, Target
-from reflection_guard.english.compiler.words import WORDS, after, alternatives, key, table, trimmed
+from reflection_guard.english.words import WORDS, after, alternatives, key, table, trimmed
 from reflection_guard.gates.paths import escape
 from reflection_guard.records import Case, Example
 from reflection_guard.text.phrases import Phrase

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from reflection_guard.english.compiler import shapes
 from reflection_guard.english.compiler.draft import Declined
-from reflection_guard.english.compiler.words import WORDS, after, bare, trimmed
+from reflection_guard.english.words import WORDS, after, bare, trimmed
 from reflection_guard.text.run_ons import joints
 from reflection_guard.text.sentences import respelt, sentences
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from reflection_guard.english.compiler.draft import Target
-from reflection_guard.english.compiler.words import WORDS, after, key, trimmed
+from reflection_guard.english.words import WORDS, after, key, trimmed
 from reflection_guard.records import Case
 
 

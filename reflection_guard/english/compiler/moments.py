@@ -3,7 +3,7 @@
 from reflection_guard.english.compiler import files
 from reflection_guard.english.compiler.draft import Draft, Evidence, Target, finish
 from reflection_guard.english.compiler.shapes import ONCE
-from reflection_guard.english.compiler.words import WORDS, among, bare
+from reflection_guard.english.words import WORDS, among, bare
 from reflection_guard.records import Case, Example
 from reflection_guard.text.phrases import Phrase
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from reflection_guard.english.compiler import calls, commands, completion, files
 from reflection_guard.english.compiler.draft import AN_EDIT, Evidence, Keys, Target, first_case
 from reflection_guard.english.compiler.grammar import Rule
-from reflection_guard.english.compiler.words import WORDS, after, alternatives, among, trimmed
+from reflection_guard.english.words import WORDS, after, alternatives, among, trimmed
 from reflection_guard.gates.paths import escape
 from reflection_guard.records import Case, Example
 

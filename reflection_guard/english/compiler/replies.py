@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from reflection_guard.english.compiler.draft import Evidence, Keys, Target
 from reflection_guard.english.compiler.grammar import Rule
-from reflection_guard.english.compiler.words import WORDS, after, alternatives, among, key, table, trimmed
+from reflection_guard.english.words import WORDS, after, alternatives, among, key, table, trimmed
 from reflection_guard.gates.paths import escape
 from reflection_guard.records import Example
 from reflection_guard.text.phrases import Phrase

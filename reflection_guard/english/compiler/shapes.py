@@ -1,6 +1,6 @@
 """The shapes of sentence in which people give rules."""
 
-from reflection_guard.english.compiler.words import WORDS
+from reflection_guard.english.words import WORDS
 from reflection_guard.text.phrases import Phrase
 
 _NOT = (

@@ -2,9 +2,10 @@
 
 import re
 
+from reflection_guard.english.words import stem
 from reflection_guard.learning.adoption import checklists
 from reflection_guard.learning.adoption.statements import OF_RULES, Statement
-from reflection_guard.learning.lessons.vocabulary import LIGHT, stem
+from reflection_guard.learning.lessons.vocabulary import LIGHT
 from reflection_guard.text.clean import clip
 from reflection_guard.text.phrases import Phrase
 from reflection_guard.text.sentences import sentences

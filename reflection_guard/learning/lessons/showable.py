@@ -11,7 +11,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any, NamedTuple
 
-from reflection_guard.learning.lessons.vocabulary import LIGHT, stem
+from reflection_guard.english.words import stem
+from reflection_guard.learning.lessons.vocabulary import LIGHT
 from reflection_guard.records import HotLesson
 
 _MOST_RECENT, _MOST_WORDS = 100, 60

@@ -2,20 +2,13 @@
 
 import re
 import tomllib
-from functools import lru_cache
 from importlib.resources import files
 
-from Stemmer import Stemmer
+from reflection_guard.english.words import stem
 
 _TABLE = tomllib.loads(files(__package__).joinpath("vocabulary.toml").read_text("utf-8"))
 _HOUR = re.compile(r"(\d) ([ap]m)\b")
 _TOKEN = re.compile(r"[^\W_][\w./+#'-]*[\w+#/]|(?<!\w)[.-]{1,2}\w[\w./-]*\w|-\w|\w|\./|[^\w\s\"'`“”()\[\]-]")
-
-
-@lru_cache(maxsize=8192)
-def stem(word: str) -> str:
-    # A stemmer keeps state while it works, so threads can't share one.
-    return str(Stemmer("english", 0).stemWord(word)) if word.isalpha() else word
 
 
 def _roots(text: str) -> list[str]:

@@ -6,7 +6,8 @@ from functools import lru_cache
 from importlib.resources import files
 from typing import Any
 
-from reflection_guard.learning.lessons.vocabulary import stem
+from Stemmer import Stemmer
+
 from reflection_guard.text.phrases import Phrase
 
 
@@ -23,6 +24,12 @@ _OR = Phrase(
     examples=["npm or yarn", "emoji, tables"],
     counterexamples=["force push"],
 )
+
+
+@lru_cache(maxsize=8192)
+def stem(word: str) -> str:
+    # A stemmer keeps state while it works, so threads can't share one.
+    return str(Stemmer("english", 0).stemWord(word)) if word.isalpha() else word
 
 
 @lru_cache(maxsize=4096)
