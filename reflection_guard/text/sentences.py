@@ -6,7 +6,7 @@ from sentencex import segment
 
 # No sentence ends inside a code span or a name, at the dot of `git add .`, or after the number of a list's item.
 # Half of a surrogate pair, which a cut emoji leaves behind, is hidden too, since the library refuses it.
-_ENDS_NOTHING = re.compile(r"`[^`]*`|[.!?](?=\w)|(?<= )\.(?= )|^\s*\d+\.|[\ud800-\udfff]")
+_ENDS_NOTHING = re.compile(r"`[^`]*`|[.!?](?=\w(?!\.))|(?<= )\.(?= )|^\s*\d+\.|[\ud800-\udfff]")
 _SPELLINGS = {
     "dont": "don't", "didnt": "didn't", "doesnt": "doesn't", "isnt": "isn't", "wasnt": "wasn't",
     "arent": "aren't", "cant": "can't", "wont": "won't", "havent": "haven't", "hasnt": "hasn't",
