@@ -20,7 +20,7 @@ from reflection_guard.learning.lessons.vocabulary import (
     plain_words,
 )
 from reflection_guard.text.phrases import Phrase
-from reflection_guard.text.sentences import respelt, sentences
+from reflection_guard.text.sentences import sentences
 
 Relation = Literal["same", "opposite"] | None
 Terms = frozenset[str]
@@ -34,7 +34,7 @@ _BEFORE_FIRST = Phrase(
 )
 _NOT_WITHOUT = Phrase(
     "a lesson that bans one thing without another",
-    r"(?:don't|never|do not|no) (?P<later>[^,.]+?) (?:without|until|unless) (?P<first>.+)",
+    r"(?:don'?t|never|do not|no) (?P<later>[^,.]+?) (?:without|until|unless) (?P<first>.+)",
     examples=["never push without asking"],
     counterexamples=["push without asking"],
     whole=True,
@@ -68,7 +68,7 @@ def _terms(words: list[str]) -> set[str]:
 
 @lru_cache(maxsize=2048)
 def stance(lesson: str) -> Stance:
-    text = _HALT.regex.sub("halt", respelt(lesson).strip())
+    text = _HALT.regex.sub("halt", lesson.replace("’", "'").strip())
     text = _CODE_WORD.sub(lambda word: f"{word[1]}_" if word[1] in LIGHT else word[1], text)  # `any` is a name
     if found := _BEFORE_FIRST.find(text) or _NOT_WITHOUT.find(text):
         text = f"{found['first'].rstrip('.!')} before {found['later']}"

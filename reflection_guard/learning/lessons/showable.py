@@ -9,6 +9,7 @@ import re
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from copy import copy
 from typing import Any, NamedTuple
 
 from reflection_guard.english.words import stem
@@ -62,6 +63,14 @@ class ShowableLessons:
         self._by_term: dict[str, list[str]] = {}
         self.memo: dict[Hashable, Any] = {}  # for what is worked out from the lessons; a change replaces it
         self._file({lesson.lesson: lesson for lesson in lessons})
+
+    def updated(self, changed: dict[str, HotLesson | None]) -> "ShowableLessons":
+        """Return a copy with these changes. None takes a lesson out."""
+        fresh = copy(self)
+        fresh._sorted = {order: dict(by_scope) for order, by_scope in self._sorted.items()}
+        fresh._by_term = dict(self._by_term)
+        fresh.update(changed)
+        return fresh
 
     def update(self, changed: dict[str, HotLesson | None]) -> None:
         """None takes a lesson off."""
