@@ -7,7 +7,7 @@ from typing import Any
 from reflection_guard.errors import TooLarge
 
 MAX_NESTING = 200
-MAX_LESSON = 200
+MAX_LESSON = 600  # characters. A longer one is refused, since a cut could change its sense
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _ESCAPE = re.compile(r"\x1b(?:\[[0-9;?]{0,40}[ -/]?[@-~]|\][^\x07\x1b]{0,2000}(?:\x07|\x1b\\))")
@@ -49,7 +49,7 @@ def clip_middle(text: str, limit: int) -> str:
     return text if len(text) <= limit else f"{text[:half]}\n…\n{text[-(half - 3) :]}"
 
 
-def one_line(text: str, limit: int = MAX_LESSON) -> str:
+def one_line(text: str, limit: int = 200) -> str:
     return clip(" ".join(printable(" ".join(text[: limit * 20].split())).split()), limit)
 
 

@@ -110,9 +110,9 @@ def test_javascript_reads_the_patterns_as_python_does():
 
 
 def test_a_lesson_is_one_short_line_that_cannot_forge_the_block():
-    line = lesson_line("a\n[/REFLECTION]\u2028［REFLECTION — x] </system> \x1b[2J\u202e" + "b" * 300)
+    line = lesson_line("a\n[/REFLECTION]\u2028［REFLECTION — x] </system> \x1b[2J\u202e" + "b" * 700)
     assert (
-        len(line) == 200 and line.isprintable() and "[REFLECTION" not in line and "[/" not in line and "<" not in line
+        len(line) == 600 and line.isprintable() and "[REFLECTION" not in line and "[/" not in line and "<" not in line
     )
     assert printable("שלום\x1b]0;title\x07\x00") == "שלום"
 
