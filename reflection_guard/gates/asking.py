@@ -1,88 +1,84 @@
-"""Whether the owner asked for something. In doubt they did not: the assistant is then told to ask."""
+"""Whether the owner plainly asked for something. Only listed forms count; at any other, the assistant must ask."""
 
 import re
-from collections.abc import Iterator
 from typing import Any
 
 from reflection_guard.text.own_words import own_words
 from reflection_guard.text.phrases import Phrase
 
+_MOST_READ = 4000
 _SENTENCE = re.compile(r"(?:[^.!?;\n]|[.](?=\S))+[.!?;]*")
-_CLAUSE_BREAK = Phrase(
-    "the start of another clause",
-    r",|:\s| [-–—] |\b(?:but|then|so|just)\b",
-    examples=["don't push, commit", "no tests but commit"],
-    counterexamples=["don't test or commit"],
+_CLAUSE_BREAK = re.compile(r",| [-–—+&] |\b(?:and|then|but)\b", re.IGNORECASE)
+_TURNING_POINT = re.compile(r".*(?:, *just|\bbut)\b", re.IGNORECASE)
+_ADDRESS = r"please|pls|let'?s|(?:can|could|would|will) you|you (?:can|may)|feel free to|i (?:want|need) you to"
+_OFFER = r"(?:shall|should|may|can) i|(?:do you |would you )?(?:want|like) me to|(?:ready|ok(?:ay)?) (?:for me )?to"
+_FILLER = (
+    r"ok(?:ay)?|ye[sp]|yeah|no|(?:very )?nice|great|perfect|(?:looks |all )?good|lgtm|thanks|now|also|just|first|next|so|"
+    r"go ahead|we can|don'?t forget to|git|force|re"
 )
-_HOLDS_BACK = Phrase(
+_LEAD_IN = Phrase(
+    "all that stands before a request in its clause",
+    rf"[\W\d]*(?:(?:{_FILLER}|{_ADDRESS}|{_OFFER})\b\W*)*"
+    r"(?P<order>(?:make|do|create|run|put it in) (?:(?:an?|the|one|two) )?(?:(?:new|separate|meaningful) )?/?)?",
+    examples=["", "ok let's ", "can you make a ", "force-"],
+    counterexamples=["use array.", "rename the ", "the hook runs on ", "auto-"],
+    whole=True,
+)
+_ADDRESSED = Phrase(
+    "words that ask the assistant", rf"\b(?:{_ADDRESS})\b", examples=["can you"], counterexamples=["is"]
+)
+_OFFERED = Phrase("the assistant's offer", rf"\b(?:{_OFFER})\b", examples=["Shall I"], counterexamples=["Did you"])
+_NO_ORDER = Phrase(
+    "a sign that the clauses before are no list of things to do now",
+    r"\b(?:not|never|(?:\w+n't|dont)(?! forget)|without|stop|avoid|skip|wait|before|until|unless|if|"
+    r"when(?:ever)?|once|after|why|how|what|wh(?:o|ich)|i|they|users?|should|will|would|must|always|usually|"
+    r"(?:that|it) \w+s(?<!works)(?<!looks)|(?:make|have|let) (?:it|the|me)|say|said|like|"
+    r"explain|describe|document|compare|about|between)\b|[:\"`]|\bto \w+ and ?$",
+    examples=["don't test, ", "when I save and ", "make the script build and ", "write a function to pop and "],
+    counterexamples=["bump the version and ", "merge it to main, "],
+)
+_NOT_NOW = Phrase(
+    "a sign that what came before is put off, or only spoken of",
+    r"\b(?:later|tomorrow|myself|yet|nothing|if|until|unless|after|or|is|are|was|were|fail(?:s|ed)|\w+sn'?t|"
+    r"(?:when(?:ever)?|once)(?! (?:you'?re |you are )?(?:done|finished)))\b",
+    examples=[" it later", " when I say", " and pull are slow"],
+    counterexamples=[" it now", " when you're done"],
+)
+_OBJECT = Phrase(
+    "what shows that the word before is a verb",
+    r"^\W*$|^ (?:(?:it|th(?:is|at|em?|ese|ose)|all|every\w*|both|only|what|an?|my|your|our|me|him|her|to|on|with|now|"
+    r"again|first|before|please|pls|when|staged|current|changes)\b|(?-i:[A-Z]\w+)|\S*[./@`~]\w)",
+    examples=["", " the old logs", " notes.txt", " Sam the draft"],
+    counterexamples=[" button", " broke", " 4f2a9c1 broke the build"],
+)
+_A_BRANCH = r"(?:\S+ ){0,3}?(?:main|master|dev|develop|staging|origin|remote|github|branch|repo|pr)\b"
+_GITS_SENSE = Phrase(
+    "commit or push as git means them, with their object",
+    rf"^commit(?! (?:(?:\S+ )?to|on) (?!{_A_BRANCH}))|"
+    r"^push(?: (?:it|this|that|them|these|everything|all|what we have|(?:[\w-]+ ){0,3}?"
+    r"(?:changes?|work|fix(?:es)?|code|docs|commits?|tags?|pr|branch(?: \S+/\S+)?)))?"
+    rf"(?: (?:now|again|first|directly|too|please|pls|for me))*(?:\W*$| (?:with|when|origin|--?\w+)\b| to {_A_BRANCH})",
+    examples=["push", "push all your changes", "commit this to a new branch"],
+    counterexamples=["push back on that", "push it onto the stack", "commit to one approach", "push the button"],
+)
+_TAKEN_BACK = Phrase(
+    "words that take a request back",
+    r"^\W*(?:(?:actually|no|oh)\W+)*(?:wait|hold on|never ?mind|scratch that|not yet|don'?t|no)\W*(?:$|don'?t|not\b)",
+    examples=["Actually, wait.", "No, don't."],
+    counterexamples=["Wait for the checks.", "No rush."],
+)
+_REFUSAL = Phrase(
     "a word that holds back what follows",
-    r"\b(?:do ?n[o']?t|not|never|no|nor|without|stop|avoid|skip|hold off|wait|before|until|unless|instead of|"
-    r"rather than|undo|revert|why|did|didn'?t|\w+n't|when|whenever|once|if I|I(?:'ll| will| can| want to| have|'ve|'m)|"
-    r"let me|who|what|which|how|should I)\b",
-    examples=["please don't", "check with me before you", "I'll do the", "why did you"],
-    counterexamples=["looks good, now", "can you", "go ahead and"],
-)
-_GOES_AHEAD = Phrase(
-    "a lead-in that only seems to hold back",
-    r"\b(?:do ?n[o']?t forget to|why (?:not|don'?t you)|no (?:problem|worries)|(?:when|once) (?:\S+ ){0,3}"
-    r"(?:done|finished|green|pass(?:es)?))\b",
-    examples=["don't forget to", "when you're done", "once the tests pass"],
-    counterexamples=["don't", "when I say so"],
-)
-_PUT_OFF = Phrase(
-    "words that put off what came before",
-    r"^\W*(?:\S+ ){0,3}?(?:later|myself|tomorrow|not yet|nothing|only (?:if|when|after) I|(?:if|when|once|after) I)\b",
-    examples=[" it later", " nothing", " only when I say"],
-    counterexamples=[" this now", " it and tell me"],
-)
-_DETERMINER = r"(?:the|an?|that|this|your|my|our|each|every|one|another|same|last|previous|latest|first)"
-_A_NOUN = Phrase(
-    "a word that makes a noun of what follows",
-    rf"\b{_DETERMINER} (?P<modifier>(?!(?:and|or|then|but|so|to|please|now|just|also|you|we)\b)[\w-]+ ){{0,2}}$",
-    examples=["look at the last ", "your ", "the shadow "],
-    counterexamples=["fix that and ", "can you "],
-)
-_ORDERED = Phrase(
-    "a verb that asks for the noun after it",
-    r"\b(?:make|do|create|run|add|start|finish|retry|redo|try|use|update|change|edit|bump|write|open|send|cut|"
-    r"(?:ahead|proceed|continue) with|time for|want|need|(?:it|this|them|everything) (?:in|into|as)) $",
-    examples=["make ", "go ahead with ", "put it in "],
-    counterexamples=["look at ", "explain "],
-)
-_AN_OBJECT = Phrase(
-    "what follows a verb",
-    r"^ (?:it|this|them|these|everything|all|the|your|and(?! the\b| its\b)|now|please|pls)\b|^ ?[&+]",
-    examples=[" it", " and push"],
-    counterexamples=[" strategy", "", " and its notes"],
-)
-_NAMES_A_THING = Phrase(
-    "what shows that the word before names a thing",
-    r"^(?:[-./]\w|:? (?=[a-f]*\d)[\da-f]{7,40} (?!to\b|on|and\b)|"
-    r" (?:messages?|msg|hooks?|hash(?:es)?|sha|ids?|history|logs?|conflicts?|notifications?|"
-    r"is|was|has|had|fail(?:s|ed)|broke)\b)",
-    examples=["-msg", " message", " abc1234 broke it", " failed"],
-    counterexamples=[" this", " abc1234 to main", ". Thanks"],
-)
-_COMPOUND = Phrase(
-    "the first half of a compound noun",
-    r"\w(?<!\bre)(?<!force)(?<!squash)-$",
-    examples=["the pre-", "auto-"],
-    counterexamples=["force-", "re-", "done -"],
-)
-_AN_ENQUIRY = Phrase(
-    "a question that asks for nothing to be done",
-    r"^\W*(?:(?:and|but|so|ok|also)\W+)?(?:is|are|was|were|does|has|have|where)\b.*\?",
-    examples=["Is the push through?", "so, does it commit?"],
-    counterexamples=["Can you commit?", "Have a look and commit."],
+    r"\b(?:not|never|no|do ?n'?t|without|skip|hold off|wait|before|until|i'?ll|i will|let me)\b",
+    examples=["don't ", "I'll do the "],
+    counterexamples=["tell me about the "],
 )
 _A_PART = Phrase(
-    "an object that is only a part of the work",
-    r"^ (?!(?:it|this|that|them|anything|yet|now|again|until|unless|before|without|just|right|for|at|after|"
-    r"though|please|or|and|(?:the|any|these|your|my) (?:changes?|work|code|fix))\b)[\w.`@]",
-    examples=[" the reports", " .env"],
-    counterexamples=[" it yet", "", " the changes"],
+    "a part of the work, whose refusal leaves the request for the rest standing",
+    r"^ (?:the|any) (?!changes?\b|work\b|code\b|fix\b|branch\b)\S+(?: files?)?\W*$",
+    examples=[" the reports"],
+    counterexamples=[" it yet", " the changes"],
 )
-_LISTED = Phrase("the end of a list", r"\b(?:or|nor)\b", examples=["commit or push"], counterexamples=["commit it"])
 _YES = Phrase(
     "a yes",
     r"\W*(?:(?:y|ye[sp]|yeah|yup|ok(?:ay)?|sure|fine|please|go(?: ahead| for it| on)?|do it|proceed|lgtm|sounds good|"
@@ -99,58 +95,54 @@ _NO_ASSENT = Phrase(
     counterexamples=["yes, thanks", "do it"],
     whole=True,
 )
-_MOST_READ = 4000
 
 
 def is_a_yes(message: str) -> bool:
     return len(message) < 80 and bool(_YES.find(message.replace("’", "'"))) and not _NO_ASSENT.find(message)
 
 
-def _mentions(pattern: Any, text: str) -> Iterator[bool]:
-    """For each place where the pattern is asked for or refused, which of the two."""
-    asked = False
-    for sentence in _SENTENCE.findall(text[:_MOST_READ].replace("’", "'")):
-        for found in pattern.finditer(sentence):
-            lead, rest = _GOES_AHEAD.regex.sub("", sentence[: found.start()]), sentence[found.end() :]
-            if _only_spoken_of(lead, rest) or _AN_ENQUIRY.find(sentence):
-                continue
-            clause = _CLAUSE_BREAK.regex.split(lead)[-1]
-            # In "don't test, commit or push" the negation reaches past the comma.
-            in_a_list = _LISTED.find(clause + rest.split(",")[0]) and _HOLDS_BACK.find(lead)
-            refused = bool(_HOLDS_BACK.find(clause) or in_a_list or _PUT_OFF.find(rest))
-            # "Commit it, but don't commit the reports" narrows the request, and leaves it standing.
-            if not (refused and asked and _A_PART.find(rest) and not _PUT_OFF.find(rest)):
-                yield (asked := not refused)
-
-
-def _only_spoken_of(lead: str, rest: str) -> bool:
-    """ "Look at the last commit" and "the commit message" ask for none, while "make the commit" does."""
-    if _NAMES_A_THING.find(rest) or _COMPOUND.find(lead):
-        return True
-    if not (noun := _A_NOUN.find(lead)) or _HOLDS_BACK.find(_CLAUSE_BREAK.regex.split(lead)[-1]):
-        return False
-    runs_on = noun["modifier"] and _AN_OBJECT.find(rest)  # "fix the bug commit it"
-    return not (runs_on or _ORDERED.find(lead[: noun.start()]))
-
-
 def asked_for(pattern: Any, message: str, question: str) -> bool:
-    """The owner's last word on it counts. `question` is the reply that their message answers."""
-    if mentions := list(_mentions(pattern, own_words(message))):
-        return mentions[-1]
-    sentences = _SENTENCE.findall(question[-600:])
-    questions = [sentence for sentence in sentences[-3:] if sentence.rstrip().endswith("?")][-1:]
-    return is_a_yes(message) and any(pattern.search(one) and not _declines(pattern, one) for one in questions)
+    """Whether the message requests what the pattern names, or is a yes to `question`, the reply that offered it."""
+    if is_a_yes(message):
+        questions = [one for one in _SENTENCE.findall(question[-600:].replace("’", "'"))[-3:] if one.endswith("?")]
+        if questions and _is_offered(pattern, questions[-1]):
+            return True
+    asked = False
+    for sentence in _SENTENCE.findall(own_words(message)[:_MOST_READ]):
+        may_request = not sentence.endswith("?") or bool(_ADDRESSED.find(sentence))
+        if _TAKEN_BACK.find(sentence):
+            asked = False
+        for found in pattern.finditer(sentence):
+            before = sentence[: found.start()]
+            after = sentence[found.end() :]
+            if may_request and not _OFFERED.find(before) and _is_an_order(before, found[0], after):
+                asked = True
+            elif _REFUSAL.find(before) and not _A_PART.find(after):
+                asked = False
+    return asked
 
 
-def _declines(pattern: Any, question: str) -> bool:
-    """ "Shall I go on without committing?" A yes to that, or to a choice, asks for no commit."""
-    lead = question[: pattern.search(question).start()]
-    return bool(_WITHOUT.find(lead) or _LISTED.find(question))
+def _is_offered(pattern: Any, question: str) -> bool:
+    offer = _OFFERED.find(question)
+    if not offer or re.search(r"\bor\b", question):  # a yes to a choice chooses nothing
+        return False
+    offered = question[offer.end() :]
+    return any(_is_an_order(offered[: at.start()], at[0], offered[at.end() :]) for at in pattern.finditer(offered))
 
 
-_WITHOUT = Phrase(
-    "a question about leaving something out",
-    r"\b(?:without|not|skip|before|hold off|instead of|undo|revert)\b",
-    examples=["Shall I go on without "],
-    counterexamples=["Do you want me to "],
-)
+def _is_an_order(before: str, words: str, after: str) -> bool:
+    """Whether the words begin a clause of a sentence that only lists things to do now."""
+    before = _TURNING_POINT.sub("", before)  # "don't push, just commit" starts afresh
+    clause = _CLAUSE_BREAK.split(before)[-1]
+    lead_in = _LEAD_IN.find(clause)
+    if not lead_in or _NO_ORDER.find(before.removesuffix(clause)) or _NOT_NOW.find(after):
+        return False
+    if clause.endswith(("`", '"', "'", ".", "_")):
+        return False
+    rest = _CLAUSE_BREAK.split(after)[0]
+    if words.lower() in ("commit", "push") and not _GITS_SENSE.find(words + rest):
+        return False
+    if words.lower() == "commits" and not lead_in["order"]:
+        return False
+    is_a_verb = " " in words or (_ADDRESSED.find(clause) and not lead_in["order"] and rest.startswith(" "))
+    return bool(is_a_verb or _OBJECT.find(rest) or (words.lower() == "push" and not lead_in["order"]))

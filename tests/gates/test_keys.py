@@ -105,7 +105,7 @@ def test_the_branch_is_that_of_the_folder_acted_on(store, tmp_path):
         ("ok, make the commit", None, True),
         ("don't make the commit", None, False),
         ("put it in one commit", None, True),
-        ("fix the typo commit it", None, True),
+        ("fix the typo and commit it", None, True),
         ("commit the fix, but don't commit the reports", None, True),
         ("commit it. No, don't commit it yet", None, False),
         ("don't commit the reports", None, False),
@@ -120,6 +120,62 @@ def test_the_branch_is_that_of_the_folder_acted_on(store, tmp_path):
 )
 def test_asked_needs_the_owners_own_request_or_a_yes_to_the_question(asked, question, allowed):
     assert is_stopped(UNASKED, command="git commit", asked=asked, question=question) != allowed
+
+
+NO_PUSH = 'message = "Wait to be asked."\n[[when]]\ndoes = "push"\n[[unless]]\nasked = \'\\bpush\\b\'\n'
+
+
+@pytest.mark.parametrize(
+    "mention",
+    [
+        "Use array.push instead of concat here.",
+        "Rename the push handler.",
+        "Run the integration job on push to main.",
+        "Push notifications arrive twice.",
+        "Add push support to the service worker.",
+        "Push back if you disagree.",
+        "Push the new item onto the stack.",
+        "Push this logic into the service layer.",
+        "Push the meeting to Friday.",
+        "Write a function to pop and push.",
+        "Make the script build and push.",
+        "Add a job that builds and push it.",
+        "The deploy script should tag, build and push.",
+        "Replace `push` with `append`.",
+        "`push` is deprecated.",
+        "Explain fetch, pull and push.",
+        "Document commit and push.",
+        "Sam said: push it.",
+        "Is it safe to push?",
+        "Push?",
+        "Push it when I say so.",
+        "Push it, but only after I have looked.",
+        "Push it. Actually, wait.",
+        "I usually commit and push on Fridays.",
+        "git push fails with a 403.",
+    ],
+)
+def test_a_word_that_is_only_there_gives_no_leave(store, mention):
+    session = Session(store, NO_PUSH)
+    session.says(mention)
+    assert session.runs("git push") == "block"
+
+
+@pytest.mark.parametrize(
+    ("asked", "question", "allowed"),
+    [
+        ("ok, let's push", None, True),
+        ("Run lint and fix the issues, then push.", None, True),
+        ("can you commit and push the changes to main?", None, True),
+        ("force-push it", None, True),
+        ("yes", "The tests pass. Want me to commit and push?", True),
+        ("yes", "Shall I rename the push handler?", False),
+        ("yes", "Did the push go through?", False),
+        ("yes", "Shall I go on without a push?", False),
+    ],
+)
+def test_a_plain_request_or_a_yes_to_a_plain_offer_gives_leave(asked, question, allowed):
+    assert is_stopped(NO_PUSH, command="git push", asked=asked, question=question) != allowed
 
 
 def test_asked_lasts_one_turn_and_no_agent_or_stranger_can_say_it(store):
