@@ -13,8 +13,8 @@ _TURNING_POINT = re.compile(r".*(?:, *just|\bbut)\b", re.IGNORECASE)
 _ADDRESS = r"please|pls|let'?s|(?:can|could|would|will) you|you (?:can|may)|feel free to|i (?:want|need) you to"
 _OFFER = r"(?:shall|should|may|can) i|(?:do you |would you )?(?:want|like) me to|(?:ready|ok(?:ay)?) (?:for me )?to"
 _FILLER = (
-    r"ok(?:ay)?|ye[sp]|yeah|no|(?:very )?nice|great|perfect|(?:looks |all )?good|lgtm|thanks|now|also|just|first|next|so|"
-    r"go ahead|we can|don'?t forget to|git|force|re"
+    r"ok(?:ay)?|ye[sp]|yeah|no|(?:very )?nice|great|perfect|(?:looks |all )?good|lgtm|thanks|now|also|just|first|"
+    r"next|so|go ahead|we can|don'?t forget to|git|force|re"
 )
 _LEAD_IN = Phrase(
     "all that stands before a request in its clause",
