@@ -7,6 +7,7 @@ from reflection_guard.text.own_words import own_words
 from reflection_guard.text.phrases import Phrase
 
 _MOST_READ = 4000
+# Stricter than the general splitter: here any full stop or semicolon ends what came before.
 _SENTENCE = re.compile(r"(?:[^.!?;\n]|[.](?=\S))+[.!?;]*")
 _CLAUSE_BREAK = re.compile(r",| [-–—+&] |\b(?:and|then|but)\b", re.IGNORECASE)
 _TURNING_POINT = re.compile(r".*(?:, *just|\bbut)\b", re.IGNORECASE)

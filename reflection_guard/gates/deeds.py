@@ -10,6 +10,7 @@ import re2
 
 from reflection_guard.errors import GuardError
 from reflection_guard.gates.acts import Act, acts_of
+from reflection_guard.gates.places import ExamplePlaces, Places, discards_by_checkout
 from reflection_guard.gates.ways import KEYS, Way, WayIndex, pattern_of, words_in
 from reflection_guard.records import Case
 
@@ -72,8 +73,14 @@ class Ways:
     def _index(self) -> WayIndex:
         return WayIndex(shipped() + self._owners) if self._owners else _shipped_index()
 
-    def deeds_of(self, act: Act) -> frozenset[str]:
-        return self._index.deeds_of(act)
+    def deeds_of(self, act: Act, places: Places | None = None) -> frozenset[str]:
+        """Returns the deeds of the table's ways, and the two that no table can tell."""
+        deeds = self._index.deeds_of(act)
+        if act.removes:
+            return deeds | {"delete"}
+        if discards_by_checkout(act, places or ExamplePlaces()):
+            return deeds | {"discard-changes"}
+        return deeds
 
 
 def _owners_ways(text: str) -> list[Way]:

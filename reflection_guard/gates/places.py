@@ -18,6 +18,12 @@ _SCRATCH = re.compile(
     r"/(?:private/)?(?:tmp|var/tmp|var/folders|dev)/|\$\{?TMP|.*/\.(?:git|claude/(?:plans|projects))/"
 )
 _NEW_BRANCH = {"checkout": ("-b", "-B", "--orphan"), "switch": ("-c", "-C", "--create", "--orphan")}
+# For a name that the disk doesn't settle: what no branch may be called, and what files usually are.
+_LIKE_A_FILE = re.compile(
+    r"^[./~]|[*?]|/$|/\.|(?:^|/)(?:[A-Z][a-z]+file|LICENSE|README)$"
+    r"|^(?!(?:origin|upstream|feat|feature|fix|bugfix|hotfix|chore|release|dependabot|renovate)/)"
+    r".*\.(?:py|[cm]?[jt]sx?|json|md|go|rs|rb|java|toml|ya?ml|lock|s?css|html|txt|sh|sql|[ch]|cpp|cs|php|vue)$"
+)
 _PUSH_VALUES = ("-o", "--push-option", "--repo", "--receive-pack", "--exec")
 
 
@@ -28,8 +34,8 @@ class Places(Protocol):
     def branch(self, folder: str) -> str | None:
         """The one that is checked out there."""
 
-    def is_only_a_path(self, folder: str, name: str) -> bool:
-        """Whether `git checkout NAME` there would restore a file, since no branch has its name."""
+    def is_only_a_path(self, folder: str, name: str) -> bool | None:
+        """True if NAME there is a file and no branch, False if it is a branch, and None if it is neither."""
 
     def text(self, path: str) -> str:
         """What a file holds now, or nothing."""
@@ -47,8 +53,8 @@ class ExamplePlaces:
     def branch(self, folder: str) -> str | None:
         return self.checked_out
 
-    def is_only_a_path(self, folder: str, name: str) -> bool:
-        return False
+    def is_only_a_path(self, folder: str, name: str) -> bool | None:
+        return None
 
     def text(self, path: str) -> str:
         return ""
@@ -90,6 +96,28 @@ def _git_words(command: Command | None, subcommand: str) -> list[str] | None:
     return command.words[command.words.index(subcommand) + 1 :]
 
 
+def _restores_files(act: Act, places: Places) -> bool:
+    """Whether it is a `git checkout` of files. Git takes a lone name for a branch if there is one."""
+    command = act.command
+    words = _git_words(command, "checkout")
+    if not (command and words) or command.flags & {*_NEW_BRANCH["checkout"], "--detach", "-t", "--track"}:
+        return False
+    names = command.operands[1:]
+    if "--" in words[:-1] or len(names) > 1 or command.flags & {"-p", "--patch", "--pathspec-from-file"}:
+        return True
+    if not names or "--" in words:
+        return False
+    known = places.is_only_a_path(folder_of(act) or "", names[0])
+    return known or bool(_LIKE_A_FILE.search(names[0]))
+
+
+def discards_by_checkout(act: Act, places: Places) -> bool:
+    """Whether it restores files over their changes. Taking one side of a conflict discards nothing of the owner's."""
+    if act.on != "shell" or not act.command or act.command.program != "git":
+        return False
+    return act.command.flags.isdisjoint(("--ours", "--theirs", "--help", "-h")) and _restores_files(act, places)
+
+
 def _switched_to(act: Act, previous: str | None, places: Places) -> str | None:
     for subcommand, creating in _NEW_BRANCH.items():
         if (words := _git_words(act.command, subcommand)) is None:
@@ -103,14 +131,11 @@ def _switched_to(act: Act, previous: str | None, places: Places) -> str | None:
             if flag in creating or (re.fullmatch(r"-[a-z]+", flag) and f"-{flag[-1]}" in creating):
                 return value
         names = [word for word in words if not word.startswith("-") or word == "-"]
-        restores_files = subcommand == "checkout" and (
-            "--" in words
-            or any(re.search(r"^\.|\.[a-z]+$|/$", n) or places.is_only_a_path(folder_of(act) or "", n) for n in names)
-        )
-        if len(names) == 1 and not restores_files and "-p" not in words:
-            return (
-                previous if names[0] == "-" else names[0].removeprefix("origin/" * bool({"-t", "--track"} & {*words}))
-            )
+        if len(names) != 1 or _restores_files(act, places):
+            return None
+        if names[0] == "-":
+            return previous
+        return names[0].removeprefix("origin/") if {"-t", "--track"} & {*words} else names[0]
     return None
 
 

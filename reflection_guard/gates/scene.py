@@ -30,7 +30,7 @@ class Scene:
         return self.known[key]
 
     def deeds(self, act: Act) -> frozenset[str]:
-        found: frozenset[str] = self.once(("deeds", id(act)), lambda: self.ways.deeds_of(act))
+        found: frozenset[str] = self.once(("deeds", id(act)), lambda: self.ways.deeds_of(act, self.places))
         return found
 
     def branches(self, act: Act) -> list[str]:

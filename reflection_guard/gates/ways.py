@@ -13,6 +13,7 @@ from typing import Any
 import re2
 
 from reflection_guard.gates.acts import REPLY, Act
+from reflection_guard.gates.shell import wrappers
 from reflection_guard.gates.shell.commands import Command, standard_input
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
@@ -130,10 +131,8 @@ class WayIndex:
                 self.by_name[name].append(way)
 
     def deeds_of(self, act: Act) -> frozenset[str]:
-        if act.on in (REPLY, "read", "spawn"):
+        if act.on in (REPLY, "read", "write", "spawn"):
             return _NOTHING
-        if act.on == "write":
-            return frozenset({"delete"}) if act.removes else _NOTHING
         if act.on == "shell":
             return frozenset(self.of_command(act.command)) if act.command and not _is_idle(act.command) else _NOTHING
         return frozenset(deed for call in _calls(act.on, act.args) for deed in self.of_tool(*call))
@@ -177,8 +176,11 @@ def _fits(way: Way, command: Command) -> bool:
 
 
 def _is_idle(command: Command) -> bool:
-    asks = command.words[-1:] == ["-h"] or command.words == ["--version"]
-    return asks or (not _IDLE.isdisjoint(command.flags) and command.values.get("--dry-run") not in ("false", "none"))
+    """Whether it only shows its help, its version, or what it would do."""
+    if command.words[-1:] == ["-h"] or command.words == ["--version"]:
+        return True
+    idle = _IDLE | wrappers.DRY_RUN.get(command.program, _NOTHING)
+    return not idle.isdisjoint(command.flags) and command.values.get("--dry-run") not in ("false", "none")
 
 
 def _through_mcporter(command: Command) -> tuple[str, dict[str, Any]]:

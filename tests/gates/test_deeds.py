@@ -72,3 +72,11 @@ def test_an_owner_adds_ways_and_keeps_ours():
 def test_a_bad_table_is_refused_with_its_fault(owners, fault):
     with pytest.raises(GuardError, match=fault):
         Ways(owners)
+
+
+@pytest.mark.parametrize(
+    ("name", "discards"),
+    [("src/", True), ("Makefile", True), ("src/app.py", True), ("feature/node.js", False), ("v1.2.0", False)],
+)
+def test_with_no_repository_to_look_at_a_checkout_is_judged_by_its_name(name, discards):
+    assert (deeds("shell", {"command": f"git checkout {name}"}) == {"discard-changes"}) == discards

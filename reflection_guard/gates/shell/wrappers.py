@@ -92,6 +92,8 @@ VALUED = {
     "git checkout": _set("-b -B"),
     "git restore": _set("-s --source"),
     "gh": _set("-R --repo -b --body -t --title -X --method"),
+    **dict.fromkeys(("gog", "gogcli"), _set("-a --account --acct --to --subject --body")),
+    "himalaya": _set("-a --account -c --config -o --output --subject --body"),
     "glab": _set("-R --repo -X --method"),
     "kubectl": _set("-n -l -o --namespace --context --kubeconfig --selector"),
     "docker": _set("-H --host --context --config"),
@@ -129,6 +131,13 @@ JOINED = {
     "git status": _set("-u"),
     **dict.fromkeys(("git merge", "git rebase", "git cherry-pick", "git revert", "git pull"), _set("-S")),
     **dict.fromkeys(("git diff", "git log", "git show"), _set("-U -M -C -B")),
+}
+# A program's own spellings of --dry-run.
+DRY_RUN = {
+    **dict.fromkeys(("gog", "gogcli"), _set("-n --noop --preview")),
+    **dict.fromkeys(("rclone", "cargo"), _set("-n")),
+    "make": _set("-n --just-print --recon"),
+    **dict.fromkeys(("apt", "apt-get"), _set("-s --simulate --just-print --recon --no-act")),
 }
 # Here "-delete" is one flag, not six.
 UNBUNDLED = _set("find go terraform tofu java javac gcc clang ffmpeg openssl xcodebuild")
