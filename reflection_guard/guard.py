@@ -11,6 +11,7 @@ from typing import Any, Protocol, Self
 
 from reflection_guard.errors import GuardError, TooLarge
 from reflection_guard.guarding.connection import Connection
+from reflection_guard.hosts import find_workspace
 from reflection_guard.records import (
     ReplyAnswer,
     ReplyRequest,
@@ -22,7 +23,7 @@ from reflection_guard.records import (
 )
 from reflection_guard.settings import Settings, load_settings, workspace_setting
 from reflection_guard.store.store import Store
-from reflection_guard.workspace import Workspace, find_workspace
+from reflection_guard.workspace import Workspace
 
 
 class _Backend(Protocol):

@@ -3,6 +3,7 @@
 Never from the workspace, where the assistant writes.
 """
 
+import json
 import os
 from collections.abc import Iterable
 from contextlib import suppress
@@ -10,8 +11,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationError
-from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict, SettingsError
+from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from reflection_guard import hosts
 from reflection_guard.errors import GuardError, explain
 from reflection_guard.llm import providers
 from reflection_guard.llm.providers.provider import Options
@@ -20,6 +22,16 @@ from reflection_guard.text.files import parse_toml, read_text
 from reflection_guard.workspace import config_folder
 
 PREFIX = "REFLECTION_GUARD_"
+_RETIRED = ("encoder_dir", "download_encoder")  # the settings of earlier releases may hold these
+
+
+def _from_json(value: object) -> object:
+    return json.loads(value) if isinstance(value, str) else value
+
+
+def _todays_judge(value: object) -> object:
+    """Migrate the name by which release 0.1.0's settings knew the local judge."""
+    return "local" if in_lower_case(value) == "cues" else value
 
 
 def _mark(value: object) -> object:
@@ -28,51 +40,54 @@ def _mark(value: object) -> object:
 
 AnyCase = BeforeValidator(in_lower_case)
 Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser())]
-JUDGES = ("auto", *providers.NAMES, "host", "local", "cues")
+JUDGES = ("auto", *providers.NAMES, "host", "local")
 StrategyName = Literal["cot", "reflexion", "tot", "rewoo", "got"]
 
 
 def known_judge(name: str) -> str:
-    if (name := name.strip().lower()) not in JUDGES:
-        raise ValueError(f"there is no judge {name!r}. Choose from: {', '.join(JUDGES[:-1])}")
+    name = name.strip().lower()
+    if name not in JUDGES:
+        raise ValueError(f"there is no judge {name!r}. Choose from: {', '.join(JUDGES)}")
     return name
 
 
 if TYPE_CHECKING:
-    ProviderOptions = Options
+    DeclaredOptions = Options
 else:
-    ProviderOptions = type("ProviderOptions", tuple(providers.named(name).options for name in providers.NAMES), {})
+    # Each provider and each host declares its own settings.
+    _declared = [providers.named(name).options for name in providers.NAMES]
+    _declared += [host.options for host in hosts.every() if host.options]
+    DeclaredOptions = type("DeclaredOptions", tuple(_declared), {})
 
 
-class Settings(BaseSettings, ProviderOptions):
-    model_config = SettingsConfigDict(env_prefix=PREFIX, env_ignore_empty=True, extra="forbid")
+class Settings(BaseSettings, DeclaredOptions):
+    model_config = SettingsConfigDict(env_prefix=PREFIX, env_ignore_empty=True, enable_decoding=False, extra="forbid")
 
     workspace: Folder | None = Field(None, description="Where the data lives; else the installed host's")
-    skip_sessions: Annotated[list[str], NoDecode, Listed] = Field(
+    skip_sessions: Annotated[list[str], Listed] = Field(
         ["acp", "subagent", "voice", "glasses", "smart-glasses", "smartglasses", "cron", "heartbeat"],
         description="A session teaches nothing if a part of its key, between colons, is one of these",
     )
-    decay_days: float = Field(14, gt=0, le=36500, description="Days that a lesson stays on the hot list")
+    decay_days: float = Field(14, gt=0, le=36500, description="Days that a lesson stays among the top three")
     lesson_tokens: int = Field(
         1000, ge=0, description="Tokens for the lessons that a session gets beside the top three"
     )
     notices: bool = Field(True, description="Whether a line in the chat tells you of new lessons and proposals")
     history_days: float = Field(30, ge=0, description="Days that calls and replies are kept to replay gates")
 
-    judge: Annotated[str, AfterValidator(known_judge)] = Field("auto", description="The first judge to try")
-    prices: dict[str, tuple[float, float]] = Field(
+    judge: Annotated[str, AfterValidator(known_judge), BeforeValidator(_todays_judge)] = Field(
+        "auto", description="The first judge to try"
+    )
+    prices: Annotated[dict[str, tuple[float, float]], BeforeValidator(_from_json)] = Field(
         {"gemini-2.5-flash": (0.30, 2.50)}, description="Dollars for a million tokens in and out, by model"
     )
     host_calls_per_day: int = Field(100, ge=0, description="Calls a day to the host's own model")
-    claude_model: str = Field("haiku", min_length=1, description="The model that Claude Code lends")
-    encoder_dir: Folder | None = Field(None, description="No effect: the local judge's weights ship with it")
-    download_encoder: bool = Field(True, description="No effect: nothing is downloaded")
 
     builder: Annotated[Literal["auto", "agent", "model", "compiler"], AnyCase] = Field(
         "auto", description="What builds gates; `auto` takes the first of these three that is there"
     )
     agent_command: str = Field("claude-agent-acp", min_length=1, description="Starts an ACP coding agent")
-    agent_env: Annotated[list[str], NoDecode, Listed] = Field(
+    agent_env: Annotated[list[str], Listed] = Field(
         ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_BASE_URL", "CLAUDE_*"],
         description="Variables that are handed to the agent",
     )
@@ -94,12 +109,7 @@ class Settings(BaseSettings, ProviderOptions):
 
     discord_token: SecretStr | None = Field(None, description="The bot's token")
     discord_channel: int | None = Field(None, gt=0, description="The id of the alerts channel")
-    discord_approvers: Annotated[list[int], NoDecode, Listed] = Field(
-        [], description="The ids of the users whose clicks count"
-    )
-    hermes_owners: Annotated[list[str], NoDecode, Listed] = Field(
-        [], description="Who is the owner in Hermes's chat platforms, each as `platform:sender id`"
-    )
+    discord_approvers: Annotated[list[int], Listed] = Field([], description="The ids of the users whose clicks count")
     token: SecretStr | None = Field(None, description="What clients of `serve --listen` must present")
 
 
@@ -122,7 +132,8 @@ def written_in(file: Path) -> dict[str, Any]:
         written = parse_toml(read_text(file)) if file.exists() else {}
     except GuardError as error:
         raise GuardError(f"{file}: {error}") from error
-    return {key.lower().replace("-", "_"): value for key, value in written.items() if value != ""}
+    values = {key.lower().replace("-", "_"): value for key, value in written.items() if value != ""}
+    return {key: value for key, value in values.items() if key not in _RETIRED}
 
 
 def load_settings() -> Settings:
@@ -142,7 +153,8 @@ def workspace_setting() -> Path | str | None:
 
 
 def settings_from(written: dict[str, Any]) -> Settings:
-    file, variables = config_file(), {name.upper() for name, value in os.environ.items() if value}
+    file = config_file()
+    variables = {name.upper() for name, value in os.environ.items() if value}
     values = {key: value for key, value in written.items() if PREFIX + key.upper() not in variables}
     for provider in map(providers.named, providers.NAMES):
         usual = next(filter(None, map(os.environ.get, provider.variables)), None)
@@ -152,8 +164,6 @@ def settings_from(written: dict[str, Any]) -> Settings:
         raise BadSettings(f"Bad setting in {file}: {private[0]}: unknown key", private)
     try:
         return Settings(**values)
-    except SettingsError as error:
-        raise BadSettings(f"Bad setting in a {PREFIX}* variable: {error}", str(error).split('"')[1:2]) from error
     except ValidationError as error:
         names = dict.fromkeys(str(item["loc"][0]) for item in error.errors())
         places = dict.fromkeys(str(file) if name in values else PREFIX + name.upper() for name in names)
@@ -161,7 +171,7 @@ def settings_from(written: dict[str, Any]) -> Settings:
 
 
 def unknown_variables() -> list[str]:
-    known = {PREFIX + name.upper() for name in (*Settings.model_fields, "building", "nested", "url")}
+    known = {PREFIX + name.upper() for name in (*Settings.model_fields, *_RETIRED, "building", "nested", "url")}
     return sorted(name for name in os.environ if name.startswith(PREFIX) and name not in known)
 
 

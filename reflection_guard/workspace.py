@@ -32,6 +32,7 @@ class Workspace:
         self.snapshot = self.folder / "snapshot.json"
         self.sessions = self.folder / "sessions"
         self.exceptions = self.folder / "exceptions"
+        self.forgetting = self.folder / "forgetting"
         self.projects = self.folder / "projects.json"
         # A socket's path holds about 100 bytes, and must not depend on variables that differ
         # between a gateway started as a service and the user's terminal.
@@ -72,16 +73,12 @@ class Workspace:
             os.close(handle)
 
 
-def openclaw_state() -> Path:
-    if named := os.environ.get("OPENCLAW_STATE_DIR"):
-        return Path(named).expanduser()
-    home = Path(os.environ.get("OPENCLAW_HOME") or Path.home()).expanduser()
-    profile = os.environ.get("OPENCLAW_PROFILE", "default")
-    return home / (".openclaw" if profile in ("", "default") else f".openclaw-{profile}")
-
-
 def config_folder() -> Path:
     return user_config_path("reflection-guard")
+
+
+def data_folder() -> Path:
+    return user_data_path("reflection-guard")
 
 
 def _note() -> Path:
@@ -95,13 +92,3 @@ def installed_workspace() -> Workspace | None:
 
 def remember(workspace: Workspace) -> None:
     write_whole(_note(), f"{workspace.root}\n")
-
-
-def find_workspace(named: Path | str | None = None) -> Workspace:
-    if named:
-        return Workspace(named)
-    if installed := installed_workspace():
-        return installed
-    own = Workspace(user_data_path("reflection-guard"))
-    openclaw = Path(os.environ.get("OPENCLAW_WORKSPACE_DIR") or openclaw_state() / "workspace")
-    return Workspace(openclaw) if openclaw.is_dir() and not own.database.exists() else own

@@ -8,8 +8,7 @@ import typer
 from reflection_guard.cli.session import emit, say, warn
 from reflection_guard.errors import GuardError
 from reflection_guard.sharing import commits
-from reflection_guard.sharing.files import FOLDER
-from reflection_guard.sharing.form import visible
+from reflection_guard.sharing.files import FOLDER, visible
 from reflection_guard.sharing.inspection import Inspection, inspect
 from reflection_guard.text.clean import counted
 

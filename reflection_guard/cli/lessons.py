@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from reflection_guard.cli.promote import promote
+from reflection_guard.cli.review import promote
 from reflection_guard.cli.session import Id, Json, Project, Why, answer, emit, project_named, say, session, table
 from reflection_guard.cli.vetting import offer, triaged
 from reflection_guard.errors import GuardError

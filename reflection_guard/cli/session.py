@@ -50,7 +50,7 @@ class CommandContext:
 
     @property
     def unprepared_workspace(self) -> "Workspace":
-        from reflection_guard.workspace import find_workspace
+        from reflection_guard.hosts import find_workspace
 
         return find_workspace(self.named_workspace or self.settings.workspace)
 

@@ -33,7 +33,7 @@ def share(
     """Write gates into this repository for your team. Each is shown first, exactly as it will be written."""
     from reflection_guard.records import in_scope
     from reflection_guard.sharing import files, offering
-    from reflection_guard.sharing.form import visible
+    from reflection_guard.sharing.files import visible
     from reflection_guard.sharing.trust import is_shared
 
     root, store, project = files.root_here(), session.store, session.project()

@@ -14,8 +14,8 @@ from reflection_guard.guarding.hot_path import HotPath
 from reflection_guard.learning.dispatch import Dispatcher
 from reflection_guard.learning.learner import Learner
 from reflection_guard.learning.lessons.rehoming import rehome
-from reflection_guard.llm.host import Lender
 from reflection_guard.llm.lending import LendingDesk
+from reflection_guard.llm.model import Lender
 from reflection_guard.llm.models import Models
 from reflection_guard.privacy.forgetting import IN_MEMORY
 from reflection_guard.proposals import builds

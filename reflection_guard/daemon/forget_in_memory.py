@@ -8,7 +8,7 @@ from pathlib import Path
 from reflection_guard.daemon.worker import Job
 from reflection_guard.errors import GuardError
 from reflection_guard.guarding.hot_path import HotPath
-from reflection_guard.privacy import forgetting, intents
+from reflection_guard.privacy import forgetting
 from reflection_guard.privacy.erasure import TextFinder
 
 log = logging.getLogger(__name__)
@@ -40,7 +40,7 @@ class Forgetter:
 
     async def catch_up(self) -> None:
         store = self._hot.store
-        files = intents.unfinished(store.workspace)
+        files = forgetting.unfinished(store.workspace)
         if not files or (files == self._failed[0] and time.monotonic() < self._failed[1]):
             return
         while running := [task for task in self._in_hand if not task.done()]:

@@ -17,7 +17,7 @@ from reflection_guard.daemon.hook_route import HookRoute
 from reflection_guard.daemon.http import Handler, body, guarded
 from reflection_guard.daemon.sightings import Sightings
 from reflection_guard.errors import GuardError
-from reflection_guard.llm.host import HostResult
+from reflection_guard.llm.lending import HostResult
 from reflection_guard.llm.model import Request
 from reflection_guard.records import MAX_BODY, Name, Record
 

@@ -28,7 +28,7 @@ def judges(
     examples, scores = read_labelled(judging.Labelled, file or shipped("eval/eval-dataset.jsonl")), {}
     for models in each:
         model = next((model.name for model in models.expected()), None)
-        label = model or ("cues" if models.settings.judge == "cues" else "local")
+        label = model or "local"
         systems = {f"{label} {path}": read_text(path) for path in prompts if model}
         for name, system in (systems or {label: prompt("classifier", override)}).items():
             with progress(name, len(examples)) as advance:

@@ -6,8 +6,7 @@ from contextlib import suppress
 from reflection_guard import hosts
 from reflection_guard.errors import GuardError
 from reflection_guard.guarding.client import Client
-from reflection_guard.llm.host import Lender
-from reflection_guard.llm.model import Completion, ModelError, Request
+from reflection_guard.llm.model import Completion, Lender, ModelError, Request
 from reflection_guard.settings import Settings
 from reflection_guard.workspace import Workspace
 

@@ -58,6 +58,21 @@ def to_install(name: str) -> "tuple[Host, Installer]":
     return host, host.installer
 
 
+def find_workspace(named: "Path | str | None" = None) -> "Workspace":
+    """Give the workspace that is named, else the installed one, else a host's own, else one in the data folder."""
+    from reflection_guard.workspace import Workspace, data_folder, installed_workspace
+
+    if named:
+        return Workspace(named)
+    if installed := installed_workspace():
+        return installed
+    own = Workspace(data_folder())
+    if own.database.exists():
+        return own
+    usual = (host.usual_workspace() for host in every() if host.usual_workspace)
+    return next((Workspace(folder) for folder in usual if folder.is_dir()), own)
+
+
 def protected(workspace: "Workspace") -> "Protected":
     """For the built-in gate."""
     from reflection_guard.gates.builtin import Protected

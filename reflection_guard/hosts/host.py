@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 from reflection_guard.hosts.tools import ToolForm
 
 if TYPE_CHECKING:
+    from pydantic import BaseModel
+
     from reflection_guard.hosts.conversation import Conversation, Entry
     from reflection_guard.hosts.hooks.dialect import Dialect
-    from reflection_guard.llm.host import Lender
+    from reflection_guard.llm.model import Lender
     from reflection_guard.records import Exchange
     from reflection_guard.settings import Settings
     from reflection_guard.workspace import Workspace
@@ -105,6 +107,8 @@ class Host:
     history: Callable[[], Iterable[Path]] = tuple  # where it keeps them on this machine
     # The workspace that the first install should choose. It is told whether this is the host being installed.
     workspace: "Callable[[bool], Workspace | None] | None" = None
+    usual_workspace: Callable[[], Path] | None = None  # if that folder is there, it is ours too before any install
+    options: "type[BaseModel] | None" = None  # its fields become settings
 
     def __post_init__(self) -> None:
         if hasattr(self.installer, "events") and not self.dialect:

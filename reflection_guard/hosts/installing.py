@@ -14,7 +14,7 @@ from reflection_guard.llm.models import chosen
 from reflection_guard.settings import Settings
 from reflection_guard.store import snapshot
 from reflection_guard.text.clean import counted
-from reflection_guard.workspace import Workspace, find_workspace, installed_workspace
+from reflection_guard.workspace import Workspace, installed_workspace
 
 
 def installed() -> list[Host]:
@@ -33,7 +33,7 @@ def present() -> list[Host]:
 
 def first_workspace(host: Host) -> Workspace | None:
     """A host's own workspace, if there is no data anywhere yet."""
-    if installed_workspace() or find_workspace().database.exists():
+    if installed_workspace() or hosts.find_workspace().database.exists():
         return None
     offers = (other.workspace(other is host) for other in hosts.every() if other.workspace)
     return next(filter(None, offers), None)

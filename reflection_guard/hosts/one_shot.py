@@ -16,7 +16,7 @@ from reflection_guard.text.files import write_whole
 from reflection_guard.workspace import config_folder
 
 if TYPE_CHECKING:
-    from reflection_guard.llm.host import Lender
+    from reflection_guard.llm.model import Lender
     from reflection_guard.settings import Settings
 
 START_UP = 30  # seconds that the program may take on top of the model's

@@ -57,6 +57,18 @@ class Model(Protocol):
     async def complete(self, request: Request) -> Completion: ...
 
 
+class Lender(Model, Protocol):
+    """A lender is a host's own model."""
+
+    @property
+    def offered(self) -> bool:
+        """Whether it can be asked now."""
+
+    @property
+    def expected(self) -> bool:
+        """Whether it is worth keeping a turn for."""
+
+
 def fenced(**parts: Any) -> str:
     """Text from a conversation, as data. With "<" escaped, nothing in it can close the fence."""
     body = json.dumps(parts, ensure_ascii=False, indent=1, default=str).replace("<", "\\u003c")

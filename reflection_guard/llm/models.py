@@ -10,8 +10,7 @@ from typing import cast
 
 from reflection_guard.errors import GuardError, StoreUnavailable
 from reflection_guard.llm import providers
-from reflection_guard.llm.host import Lender
-from reflection_guard.llm.model import Completion, Model, ModelError, Request
+from reflection_guard.llm.model import Completion, Lender, Model, ModelError, Request
 from reflection_guard.records import Usage
 from reflection_guard.settings import PREFIX, Settings
 from reflection_guard.store.store import HISTORY, Store

@@ -1,23 +1,40 @@
 """Works out what `forget` takes with it, and sees that through, also after a crash."""
 
+import os
 import re
 import time
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 
 from reflection_guard.errors import GuardError, StoreUnavailable
-from reflection_guard.privacy import erasure, intents
+from reflection_guard.privacy import erasure
 from reflection_guard.privacy.erasure import TextFinder
-from reflection_guard.privacy.intents import Intent
-from reflection_guard.records import Correction, Lesson, StoredGate
+from reflection_guard.records import Correction, Lesson, Record, StoredGate, parse
 from reflection_guard.store.store import KINDS, Changeable, Store
+from reflection_guard.text.files import write_whole
 from reflection_guard.text.own_words import own_words
+from reflection_guard.workspace import Workspace
 
 IN_MEMORY = "memory"  # a lock that each process shares while it keeps sessions in memory
 _SHORTEST = 4
 _LONGEST_LIKELY_ID = 5
 _DISTINCTIVE = 12  # a whole message such as "no" is in too many other places to hunt down
+
+
+class Intent(Record):
+    """An intent is what `forget` has set out to erase. Its file holds the text, so it goes last of all."""
+
+    what: str
+    who: str
+    texts: list[str]
+    gates: list[str]
+
+
+def unfinished(workspace: Workspace) -> list[Path]:
+    """List the files of the intents that are not carried out yet."""
+    return sorted(workspace.forgetting.glob("*.json"))
 
 
 def to_erase(store: Store, what: str) -> tuple[list[Changeable], TextFinder]:
@@ -66,9 +83,9 @@ def found(store: Store, what: str) -> list[Changeable]:
 
 def _begun(store: Store) -> set[str]:
     begun = set()
-    for file in intents.unfinished(store.workspace):
+    for file in unfinished(store.workspace):
         with suppress(FileNotFoundError):  # the daemon has just finished it
-            begun.add(intents.read(file).what.lower())
+            begun.add(parse(Intent, file.read_bytes()).what.lower())
     return begun
 
 
@@ -90,11 +107,12 @@ def forget(store: Store, what: str, who: str) -> Counter[str]:
             if what.lower() not in begun:
                 records, finder = to_erase(store, what)
                 gates = [record.id for record in records if isinstance(record, StoredGate)]
-                intents.write(workspace, Intent(what=what, who=who, texts=finder.texts, gates=gates))
+                intent = Intent(what=what, who=who, texts=finder.texts, gates=gates)
+                write_whole(workspace.forgetting / f"{os.urandom(8).hex()}.json", intent.model_dump_json())
         finally:  # a mistyped id must not keep an earlier one from being finished
-            files, erased = intents.unfinished(workspace), Counter[str]()
+            files, erased = unfinished(workspace), Counter[str]()
             for file in files:
-                erased += _erase(store, intents.read(file), lambda finder: None)
+                erased += _erase(store, parse(Intent, file.read_bytes()), lambda finder: None)
             with workspace.lock(IN_MEMORY) as nobody_remembers:
                 for file in files if nobody_remembers else ():
                     file.unlink()
@@ -104,17 +122,17 @@ def forget(store: Store, what: str, who: str) -> Counter[str]:
 def finish(store: Store, from_memory: Callable[[TextFinder], None]) -> None:
     """For the daemon. If `forget` is still at work, that will tell the daemon when it is done."""
     with store.workspace.lock("forget") as ours:
-        for file in intents.unfinished(store.workspace) if ours else ():
-            _erase(store, intents.read(file), from_memory)
+        for file in unfinished(store.workspace) if ours else ():
+            _erase(store, parse(Intent, file.read_bytes()), from_memory)
             file.unlink()
 
 
 def wait(store: Store, seconds: float) -> bool:
     """Whether the daemon, if there is one, has done its part."""
     deadline = time.monotonic() + seconds
-    while intents.unfinished(store.workspace) and time.monotonic() < deadline:
+    while unfinished(store.workspace) and time.monotonic() < deadline:
         time.sleep(0.05)
-    return not intents.unfinished(store.workspace)
+    return not unfinished(store.workspace)
 
 
 def _erase(store: Store, intent: Intent, from_memory: Callable[[TextFinder], None]) -> Counter[str]:

@@ -1,4 +1,4 @@
-"""What a checkout's own files say about it."""
+"""What a checkout's own files say about it, and whose worktree a folder was that is gone."""
 
 import hashlib
 import os
@@ -44,7 +44,7 @@ def checkout_of(folder: str, *, even_home: bool = False) -> Checkout | None:
     return None
 
 
-def birthmark(checkout: Checkout) -> str | None:
+def repository_id(checkout: Checkout) -> str | None:
     """Of a file that git writes once. It survives a move, and no other repository has it."""
     for name in ("description", "info/exclude"):
         with suppress(OSError):
@@ -63,3 +63,36 @@ def remote(checkout: Checkout) -> str | None:
         path = address[3].strip("/").removesuffix(".git")
         return "remote " + hashlib.sha256(f"{address[1] or address[2]}/{path}".lower().encode()).hexdigest()[:24]
     return os.path.realpath(os.path.join(checkout.main, url.removeprefix("file://"))).removesuffix("/.git")
+
+
+_REST = r"(?P<rest>/.*)?"
+# Where tools put worktrees. These name the repository's own folder.
+_BESIDE = [
+    re.compile(rf"(?P<home>.+?)/(?:\.claude/worktrees|\.worktrees|\.conductor|\.trees)/[^/]+{_REST}"),
+    re.compile(rf"(?P<home>.+?[^/.])[.-]worktrees/[^/]+{_REST}"),
+    re.compile(rf"(?P<home>(?:/[^/]+){{3,}}?)/worktrees/[^/]+{_REST}"),
+]
+# These give only its name.
+_ELSEWHERE = [
+    re.compile(rf"(?P<home>.+/\.codex/worktrees)/[^/]+/(?P<name>[^/]+){_REST}"),
+    re.compile(
+        r"(?P<home>.+/(?:conductor/workspaces|\.cursor/worktrees|\.claude-worktrees|\.superset/worktrees)"
+        rf"|(?:/root|/(?:home|Users)/[^/]+)/\.?worktrees)/(?P<name>[^/]+)(?:/[^/]+{_REST})?"
+    ),
+]
+
+
+class Guess(NamedTuple):
+    project: str
+    rest: str
+    name: str | None  # the repository's name, if `project` is only the folder that held its worktrees
+
+
+def guess(folder: str) -> Guess | None:
+    for layout in _ELSEWHERE:
+        if found := layout.fullmatch(folder):
+            return Guess(f"{found['home']}/{found['name']}", found["rest"] or "", found["name"])
+    for layout in _BESIDE:
+        if found := layout.fullmatch(folder):
+            return Guess(found["home"], found["rest"] or "", None)
+    return None

@@ -3,11 +3,11 @@
 import json
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
-from reflection_guard.projects import checkouts, layouts
+from reflection_guard.projects import checkouts
 from reflection_guard.text.files import write_whole
 from reflection_guard.workspace import Workspace
 
@@ -22,7 +22,7 @@ class Place(NamedTuple):
 class Projects:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
-        self._names: dict[str, str] = {}  # by a checkout's folder, a birthmark or a remote
+        self._names: dict[str, str] = {}  # by a checkout's folder, its repository's id or its remote
         self._cache: dict[str, tuple[float, Place]] = {}
         self._expected: set[str] = set()
         self.discoveries = 0
@@ -70,8 +70,18 @@ class Projects:
 
     def expect(self, folders: Iterable[str]) -> None:
         """The folders of some history. A repository among them is the home of lost worktrees with its name."""
-        self._expected |= {self.locate(folder).project for folder in folders if not layouts.guess(folder)}
+        self._expected |= {self.locate(folder).project for folder in folders if not checkouts.guess(folder)}
         self._cache = {}
+
+    def forget(self, holds: Callable[[object], bool]) -> int:
+        """Erase names from memory as well as from the file, or the next new project would write them back."""
+        with self._workspace.lock("projects", wait=True):
+            self._load()
+            kept = {mark: name for mark, name in self._names.items() if not holds([mark, name])}
+            if gone := len(self._names) - len(kept):
+                write_whole(self._workspace.projects, json.dumps(kept, indent=1))
+            self._names, self._cache = kept, {}
+        return gone
 
     def _locate(self, folder: str) -> Place:
         if not folder.startswith("/") or "\0" in folder:
@@ -84,7 +94,7 @@ class Projects:
             return Place(folder, folder)
         self._load()
         homes = [root for root in self._names if root.startswith("/") and f"{real}/".startswith(f"{root}/")]
-        home, guess = max(homes, key=len, default=None), layouts.guess(folder)
+        home, guess = max(homes, key=len, default=None), checkouts.guess(folder)
         if guess and not (home and len(home) > len(guess.project)):
             return self._guessed(guess)
         if home:
@@ -94,7 +104,7 @@ class Projects:
     def _in(self, project: str, root: str, folder: str) -> Place:
         return Place(project, project + folder[len(root) :])
 
-    def _guessed(self, guess: layouts.Guess) -> Place:
+    def _guessed(self, guess: checkouts.Guess) -> Place:
         if guess.name is None:
             project = self.locate(guess.project).project
         else:
@@ -105,7 +115,7 @@ class Projects:
         return Place(project, project + guess.rest)
 
     def _name(self, checkout: checkouts.Checkout) -> str:
-        born, remote = checkouts.birthmark(checkout), checkouts.remote(checkout)
+        born, remote = checkouts.repository_id(checkout), checkouts.remote(checkout)
         marks = [mark for mark in (born, remote, checkout.main, checkout.root) if mark]
         if len({self._names.get(mark) for mark in marks if mark != remote}) == 1 and all(
             m in self._names for m in marks

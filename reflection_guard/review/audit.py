@@ -1,7 +1,8 @@
-"""Finds what needs tidying. It changes nothing."""
+"""The audit finds what needs tidying, and the weekly digest tells of it. Neither changes a lesson or a gate."""
 
 import hashlib
 from collections.abc import Iterator
+from contextlib import contextmanager
 
 from reflection_guard.gates.acts import REPLY
 from reflection_guard.gates.examples import as_example, describe, engine_with_only, stops
@@ -195,3 +196,20 @@ def _escaped(stored: StoredGate, leaks: list[Correction]) -> list[Example]:
             if example and example not in [*found, *gate.examples.allow] and not stops(engine, example, on):
                 found.append(example)
     return found[:5]
+
+
+@contextmanager
+def weekly_digest(store: Store) -> Iterator[list[str]]:
+    """Its lines, or none. It counts as sent only if the block ends without an error."""
+    last = store.recall("digest")
+    if last is not None and 0 <= store.now() - last < 7 * DAY:
+        yield []
+        return
+    lines: list[str] = []
+    if last is not None:  # else the first week starts now
+        findings, waiting = audit(store), store.proposals.count(state="pending")
+        lines = [finding.summary for finding in findings[:10]]
+        lines += [f"{counted(len(findings), 'finding')} in all. Run: reflection-guard review"] if findings else []
+        lines += [f"{counted(waiting, 'proposal')} above still to decide."] if waiting else []
+    yield lines
+    store.remember("digest", store.now())

@@ -1,15 +1,48 @@
-"""The shared gates' files in a checkout."""
+"""The shared gates' files in a checkout, and what they may say. Until it is trusted, one is a stranger's text."""
 
 import os
 import stat
-from pathlib import Path
+import unicodedata
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from reflection_guard.errors import GuardError
 from reflection_guard.gates.format import Gate, check_name, load_gate
+from reflection_guard.gates.writing import dump_gate
 from reflection_guard.projects.checkouts import checkout_of
-from reflection_guard.sharing.form import shared_form, visible
+from reflection_guard.text.clean import one_line
 from reflection_guard.text.files import decode
+
+_LONGEST_MESSAGE = 1000
+
+
+def shared_form(gate: Gate) -> Gate:
+    """The gate as it binds a teammate. A gate in this form stays as it is."""
+    gate = gate.but(message=one_line(gate.message, _LONGEST_MESSAGE), project=_folder(gate.project))
+    if gate.action == "rewrite":
+        # A rewrite could take out what a personal gate looks for, or put back what one took out.
+        gate = gate.but(action="revise", when=[clause.but(replace=None, prose=True) for clause in gate.when])
+    return load_gate(dump_gate(gate))
+
+
+def _folder(project: str | None) -> str | None:
+    path = PurePosixPath(project or "")
+    if path.is_absolute() or ".." in path.parts or str(path).startswith("~"):
+        raise GuardError('project: in a shared gate it is a folder of the repository, such as "web"')
+    return str(path) if path.parts else None
+
+
+def visible(text: str, *, lines: bool = False) -> str:
+    """Characters that would hide or reorder text are spelled out, not dropped, so that the reader sees them."""
+    return "".join(
+        character
+        if (lines and character == "\n") or unicodedata.category(character) not in ("Cc", "Cf", "Cs", "Zl", "Zp")
+        else f"\\u{ord(character):04x}"
+        if ord(character) <= 0xFFFF
+        else f"\\U{ord(character):08x}"
+        for character in text
+    )
+
 
 FOLDER = ".reflection-guard/gates"
 MOST_BYTES, MOST_FILES = 64_000, 200

@@ -16,7 +16,7 @@ from reflection_guard.gates.format import Clause, Examples, Gate, load_gate
 from reflection_guard.gates.writing import dump_gate
 from reflection_guard.records import Case, Example, StoredGate, in_scope
 from reflection_guard.sharing import files
-from reflection_guard.sharing.form import shared_form
+from reflection_guard.sharing.files import shared_form
 from reflection_guard.sharing.trust import is_shared
 from reflection_guard.store.store import Store
 from reflection_guard.text.files import read_text, rewrite

@@ -11,8 +11,7 @@ from reflection_guard.gates.examples import misses
 from reflection_guard.gates.format import Gate, load_gate
 from reflection_guard.gates.writing import dump_gate
 from reflection_guard.records import StoredGate
-from reflection_guard.sharing.files import Shared
-from reflection_guard.sharing.form import visible
+from reflection_guard.sharing.files import Shared, visible
 from reflection_guard.store.store import Store
 
 # No personal gate's name can have a colon.

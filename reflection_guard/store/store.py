@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, TypeVar
 
+from reflection_guard.projects.registry import Projects
 from reflection_guard.records import (
     Call,
     Change,
@@ -23,7 +24,6 @@ from reflection_guard.records import (
 from reflection_guard.store.database import Database
 from reflection_guard.store.inbox import SAME_TURN, Inbox
 from reflection_guard.store.passages import Passages
-from reflection_guard.store.projects import StoredProjects
 from reflection_guard.store.queue import Queue
 from reflection_guard.store.showable import INTO_THE_HOT_LIST, SHOWABLE, UNVETTED
 from reflection_guard.store.table import Table
@@ -46,7 +46,7 @@ class Store:
         self.workspace, self.decay, self._clock = workspace, decay_days * DAY, clock
         self.db = db = Database(workspace.database)
         self.queue, self.inbox = Queue(workspace.queue), Inbox(db)
-        self.passages, self.projects = Passages(db), StoredProjects(workspace)
+        self.passages, self.projects = Passages(db), Projects(workspace)
         self.may_be_shown = Table(db, f"({SHOWABLE})", HotLesson)
         self.corrections = Table(db, "corrections", Correction, "C")
         self.lessons = Table(db, "lessons", Lesson, "L")

@@ -1,6 +1,6 @@
 """Secrets are taken out before text is stored, sent to a model or posted.
 
-The patterns are in `secrets.json`, which the shims use too. It is made from `secret_forms.py`.
+The patterns are in `secrets.json`, which the shims use too. It is made by `tools/secret_forms.py`.
 """
 
 import json

@@ -106,13 +106,13 @@ def test_eval_compares_judges_and_prompts_and_a_failed_call_is_an_error_not_ok(u
     user.env["REFLECTION_GUARD_OPENAI_BASE_URL"] = f"{model_server.url}/v1"
     file = user.file("e.jsonl", [DASHES | {"label": "CORRECTION"}, {"user": "thanks", "label": "OK"}])
     prompts = ["--prompt", user.file("one.md", "First"), "--prompt", user.file("two.md", "Second")]
-    runs = user.json("eval", file, "--judge", "openai", "--judge", "cues", *prompts, ok=False)["runs"]
+    runs = user.json("eval", file, "--judge", "openai", "--judge", "local", *prompts, ok=False)["runs"]
     assert [(run["errors"], run["confusion"]["OK"]["OK"], run["tokens"]) for run in runs] == [
         (1, 0, 110),
         (1, 0, 110),
         (0, 1, 0),
     ]
-    assert "below --min-f1" in user.run("eval", "--judge", "cues", "--min-f1", "0.999", ok=False).stderr
+    assert "below --min-f1" in user.run("eval", "--judge", "local", "--min-f1", "0.999", ok=False).stderr
 
 
 @pytest.mark.parametrize("command", ["reflect", "status", "--help"])

@@ -24,7 +24,7 @@ from tests.support import DASHES, FORCE_PUSH, NPM, User, teach, until
 
 @pytest.mark.daemon
 def test_fifty_kills_under_load_lose_nothing_and_count_nothing_twice(user, store):
-    user.env["REFLECTION_GUARD_JUDGE"] = "cues"
+    user.env["REFLECTION_GUARD_JUDGE"] = "local"
     chance, sent, finished = random.Random(0), Counter(), threading.Event()
 
     def session(name):

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from reflection_guard.errors import GuardError
-from reflection_guard.privacy import intents
+from reflection_guard.privacy import forgetting
 from reflection_guard.privacy.forgetting import forget
 from reflection_guard.proposals import builders, builds, decisions
 from reflection_guard.store import exceptions
@@ -56,7 +56,7 @@ def test_it_is_finished_after_a_kill(user, store, step, finisher):
         assert "Erased" in user.run("forget", "C1").stdout
     else:
         user.serve()
-        until(lambda: not intents.unfinished(user.workspace))
+        until(lambda: not forgetting.unfinished(user.workspace))
     assert user.holds(WORD) == [] and list(user.workspace.backups.glob("*.db")) and not store.replay_differences()
 
 

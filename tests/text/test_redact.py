@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from reflection_guard.text import secret_forms
 from reflection_guard.text.redact import SECRETS, redact
 from tests.hosts.real import NODE
 from tests.support import ROOT
+from tools import secret_forms
 
 # In parts, so that no scanner takes this file for a leak.
 PASSWORD, TOKEN, HEX = "Wq7!" + "zebra#Kx", "q8Zr2LmX" + "v41TpYc9" + "Hd3sKb7N", "9f3b7c1e" + "5a2d4086" * 3
@@ -174,7 +174,7 @@ def test_forms_written_without_sight_of_the_patterns_hold_the_measured_floor(nam
 
 
 def test_the_shims_file_is_made_from_the_forms():
-    assert SECRETS.read_text("utf-8") == secret_forms.as_json(), "run python -m reflection_guard.text.secret_forms"
+    assert SECRETS.read_text("utf-8") == secret_forms.as_json(), "run python -m tools.secret_forms"
 
 
 def test_the_hints_skip_no_pattern_that_would_match():

@@ -17,7 +17,7 @@ from reflection_guard.errors import GuardError
 from reflection_guard.proposals import decisions
 from reflection_guard.proposals.summary import as_lines, from_lines
 from reflection_guard.records import Proposal
-from reflection_guard.review.digest import weekly_digest
+from reflection_guard.review.audit import weekly_digest
 
 log = logging.getLogger(__name__)
 

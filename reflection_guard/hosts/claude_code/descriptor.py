@@ -66,6 +66,7 @@ HOST = Host(
         signs=ClaudeCodeDialect.signs,
     ),
     dialect=ClaudeCodeDialect(_TOOLS),
+    options=lender.ClaudeCodeOptions,
     one_shot=lender.ClaudeCodeLending(),
     history=lambda: [_settings_file().with_name("projects")],
     transcripts=Transcripts(transcripts.recognises, transcripts.read),

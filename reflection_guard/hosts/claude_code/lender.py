@@ -1,12 +1,15 @@
 """Claude Code's own model, on the owner's login."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
+
+from pydantic import Field
 
 from reflection_guard.errors import GuardError
 from reflection_guard.hosts.one_shot import Consent, HostProgram, OneShotLending
+from reflection_guard.records import Record
 
 if TYPE_CHECKING:
-    from reflection_guard.llm.host import Lender
+    from reflection_guard.llm.model import Lender
     from reflection_guard.settings import Settings
 
 # Not --bare, which never reads the login.
@@ -15,6 +18,14 @@ CONFINED = (
     *("--no-session-persistence", "--output-format", "json"),
 )
 LOG_IN = "Claude Code is not logged in, so its model can't judge. Run `claude auth login`."
+
+
+class ClaudeCodeOptions(Record):
+    claude_model: str = Field("haiku", min_length=1, description="The model that Claude Code lends")
+
+
+def model_name(settings: "Settings") -> str:
+    return cast(ClaudeCodeOptions, settings).claude_model
 
 
 class ClaudeCodeLending(OneShotLending):
@@ -34,7 +45,7 @@ class ClaudeCodeLending(OneShotLending):
 
     def terms(self, settings: "Settings") -> str:
         return (
-            f"Claude Code can lend its model ({settings.claude_model}), which finds far more lessons than the local "
+            f"Claude Code can lend its model ({model_name(settings)}), which finds far more lessons than the local "
             "judge. Your turns then go to it once more, in batches, with no tools. That spends the tokens of your own "
             f"Claude plan or API key, in at most {settings.host_calls_per_day} calls a day."
         )

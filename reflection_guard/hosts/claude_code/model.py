@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from reflection_guard.hosts.claude_code.lender import CONFINED, LOG_IN
+from reflection_guard.hosts.claude_code.lender import CONFINED, LOG_IN, model_name
 from reflection_guard.hosts.lent_model import Invocation, LentModel
 from reflection_guard.llm.model import Completion, ModelError, Request
 
@@ -13,7 +13,7 @@ from reflection_guard.llm.model import Completion, ModelError, Request
 class ClaudeCodeModel(LentModel):
     def prepare(self, request: Request, folder: Path) -> Invocation:
         return Invocation(
-            (*CONFINED, "--model", self.settings.claude_model, f"--system-prompt={request.system_with_schema()}"),
+            (*CONFINED, "--model", model_name(self.settings), f"--system-prompt={request.system_with_schema()}"),
             # Even with no tools, Claude Code reads the file that "@path" names and sends it along.
             re.sub(r"(?<![A-Za-z0-9])@", r"\\u0040", request.prompt),
             {"CLAUDE_CODE_MAX_RETRIES": str(self.settings.model_retries)},

@@ -57,5 +57,6 @@ HOST = Host(
         chat="`/reflection`",
     ),
     installer=installer,
+    options=installer.HermesOptions,
     shim_lends=True,
 )

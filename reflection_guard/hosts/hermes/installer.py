@@ -4,10 +4,13 @@ import json
 import os
 import shutil
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated, cast
+
+from pydantic import Field
 
 from reflection_guard.hosts import shims
 from reflection_guard.hosts.host import Check
+from reflection_guard.records import Listed, Record
 from reflection_guard.text.files import read_text
 from reflection_guard.workspace import Workspace
 
@@ -15,6 +18,12 @@ if TYPE_CHECKING:
     from reflection_guard.settings import Settings
 
 _HERE = Path(__file__).parent
+
+
+class HermesOptions(Record):
+    hermes_owners: Annotated[list[str], Listed] = Field(
+        [], description="Who is the owner in Hermes's chat platforms, each as `platform:sender id`"
+    )
 
 
 def folder() -> Path:
@@ -33,7 +42,8 @@ def install(workspace: Workspace, settings: "Settings") -> list[str]:
         "__init__.py": read_text(_HERE / "plugin.py"),
         "link.py": read_text(_HERE.parent / "link.py"),
     }
-    shims.place(folder(), files, workspace, settings, host="hermes", owners=settings.hermes_owners)
+    owners = cast(HermesOptions, settings).hermes_owners
+    shims.place(folder(), files, workspace, settings, host="hermes", owners=owners)
     placed = f"Put the plugin in {folder()}"
     if not shutil.which("hermes"):
         return [placed, f"NOT ENABLED YET: `hermes` is not on the PATH. Run `hermes plugins enable {shims.ID}`."]

@@ -5,7 +5,8 @@ from pathlib import Path
 from reflection_guard.hosts import tools
 from reflection_guard.hosts.host import Abilities, Host, RuleFiles, Transcripts
 from reflection_guard.hosts.openclaw import database, installer, transcripts
-from reflection_guard.workspace import Workspace, openclaw_state
+from reflection_guard.hosts.openclaw.installer import openclaw_state
+from reflection_guard.workspace import Workspace
 
 
 def _exec(args: tools.Args) -> tools.Common:
@@ -63,4 +64,5 @@ HOST = Host(
     transcripts=Transcripts(transcripts.recognises, transcripts.read, database.sessions),
     history=_history,
     workspace=_workspace,
+    usual_workspace=installer.usual_workspace,
 )

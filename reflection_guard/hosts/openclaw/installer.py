@@ -11,13 +11,26 @@ from reflection_guard.errors import GuardError
 from reflection_guard.hosts import shims
 from reflection_guard.hosts.host import Check
 from reflection_guard.text.files import read_text
-from reflection_guard.workspace import Workspace, openclaw_state
+from reflection_guard.workspace import Workspace
 
 if TYPE_CHECKING:
     from reflection_guard.settings import Settings
 
 _ENTRY = f"plugins.entries.{shims.ID}"
 _GRANTS = {f"{_ENTRY}.enabled": True, f"{_ENTRY}.hooks.allowConversationAccess": True}
+
+
+def openclaw_state() -> Path:
+    if named := os.environ.get("OPENCLAW_STATE_DIR"):
+        return Path(named).expanduser()
+    home = Path(os.environ.get("OPENCLAW_HOME") or Path.home()).expanduser()
+    profile = os.environ.get("OPENCLAW_PROFILE", "default")
+    return home / (".openclaw" if profile in ("", "default") else f".openclaw-{profile}")
+
+
+def usual_workspace() -> Path:
+    """Give the folder that OpenClaw works in unless its settings name another."""
+    return Path(os.environ.get("OPENCLAW_WORKSPACE_DIR") or openclaw_state() / "workspace")
 
 
 def folder() -> Path:
@@ -53,7 +66,7 @@ def default_workspace() -> Workspace:
     listed = agents.get("list") or [{"id": name} | entry for name, entry in (agents.get("entries") or {}).items()]
     chosen: dict[str, Any] = next((agent for agent in listed if agent.get("default")), listed[0] if listed else {})
     named = chosen.get("workspace") or (agents.get("defaults") or {}).get("workspace")
-    return Workspace(named or os.environ.get("OPENCLAW_WORKSPACE_DIR") or openclaw_state() / "workspace")
+    return Workspace(named or usual_workspace())
 
 
 def install(workspace: Workspace, settings: "Settings") -> list[str]:

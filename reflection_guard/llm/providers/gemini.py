@@ -4,7 +4,6 @@ from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 from pydantic import Field, SecretStr
-from pydantic_settings import NoDecode
 
 from reflection_guard.llm.model import Completion, ModelError, Request
 from reflection_guard.llm.providers.provider import Options, Provider, Url
@@ -17,7 +16,7 @@ if TYPE_CHECKING:
 
 class GeminiOptions(Options):
     gemini_api_key: SecretStr | None = Field(None, description="Also GEMINI_API_KEY or GOOGLE_API_KEY")
-    gemini_models: Annotated[list[str], NoDecode, Listed] = Field(
+    gemini_models: Annotated[list[str], Listed] = Field(
         ["gemini-2.5-flash", "gemini-3.5-flash-lite"],
         min_length=1,
         description="Tried in order; a retired one is passed over",

@@ -214,7 +214,7 @@ def test_a_folder_of_history_keeps_its_times_asks_before_spending_and_proposes_o
 
 
 def test_an_interrupted_import_resumes_and_nothing_counts_twice(user, store):
-    user.env["REFLECTION_GUARD_JUDGE"] = "cues"
+    user.env["REFLECTION_GUARD_JUDGE"] = "local"
     file = user.file("many.jsonl", [DASHES if n % 10 == 0 else {"user": f"Next, task {n % 7}."} for n in range(500)])
     process = subprocess.Popen(user.command("learn", file), env=user.env, stdout=subprocess.DEVNULL)
     until(store.inbox.total)

@@ -1,4 +1,4 @@
-"""The ways in which secrets are written. `python -m reflection_guard.text.secret_forms` makes `secrets.json` of them.
+"""The ways in which secrets are written. `python -m tools.secret_forms` makes `secrets.json` of them.
 
 Each pattern must mean the same in Python and JavaScript. Its first group is the context that stays. Whatever it
 reads without consuming is bounded, which keeps it linear.
@@ -11,7 +11,7 @@ import json
 from typing import Any
 
 from reflection_guard.text.redact import SECRETS
-from reflection_guard.text.secret_makers import OPTIONS, POSITIONS, PREFIXES, WEBHOOKS
+from tools.secret_makers import OPTIONS, POSITIONS, PREFIXES, WEBHOOKS
 
 
 def _any(*choices: str) -> str:
