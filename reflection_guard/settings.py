@@ -5,6 +5,7 @@ Never from the workspace, where the assistant writes.
 
 import json
 import os
+import shlex
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -32,6 +33,12 @@ def _from_json(value: object) -> object:
 def _todays_judge(value: object) -> object:
     """Migrate the name by which release 0.1.0's settings knew the local judge."""
     return "local" if in_lower_case(value) == "cues" else value
+
+
+def _command_line(line: str) -> str:
+    if not shlex.split(line):
+        raise ValueError("must name a program")
+    return line
 
 
 def _mark(value: object) -> object:
@@ -84,9 +91,11 @@ class Settings(BaseSettings, DeclaredOptions):
     host_calls_per_day: int = Field(100, ge=0, description="Calls a day to the host's own model")
 
     builder: Annotated[Literal["auto", "agent", "model", "compiler"], AnyCase] = Field(
-        "auto", description="What builds gates; `auto` takes the first of these three that is there"
+        "auto", description="What builds gates; `auto` takes the first of these three that is there and agreed to"
     )
-    agent_command: str = Field("claude-agent-acp", min_length=1, description="Starts an ACP coding agent")
+    agent_command: Annotated[str, AfterValidator(_command_line)] = Field(
+        "claude-agent-acp", description="Starts an ACP coding agent"
+    )
     agent_env: Annotated[list[str], Listed] = Field(
         ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_BASE_URL", "CLAUDE_*"],
         description="Variables that are handed to the agent",
@@ -156,10 +165,6 @@ def settings_from(written: dict[str, Any]) -> Settings:
     file = config_file()
     variables = {name.upper() for name, value in os.environ.items() if value}
     values = {key: value for key, value in written.items() if PREFIX + key.upper() not in variables}
-    for provider in map(providers.named, providers.NAMES):
-        usual = next(filter(None, map(os.environ.get, provider.variables)), None)
-        if usual and provider.needs not in values and PREFIX + provider.needs.upper() not in variables:
-            values[provider.needs] = usual
     if private := [key for key in values if key.startswith("_")]:
         raise BadSettings(f"Bad setting in {file}: {private[0]}: unknown key", private)
     try:

@@ -106,7 +106,7 @@ def learner_with(store, local):
     def make(model=None, **settings):
         models = Models(Settings(**settings), store)
         if model:
-            models.providers = [Metered(model.name, lambda: model, models.settings, store)]
+            models.set_up = [Metered(model.name, lambda: model, models.settings, store)]
         return Learner(store, models, local)
 
     return make

@@ -10,6 +10,7 @@ from reflection_guard.daemon.background import Background
 from reflection_guard.errors import StoreUnavailable
 from reflection_guard.guarding.unchecked import cure_for
 from reflection_guard.learning.lessons import vetting
+from reflection_guard.llm import consent
 from reflection_guard.records import Lesson, Proposal, in_scope
 from reflection_guard.text.clean import clip, lesson_line
 from reflection_guard.text.dates import DAY
@@ -50,7 +51,7 @@ def _of_a_proposal(proposal: Proposal) -> Notice:
 
 def _of_trouble(line: str, cause: str = "") -> Notice:
     digest = hashlib.sha256((cause or line).encode("utf-8", "replace")).hexdigest()[:12]
-    return Notice(f"trouble {digest}", None, clip(line, 600).replace("@", "@\u200b"))
+    return Notice(f"trouble {digest}", None, clip(line, 800).replace("@", "@\u200b"))
 
 
 def _of_an_unchecked_call(why: str) -> Notice:
@@ -69,6 +70,7 @@ class Notices:
         with suppress(StoreUnavailable):
             self._recall()
         self._rules, self._unchecked = background.hot.rules, list[Notice]()
+        self._consent = list[str]()
         self._team, self.about_settings = TeamNotices(self._store), ""
         background.listeners.append(self._update)
         background.hot.next_notice = self.take
@@ -76,7 +78,7 @@ class Notices:
     def take(self, session: str, folder: str | None) -> str:
         """From the hot path's thread."""
         mark = hashlib.sha256(session.encode("utf-8", "replace")).hexdigest()[:8]
-        troubles = [_of_trouble(line) for line in (self.about_settings, self._rules.trouble) if line]
+        troubles = [_of_trouble(line) for line in (self.about_settings, self._rules.trouble, *self._consent) if line]
         shared = [Notice(*one) for one in self._team.news(folder)] if self._settings.notices else []
         news = (*self._lessons.values(), *shared, *self._proposals) if self._settings.notices else ()
         due = [
@@ -119,6 +121,7 @@ class Notices:
             waiting = (one for state in ("failed", "pending") for one in store.proposals.where(state=state))
             self._proposals = [_of_a_proposal(proposal) for proposal in waiting if not store.waits_quietly(proposal)]
         self._as_of = latest
+        self._consent = consent.notices(store, self._settings)
         self._team.update()
 
     def _update_lessons(self, since: int | None) -> None:

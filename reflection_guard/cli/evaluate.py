@@ -37,6 +37,8 @@ def evaluate(
     names = [name for given in judge or [""] for name in given.split(",")]
     if (gates or strategy or pairs) and (min_f1 is not None or prompt):
         raise GuardError("--min-f1 and --prompt are for scoring a judge.")
+    if strategy:
+        session.settle_consent(with_judge(names[0]))
     if gates or strategy:
         scores = comparing.builders(file, with_judge(names[0]), strategy or [], progress)
     elif pairs:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from reflection_guard.cli.session import Json, answer, confirm, say, session
+from reflection_guard.cli.session import Json, answer, ask_consent, confirm, say, session
 from reflection_guard.errors import GuardError, StoreUnavailable
 
 if TYPE_CHECKING:
@@ -26,11 +26,19 @@ def install(
     lend: Annotated[
         bool | None, typer.Option("--lend/--no-lend", help="Whether the host lends its model. By default, ask.")
     ] = None,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="The same as --lend.")] = False,
+    use_keys: Annotated[
+        bool | None,
+        typer.Option(
+            "--use-keys/--no-use-keys",
+            help="Whether a provider's key or a coding agent that is found here may be used. By default, ask.",
+        ),
+    ] = None,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="The same as --lend. It agrees to no key.")] = False,
     as_json: Json = False,
 ) -> None:
     """Put the shim into a host, or into each that is on this machine, and say what changed."""
     from reflection_guard import hosts
+    from reflection_guard.guarding import client
     from reflection_guard.hosts import installing
     from reflection_guard.learning.lessons.vetting import unvetted_notice
 
@@ -40,7 +48,7 @@ def install(
             f"No assistant was found on this machine. Name one: {', '.join(hosts.installers())}. "
             "`reflection-guard adopt` and `learn` work without one."
         )
-    installing.judge_and_cost(session.settings)  # a judge that lacks its key is an error before anything changes
+    installing.what_is_sent(session.settings)  # a judge that lacks its key is an error before anything changes
     if not (session.named_workspace or session.settings.workspace) and (own := installing.first_workspace(wanted[0])):
         session.named_workspace = own.root
     changes, failures = list[str](), dict[str, str]()
@@ -51,11 +59,12 @@ def install(
             if name:
                 raise
             failures[host.name] = f"NOT INSTALLED in {host.title}: {error}"
-    judge = installing.judge_and_cost(session.settings)
-    lines = [*changes, *failures.values(), f"Data: {session.workspace.root / 'data'}", judge]
+    unused = installing.settle_consent(session.settings, use_keys, ask_consent)
+    judge = installing.what_is_sent(session.settings, (client.running(session.workspace) or {}).get("judges", []))
+    lines = [*changes, *failures.values(), f"Data: {session.workspace.root / 'data'}", judge, *unused]
     with suppress(StoreUnavailable):
         lines += unvetted_notice(session.store) if session.workspace.database.exists() else []
-    facts = {"changes": changes, "workspace": str(session.workspace.root), "judge": judge}
+    facts = {"changes": changes, "workspace": str(session.workspace.root), "judge": judge, "unused": unused}
     done = [host for host in wanted if host.name not in failures]
     answer(as_json, facts | {"hosts": [host.name for host in done], "failures": failures}, "\n".join(lines))
     if done and not as_json:

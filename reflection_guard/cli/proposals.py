@@ -79,8 +79,9 @@ def approve(
 
     from reflection_guard.guarding.approving import approve_and_wait
 
+    models = session.models(to_build=True)
     with session.changing() as store:
-        proposal = asyncio.run(approve_and_wait(store, session.models(), key, session.who, shadow=shadow))
+        proposal = asyncio.run(approve_and_wait(store, models, key, session.who, shadow=shadow))
     answer(as_json, proposal, proposal.result)
 
 

@@ -102,10 +102,29 @@ class CommandContext:
             client.nudge(self.workspace)
         agents_file.sync(self.store)
 
-    def models(self, settings: "Settings | None" = None) -> "Models":
+    def settle_consent(self, settings: "Settings", *, agent: bool = False) -> None:
+        """Ask about each key that was found and has no answer yet, and about the agent if the command may build."""
+        from reflection_guard.llm import consent
+
+        for recipient in consent.unanswered(settings):
+            if recipient.name in self._asked or (recipient.name == consent.AGENT and not agent):
+                continue
+            self._asked.add(recipient.name)
+            agreed = ask_consent(recipient.question)
+            if agreed is None:
+                warn(recipient.how_to_agree)
+            else:
+                consent.record(recipient.name, agreed=agreed)
+
+    @cached_property
+    def _asked(self) -> set[str]:
+        return set()
+
+    def models(self, settings: "Settings | None" = None, *, to_build: bool = False) -> "Models":
         from reflection_guard.guarding.lenders import one_shot_lenders
         from reflection_guard.llm.models import Models
 
+        self.settle_consent(settings or self.settings, agent=to_build)
         return Models(settings or self.settings, self.store, one_shot_lenders(self.settings))
 
     def models_for_history(self, settings: "Settings", store: "Store | None") -> "Models":
@@ -113,13 +132,15 @@ class CommandContext:
         from reflection_guard.guarding.lenders import lender_for_history
         from reflection_guard.llm.models import Models, chosen
 
+        self.settle_consent(settings)
         lenders = lender_for_history(settings, self.unprepared_workspace) if chosen(settings) == ["host"] else {}
         return Models(settings, store, lenders, live=False)
 
     def models_named(self, settings: "Settings") -> "Models":
-        """For a command that asks no question: a host's model only if the judge is set to it."""
+        """Give the models for a command that scores: a host's model only if the judge is set to it."""
         from reflection_guard.llm.models import Models
 
+        self.settle_consent(settings)
         return self.models_for_history(settings, None) if settings.judge == "host" else Models(settings)
 
 
@@ -137,6 +158,11 @@ def warn(text: str) -> None:
 def confirm(question: str) -> bool | None:
     """None if there is no terminal to ask in."""
     return typer.confirm(question, err=True) if sys.stdin.isatty() else None
+
+
+def ask_consent(question: str) -> bool | None:
+    """Ask whether a new recipient may be used. `--yes` means that nobody will answer, and is no yes to that."""
+    return None if {"--yes", "-y"} & {*sys.argv} else confirm(question)
 
 
 def emit(value: Any) -> None:

@@ -43,7 +43,7 @@ def builders(file: Path | None, settings: Settings, strategies: list[str], progr
     if unknown := [name for name in strategies if name not in STRATEGIES]:
         raise GuardError(f"There is no strategy {unknown[0]!r}. Choose from: {', '.join(STRATEGIES)}.")
     if strategies and not Models(settings).providers:
-        raise GuardError("Strategies are a model's ways to build. Set GEMINI_API_KEY or openai_base_url.")
+        raise GuardError("Strategies are a model's ways to build. Name one with --judge, or set openai_base_url.")
     setups = {name: {"builder": "model", "strategy": name} for name in strategies}
     for name, setup in (setups or {"compiler": {"builder": "compiler"}}).items():
         with progress(name, len(cases)) as advance:

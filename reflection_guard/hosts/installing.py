@@ -2,14 +2,14 @@
 
 import shlex
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 from reflection_guard import hosts
 from reflection_guard.errors import GuardError
 from reflection_guard.hosts.host import Host
 from reflection_guard.hosts.shims import link_of
-from reflection_guard.llm import providers
+from reflection_guard.llm import consent, providers
 from reflection_guard.llm.models import chosen
 from reflection_guard.settings import Settings
 from reflection_guard.store import snapshot
@@ -57,18 +57,36 @@ def left_behind(host: Host, workspace: Workspace) -> list[str]:
     ]
 
 
-def judge_and_cost(settings: Settings) -> str:
+def what_is_sent(settings: Settings, running_judges: Collection[str] = ()) -> str:
+    """Say who gets what. The daemon may have been started by a host, with other variables than this process has."""
+    judges = chosen(settings)
+    agreed = [name for name, yes in consent.answers().items() if yes and name in providers.NAMES]
     lent = any(host.shim_lends or (host.one_shot and host.one_shot.agreed()) for host in installed())
-    first = next((name for name in chosen(settings) if name != "host" or lent), None)
-    if first is None:
+    lines = []
+    for name in providers.NAMES:
+        if name in judges:
+            lines.append(providers.named(name).terms(settings))
+        elif name in running_judges:
+            lines.append(
+                f"the running daemon sends your turns to {name}. It was started with other settings, or with a key "
+                'from its host. To send nothing, set judge = "local" and run `reflection-guard stop`.'
+            )
+        elif name in agreed and settings.judge == "auto":
+            lines.append(f"wherever a host has its key set, {providers.named(name).terms(settings)}")
+    if "host" in judges and lent:
+        lines.append(
+            "each host's own model, where it lends one. Your turns go to it in batches, with secrets redacted, and "
+            f"spend the tokens of the host's account, in at most {settings.host_calls_per_day} calls a day. "
+            'Set judge = "local" to spend none.'
+        )
+    others = []
+    if consent.may_use_agent(settings):
+        others.append(consent.AGENT_TERMS)
+    if settings.discord_token:
+        others.append("Proposals are posted to Discord, with your words that led to them.")
+    if not (lines or others):
         return "Judge: local. Nothing leaves this machine, and no tokens are spent."
-    if first != "host":
-        return f"Judge: {providers.named(first).terms(settings)}"
-    return (
-        "Judge: each host's own model, where it lends one. Your turns go to it in batches, with secrets redacted, and "
-        f"spend the tokens of the host's account, in at most {settings.host_calls_per_day} calls a day. "
-        'Set judge = "local" to spend none.'
-    )
+    return " ".join(["Judge:", " After that: ".join(lines) or "local.", *others])
 
 
 def settle_lending(host: Host, settings: Settings, lend: bool | None, ask: Callable[[str], bool | None]) -> list[str]:
@@ -87,3 +105,20 @@ def settle_lending(host: Host, settings: Settings, lend: bool | None, ask: Calla
     if lend:
         return [f"{terms} It lends its model now; `install {host.name} --no-lend` ends that."]
     return [f"{terms} It is not lent: `install {host.name} --lend` agrees to that."]
+
+
+def settle_consent(settings: Settings, use: bool | None, ask: Callable[[str], bool | None]) -> list[str]:
+    """Get an answer for each key or agent that was found. An earlier one stands, unless `use` gives another."""
+    if use is False:
+        for name in consent.answers():  # also for a key that only a host's environment has
+            consent.record(name, agreed=False)
+    lines = []
+    for recipient in consent.recipients(settings):
+        agreed = consent.answers().get(recipient.name) if use is None else use
+        if agreed is None:
+            agreed = ask(recipient.question)
+        if agreed is not None:
+            consent.record(recipient.name, agreed=agreed)
+        if not agreed:
+            lines.append(recipient.how_to_agree)
+    return lines

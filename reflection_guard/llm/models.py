@@ -6,10 +6,9 @@ from contextlib import suppress
 from copy import copy
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import cast
 
 from reflection_guard.errors import GuardError, StoreUnavailable
-from reflection_guard.llm import providers
+from reflection_guard.llm import consent, providers
 from reflection_guard.llm.model import Completion, Lender, Model, ModelError, Request
 from reflection_guard.records import Usage
 from reflection_guard.settings import PREFIX, Settings
@@ -31,9 +30,14 @@ class Metered:
         source: str = "",
         live: bool = True,
     ) -> None:
-        self.source, self._live = source or name, live  # the source of a lent model is its host
-        self.name, self._make, self._settings, self._store = name, make, settings, store
-        self._outages, self._rest_until = 0, 0.0
+        self.name = name
+        self.source = source or name  # the source of a lent model is its host
+        self._make = make
+        self._settings = settings
+        self._store = store
+        self._live = live
+        self._outages = 0
+        self._rest_until = 0.0
 
     @cached_property
     def inner(self) -> Model:
@@ -102,13 +106,25 @@ class Models:
         live: bool = True,
     ) -> None:
         """Work that isn't `live` is on history, which the owner agreed to send and the budget doesn't cover."""
-        self.settings, self.store, self._live = settings, store, live
-        self._names, self._host = chosen(settings), cast(str | None, None)
-        makers = {name: partial(providers.named(name).make, settings) for name in self._names if name != "host"}
-        self.providers = [self._metered(name, name, make) for name, make in makers.items()]
+        self.settings = settings
+        self.store = store
+        self._live = live
+        self._names = _set_up(settings)
+        self._host: str | None = None
+        self.set_up = [self._provider(name) for name in self._names if name != "host"]
         self._lent: dict[str, tuple[Lender, Metered]] = {}
         for host, lender in (lenders or {}).items():
             self.borrow(host, lender)
+
+    @property
+    def providers(self) -> list[Metered]:
+        """The owner's answer is read each time, so that it holds at once in a running daemon."""
+        refused = [name for name in self._names if not _is_agreed(self.settings, name)]
+        return [model for model in self.set_up if model.name not in refused]
+
+    def _provider(self, name: str) -> Metered:
+        make = partial(providers.named(name).make, consent.with_found_key(self.settings, name))
+        return self._metered(name, name, make)
 
     def _metered(self, name: str, source: str, make: Callable[[], Model]) -> Metered:
         return Metered(name, make, self.settings, self.store, source=source, live=self._live)
@@ -139,12 +155,25 @@ class Models:
 
 
 def chosen(settings: Settings) -> list[str]:
-    """The providers that may be used, in order. Naming a judge rules out the other models."""
-    needs = {"host": ("host_calls_per_day above 0", settings.host_calls_per_day)}
-    for name in reversed(providers.NAMES):
-        provider = providers.named(name)
-        variable = next(iter(provider.variables), PREFIX + provider.needs.upper())
-        needs = {name: (variable, getattr(settings, provider.needs))} | needs
-    if settings.judge in needs and not needs[settings.judge][1]:
-        raise GuardError(f"The judge {settings.judge!r} needs {needs[settings.judge][0]}.")
-    return [name for name, (_, value) in needs.items() if value and settings.judge in ("auto", name)]
+    """List the providers that may be used, in order, and then "host". Naming a judge rules out the other models."""
+    return [name for name in _set_up(settings) if _is_agreed(settings, name)]
+
+
+def _is_agreed(settings: Settings, name: str) -> bool:
+    return name == "host" or consent.may_use_provider(settings, name)
+
+
+def _set_up(settings: Settings) -> list[str]:
+    lacking = {name: _lacks(settings, name) for name in (*providers.NAMES, "host") if settings.judge in ("auto", name)}
+    if lacking.get(settings.judge):
+        raise GuardError(f"The judge {settings.judge!r} needs {lacking[settings.judge]}.")
+    return [name for name in lacking if not lacking[name]]
+
+
+def _lacks(settings: Settings, name: str) -> str:
+    if name == "host":
+        return "" if settings.host_calls_per_day else "host_calls_per_day above 0"
+    provider = providers.named(name)
+    if getattr(settings, provider.needs) or consent.key_variable(name):
+        return ""
+    return next(iter(provider.variables), PREFIX + provider.needs.upper())

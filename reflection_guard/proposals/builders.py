@@ -1,12 +1,11 @@
 """The three builders. Each drafts inside the reflection loop, with the verifier as its critic."""
 
 import json
-import shlex
-import shutil
 from typing import NamedTuple
 
 from reflection_guard.errors import GuardError
 from reflection_guard.gates.deeds import Ways
+from reflection_guard.llm.consent import may_use_agent
 from reflection_guard.llm.model import Completion, Model, Request, fenced
 from reflection_guard.llm.models import Models
 from reflection_guard.proposals.verifier import critique
@@ -39,18 +38,10 @@ class _Billed:
         return " (its price is unknown, so the ceiling build_dollars can't bind)" if self._unpriced else ""
 
 
-def agent_is_installed(settings: Settings) -> bool:
-    try:
-        return shutil.which(shlex.split(settings.agent_command)[0]) is not None
-    except (ValueError, IndexError) as error:
-        raise GuardError(f"Bad setting agent_command: {error}") from error
-
-
 def choose(settings: Settings, *, has_model: bool) -> str:
     if settings.builder != "auto":
         return settings.builder
-    named = "agent_command" in settings.model_fields_set  # then its absence is an error to report
-    return "agent" if named or agent_is_installed(settings) else "model" if has_model else "compiler"
+    return "agent" if may_use_agent(settings) else "model" if has_model else "compiler"
 
 
 async def build(proposal: Proposal, models: Models, on_step: OnStep, ways: Ways | None = None) -> Built:

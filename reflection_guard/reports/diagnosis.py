@@ -12,11 +12,11 @@ from reflection_guard.gates.format import load_gate
 from reflection_guard.guarding import client
 from reflection_guard.guarding.lenders import one_shot_lenders
 from reflection_guard.guarding.unchecked import cure_for
-from reflection_guard.hosts.installing import judge_and_cost
+from reflection_guard.hosts.installing import what_is_sent
 from reflection_guard.hosts.shims import LINK, link_of
 from reflection_guard.learning.lessons.vetting import unvetted_notice
-from reflection_guard.llm import providers
-from reflection_guard.llm.models import Models, chosen
+from reflection_guard.llm import consent
+from reflection_guard.llm.models import Models
 from reflection_guard.proposals.builders import choose
 from reflection_guard.settings import Settings, unknown_variables
 from reflection_guard.store.drain import waiting_turns
@@ -33,12 +33,9 @@ _FAULT_FOR = 7 * DAY  # an unchecked call counts as a fault for this long, or un
 def _settings(store: Store, settings: Settings) -> Checks:
     yield from ((False, f"{name} is not a setting. docs/settings.md lists them.") for name in unknown_variables())
     running = (client.running(store.workspace) or {}).get("judges", [])
-    if others := [name for name in running if name in providers.NAMES and name not in chosen(settings)]:
-        why = "It was started with other settings, or with a key from its host."
-        cure = 'To send nothing, set judge = "local" and run `reflection-guard stop`.'
-        yield True, f"Judge: the running daemon sends your turns to {' and '.join(others)}. {why} {cure}"
-    else:
-        yield True, judge_and_cost(settings)
+    yield True, what_is_sent(settings, running)
+    agreed = consent.answers()
+    yield from ((True, one.how_to_agree) for one in consent.recipients(settings) if not agreed.get(one.name))
     has_model = bool(Models(settings, store, one_shot_lenders(settings)).expected())
     yield True, f"Gates are built by the {choose(settings, has_model=has_model)}."
 

@@ -119,7 +119,7 @@ def test_the_daemon_takes_a_key_from_gemini_cli_only_if_install_named_it(user, s
     key = {"GEMINI_API_KEY": "dummy", "REFLECTION_GUARD_GEMINI_BASE_URL": "http://127.0.0.1:1"}
     plain = {name: value for name, value in user.env.items() if name != "REFLECTION_GUARD_JUDGE"}
     user.env = plain | (key if at_install else {})
-    assert ("Nothing leaves this machine" in user.run("install", "gemini-cli").stdout) != at_install
+    assert ("Nothing leaves this machine" in user.run("install", "gemini-cli", "--use-keys").stdout) != at_install
     command = json.loads(settings.read_text())["hooks"]["SessionStart"][0]["hooks"][0]["command"]
     payload = {"hook_event_name": "SessionStart", "session_id": "s", "timestamp": "2026-01-01T00:00:00Z"}
     subprocess.run(["sh", "-c", command], input=json.dumps(payload).encode(), env=plain | key, check=True)

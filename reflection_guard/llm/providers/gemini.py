@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 class GeminiOptions(Options):
-    gemini_api_key: SecretStr | None = Field(None, description="Also GEMINI_API_KEY or GOOGLE_API_KEY")
+    gemini_api_key: SecretStr | None = Field(None, description="Else GEMINI_API_KEY or GOOGLE_API_KEY, once you agree")
     gemini_models: Annotated[list[str], Listed] = Field(
         ["gemini-2.5-flash", "gemini-3.5-flash-lite"],
         min_length=1,
@@ -110,7 +110,9 @@ PROVIDER = Provider(
     needs="gemini_api_key",
     make=Gemini,
     terms=lambda options: (
-        "Gemini. Each of your exchanges is sent to Google, with secrets redacted, and spends your Gemini key's tokens."
+        "Gemini. Each of your exchanges is sent to Google, with secrets redacted, and spends your Gemini key's tokens. "
+        "So are your lessons, and the rule files and history that you have it read. If the key's use is unpaid, Google "
+        "may train on that text and have people read it."
     ),
     variables=("GEMINI_API_KEY", "GOOGLE_API_KEY"),
 )

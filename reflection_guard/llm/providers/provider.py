@@ -37,4 +37,4 @@ class Provider(Generic[T]):
     needs: str  # the option without which it is not set up
     make: Callable[[T], Model]
     terms: Callable[[T], str]  # for `install`: where the owner's words go, and whose tokens that spends
-    variables: tuple[str, ...] = ()  # the provider's own usual names for that option
+    variables: tuple[str, ...] = ()  # the provider's own usual names for its key, which count once the owner agrees
