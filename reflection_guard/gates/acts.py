@@ -3,6 +3,7 @@
 `cd app && sed -i s/a/b/ x.py` is two shell acts and a write to app/x.py.
 """
 
+import re
 import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -14,6 +15,7 @@ from reflection_guard.gates.shell.commands import Command, commands, output, res
 
 REPLY = "reply"
 _PATCH_TOOLS = ("apply_patch", "patch")
+_REQUIRE = re.compile(r"\brequire\([^()]*\)")  # it only reads
 
 
 @dataclass(slots=True)
@@ -27,13 +29,15 @@ class Act:
     home: str = "~"
     only_adds: bool = False  # all of a write's text is new to the file, as in an append or a patch
     removes: bool = False  # a patch deletes the file
+    unsure: bool = False  # an inline script names these files, and may or may not touch them
     _paths: list[str] | None = None
     _prose: str | None = None
 
     @property
     def paths(self) -> list[str]:
         if self._paths is None:
-            files, command = self.files, self.command
+            files = self.files
+            command = self.command
             if command:
                 if self.on == "shell":
                     files = (*command.operands, *command.values.values(), *command.simple.writes)
@@ -82,10 +86,11 @@ def command_line(args: dict[str, Any]) -> str:
 
 
 def acts_of(tool: str, args: dict[str, Any], project: str | None = None, home: str = "~") -> list[Act]:
-    """In the order in which they would happen."""
+    """Returns the acts of a call, in the order in which they would happen."""
     acts = list(_shell_acts(args) if tool == "shell" else _tool_acts(tool, args))
     for act in acts:
-        act.project, act.home = project, home
+        act.project = project
+        act.home = home
     return acts
 
 
@@ -102,6 +107,13 @@ def _tool_acts(tool: str, args: dict[str, Any]) -> Iterator[Act]:
     yield from changes
 
 
+def _script_acts(script: str, args: dict[str, Any], command: Command) -> Iterator[Act]:
+    if read := paths.named_in(script):
+        yield Act("read", "", args, read, command, unsure=True)
+    if written := paths.named_in(_REQUIRE.sub("", script)):
+        yield Act("write", script, args, written, command, only_adds=True, unsure=True)
+
+
 def _shell_acts(args: dict[str, Any]) -> Iterator[Act]:
     line = command_line(args)
     folder = args.get("cwd") or args.get("workdir") or ""
@@ -112,10 +124,12 @@ def _shell_acts(args: dict[str, Any]) -> Iterator[Act]:
     for command in found:
         yield Act("shell", line, args, command=command)
         simple = command.simple
-        read, written = paths.read(command), paths.written(command)
+        read = paths.read(command)
+        written = paths.written(command)
         if id(simple) not in redirected:
             redirected.add(id(simple))
-            read, written = read + simple.reads, written + simple.writes
+            read = read + simple.reads
+            written = written + simple.writes
         for path in read:
             yield Act("read", "", args, (path,), command)
         if written:
@@ -125,5 +139,7 @@ def _shell_acts(args: dict[str, Any]) -> Iterator[Act]:
                 if not path.startswith("/dev/"):
                     only_adds = path in simple.appends or (appending and path not in simple.writes)
                     yield Act("write", text, args, (path,), command, only_adds=only_adds)
+        if script := paths.inline_script(command):
+            yield from _script_acts(script, args, command)
         if command.program in _PATCH_TOOLS or (command.program == "git" and "apply" in command.operands[:1]):
             yield from _patch_acts(standard_input(simple) or "\n".join(command.words), args, command)

@@ -40,6 +40,9 @@ class Protected(NamedTuple):
 
 
 def _takes_away(act: Act, ours: Protected) -> bool:
+    if act.unsure:
+        named = {path.lstrip("\x01") for path in act.paths}
+        return not named.isdisjoint(ours.registrations) and bool(re.search("(?i)hooks|plugins", act.text))
     path = file_of(act)
     if not path:
         return False

@@ -65,8 +65,10 @@ class Milestone(NamedTuple):
 
 class Matcher:
     def __init__(self, clause: Clause, home: str) -> None:
-        self.clause, self.home = clause, home
-        self.on = frozenset(clause.on)
+        self.clause = clause
+        self.home = home
+        self.tool_globs = [name.lower() for name in clause.on if "*" in name]
+        self.on = frozenset("*" if "*" in name else name for name in clause.on)
         self.programs = [Program.named(text) for text in clause.program]
         self.globs = [glob_pattern(glob, home) for glob in clause.path]
         units = ("chars", "words", "lines", "sentences")
@@ -75,8 +77,9 @@ class Matcher:
         self.since = [Matcher(earlier, home) for earlier in clause.since]
 
     def holds(self, act: Act, scene: Scene) -> bool:
-        clause, command = self.clause, act.command
-        if self.on and act.on not in self.on and ("*" not in self.on or act.on == "reply"):
+        clause = self.clause
+        command = act.command
+        if self.on and act.on not in self.on and not self._is_its_tool(act.on):
             return False
         if (self.programs or clause.flags or clause.via) and not (command and self._runs(command)):
             return False
@@ -104,6 +107,9 @@ class Matcher:
         if clause.asked and not scene.once((self, "asked"), lambda: self._was_asked(scene.session)):
             return False
         return not self.after or self._came_after(scene)
+
+    def _is_its_tool(self, tool: str) -> bool:
+        return tool != "reply" and any(fnmatchcase(tool.lower(), glob) for glob in self.tool_globs)
 
     def _adds(self, act: Act, scene: Scene) -> bool:
         pattern = compiled(f"(?m){self.clause.adds}")
@@ -178,7 +184,9 @@ class Matcher:
 
 
 def _matching(matchers: list[Matcher], act: Act, line: Scene) -> list[Matcher]:
-    """A temporary file is no edit, unless the table names its path."""
+    """Returns the tables that match. A temporary file is no edit, unless the table names its path."""
+    if act.unsure:
+        return []
     return [one for one in matchers if one.holds(act, line) and (one.globs or act.on != "write" or not is_scratch(act))]
 
 

@@ -26,9 +26,10 @@ MAX_REVISIONS = 2
 Excused = Callable[[set[str]], bool]  # whether the owner has excused all of these gates; it spends the exceptions
 # These reach people or services, so they are the session's doing wherever the command is run.
 _FAR_REACHING = frozenset(
-    ("send-mail", "delete-mail", "archive-mail", "change-calendar", "add-event", "delete-event", "send-message")
+    "send-mail delete-mail archive-mail change-calendar add-event delete-event send-message pay".split()
 )
 _ORDER_IS_LOST = "What this session did earlier is not known, so only you can tell."
+_IN_A_SCRIPT = "This script names a file that the gate guards, and only you can tell what it does to it."
 _NO_RULING = "The critic gave no verdict on this call, so only you can tell."
 
 
@@ -287,6 +288,8 @@ class Engine:
         self, live: LiveGate, matcher: Matcher, act: Act, scene: Scene, rulings: Rulings, questions: list[Question]
     ) -> Hit | None:
         """The key `critic` comes last, once all else says that the gate may be broken."""
+        if act.unsure and not matcher.globs:
+            return None
         scene.order_is_lost = False
         scene.result_was_hidden = False
         if not (matcher.holds(act, scene) or scene.order_is_lost) or not live.binds(act, matcher.clause, self.places):
@@ -296,6 +299,8 @@ class Engine:
             return None
         message = f"{live.gate.message} {UNMASKED}" if scene.result_was_hidden else live.gate.message
         doubt = _ORDER_IS_LOST if scene.order_is_lost else ""
+        if act.unsure and not matcher.clause.critic:
+            doubt = _IN_A_SCRIPT
         for clause in (matcher.clause, *exemptions):
             if not clause.critic:
                 continue

@@ -5,7 +5,7 @@ import re
 from itertools import pairwise
 
 from reflection_guard.gates.shell import wrappers
-from reflection_guard.gates.shell.commands import Command
+from reflection_guard.gates.shell.commands import Command, standard_input
 from reflection_guard.gates.shell.listings import found_by
 
 # Marks the absolute spelling of a path inside the project. Only absolute globs match it, so that
@@ -24,6 +24,16 @@ _SED_TEXT = re.compile(
     r"|(?:^|[\d$/])[aic](?:\\\n?| +)(.*)",
     re.DOTALL,
 )
+_INLINE_CODE = {
+    **dict.fromkeys(("python", "python3", "pypy3"), ("-c",)),
+    **dict.fromkeys(("node", "bun", "tsx"), ("-e", "-p", "--eval", "--print")),
+    **dict.fromkeys(("ruby", "perl"), ("-e", "-E")),
+    "php": ("-r",),
+}
+_LITERAL = re.compile(r"""(\b(?:open|Path|rmtree|remove|unlink|\w{1,20}Sync)\()?(['"`])([^\s'"`]{1,300})\2""")
+_JOINT = re.compile(r"""['"] ?[,/+] ?['"]""")
+_RUNS_A_PROGRAM = re.compile(r"\b(?:subprocess|os\.system|child_process)\b")
+_LIKE_A_PATH = re.compile(r"[\w~$.{}/@*-]*[/.][\w.{}/@*-]*\w[/*]*|\w+/")
 
 
 def spellings(path: str, project: str | None, home: str) -> tuple[str, ...]:
@@ -112,6 +122,31 @@ def edited_in(command: Command) -> str | None:
     scripts = scripts or [command.values.get("--expression") or next(filter(None, command.operands), "")]
     texts = [found[2] or found[3] or "" for script in scripts for found in _SED_TEXT.finditer(script[:20_000])]
     return re.sub(r"\\(.)", lambda m: {"n": "\n", "t": "\t"}.get(m[1], m[1]), "\n".join(texts))
+
+
+def inline_script(command: Command) -> str:
+    """Returns the code that an interpreter is given on the line itself, with its arguments, or nothing."""
+    options = _INLINE_CODE.get(command.program)
+    if command.program == "deno" and command.operands[:1] == ["eval"]:
+        return "\n".join(command.operands[1:])
+    if options is None or "-m" in command.flags or "-i" in command.flags:  # `perl -i` is read as an edit
+        return ""
+    if not command.flags.isdisjoint(options):
+        return "\n".join([*command.values.values(), *command.operands])
+    reads_its_input = command.operands[:1] in ([], ["-"])
+    code = standard_input(command.simple) if reads_its_input else None
+    return "\n".join([code, *command.operands[1:]]) if code else ""
+
+
+def named_in(script: str) -> tuple[str, ...]:
+    """Returns what may be paths in a script: its quoted strings, also joined as `join(a, b)` would, and arguments."""
+    literals = _LITERAL.findall(script) + _LITERAL.findall(_JOINT.sub("/", script))
+    names = [text for opener, _, text in literals if opener or _LIKE_A_PATH.fullmatch(text)]
+    words = re.split(r"""[\s'"`]+""", script) if _RUNS_A_PROGRAM.search(script) else script.split("\n")
+    names += [word for word in words if len(word) < 300 and _LIKE_A_PATH.fullmatch(word)]
+    if re.search(r"home|HOME|expanduser", script):
+        names += ["~/" + name.rpartition("}")[2].lstrip("/") for name in names if not name.startswith("~")]
+    return tuple(dict.fromkeys(names))
 
 
 def read(command: Command) -> list[str]:

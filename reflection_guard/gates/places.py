@@ -68,7 +68,7 @@ def _absolute(act: Act, path: str) -> str | None:
 
 
 def file_of(act: Act) -> str | None:
-    if not act.files:
+    if not act.files or act.unsure:
         return None
     folder = acts.folder_of(act.files[0], act.command) if act.command else ""
     return _absolute(act, resolve(folder, act.files[0]))

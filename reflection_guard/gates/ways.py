@@ -131,9 +131,9 @@ class WayIndex:
                 self.by_name[name].append(way)
 
     def deeds_of(self, act: Act) -> frozenset[str]:
-        if act.on in (REPLY, "read", "write", "spawn"):
+        if act.on in (REPLY, "read", "write", "spawn") and not act.unsure:
             return _NOTHING
-        if act.on == "shell":
+        if act.on == "shell" or act.unsure:
             return frozenset(self.of_command(act.command)) if act.command and not _is_idle(act.command) else _NOTHING
         return frozenset(deed for call in _calls(act.on, act.args) for deed in self.of_tool(*call))
 

@@ -301,3 +301,39 @@ def test_a_yes_to_a_stop_puts_that_same_call_to_the_owner_once(store, answer, mo
 def test_the_built_in_gate_asks_before_our_data_or_our_hook_is_taken_away(store, tool, args, action):
     args = {key: value.format(workspace=store.workspace.root) for key, value in args.items()}
     assert Session(store).calls(tool, **args).action == action
+
+
+CONFIG = 'message = "Not by hand."\n[[when]]\non = "write"\npath = ["~/.openclaw/openclaw.json", "migrations/**"]\n'
+
+
+@pytest.mark.parametrize(
+    ("command", "action"),
+    [
+        ("python3 - <<'E'\nimport os\nopen(os.path.expanduser('~/.openclaw/openclaw.json'), 'w')\nE", "ask"),
+        ("python3 -c \"(Path.home() / '.openclaw' / 'openclaw.json').write_text('')\"", "ask"),
+        ("node -e 'fs.writeFileSync(`${os.homedir()}/.openclaw/openclaw.json`, text)'", "ask"),
+        ("cd migrations && uv run python -c \"open('1.sql', 'w')\"", "ask"),
+        ("python -c 'import sys, os; os.remove(sys.argv[1])' migrations/1.sql", "ask"),
+        ("python -c \"import os; os.system('rm migrations/1.sql')\"", "ask"),
+        ("ruby -e 'File.write(\"migrations/1.sql\", x)'", "ask"),
+        ("python -c \"open('migrations/1.sql')\"; rm migrations/1.sql", "block"),
+        ("node -p \"require('./migrations/meta.json').version\"", "allow"),
+        ("python -c \"print(config['migrations'])\"", "allow"),
+        ("python -c \"open('notes.md', 'w').write('Leave migrations/1.sql alone')\"", "allow"),
+        ("cat <<'E' > notes.md\nopen('migrations/1.sql')\nE", "allow"),
+    ],
+)
+def test_an_inline_script_that_names_a_guarded_path_is_put_to_the_owner(store, tmp_path, command, action):
+    assert Session(store, CONFIG, project=tmp_path).runs(command) == action
+
+
+def test_an_inline_script_meets_only_gates_that_name_a_path(store):
+    session = Session(store, 'message = "No edits."\n[[when]]\non = "write"\n', TESTED)
+    session.runs("pytest", ok=True)
+    assert [session.runs("python -c \"print(open('a.py').read())\""), session.runs("git commit")] == ["allow", "allow"]
+
+
+def test_a_glob_names_tools_whatever_server_they_come_from(store):
+    session = Session(store, 'message = "No."\n[[when]]\non = ["*cancel*", "refund"]\n')
+    tools = ["mcp__air__Cancel_reservation", "refund", "get_reservation", "refund_status"]
+    assert [session.calls(tool, id="A1").action for tool in tools] == ["block", "block", "allow", "allow"]
