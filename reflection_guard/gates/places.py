@@ -108,7 +108,7 @@ def _restores_files(act: Act, places: Places) -> bool:
     if not names or "--" in words:
         return False
     known = places.is_only_a_path(folder_of(act) or "", names[0])
-    return known or bool(_LIKE_A_FILE.search(names[0]))
+    return bool(_LIKE_A_FILE.search(names[0])) if known is None else known
 
 
 def discards_by_checkout(act: Act, places: Places) -> bool:

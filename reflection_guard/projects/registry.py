@@ -41,14 +41,14 @@ class Projects:
         head = checkouts.read(checkout.git, "HEAD") if checkout else ""
         return head.removeprefix("ref: refs/heads/") if head.startswith("ref: refs/heads/") else None
 
-    def is_only_a_path(self, folder: str, name: str) -> bool:
-        if not (folder.startswith("/") and os.path.lexists(os.path.join(folder, name))):
-            return False
-        if not (checkout := checkouts.checkout_of(os.path.realpath(folder), even_home=True)):
-            return True
-        common = checkout.common
-        packed = checkouts.read(common, "packed-refs", limit=2_000_000)
-        return not (os.path.isfile(f"{common}/refs/heads/{name}") or f" refs/heads/{name}\n" in f"{packed}\n")
+    def is_only_a_path(self, folder: str, name: str) -> bool | None:
+        if not folder.startswith("/"):
+            return None
+        if checkout := checkouts.checkout_of(os.path.realpath(folder), even_home=True):
+            packed = checkouts.read(checkout.common, "packed-refs", limit=2_000_000)
+            if os.path.isfile(f"{checkout.common}/refs/heads/{name}") or f" refs/heads/{name}\n" in f"{packed}\n":
+                return False
+        return True if os.path.lexists(os.path.join(folder, name)) else None
 
     def text(self, path: str) -> str:
         return checkouts.read(path, limit=2_000_000) if os.path.isfile(path) else ""

@@ -23,7 +23,7 @@ _ROOT = "/repository"
 
 
 def _needs_the_session(clause: Clause) -> bool:
-    return bool(clause.asked or clause.after or clause.said or clause.branch)
+    return bool(clause.asked or clause.after or clause.said or clause.branch or clause.critic)
 
 
 def _needs_all_the_text(clause: Clause) -> bool:

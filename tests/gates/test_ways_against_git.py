@@ -53,6 +53,7 @@ git checkout 'src/*'
 git checkout -q HEAD Makefile
 git checkout -- notes
 git checkout feature/node.js
+git checkout app.js
 git checkout old --
 git checkout -f old
 git checkout -qb new
