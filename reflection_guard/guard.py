@@ -7,10 +7,12 @@ from collections.abc import Callable
 from concurrent.futures import CancelledError
 from datetime import datetime
 from pathlib import Path
-from typing import Any, Protocol, Self
+from typing import Any, Protocol, Self, TypeVar
 
 from reflection_guard.errors import GuardError, TooLarge
+from reflection_guard.gates.session import shorten
 from reflection_guard.guarding.connection import Connection
+from reflection_guard.guarding.deferred import Deferred
 from reflection_guard.hosts import find_workspace
 from reflection_guard.records import (
     ReplyAnswer,
@@ -19,16 +21,20 @@ from reflection_guard.records import (
     ToolAnswer,
     ToolRequest,
     Turn,
+    TurnAnswer,
     parse,
 )
 from reflection_guard.settings import Settings, load_settings, workspace_setting
 from reflection_guard.store.store import Store
 from reflection_guard.workspace import Workspace
 
+R = TypeVar("R")
+A = TypeVar("A")
+
 
 class _Backend(Protocol):
-    def turn(self, turn: Turn) -> tuple[str, str]: ...
-    def tool(self, request: ToolRequest) -> ToolAnswer: ...
+    def turn(self, turn: Turn) -> TurnAnswer: ...
+    def tool(self, fields: dict[str, Any]) -> ToolAnswer: ...
     def result(self, request: ResultRequest) -> None: ...
     def reply(self, request: ReplyRequest) -> ReplyAnswer: ...
     def settled(self) -> bool: ...
@@ -87,22 +93,29 @@ class Guard:
         """
         fields = {"session": session, "user": user, "owner": owner, "assistant": assistant, "project": project}
         fields |= {"automated": automated, "compacted": compacted, "notices": notify is not None}
-        block, notice = self._backend.turn(parse(Turn, fields | {"id": id or uuid.uuid4().hex, "time": time}))
-        if notice and notify:
-            notify(notice)
-        return block
+        answer = self._backend.turn(parse(Turn, fields | {"id": id or uuid.uuid4().hex, "time": time}))
+        if answer.notice and notify:
+            notify(answer.notice)
+        return answer.context
 
     def tool(
         self, session: str, tool: str, args: dict[str, Any], *, said: str | None = None, project: str | None = None
     ) -> ToolAnswer:
         """Ask before running a tool."""
-        return self._backend.tool(
-            parse(ToolRequest, {"session": session, "tool": tool, "args": args, "said": said, "project": project})
-        )
+        return self._backend.tool({"session": session, "tool": tool, "args": args, "said": said, "project": project})
 
-    def result(self, session: str, tool: str, args: dict[str, Any], *, ok: bool, project: str | None = None) -> None:
-        """Say how a tool call ended. Without this, every call counts as passed."""
-        fields = {"session": session, "tool": tool, "args": args, "ok": ok, "project": project}
+    def result(
+        self,
+        session: str,
+        tool: str,
+        args: dict[str, Any],
+        *,
+        ok: bool,
+        output: str | None = None,
+        project: str | None = None,
+    ) -> None:
+        """Say how a tool call ended, and what it returned. Without this, every call counts as passed."""
+        fields = {"session": session, "tool": tool, "args": args, "ok": ok, "output": output, "project": project}
         self._backend.result(parse(ResultRequest, fields))
 
     def reply(self, session: str, text: str, *, attempt: int = 0, project: str | None = None) -> ReplyAnswer:
@@ -135,53 +148,46 @@ class Guard:
 
 class _Embedded:
     def __init__(self, workspace: Workspace, settings: Settings) -> None:
-        from reflection_guard.chat.notices import Notices
-        from reflection_guard.daemon.background import Background
-        from reflection_guard.guarding.hot_path import HotPath
+        from reflection_guard.daemon.service import Service
 
-        self._hot = HotPath(Store(workspace, settings.decay_days), settings)
-        self._background, self._lock = Background(self._hot), threading.Lock()
-        Notices(self._background)
-        self._background.start()
+        self._service = Service(Store(workspace, settings.decay_days), settings)
+        self._handler = self._service.handler
+        self._lock = threading.Lock()
+        self._service.start()
 
-    def turn(self, turn: Turn) -> tuple[str, str]:
-        self._background.wake()
+    def _answer(self, handle: Callable[[R], A | Deferred[A]], request: R) -> A:
+        """No other thread is held up while this one waits for the disk or the critic."""
         with self._lock:
-            return self._hot.turn(turn), self._hot.notice(turn.session, turn.project)
-
-    def tool(self, request: ToolRequest) -> ToolAnswer:
+            answer = handle(request)
+        if not isinstance(answer, Deferred):
+            return answer
+        answer.wait()
         with self._lock:
-            try:
-                return self._hot.tool(request)
-            except TooLarge as error:
-                self._hot.spool(
-                    {"kind": "unchecked", "id": uuid.uuid4().hex, "tool": request.tool, "reason": str(error)}
-                )
-                return ToolAnswer(reason=str(error))
+            return answer.finish()
+
+    def turn(self, turn: Turn) -> TurnAnswer:
+        return self._answer(self._handler.turn, turn)
+
+    def tool(self, fields: dict[str, Any]) -> ToolAnswer:
+        try:
+            request = parse(ToolRequest, fields)
+        except TooLarge as error:
+            unread = ToolRequest.model_construct(**fields | {"args": shorten(fields["args"])})
+            with self._lock:
+                return self._handler.undecided(unread, str(error))
+        return self._answer(self._handler.tool, request)
 
     def result(self, request: ResultRequest) -> None:
-        with self._lock:
-            self._hot.result(request)
+        self._answer(self._handler.result, request)
 
     def reply(self, request: ReplyRequest) -> ReplyAnswer:
-        with self._lock:
-            answer = self._hot.reply(request)
-            answer.notice = self._hot.notice(request.session, request.project) if answer.action == "allow" else ""
-            if not self._background.critic.is_wanted(request, answer):
-                return answer
-            critique = self._background.critic.critique(request, answer)
-        try:
-            return critique.result(self._hot.settings.critic_seconds)
-        except TimeoutError:
-            critique.cancel()
-            return answer
+        return self._answer(self._handler.reply, request)
 
     def settled(self) -> bool:
         try:
-            return self._background.worker.submit(self._background.settled()).result(5)
+            return self._service.worker.submit(self._service.background.settled()).result(5)
         except (TimeoutError, CancelledError):  # another thread may have closed it
             return False
 
     def close(self) -> None:
-        self._background.worker.stop()
-        self._hot.store.db.close()
+        self._service.close()

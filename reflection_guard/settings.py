@@ -109,11 +109,20 @@ class Settings(BaseSettings, DeclaredOptions):
         0.2, gt=0, le=1, description="A gate that would stop more of recent work starts in shadow mode"
     )
 
-    critic: bool = Field(False, description="Whether a model checks each reply against the hot lessons")
-    critic_seconds: float = Field(5, gt=0, le=12, description="Longest that a reply waits for the critic")
-    critic_calls_per_day: int = Field(200, ge=0, description="The critic's daily budget")
+    critic: Annotated[bool | Literal["work"], AnyCase] = Field(
+        False, description="With `work`, a model holds each turn's work to every lesson; with `true`, only the reply"
+    )
+    critic_seconds: float = Field(
+        30, gt=0, le=600, description="Longest that a reply or a call waits for the critic, if its host allows as much"
+    )
+    critic_calls_per_day: int = Field(
+        200, ge=0, description="Calls a day for reading turns, apart from all other budgets"
+    )
     pass_mark: Annotated[float, BeforeValidator(_mark)] = Field(
-        8, ge=0, le=10, description="The score that a reply needs; `lenient` is 6 and `strict` is 9"
+        8,
+        ge=0,
+        le=10,
+        description="With `strict`, or over 8, a doubtful breach is sent back too; with 3 or less, none is",
     )
 
     discord_token: SecretStr | None = Field(None, description="The bot's token")

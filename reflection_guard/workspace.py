@@ -33,6 +33,7 @@ class Workspace:
         self.sessions = self.folder / "sessions"
         self.exceptions = self.folder / "exceptions"
         self.forgetting = self.folder / "forgetting"
+        self.timers = self.folder / "timers"
         self.projects = self.folder / "projects.json"
         # A socket's path holds about 100 bytes, and must not depend on variables that differ
         # between a gateway started as a service and the user's terminal.

@@ -13,8 +13,13 @@ from pathlib import Path
 import hypothesis
 
 from reflection_guard.guarding import client
+from reflection_guard.guarding.deferred import waited
+from reflection_guard.guarding.handler import Handler
+from reflection_guard.guarding.live import LiveState
+from reflection_guard.guarding.sessions import Sessions
 from reflection_guard.learning.dispatch import Dispatcher
 from reflection_guard.records import Exchange
+from reflection_guard.settings import Settings
 from reflection_guard.store.store import Store
 from reflection_guard.workspace import Workspace
 from tests import in_process, needs
@@ -94,6 +99,24 @@ async def teach(learner, *exchanges, **fields):
 async def work_off(learner):
     while await Dispatcher(learner).work():
         pass
+
+
+class LiveHandler:
+    """The handler over a store, with no background thread, and with each answer waited for."""
+
+    def __init__(self, store, settings=None):
+        self.state = LiveState(store, settings or Settings())
+        self.handler = Handler(self.state, Sessions(store.workspace.sessions, recall=self.state.recall))
+        self.result = self.handler.result
+
+    def turn(self, turn):
+        return waited(self.handler.turn(turn)).context
+
+    def tool(self, request):
+        return waited(self.handler.tool(request))
+
+    def reply(self, request):
+        return waited(self.handler.reply(request))
 
 
 class User:

@@ -1,33 +1,46 @@
 """The /reflection command. Only the owner's own typing reaches it."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from reflection_guard.daemon.background import Background
+from reflection_guard.critic import breaches
 from reflection_guard.errors import GuardError
 from reflection_guard.gates.format import load_gate
-from reflection_guard.guarding.excusing import allow
+from reflection_guard.guarding.allowing import allow
 from reflection_guard.learning.lessons import editing, vetting
 from reflection_guard.proposals import builds, decisions
 from reflection_guard.proposals.summary import summary
 from reflection_guard.records import Lesson, Proposal, in_scope
 from reflection_guard.review.story import shown_state, story, told
+from reflection_guard.store.store import Store
 from reflection_guard.text.clean import one_line, printable
 
 USAGE = (
     "/reflection lessons | remember TEXT | keep ID | dismiss [ID] | reword ID TEXT | why ID\n"
     "/reflection proposals | show ID | approve [ID] | watch [ID] | reject [ID] | undo ID\n"
-    "/reflection gates | on GATE | off GATE | allow [GATE] [for 30m]"
+    "/reflection gates | on GATE | off GATE | allow [GATE] [for 30m] | wrong [ID]"
 )
-NOT_THE_OWNER = "Only the owner can use /reflection, and they did not type this."
 PATIENCE = 14  # seconds for a build or a triage; a hook is given 20
 _MOST_LINES = 40
 
 
-async def run(background: Background, text: str, who: str, project: str | None = None) -> str:
+class Chat(NamedTuple):
+    """Who typed the command, and where."""
+
+    who: str
+    project: str | None = None
+    session: str | None = None
+    host: str = ""
+
+
+async def run(store: Store, catch_up: Callable[[], Awaitable[None]], text: str, chat: Chat) -> str:
+    """`catch_up` brings the store and the daemon into step, and starts the work that waits."""
     try:
-        answer = await _Command(background, f"chat:{one_line(who, 60)}", project).run(text)
-        await background.catch_up()
+        await catch_up()
+        answer = await _Command(store, catch_up, f"chat:{one_line(chat.who, 60)}", chat.project, chat.session).run(text)
+        await catch_up()
     except GuardError as error:
         answer = str(error)
     return printable(answer).replace("@", "@\u200b")  # the chat may be Discord or Slack
@@ -40,12 +53,14 @@ def _at_most(lines: list[str], command: str) -> list[str]:
 
 @dataclass
 class _Command:
-    background: Background
+    store: Store
+    catch_up: Callable[[], Awaitable[None]]
     who: str
     project: str | None
+    session: str | None
 
     async def run(self, text: str) -> str:
-        store, who, words = self.background.store, self.who, text.split()
+        store, who, words = self.store, self.who, text.split()
         match [word.lower() for word in words[:1]] + words[1:]:
             case [] | ["proposals"]:
                 return self._proposals()
@@ -68,8 +83,10 @@ class _Command:
                 gate = decisions.set_mode(store, " ".join(words[1:]), "off" if verb == "off" else "enforce", who)
                 return f"The gate {gate.id} is {'off' if verb == 'off' else 'live'}."
             case ["allow", *rest]:
-                _, line = allow(store, *self._gate_and_duration(rest), who, project=self.project)
+                _, line = allow(store, *self._gate_and_duration(rest), who, project=self.project, session=self.session)
                 return f"{line} Tell the assistant to try again."
+            case ["wrong", *key] if len(key) < 2:
+                return breaches.mark_wrong(store, key[0] if key else None, who, session=self.session)
             case ["lessons"]:
                 return self._lessons()
             case ["remember", _, *_]:
@@ -88,7 +105,7 @@ class _Command:
 
     def _gate_and_duration(self, words: list[str]) -> tuple[str | None, str | None]:
         """A gate's name may hold spaces, digits and "for", so the longest name that exists is taken."""
-        gates, lengths = self.background.store.gates, range(min(len(words), 50), 0, -1)
+        gates, lengths = self.store.gates, range(min(len(words), 50), 0, -1)
         end = next((length for length in lengths if gates.get(" ".join(words[:length]))), 0)
         name, rest = " ".join(words[:end]) or None, " ".join(words[end:]).lower()
         if rest in ("", "once"):
@@ -98,11 +115,11 @@ class _Command:
 
     def _is_here(self, scope: str | None) -> bool:
         """A chat outside any project is where the owner looks after them all."""
-        project = self.background.store.projects.of(self.project)
+        project = self.store.projects.of(self.project)
         return project is None or in_scope(scope, project) or in_scope(project, scope)
 
     def _waiting(self) -> list[Proposal]:
-        return [one for state in editing.UNDECIDED for one in self.background.store.proposals.where(state=state)]
+        return [one for state in editing.UNDECIDED for one in self.store.proposals.where(state=state)]
 
     def _proposals(self) -> str:
         waiting = self._waiting()
@@ -117,9 +134,9 @@ class _Command:
         return keys[0]
 
     async def _approve(self, key: str, *, shadow: bool) -> str:
-        store = self.background.store
+        store = self.store
         proposal = decisions.approve(store, key, self.who, shadow=shadow)
-        await self.background.catch_up()
+        await self.catch_up()
         for _ in range(PATIENCE * 10):
             await asyncio.sleep(0.1)
             if (proposal := store.proposals.need(key)).state not in builds.UNFINISHED:
@@ -128,12 +145,12 @@ class _Command:
 
     def _gates(self) -> str:
         states = {"enforce": "live", "shadow": "watching", "off": "off"}
-        gates = [gate for gate in self.background.store.gates.all() if self._is_here(gate.project)]
+        gates = [gate for gate in self.store.gates.all() if self._is_here(gate.project)]
         lines = [f"{gate.id} ({states[gate.mode]}): {one_line(load_gate(gate.source).message)}" for gate in gates]
         return "\n".join(_at_most(lines, "gates")) or "There are no gates here."
 
     def _lessons(self) -> str:
-        store = self.background.store
+        store = self.store
         gates = store.gates.all()
         active = sorted(store.lessons.where(state="active"), key=lambda lesson: (-lesson.count, -lesson.last_seen))
         lines = [
@@ -148,8 +165,8 @@ class _Command:
 
     async def _changed(self, lessons: list[Lesson]) -> str:
         """The background job triages them. If that is quick, the answer names their proposals."""
-        store = self.background.store
-        await self.background.catch_up()
+        store = self.store
+        await self.catch_up()
         for _ in range(30):
             if all(
                 (now := store.lessons.need(one.id)).state != "active" or now.count <= now.triaged_at_count
@@ -166,7 +183,7 @@ class _Command:
         )
 
     def _dismiss(self, key: list[str]) -> str:
-        store = self.background.store
+        store = self.store
         latest = [one for one in store.corrections.latest(200, dismissed=False) if self._is_here(one.project)]
         latest = [one for one in latest if one.lessons or one.label == "CORRECTION"][-1:]
         if not (key or latest):

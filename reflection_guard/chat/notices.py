@@ -2,16 +2,19 @@
 
 import hashlib
 from collections import deque
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
 from reflection_guard.chat.team_notices import TeamNotices
-from reflection_guard.daemon.background import Background
 from reflection_guard.errors import StoreUnavailable
-from reflection_guard.guarding.unchecked import cure_for
+from reflection_guard.gates.answers import as_code
+from reflection_guard.guarding.allowing import is_a_jobs_question, open_stops
 from reflection_guard.learning.lessons import vetting
 from reflection_guard.llm import consent
-from reflection_guard.records import Lesson, Proposal, in_scope
+from reflection_guard.records import Firing, Lesson, Proposal, in_scope
+from reflection_guard.settings import Settings
+from reflection_guard.store.store import Store
 from reflection_guard.text.clean import clip, lesson_line
 from reflection_guard.text.dates import DAY
 
@@ -55,13 +58,29 @@ def _of_trouble(line: str, cause: str = "") -> Notice:
 
 
 def _of_an_unchecked_call(why: str) -> Notice:
-    cause = why.partition(": ")[2]
-    return _of_trouble(f"A call went through without being checked against your gates ({why}). {cure_for(why)}", cause)
+    return _of_trouble(f"A call went through without being checked against your gates ({why}).", why.partition(": ")[2])
+
+
+def _of_a_jobs_question(stop: Firing) -> Notice:
+    text = (
+        f"A job of yours was stopped at {as_code(stop.subject, 200)}, since it could not ask you. "
+        f"`/reflection allow {stop.gate}` lets that call through next time."
+    )
+    return Notice(f"stop {stop.gate} {stop.call}", None, text)
 
 
 class Notices:
-    def __init__(self, background: Background) -> None:
-        self._store, self._settings, self._wake = background.store, background.settings, background.wake
+    def __init__(
+        self, store: Store, settings: Settings, wake: Callable[[], None], troubles: Sequence[str] = ()
+    ) -> None:
+        self._store = store
+        self._settings = settings
+        self._wake = wake
+        self._troubles = troubles
+        self._announced: deque[str] = deque(maxlen=5)
+        self._unchecked: list[Notice] = []
+        self._questions: list[Notice] = []
+        self._team = TeamNotices(store)
         self._lessons: dict[str, Notice] = {}
         self._proposals: list[Notice] = []
         self._told: dict[str, list[str]] = {}  # the sessions in which each was mentioned
@@ -69,21 +88,24 @@ class Notices:
         self._as_of: dict[str, int] = {}
         with suppress(StoreUnavailable):
             self._recall()
-        self._rules, self._unchecked = background.hot.rules, list[Notice]()
         self._consent = list[str]()
         self._team, self.about_settings = TeamNotices(self._store), ""
-        background.listeners.append(self._update)
-        background.hot.next_notice = self.take
 
-    def take(self, session: str, folder: str | None) -> str:
-        """From the hot path's thread."""
+    def announce(self, line: str) -> None:
+        """Keep a line for the owner's next turn. Any thread may call it."""
+        self._announced.append(line.replace("@", "@\u200b"))
+
+    def take(self, session: str, folder: str | None, live_troubles: Sequence[str] = ()) -> str:
+        """Hand out the next line. The handler's thread calls it."""
+        if self._announced:
+            return f"reflection-guard: {self._announced.popleft()}"
         mark = hashlib.sha256(session.encode("utf-8", "replace")).hexdigest()[:8]
-        troubles = [_of_trouble(line) for line in (self.about_settings, self._rules.trouble, *self._consent) if line]
+        troubles = [_of_trouble(line) for line in (*self._troubles, *live_troubles, *self._consent) if line]
         shared = [Notice(*one) for one in self._team.news(folder)] if self._settings.notices else []
         news = (*self._lessons.values(), *shared, *self._proposals) if self._settings.notices else ()
         due = [
             notice
-            for notice in (*troubles, *self._unchecked, *news)
+            for notice in (*troubles, *self._unchecked, *self._questions, *news)
             if len(told := self._told.get(notice.key, ())) < notice.mentions
             and mark not in told
             and (in_scope(notice.project, folder) or (notice.short and in_scope(folder or "?", notice.project)))
@@ -102,15 +124,19 @@ class Notices:
         # 0.1.0 noted only that it had told the owner once.
         self._told |= {key: [""] if told is True else told for key, told in self._store.recall_all(_TOLD).items()}
 
-    def _update(self) -> None:
+    def update(self) -> None:
+        """Take in what has changed in the store. The background thread calls it."""
         store = self._store
         while self._unsaved:
             store.remember(_TOLD + self._unsaved[0], self._told[self._unsaved[0]])
             self._unsaved.popleft()
         latest = {kind: store.last_event(kind) for kind in ("lesson", "proposal", "unchecked")}
+        latest["question"] = store.firings.count(unasked=True, speaker="agent")
         if not self._as_of:
             self._recall()
-        if latest["unchecked"] != self._as_of.get("unchecked") and self._rules.engine.gates:
+        if latest["question"] != self._as_of.get("question") or self._questions:
+            self._questions = [_of_a_jobs_question(stop) for stop in open_stops(store) if is_a_jobs_question(stop)]
+        if latest["unchecked"] != self._as_of.get("unchecked") and store.gates.count():
             lately = (one for one in store.events.latest(5, kind="unchecked") if one.time > store.now() - DAY)
             self._unchecked = [_of_an_unchecked_call(one.why) for one in lately]
         if latest["lesson"] != self._as_of.get("lesson"):

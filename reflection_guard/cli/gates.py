@@ -120,6 +120,7 @@ group.command()(sharing.trust)
 def _set(name: str, mode: "Mode", why: str, as_json: bool) -> None:
     from reflection_guard.proposals import decisions
 
+    session.despite_bad_settings()
     with session.changing() as store:
         gate = decisions.set_mode(store, name, mode, session.who, why)
     answer(
@@ -163,11 +164,11 @@ def allow(
     why: Why = "",
     as_json: Json = False,
 ) -> None:
-    """Excuse the next call that a gate would stop, or all for a while. The gate stays as it is."""
-    from reflection_guard.guarding import excusing
+    """Let through the call that a gate has stopped, or all of yours for a while. The gate stays as it is."""
+    from reflection_guard.guarding import allowing
 
     session.despite_bad_settings()
-    answer(as_json, *excusing.allow(session.caught_up(), name, duration, session.who, why))
+    answer(as_json, *allowing.allow(session.caught_up(), name, duration, session.who, why, project=str(Path.cwd())))
 
 
 @app.command()
@@ -194,25 +195,25 @@ def check(
 
 
 def _dry_run(as_json: bool) -> None:
-    from reflection_guard.errors import TooLarge
-    from reflection_guard.guarding.dry_run import DryRun
-    from reflection_guard.records import ReplyAnswer, ToolAnswer
+    from reflection_guard.guarding.trial import Trial, criticism_in_turn
+    from reflection_guard.records import ReplyAnswer
     from reflection_guard.store import mirror
     from reflection_guard.text.files import as_text
 
     snapshot, trouble = mirror.current(session.store)
     if trouble:
         warn(f"{trouble} These are the last known gates.")
-    run, problems = DryRun(session.engine(snapshot.gates), str(Path.cwd())), []
+    engine = session.engine(snapshot.gates)
+    trial = Trial(engine, criticism_in_turn(session.store, session.models()) if engine.asks_the_critic else None)
+    problems = []
     for number, line in enumerate(as_text(sys.stdin.buffer), 1):
         if not line.strip():
             continue
         try:
-            result = run.check(line)
+            result = trial.check(line, str(Path.cwd()))
         except GuardError as error:
             problems.append(f"line {number}: {error}")
-            let_through = ToolAnswer().model_dump() if isinstance(error, TooLarge) else {}
-            answer(as_json, let_through | {"error": str(error)}, "error")
+            answer(as_json, {"error": str(error)}, "error")
             continue
         detail = result.text if isinstance(result, ReplyAnswer) and result.action == "rewrite" else result.reason
         answer(

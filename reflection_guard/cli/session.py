@@ -69,10 +69,13 @@ class CommandContext:
 
     def engine(self, gates: "list[StoredGate]") -> "Engine":
         from reflection_guard import hosts
-        from reflection_guard.guarding.engines import engine_of
-        from reflection_guard.store.ways import owners_ways, ways_of
+        from reflection_guard.guarding.rules import engine_of
+        from reflection_guard.store.ways import last_good_ways
 
-        return engine_of(gates, self.store.projects, None, ways_of(owners_ways()), hosts.protected(self.workspace))
+        ways, trouble = last_good_ways()
+        if trouble:
+            warn(trouble)
+        return engine_of(gates, self.store.projects, None, ways, hosts.protected(self.workspace))
 
     def project(self, named: str | None = None) -> str:
         """The one that is named, or that of the working folder."""

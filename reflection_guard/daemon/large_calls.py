@@ -2,82 +2,48 @@
 
 import asyncio
 import json
-import uuid
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
-from aiohttp import web
-
-from reflection_guard.daemon.http import head_start, json_text
 from reflection_guard.errors import GuardError, TooLarge
-from reflection_guard.guarding.hot_path import HotPath
 from reflection_guard.hosts.shims import checker_command
-from reflection_guard.records import MAX_BODY, ToolRequest
+from reflection_guard.records import MAX_BODY
+from reflection_guard.workspace import Workspace
 
 LARGE_BODY = 128 * 1024
-_LARGE_COMMAND = 8000  # characters: a shell line costs far more for its size than any other text
-_AT_ONCE, _IDLE_SECONDS = 4, 120
+_AT_ONCE = 4
+_IDLE_SECONDS = 120
 _PIECE = 256 * 1024
 
 
-def is_large(call: ToolRequest) -> bool:
-    return call.tool == "shell" and len(str(call.args.get("command"))) > _LARGE_COMMAND
+class NoAnswer(TooLarge):
+    """The process took too long, or failed."""
 
 
-def _seconds_for(size: int) -> float:
-    """Less than the 20 seconds that a host gives a hook."""
-    return min(6 + size / 1_000_000, 15)
+def seconds_for(size: int) -> float:
+    """It is less than the time that any host gives a hook."""
+    return min(6 + size / 1_000_000, 12)
 
 
 class LargeCalls:
-    def __init__(self, hot: HotPath) -> None:
-        self._hot, self._places = hot, asyncio.Semaphore(_AT_ONCE)
+    def __init__(self, workspace: Workspace) -> None:
+        self._command = checker_command(workspace)
+        self._places = asyncio.Semaphore(_AT_ONCE)
         self._idle: dict[asyncio.subprocess.Process, asyncio.TimerHandle] = {}
 
-    async def answer(self, request: web.Request, instead: Callable[[str], str], *, early: bool) -> web.StreamResponse:
-        """A shim waits 200 ms unless it is told otherwise, so it gets the headers `early`.
-
-        It is then too late for an error's status, and `instead` gives the answer that stops nothing.
-        """
-        size = len(await request.read())
-        if not early:
-            return json_text(await self._check(request, size))
-        response = await head_start(request, _seconds_for(size))
-        try:
-            output = await self._check(request, size)
-        except GuardError as error:
-            self._hot.spool({"kind": "unchecked", "id": uuid.uuid4().hex, "tool": "a large call", "reason": str(error)})
-            output = instead(str(error))
-        await response.write_eof(f"{output}\n".encode())
-        return response
-
-    async def _check(self, request: web.Request, size: int) -> str:
-        seconds = _seconds_for(size)
+    async def answer(self, route: str, body: bytes) -> str:
+        seconds = seconds_for(len(body))
         try:
             async with asyncio.timeout(seconds), self._places, self._process() as process:
-                said = await self._exchange(process, request.path_qs, await request.read())
+                said = await _exchange(process, route, body)
         except TimeoutError as error:
-            raise TooLarge(f"checking it took more than {seconds:.0f} seconds") from error
+            raise NoAnswer(f"checking it took more than {seconds:.0f} seconds") from error
         except (OSError, ValueError) as error:
-            raise GuardError(f"the checker's process failed ({error}). Run `reflection-guard doctor`") from error
-        self._hot.wake()  # its firings are in the queue file
+            raise NoAnswer("the checker's process failed. `reflection-guard doctor` looks for the cause") from error
         if "error" in said:
             raise (TooLarge if said["too_large"] else GuardError)(said["error"])
         return str(said["output"])
-
-    async def _exchange(self, process: asyncio.subprocess.Process, route: str, body: bytes) -> dict[str, Any]:
-        assert process.stdin and process.stdout
-        process.stdin.write(json.dumps([route, len(body)]).encode() + b"\n")
-        for start in range(0, len(body), _PIECE):
-            process.stdin.write(body[start : start + _PIECE])
-            await process.stdin.drain()
-        said: dict[str, Any] = json.loads(await process.stdout.readline())
-        if "session" in said:
-            self._hot.keeper.hand_over(self._hot.sessions.get(said["session"]))
-            process.stdin.write(b"\n")
-            said = json.loads(await process.stdout.readline())
-        return said
 
     @asynccontextmanager
     async def _process(self) -> AsyncIterator[asyncio.subprocess.Process]:
@@ -88,8 +54,8 @@ class LargeCalls:
             process, timer = self._idle.popitem()
             timer.cancel()
         else:
-            pipe, command = asyncio.subprocess.PIPE, checker_command(self._hot.store.workspace)
-            process = await asyncio.create_subprocess_exec(*command, stdin=pipe, stdout=pipe, limit=6 * MAX_BODY)
+            pipe = asyncio.subprocess.PIPE
+            process = await asyncio.create_subprocess_exec(*self._command, stdin=pipe, stdout=pipe, limit=6 * MAX_BODY)
         try:
             yield process
         except BaseException:
@@ -105,6 +71,15 @@ class LargeCalls:
         for process in list(self._idle):
             self._dismiss(process)
             await process.wait()
+
+
+async def _exchange(process: asyncio.subprocess.Process, route: str, body: bytes) -> dict[str, Any]:
+    assert process.stdin and process.stdout
+    process.stdin.write(json.dumps([route, len(body)]).encode() + b"\n")
+    for start in range(0, len(body), _PIECE):
+        process.stdin.write(body[start : start + _PIECE])
+        await process.stdin.drain()
+    return dict(json.loads(await process.stdout.readline()))
 
 
 def _kill(process: asyncio.subprocess.Process) -> None:

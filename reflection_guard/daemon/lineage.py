@@ -2,15 +2,13 @@
 
 import os
 from contextlib import suppress
-from typing import Literal
 
 import psutil
 
+from reflection_guard.guarding.routes import Starter
+
 _SHELLS = frozenset(("sh", "bash", "dash", "zsh", "ash", "fish", "env"))
 _MOST = 500
-
-# "owner": an assistant that works for the owner alone. "anyone": a gateway, which strangers talk to as well.
-Starter = Literal["owner", "anyone"]
 
 
 class Lineage:

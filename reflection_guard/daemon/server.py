@@ -17,12 +17,12 @@ from pathlib import Path
 from aiohttp import web
 
 import reflection_guard
-from reflection_guard.daemon.background import Background
 from reflection_guard.daemon.routes import Routes
+from reflection_guard.daemon.service import Service
 from reflection_guard.errors import GuardError
 from reflection_guard.guarding import client
-from reflection_guard.guarding.hot_path import HotPath
 from reflection_guard.guarding.lenders import one_shot_lenders
+from reflection_guard.hosts.shims import renew_shims
 from reflection_guard.llm.models import chosen
 from reflection_guard.settings import Settings
 from reflection_guard.store.store import Store
@@ -121,14 +121,10 @@ async def _run(workspace: Workspace, settings: Settings, address: tuple[str, int
         asyncio.get_running_loop().add_signal_handler(number, signals.put_nowait, number)
     store = Store(workspace, settings.decay_days)
     store.db.wait_at_most(0.5)
-    background = Background(HotPath(store, settings), one_shot_lenders(settings))
+    troubles = (trouble, *renew_shims(workspace, settings))
+    service = Service(store, settings, one_shot_lenders(settings), troubles=troubles, with_discord=True)
     store.db.wait_at_most(0.005)  # this thread is the hot path
-    routes = Routes(background)
-    routes.calls.notices.about_settings = trouble
-    if settings.discord_token:
-        from reflection_guard.chat.discord.bot import Bot
-
-        background.worker.alongside(Bot(background).run)
+    routes = Routes(service)
     apps = [routes.application()]
     if address and settings.token:
         apps.append(routes.application(settings.token.get_secret_value().strip()))
@@ -145,7 +141,7 @@ async def _run(workspace: Workspace, settings: Settings, address: tuple[str, int
                 await web.TCPSite(runners[1], *address).start()
             except OSError as error:
                 raise GuardError(f"Can't listen on {address[0]}:{address[1]}: {error.strerror}.") from error
-        background.start()
+        service.start()
         site = await _bind(runners[0], workspace.socket)
         log.info("Serving %s on %s", workspace.root, workspace.socket)
         while workspace.locks.exists():
@@ -161,9 +157,6 @@ async def _run(workspace: Workspace, settings: Settings, address: tuple[str, int
     finally:
         for runner in runners:
             await runner.cleanup()
-        await routes.calls.large.close()
+        await routes.large.close()
         workspace.socket.unlink(missing_ok=True)
-        with suppress(GuardError):
-            routes.sightings.keep()
-        background.worker.stop()
-        store.db.close()
+        service.close()

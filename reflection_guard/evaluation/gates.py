@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from reflection_guard.evaluation.judges import share
 from reflection_guard.gates.examples import stops
-from reflection_guard.guarding.engines import engine_of
+from reflection_guard.guarding.rules import engine_of
 from reflection_guard.learning.history import importer
 from reflection_guard.learning.judges.local.judge import LocalJudge
 from reflection_guard.learning.learner import Learner

@@ -16,6 +16,7 @@ _OUR_FILES = re.compile(
     r"|(?:\.config|Application Support|extensions|plugins|\.claude|\.codex|\.gemini)/reflection-guard)(?:/|$)"
     r"|^/tmp/reflection-guard-\d+(?:/|$)"
 )
+_OUR_NAMES = (b"reflection-guard", b"reflection_guard", b"reflection-plugin", b"/reflection ")
 _CHAT_COMMAND = re.compile(r"\s*/reflection(?:\s|$)")
 _CHAT_COMMAND_WITHIN = re.compile(r"(?<![\w./-])/reflection\b(?![\w./-])")
 _TYPE_FOR_YOU = {"tmux", "screen", "expect", "script"}
@@ -103,3 +104,14 @@ def _changes_something(command: Command) -> bool:
     if not words or "--help" in command.flags or words[0] in _READ_ONLY:
         return False
     return words[0] not in _LISTS or (len(words) > 1 and words[1] not in _LISTS[words[0]])
+
+
+def mention_in(raw: bytes) -> bytes:
+    """Return our name, if the text of a call that can't be parsed has it."""
+    return next((name for name in _OUR_NAMES if name in raw), b"")
+
+
+def is_named_in(text: str, ours: Protected) -> bool:
+    files = (*ours.files, *ours.registrations)
+    ends = ("/".join(file.split("/")[-2:]) for file in files)  # however the folder above them is spelt
+    return bool(mention_in(text.encode("utf-8", "replace"))) or any(end in text for end in ends)

@@ -4,12 +4,16 @@ import hashlib
 import json
 import time
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from reflection_guard.gates.asking import is_a_yes
-from reflection_guard.records import Speaker, Stop
+from reflection_guard.records import Breach, Speaker, Stop
 from reflection_guard.text.clean import clip, clip_middle
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future
 
 MAX_CALLS = 200
 MAX_TURN_CALLS = 20
@@ -92,11 +96,13 @@ class Session:
     whole: bool = True  # not, if what the session did earlier is lost
     steps: deque[Step] = field(default_factory=lambda: deque(maxlen=MAX_CALLS))
     reminded: set[str] = field(default_factory=set)
-    seen: set[str] | None = None  # the lessons that are in its context; None until it has had them all
+    seen: frozenset[str] | None = None  # the lessons that are in its context; None until it has had them all
     listed_at: float = field(default_factory=time.monotonic)
 
     # The present turn
+    turn_id: str | None = None
     speaker: Speaker = "owner"
+    group: bool = False  # others read it
     folder: str | None = None
     asked: str | None = ""  # the owner's message that began it; None if it is lost
     question: str = ""  # the reply that the message answered
@@ -113,6 +119,18 @@ class Session:
     work: Work | None = None
     remarks: deque[Remark] = field(default_factory=lambda: deque(maxlen=_MOST_REMARKS))
     outputs: deque[Output] = field(default_factory=lambda: deque(maxlen=_MOST_OUTPUTS))
+    delegated: bool = False  # it is a sub-agent's, and shares its parent's work
+    criticised: str | None = None  # the last reply that the critic was given
+    sent_back: set[str] = field(default_factory=set)  # "plan" and "reply", each of which is sent back once in a turn
+    verdicts: "list[Future[list[Breach]]]" = field(default_factory=list)  # late ones, for the next turn
+    unheeded: list[Breach] = field(default_factory=list)  # sent back, with no sign yet that the host passed them on
+    told: list[Breach] = field(default_factory=list)  # the assistant knows of them, and may be mending them
+
+    # Its journal, as this process last left it
+    journal: str = ""
+    journal_inode: int = 0
+    journal_size: int = 0
+    journaled: dict[str, Any] = field(default_factory=dict)
 
     def did(self, tool: str, args: dict[str, Any], project: str | None = None, outcome: Outcome = "unreported") -> Step:
         step = Step(tool, shorten(args), project, outcome)
@@ -136,6 +154,7 @@ class Session:
         self.question = (self.reply or self.said)[-600:]
         self.agreed_to = self.stopped if self.stopped and asked and is_a_yes(asked) else None
         self.stopped = None
+        self.work = self.work and Work()
         self.go_on()
 
     def go_on(self) -> None:
@@ -144,7 +163,31 @@ class Session:
         self.said = ""
         self.reply = ""
         self.held_messages = 0
-        self.work = None
+        self.criticised = None
+        self.sent_back = set()
+
+    def was_shown_all(self, lessons: frozenset[str]) -> None:
+        self.seen = lessons
+        self.listed_at = time.monotonic()
+
+    def change_texts(self, change: Callable[[Any], Any]) -> None:
+        """Put all that it holds of anyone's words and calls through `change`, which takes text or JSON."""
+        for step in (*self.steps, *self.turn_steps):
+            step.args = change(step.args)
+            step.project = change(step.project)
+            step.matches = None
+        for name in ("asked", "question", "said", "reply", "folder", "criticised"):
+            setattr(self, name, change(getattr(self, name)))
+        for stop in filter(None, (self.stopped, self.agreed_to)):
+            stop.args = change(stop.args)
+        if self.work:
+            self.work.steps = [WorkStep(step, change(args), change(before)) for step, args, before in self.work.steps]
+        self.remarks = deque((Remark(who, change(text)) for who, text in self.remarks), _MOST_REMARKS)
+        self.outputs = deque((Output(*change([*output])) for output in self.outputs), _MOST_OUTPUTS)
+        self.verdicts = []
+        self.unheeded = []
+        self.told = []
+        self.journaled = change(self.journaled)
 
 
 def is_same_call(tool: str, args: dict[str, Any], other_tool: str, other: dict[str, Any]) -> bool:

@@ -3,21 +3,37 @@
 import logging
 import threading
 import time
-import uuid
 from collections import deque
 from contextlib import suppress
 from typing import Any
 
 from reflection_guard.errors import GuardError, TooLarge
+from reflection_guard.gates.answers import shown_call
+from reflection_guard.gates.session import shorten
 from reflection_guard.guarding import client
-from reflection_guard.records import Exchange, ReplyAnswer, ReplyRequest, ResultRequest, ToolAnswer, ToolRequest, Turn
-from reflection_guard.store.drain import redacted
-from reflection_guard.store.queue import Queue
+from reflection_guard.guarding.handler import NOT_SAVED
+from reflection_guard.guarding.workspace_state import WorkspaceState
+from reflection_guard.records import (
+    UNCHECKED,
+    ReplyAnswer,
+    ReplyRequest,
+    ResultRequest,
+    ToolAnswer,
+    ToolRequest,
+    Turn,
+    TurnAnswer,
+    parse,
+)
+from reflection_guard.records.queued import QueuedTurn
 from reflection_guard.text.clean import clip_middle
 from reflection_guard.workspace import Workspace
 
 log = logging.getLogger(__name__)
-Request = Turn | ToolRequest | ResultRequest | ReplyRequest
+
+_AWAY = (
+    "reflection-guard: calls are not checked, since the daemon does not answer. "
+    "Start `reflection-guard serve --listen` there."
+)
 _LONGEST = 500_000  # characters of a turn's text: far more than is ever stored
 
 
@@ -32,54 +48,46 @@ def _within_limits(turn: Turn) -> Turn:
 
 class Connection:
     def __init__(self, workspace: Workspace | None, url: str | None, token: str | None, timeout: float) -> None:
-        self._workspace, self._client, self._timeout = workspace, client.Client(workspace, url, token), timeout
+        self._workspace = workspace
+        self._client = client.Client(workspace, url, token)
+        self._timeout = timeout
         self._unsent: deque[Turn] = deque()  # for a daemon elsewhere, whose queue file we can't reach
         self._resending = threading.Lock()
-        self._started, self._told = -60.0, ""
+        self._started = -60.0
+        self._told: set[str] = set()  # the sessions that know that the daemon elsewhere is away
 
-    def _post(self, route: str, request: Request) -> dict[str, Any] | None:
+    def _ask(self, route: str, body: dict[str, Any]) -> dict[str, Any] | None:
+        """Return the daemon's answer, or else the checker's, or None."""
         try:
             self._resend()
-            answer = self._client.post(route, request.model_dump(mode="json"), self._timeout)
+            answer = self._client.post(route, body, self._timeout)
         except client.Unreachable:
-            return None
+            return self._check(route, body)
         except TooLarge as error:
-            return self._too_large(error)
-        self._told = ""
+            log.warning("reflection-guard: %s was not checked, since %s.", route, error)
+            return {"reason": str(error)}
+        self._told = set()
         return answer
 
-    def _too_large(self, error: TooLarge) -> dict[str, Any]:
-        log.warning("reflection-guard: a call was not checked, since %s.", error)
-        return {"reason": str(error)}
-
-    def _check(self, route: str, request: Request) -> dict[str, Any]:
-        """Without the daemon. What can't be checked is allowed, with the reason."""
+    def _check(self, route: str, body: dict[str, Any]) -> dict[str, Any] | None:
         if not self._workspace:
-            return self._unchecked("the daemon does not answer. Start `reflection-guard serve --listen` there")
+            return None
         try:
             with suppress(OSError):  # a full disk must not open the gates
                 self._workspace.prepare()
-            return client.check(self._workspace, route, request.model_dump(mode="json"))
+            return client.check(self._workspace, route, body)
         except GuardError as error:
-            if isinstance(request, ToolRequest):
-                self._spool({"kind": "unchecked", "id": uuid.uuid4().hex, "tool": request.tool, "reason": str(error)})
-            return self._unchecked(str(error))
+            log.error("reflection-guard: the checker failed: %s", error)
+            return None
         finally:
             self._start()
 
-    def _unchecked(self, why: str) -> dict[str, Any]:
-        line, told, self._told = f"reflection-guard: calls are not checked, since {why}.", self._told, why
-        if why != told:
-            log.warning("%s", line)
-        return {"reason": line, "notice": line if why != told else ""}
-
-    def _spool(self, record: dict[str, Any]) -> None:
-        assert self._workspace
-        try:
-            self._workspace.prepare()
-            Queue(self._workspace.queue).append([record])
-        except OSError as error:
-            log.error("reflection-guard: the queue file can't be written, so a record is lost: %s", error)
+    def _news_for(self, session: str) -> str:
+        if self._workspace or session in self._told:
+            return ""
+        self._told.add(session)
+        log.warning("%s", _AWAY)
+        return _AWAY
 
     def _resend(self) -> None:
         if self._unsent:
@@ -93,30 +101,41 @@ class Connection:
             self._started = time.monotonic()
             client.start(self._workspace)
 
-    def turn(self, turn: Turn) -> tuple[str, str]:
+    def turn(self, turn: Turn) -> TurnAnswer:
         turn = _within_limits(turn)
-        if (answer := self._post("/v1/turn", turn)) is None:
-            if turn.owner and not turn.automated:
-                self._keep(turn.but(time=turn.time or time.time()))
-            answer = self._check("/v1/turn", turn)
-        return answer.get("context", ""), answer.get("notice", "")
+        answer = self._ask("/v1/turn", turn.model_dump(mode="json"))
+        if answer is not None:
+            return TurnAnswer.model_validate({"context": ""} | answer)
+        is_safe = not turn.owner or turn.automated or self._keep(turn.but(time=turn.time or time.time()))
+        return TurnAnswer(context="", notice=self._news_for(turn.session) if is_safe else NOT_SAVED)
 
-    def _keep(self, turn: Turn) -> None:
+    def _keep(self, turn: Turn) -> bool:
         if self._workspace:
-            self._spool(redacted(Exchange.model_validate(turn.model_dump(exclude_none=True))).model_dump(mode="json"))
-        else:
-            self._unsent.append(turn.but(notices=False))
+            return WorkspaceState(self._workspace).append(QueuedTurn(**turn.model_dump(exclude_none=True)))
+        self._unsent.append(turn.but(notices=False))
+        return True
 
-    def tool(self, request: ToolRequest) -> ToolAnswer:
-        return ToolAnswer.model_validate(self._post("/v1/tool", request) or self._check("/v1/tool", request))
+    def tool(self, fields: dict[str, Any]) -> ToolAnswer:
+        with suppress(TooLarge):  # the daemon answers that too
+            fields = parse(ToolRequest, fields).model_dump(mode="json")
+        with suppress(RecursionError):
+            answer = self._ask("/v1/tool", fields)
+            if answer is not None:
+                return ToolAnswer.model_validate(answer)
+            if not self._workspace:
+                return ToolAnswer(reason=_AWAY, notice=self._news_for(fields["session"]))
+        call = shown_call(fields["tool"], shorten(fields["args"]))
+        return ToolAnswer(action="ask", reason=f"{call}\nreflection-guard could not check this call.", gate=UNCHECKED)
 
     def result(self, request: ResultRequest) -> None:
-        if self._post("/v1/result", request) is None and self._workspace:
-            self._check("/v1/result", request)
+        output = request.output and clip_middle(request.output, 16_000)
+        self._ask("/v1/result", request.but(output=output).model_dump(mode="json"))
 
     def reply(self, request: ReplyRequest) -> ReplyAnswer:
-        answer = self._post("/v1/reply", request) or self._check("/v1/reply", request)
-        return ReplyAnswer.model_validate({"text": request.text} | answer)
+        answer = self._ask("/v1/reply", request.model_dump(mode="json"))
+        if answer is None and not self._workspace:
+            answer = {"reason": _AWAY, "notice": self._news_for(request.session)}
+        return ReplyAnswer.model_validate({"text": request.text} | (answer or {}))
 
     def settled(self) -> bool:
         try:

@@ -31,6 +31,9 @@ class Installer(Protocol):
         """The host's own settings file, which makes it load us."""
 
     def install(self, workspace: "Workspace", settings: "Settings") -> list[str]: ...
+    def renew(self, workspace: "Workspace", settings: "Settings", link: dict[str, Any]) -> None:
+        """Write the shim's own files again, and nothing of the host's. `link` is what the last install noted."""
+
     def uninstall(self) -> list[str]: ...
     def check(self) -> list[Check]: ...
 
@@ -80,7 +83,7 @@ class Abilities:
     results: str = field(default="yes", metadata={"row": "Says whether a command passed"})
     revise: str = field(default="no", metadata={"row": "Reply gates: revise"})
     rewrite: str = field(default="no", metadata={"row": "Reply gates: rewrite"})
-    critic: str = field(default="no", metadata={"row": "Critic for replies"})
+    critic: str = field(default="no", metadata={"row": "The critic, at the end of a turn"})
     lends: str = field(default="no", metadata={"row": "Lends its model"})
     project: str = field(default="the working folder", metadata={"row": "A project is"})
     chat: str = field(default="no", metadata={"row": "Decide in the chat"})
@@ -98,6 +101,11 @@ class Host:
     asks: bool = True  # it can put a question to the owner; if not, a gate that asks stops the call
     reports: bool = False  # it says how each shell command ended
     drops_context: bool = False  # what we add to a prompt is gone by the next turn
+    context_limit: int | None = None  # bytes of added context, past which it shows only a preview
+    hook_seconds: float = 20  # how long it waits for us, as we install it
+    cwd_follows_commands: bool = False  # a hook's `cwd` is the command's folder, not the session's
+    plan_tools: tuple[str, ...] = ()  # they put a plan to the owner
+    restart: str = ""  # how to make it load a renewed shim, if it keeps the shim in memory
     abilities: Abilities | None = None
     installer: Installer | None = None
     dialect: "Dialect | None" = None  # for a host that starts a process for each hook

@@ -11,7 +11,8 @@ from typing import Any
 DEADLINE = 0.2
 _BYTES_A_SECOND = 10_000_000  # a large file write takes longer to hand over
 _SECONDS_BETWEEN_STARTS = 5
-_REFUSED = 3  # the checker's exit code for a call that it can't read
+_NOT_SAVED = "reflection-guard: this message could not be saved, so nothing is learnt from it. Free some disk space."
+_OUR_NAMES = (b"reflection-guard", b"reflection_guard", b"reflection-plugin", b"/reflection ")
 
 
 class Link:
@@ -19,7 +20,7 @@ class Link:
         self.folder = folder
         self.settings: dict[str, Any] = json.loads((folder / "link.json").read_text("utf-8"))
         self.headers = {"X-Pid": str(os.getpid())}
-        self.notice = ""  # a line for the owner that no daemon can give
+        self.is_gone = False  # our program, as the last try to use it found
 
     def post(
         self, route: str, body: dict[str, Any], hook: str = "", deadline: float = DEADLINE, *, starts: bool = True
@@ -28,7 +29,8 @@ class Link:
         import http.client  # not at the top: a hook that checks a call itself has no time for these
         import socket
 
-        data, path = json.dumps(body, default=str), self.settings["socket"]
+        data = json.dumps(body, default=str)
+        path = self.settings["socket"]
         patience = deadline + len(data) / _BYTES_A_SECOND
         route += f"{'&' if '?' in route else '?'}until={time.time() + patience * 0.8}"
         connection = http.client.HTTPConnection("localhost")
@@ -44,6 +46,7 @@ class Link:
                 channel.settimeout(deadline + int(wait) / 1000)
             answer: dict[str, Any] = json.loads(response.read())
             if response.status == 200:
+                self.is_gone = False
                 return answer
         except (FileNotFoundError, ConnectionRefusedError):
             if starts:
@@ -62,26 +65,53 @@ class Link:
     def check(self, route: str, body: dict[str, Any]) -> dict[str, Any] | None:
         import subprocess
 
-        command, data, why = [*self.settings["check"], route], json.dumps(body, default=str).encode(), None
-        with suppress(OSError, ValueError, subprocess.TimeoutExpired):
+        data = json.dumps(body, default=str).encode()
+        try:
+            command = [*self.settings["check"], route]
             done = subprocess.run(command, input=data, capture_output=True, cwd="/", timeout=15, check=False)
-            if done.returncode != _REFUSED:
+            self.is_gone = b"No module named" in done.stderr
+            if done.returncode == 0:
                 return dict(json.loads(done.stdout))
-            why = done.stdout.decode("utf-8", "replace")
-        if "args" in body and "ok" not in body:
-            self.notice = self.cannot_check(body["tool"], why) or self.notice
-        return None
+        except FileNotFoundError:
+            self.is_gone = True
+        except (OSError, ValueError, subprocess.TimeoutExpired):
+            pass
+        return json.loads(self.unchecked(body["tool"], data) or "null") if route == "/v1/tool" else None
 
-    def cannot_check(self, tool: str, why: str | None) -> str:
-        """Records it. If our program is gone, no daemon will tell the owner, so this gives the line, once a day."""
-        cure = f"its program has been moved or removed. Run `reflection-guard install {self.settings['host']}` again"
-        self.spool({"kind": "unchecked", "id": os.urandom(8).hex(), "tool": tool, "reason": why or cure})
+    def unchecked(self, tool: str, call: bytes) -> str:
+        """Return the answer to a call that the checker failed on. It is empty if the call may run."""
+        if self.is_gone:
+            self.spool({"kind": "unchecked", "id": os.urandom(8).hex(), "tool": tool, "reason": self._cure()})
+            return ""
+        return self.settings["undecided"] if self._has_gates() or any(name in call for name in _OUR_NAMES) else ""
+
+    def _has_gates(self) -> bool:
+        try:
+            gates = json.loads(Path(self.settings["snapshot"]).read_bytes())["gates"]
+        except FileNotFoundError:
+            return False
+        except (OSError, ValueError, LookupError):
+            return True
+        return any(gate["mode"] == "enforce" for gate in gates)
+
+    def _cure(self) -> str:
+        return f"its program has been moved or removed. Run `reflection-guard install {self.settings['host']}` again"
+
+    def notice(self, session: str) -> str:
+        """Return the line that our program is gone, once in each session. No daemon will tell the owner."""
+        if not self.is_gone:
+            return ""
         told = self.folder / ".told"
         with suppress(OSError):
-            if not (why or (told.exists() and time.time() - told.stat().st_mtime < 86_400)):
-                told.touch()
-                return f"reflection-guard: your gates are off, since {cure}."
-        return ""
+            if told.exists() and session in told.read_text().splitlines():
+                return ""
+            with told.open("a") as file:
+                print(session, file=file)
+        return f"reflection-guard: your gates are off, since {self._cure()}."
+
+    def keep(self, turn: dict[str, Any]) -> str:
+        """Save a turn that the checker could not. Return a line for the owner if that fails too."""
+        return "" if self.spool(turn) else _NOT_SAVED
 
     def is_starting(self) -> bool:
         with suppress(OSError):
@@ -101,21 +131,20 @@ class Link:
                 self.settings["start"], stdin=quiet, stdout=quiet, stderr=quiet, cwd="/", start_new_session=True
             )
 
-    def spool(self, record: dict[str, Any]) -> None:
+    def spool(self, record: dict[str, Any]) -> bool:
         """Append to the queue file, and again if the daemon took the file away meanwhile."""
         record = record | {key: self._redacted(record[key]) for key in ("user", "assistant") if record.get(key)}
-        line, queue = (
-            ("\n" + json.dumps({"time": time.time()} | record) + "\n").encode(),
-            Path(self.settings["queue"]),
-        )
+        line = ("\n" + json.dumps({"time": time.time()} | record) + "\n").encode()
+        queue = Path(self.settings["queue"])
         for _ in range(5):
             with suppress(OSError):
                 queue.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
                 with open(os.open(queue, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600), "ab", 0) as file:
-                    file.write(line)
+                    is_whole = file.write(line) == len(line)
                     os.fsync(file.fileno())
-                    if os.fstat(file.fileno()).st_ino == queue.stat().st_ino:
-                        return
+                    if is_whole and os.fstat(file.fileno()).st_ino == queue.stat().st_ino:
+                        return True
+        return False
 
     def _redacted(self, text: str) -> str:
         text = text if len(text) < 24_000 else f"{text[:12_000]}\n…\n{text[-12_000:]}"

@@ -7,7 +7,10 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from reflection_guard import hosts
 from reflection_guard.errors import GuardError
+from reflection_guard.hosts.hooks.dialect import Hook
+from reflection_guard.records import UNCHECKED, ToolAnswer
 from reflection_guard.shipped_files import shipped
 from reflection_guard.text.files import read_text, write_whole
 from reflection_guard.text.redact import SECRETS
@@ -39,23 +42,67 @@ def link_of(folder: Path) -> dict[str, Any]:
     return found
 
 
-def place(folder: Path, files: dict[str, str], workspace: Workspace, settings: "Settings", **more: Any) -> None:
-    """The shim's files, and all that it needs to find, start and spool for the daemon."""
+def place(
+    folder: Path, files: dict[str, str], workspace: Workspace, settings: "Settings", host: str, more: dict[str, Any]
+) -> None:
+    """Write the shim's files, and all that it needs to find, start and spool for the daemon.
+
+    A hook may run meanwhile, so each file must come after those that it uses.
+    """
     link = {
+        "host": host,
         "workspace": str(workspace.root),
         "socket": str(workspace.socket),
         "queue": str(workspace.queue),
+        "snapshot": str(workspace.snapshot),
         "start": [sys.executable, "-P", "-m", "reflection_guard", "--workspace", str(workspace.root), "serve"],
         "check": checker_command(workspace),
         # A hook starts Python without its site packages, and adds these only when it must check a call itself.
         "path": [str(_PACKAGES), *(entry for entry in sys.path if entry.endswith(("site-packages", "dist-packages")))],
         "skip": settings.skip_sessions,
         "version": manifest()["version"],
+        "undecided": _answer_when_undecided(host),
     }
     workspace.prepare()
     (folder / ".told").unlink(missing_ok=True)
-    for name, text in (files | {"secrets.json": read_text(SECRETS), LINK: json.dumps(link | more, indent=2)}).items():
+    wanted = {LINK: json.dumps(more | link, indent=2), "secrets.json": read_text(SECRETS)} | files
+    for name, text in wanted.items():
         write_whole(folder / name, text)
+
+
+def _answer_when_undecided(name: str) -> str:
+    """Return what the shim says by itself if even the checker fails."""
+    host = hosts.find(name)
+    reason = (
+        "reflection-guard could not check this call against the gates. Run `reflection-guard doctor` in a terminal."
+    )
+    answer = ToolAnswer(action="ask" if not host or host.asks else "block", reason=reason, gate=UNCHECKED)
+    if not (host and host.dialect):
+        return answer.model_dump_json()
+    event = next(event for event, moment in host.dialect.events.items() if moment == "tool")
+    return host.dialect.tool_output(Hook(hook_event_name=event, session_id=""), answer)
+
+
+def renew_shims(workspace: Workspace, settings: "Settings") -> list[str]:
+    """Bring this workspace's shims up to this release, and return lines for the owner. No host's settings change."""
+    lines = []
+    for host in hosts.every():
+        link = link_of(host.installer.folder()) if host.installer else {}
+        if not (host.installer and link.get("queue") == str(workspace.queue) and _suits_this_python(link)):
+            continue
+        try:
+            if link.get("version") != manifest()["version"]:
+                host.installer.renew(workspace, settings, link)
+                lines += [f"The shim in {host.title} was renewed. {host.restart}"] if host.restart else []
+        except (GuardError, OSError) as error:
+            lines.append(f"The shim in {host.title} is out of date ({error}). Run `reflection-guard install` again.")
+    return lines
+
+
+def _suits_this_python(link: dict[str, Any]) -> bool:
+    """A hook's command stays as it is, so the Python that it names must be able to load our packages."""
+    ours = f"python{sys.version_info.major}.{sys.version_info.minor}"
+    return link.get("start", [""])[0] == sys.executable or any(ours in entry for entry in link.get("path", ()))
 
 
 def remove(folder: Path) -> list[str]:

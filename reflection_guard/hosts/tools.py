@@ -22,7 +22,10 @@ def shell(args: Args) -> Common:
     if not isinstance(command, str | list):
         return None
     wrapped = isinstance(command, list) and len(command) == 3 and command[1] in ("-lc", "-c")
-    return "shell", {"command": command[2] if wrapped else command} | ({"cwd": folder} if folder else {})
+    more = {"cwd": folder, "background": bool(_first(args, "run_in_background", "background"))}
+    return "shell", {"command": command[2] if wrapped else command} | {
+        key: value for key, value in more.items() if value
+    }
 
 
 def write(args: Args) -> Common:

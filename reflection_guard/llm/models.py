@@ -10,7 +10,7 @@ from functools import cached_property, partial
 from reflection_guard.errors import GuardError, StoreUnavailable
 from reflection_guard.llm import consent, providers
 from reflection_guard.llm.model import Completion, Lender, Model, ModelError, Request
-from reflection_guard.records import Usage
+from reflection_guard.records import CRITIC, Usage
 from reflection_guard.settings import PREFIX, Settings
 from reflection_guard.store.store import HISTORY, Store
 
@@ -47,14 +47,14 @@ class Metered:
     def resting(self) -> bool:
         return time.monotonic() < self._rest_until
 
-    @property
-    def over_budget(self) -> bool:
-        if not (self.name == "host" and self._live and self._store):
+    def over_budget(self, purpose: str = "") -> bool:
+        """The critic has a budget of its own, so that it never spends the calls that corrections and gates need."""
+        if purpose == CRITIC or not (self.name == "host" and self._live and self._store):
             return False
         return self._store.calls_today("provider", "host") >= self._settings.host_calls_per_day
 
     async def complete(self, request: Request) -> Completion:
-        if self.over_budget:
+        if self.over_budget(request.purpose):
             raise ModelError("Today's calls to the host's model are spent. host_calls_per_day sets them.", fatal=True)
         completion, trouble = Completion(""), None
         try:
@@ -111,6 +111,7 @@ class Models:
         self._live = live
         self._names = _set_up(settings)
         self._host: str | None = None
+        self._any_host = False
         self.set_up = [self._provider(name) for name in self._names if name != "host"]
         self._lent: dict[str, tuple[Lender, Metered]] = {}
         for host, lender in (lenders or {}).items():
@@ -136,8 +137,14 @@ class Models:
     def of(self, host: str) -> "Models":
         """Those that may see what was said in this host: no other host's."""
         narrowed = copy(self)
-        narrowed._host = host if self._live else None
+        narrowed._host = host if self._live and not self._any_host else None
         return narrowed
+
+    def of_any_host(self) -> "Models":
+        """For calls that the owner has typed into a command, which come from no host."""
+        widened = copy(self)
+        widened._any_host = True
+        return widened
 
     def none(self) -> "Models":
         return Models(self.settings.model_copy(update={"judge": "local"}), self.store)
@@ -149,9 +156,9 @@ class Models:
         """Those that can answer now, or should be able to later."""
         return [*self.providers, *(model for lender, model in self._lenders() if lender.expected)]
 
-    def ready(self) -> list[Metered]:
+    def ready(self, purpose: str = "") -> list[Metered]:
         lent = [model for lender, model in self._lenders() if lender.offered]
-        return [model for model in (*self.providers, *lent) if not (model.resting or model.over_budget)]
+        return [model for model in (*self.providers, *lent) if not (model.resting or model.over_budget(purpose))]
 
 
 def chosen(settings: Settings) -> list[str]:

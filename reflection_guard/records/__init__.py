@@ -14,6 +14,8 @@ from reflection_guard.records.base import (
     parse,
 )
 from reflection_guard.records.calls import (
+    CRITIC,
+    UNCHECKED,
     ContextRequest,
     ReplyAnswer,
     ReplyRequest,
@@ -23,6 +25,7 @@ from reflection_guard.records.calls import (
     ToolCall,
     ToolRequest,
     Turn,
+    TurnAnswer,
     is_skipped,
 )
 from reflection_guard.records.events import Change, Event, Usage
@@ -49,13 +52,17 @@ from reflection_guard.records.gates import (
     ProposalState,
     StoredGate,
 )
-from reflection_guard.records.lessons import HotLesson, Lesson, LessonState
+from reflection_guard.records.lessons import Breach, BreachOutcome, HotLesson, Lesson, LessonState
 from reflection_guard.records.reviews import Finding, Review
 
 __all__ = [
+    "CRITIC",
     "LOCAL_JUDGES",
     "MAX_BODY",
     "TURN_MARK",
+    "UNCHECKED",
+    "Breach",
+    "BreachOutcome",
     "Call",
     "Case",
     "Category",
@@ -93,6 +100,7 @@ __all__ = [
     "ToolCall",
     "ToolRequest",
     "Turn",
+    "TurnAnswer",
     "Usage",
     "Verdict",
     "as_constant",

@@ -1,10 +1,12 @@
 """What a host asks of us, and what it is answered."""
 
+import json
 import re
 from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    BeforeValidator,
     Field,
     StrictBool,
     model_validator,
@@ -15,6 +17,9 @@ from reflection_guard.records.base import Moment, Name, Record
 Notice = Annotated[str, Field(exclude_if=lambda line: not line)]  # a line for the owner, not for the model
 # Whose turn it is. An "agent" is a timer or a sub-agent that works for the owner.
 Speaker = Literal["owner", "agent", "stranger"]
+# These stand where a gate's name would, in an answer or a firing that no gate is behind.
+CRITIC = "critic"
+UNCHECKED = "unchecked"
 
 
 class ToolCall(Record):
@@ -35,6 +40,14 @@ class Turn(Record):
     compacted: bool = False  # the session's context was cut since its last turn
     group: bool = False  # others read this chat
     notices: bool = True  # the caller can show the owner a line
+    context: bool = True  # the caller uses the block
+    parent: Name | None = None  # of a sub-agent: the session whose turn its work is part of
+
+
+class TurnAnswer(Record):
+    context: str
+    notice: Notice = ""
+    breaches: Notice = ""  # for the assistant, where it is not part of the context
 
 
 class ToolRequest(Record):
@@ -44,6 +57,7 @@ class ToolRequest(Record):
     said: str | None = None
     project: Name | None = None
     host: Name = ""  # if it is one of ours, `tool` and `args` are its own, not yet the common ones
+    attended: bool = True  # someone is there to answer a question
 
     @model_validator(mode="after")
     def _a_shell_call_has_a_command(self) -> Self:
@@ -52,11 +66,16 @@ class ToolRequest(Record):
         return self
 
 
+def _as_text(output: object) -> object:
+    return output if output is None or isinstance(output, str) else json.dumps(output, ensure_ascii=False, default=str)
+
+
 class ResultRequest(Record):
     session: Name
     tool: Name
     args: dict[str, Any]
     ok: StrictBool
+    output: Annotated[str | None, BeforeValidator(_as_text)] = None
     project: Name | None = None
     host: Name = ""
 
@@ -67,6 +86,8 @@ class ReplyRequest(Record):
     attempt: int | None = Field(default=None, ge=0)
     project: Name | None = None
     host: Name = ""
+    notices: bool = True  # the caller can show the owner a line
+    final: bool = True  # it ends the turn
 
 
 class ToolAnswer(Record):

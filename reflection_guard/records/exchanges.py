@@ -1,7 +1,7 @@
 """An exchange, the verdict on it, and the correction that is kept."""
 
 from enum import StrEnum
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     BeforeValidator,
@@ -10,6 +10,7 @@ from pydantic import (
 
 from reflection_guard.records.base import Moment, Name, Record, as_constant
 from reflection_guard.records.calls import ToolCall
+from reflection_guard.text.redact import redact_args, redact_ends
 
 
 class Category(StrEnum):
@@ -55,6 +56,16 @@ class Exchange(Record):
     asked: str = ""  # the owner's message before, which the assistant was answering
     stopped: Stop | None = None  # the last call of the turn that a gate stopped
     host: Name = ""  # where it happened live, which decides whose model may see it
+
+    def redacted(self) -> Self:
+        """Return it in the form that may be stored or sent."""
+        return self.but(
+            user=redact_ends(self.user, 16_000),
+            asked=redact_ends(self.asked, 2000),
+            stopped=self.stopped and self.stopped.but(args=redact_args(self.stopped.args)),
+            assistant=redact_ends(self.assistant, 8000),
+            tools=[ToolCall(tool=call.tool, args=redact_args(call.args)) for call in self.tools[-20:]],
+        )
 
 
 Reach = Literal["project", "everywhere"]

@@ -1,6 +1,6 @@
 """Proposals, gates, and the calls that they are tried on."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     ConfigDict,
@@ -8,6 +8,8 @@ from pydantic import (
 )
 
 from reflection_guard.records.base import Moment, Record
+from reflection_guard.records.calls import Speaker
+from reflection_guard.text.redact import redact_args, redact_ends
 
 TURN_MARK = "(turn)"  # stands among the stored calls where a new turn began
 Mode = Literal["enforce", "shadow", "off"]
@@ -93,6 +95,9 @@ class Call(Record):
     said: str = ""
     stopped: bool = False
 
+    def redacted(self) -> Self:
+        return self.but(args=redact_args(self.args), said=redact_ends(self.said, 1500))
+
 
 class Firing(Record):
     id: str
@@ -104,3 +109,7 @@ class Firing(Record):
     subject: str = ""
     tool: str = ""
     overridden: bool = False
+    call: str = ""  # its digest
+    project: str | None = None
+    speaker: Speaker = "owner"
+    unasked: bool = False  # it was a question that nobody could be asked

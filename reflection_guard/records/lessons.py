@@ -54,3 +54,22 @@ class HotLesson(Record):
 
     def has_ended(self, now: float) -> bool:
         return self.ends is not None and self.ends <= now
+
+
+# "doubtful": only recorded. "told": the assistant was told, and what came of it is not known.
+BreachOutcome = Literal["doubtful", "told", "mended", "unmended", "disputed", "wrong"]
+
+
+class Breach(Record):
+    """Work that the critic found to break a lesson."""
+
+    id: str
+    time: Moment
+    session: str = ""
+    project: str | None = None
+    lesson_id: str
+    lesson: str
+    quote: str
+    place: str = ""
+    why: str = ""
+    outcome: BreachOutcome

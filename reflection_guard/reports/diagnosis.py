@@ -11,7 +11,6 @@ from reflection_guard.errors import GuardError
 from reflection_guard.gates.format import load_gate
 from reflection_guard.guarding import client
 from reflection_guard.guarding.lenders import one_shot_lenders
-from reflection_guard.guarding.unchecked import cure_for
 from reflection_guard.hosts.installing import what_is_sent
 from reflection_guard.hosts.shims import LINK, link_of
 from reflection_guard.learning.lessons.vetting import unvetted_notice
@@ -89,14 +88,14 @@ def _database(store: Store, settings: Settings) -> Checks:
         try:
             load_gate(gate.source)
         except GuardError as error:
-            yield False, f"The gate {gate.id} can't be read, so it is not enforced: {error}"
+            yield False, f"The gate {gate.id} can't be read, so you are asked about every call until it is off: {error}"
     if unchecked := store.events.latest(1, kind="unchecked"):
         last, links = unchecked[0], (one.folder() / LINK for one in hosts.installers().values())
         settled = max([store.now() - _FAULT_FOR, *(link.stat().st_mtime for link in links if link.exists())])
         yield (
             last.time < settled,
             f"{counted(store.events.count(kind='unchecked'), 'call')} went through unchecked, "
-            f"last on {minute(last.time)}: {last.why}. {cure_for(last.why) if last.time >= settled else ''}".strip(),
+            f"last on {minute(last.time)}: {last.why}.",
         )
     try:
         ways_of(owners_ways())

@@ -1,80 +1,82 @@
-"""The daemon's routes, as the checker answers them."""
+"""The checker: the handler over the snapshot and the sessions' journals. It needs no database, model or settings.
 
-import json
-from collections.abc import Callable
-from typing import NamedTuple
+Installed hooks call `answer` by this name.
+"""
+
+import signal
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future
+from functools import cached_property
+from typing import TYPE_CHECKING
 from urllib.parse import parse_qsl
 
 from reflection_guard import hosts
-from reflection_guard.errors import GuardError
-from reflection_guard.hosts.hooks.dialect import Hook
-from reflection_guard.hosts.hooks.requests import Hooked, project_of
-from reflection_guard.records import ContextRequest, ReplyRequest, ResultRequest, ToolRequest, Turn, parse
-from reflection_guard.standby.checker import Checker
+from reflection_guard.errors import GuardError, TooLarge
+from reflection_guard.gates.builtin import Protected
+from reflection_guard.guarding import routes
+from reflection_guard.guarding.deferred import done, waited
+from reflection_guard.guarding.handler import Handler
+from reflection_guard.guarding.rules import Rules, engine_of, unreadable_among
+from reflection_guard.guarding.sessions import Sessions
+from reflection_guard.guarding.workspace_state import WorkspaceState
+from reflection_guard.projects.registry import Projects
+from reflection_guard.records.queued import Queued, QueuedTurn
+from reflection_guard.store import snapshot
+from reflection_guard.store.ways import last_good_ways
 from reflection_guard.workspace import Workspace
 
+if TYPE_CHECKING:
+    from reflection_guard.learning.lessons.showable import ShowableLessons
 
-class Asked(NamedTuple):
-    session: str
-    answer: Callable[[Checker], str]
+_SECONDS = 10  # a host that gives up on its hook lets the call run, so the checker must give up first
+
+
+class SnapshotState(WorkspaceState):
+    """It serves one request, and reads everything afresh."""
+
+    @cached_property
+    def rules(self) -> Rules:
+        """If they can't be loaded, every call is put to the owner."""
+        workspace = self._workspace
+        try:
+            approved = snapshot.approved(workspace)
+            ours = Protected(*approved.options.ours) if approved.options.ours else hosts.protected(workspace)
+            engine = engine_of(approved.gates, Projects(workspace), None, last_good_ways()[0], ours)
+        except GuardError as error:
+            return Rules(engine_of([]), self._lessons, snapshot.HandlerOptions(), unreadable=str(error))
+        return Rules(engine, self._lessons, approved.options, approved.paused, unreadable_among(approved.gates, engine))
+
+    def _lessons(self) -> "ShowableLessons":
+        from reflection_guard.learning.lessons.showable import ShowableLessons
+
+        return ShowableLessons(snapshot.last(self._workspace).lessons)
+
+    def record(self, record: Queued) -> None:
+        self.append(record)
+
+    def keep(self, turns: Callable[[], Iterable[QueuedTurn]]) -> Future[bool]:
+        return done(all([self.append(turn) for turn in turns()]))  # noqa: C419 - each must be tried
+
+    def notice(self, session: str, folder: str | None) -> str:
+        return ""
+
+
+def handler_of(workspace: Workspace) -> Handler:
+    state = SnapshotState(workspace)
+    return Handler(state, Sessions(workspace.sessions, keeps_work=state.rules.options.critic == "work"))
 
 
 def answer(workspace: str, route: str, body: bytes) -> str:
-    return read(route, body).answer(Checker(Workspace(workspace)))
-
-
-def read(route: str, body: bytes) -> Asked:
+    """Call it on the main thread of a process that does nothing else."""
     name, _, query = route.removeprefix("/v1/").partition("?")
-    if name == "tool":
-        call = hosts.in_common_form(parse(ToolRequest, body))
-        return Asked(call.session, lambda checker: checker.tool(call).model_dump_json())
-    if name == "result":
-        ended = hosts.in_common_form(parse(ResultRequest, body))
-        return Asked(ended.session, lambda checker: _result(checker, ended, "{}"))
-    if name == "reply":
-        reply = parse(ReplyRequest, body)
-        return Asked(reply.session, lambda checker: checker.reply(reply).model_dump_json())
-    if name == "turn":
-        turn = parse(Turn, body)
-        turn.user = host.owners_words(turn.user) if (host := hosts.find(turn.host)) else turn.user
-        return Asked(turn.session, lambda checker: json.dumps({"context": checker.turn(turn)}))
-    if name == "context":
-        asked = parse(ContextRequest, body)
-        return Asked(asked.session, lambda checker: _context(checker, asked))
-    if not ((host := hosts.find(name)) and host.dialect):
-        raise GuardError(f"Only the daemon answers {route}.")
-    if not host.dialect.heeds(body):
-        return Asked("", lambda checker: "")
-    hook, given = host.dialect.completed(parse(Hook, body)), dict(parse_qsl(query))
-    hooked = Hooked(host, host.dialect, hook, project_of(hook, given.get("project", "")))
-    return Asked(hook.session_id, lambda checker: _hook(checker, hooked, given.get("nested", "")))
+    handler = handler_of(Workspace(workspace))
+    signal.signal(signal.SIGALRM, _give_up)
+    signal.alarm(_SECONDS)
+    try:
+        return waited(routes.answer(handler, name, dict(parse_qsl(query)), body))
+    finally:
+        signal.alarm(0)
 
 
-def _result(checker: Checker, ended: ResultRequest, output: str) -> str:
-    checker.result(ended)
-    return output
-
-
-def _context(checker: Checker, asked: ContextRequest) -> str:
-    return json.dumps({"context": checker.choice(asked.project).every_turn(asked.user).block})
-
-
-def _hook(checker: Checker, hooked: Hooked, nested: str) -> str:
-    dialect, hook = hooked.dialect, hooked.hook
-    for_the_owner = nested != "gateway"  # strangers talk to a gateway too
-    match dialect.events.get(hook.hook_event_name):
-        case "turn":
-            turn = hooked.turn(None)
-            turn = turn.but(automated=bool(nested), owner=turn.owner and for_the_owner)
-            return dialect.context_output(hook, checker.turn(turn), "")
-        case "start" if hook.source == "compact" and for_the_owner:
-            return dialect.context_output(hook, checker.list_afresh(hook.session_id, hooked.project), "")
-        case "sub-agent" if for_the_owner:
-            return dialect.context_output(hook, checker.choice(hooked.project).first_turn().block, "")
-        case "tool":
-            return dialect.tool_output(hook, checker.tool(hooked.tool(with_said=checker.reads_said)))
-        case "result" if ended := hooked.result():
-            return _result(checker, ended, "")
-        case "reply":
-            return dialect.reply_output(hook, checker.reply(hooked.reply()))
-    return ""
+def _give_up(*_: object) -> None:
+    raise TooLarge(f"checking it took more than {_SECONDS} seconds")

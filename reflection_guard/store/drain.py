@@ -5,32 +5,29 @@ import logging
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from itertools import islice
-from typing import Any
 
 from reflection_guard.errors import GuardError, StoreUnavailable
-from reflection_guard.records import Call, Exchange, Firing, ToolCall, load_json, parse
+from reflection_guard.records import Exchange, load_json, parse
+from reflection_guard.records.queued import (
+    Override,
+    Queued,
+    QueuedCall,
+    QueuedFiring,
+    QueuedTurn,
+    QueueLine,
+    SessionEnd,
+    TimerSet,
+    Unchecked,
+)
 from reflection_guard.store.queue import lines_of
 from reflection_guard.store.store import Store
 from reflection_guard.text.clean import one_line
-from reflection_guard.text.redact import redact, redact_args, redact_ends
+from reflection_guard.text.redact import redact
 
 log = logging.getLogger(__name__)
 
 Admit = Callable[[Exchange], Exchange | None]
-MAX_USER_TEXT = 16_000
-MAX_ASSISTANT_TEXT = 8_000
-MAX_ASKED_TEXT = 2_000
-
-
-def redacted(exchange: Exchange) -> Exchange:
-    """In the form that may be stored or sent."""
-    return exchange.but(
-        user=redact_ends(exchange.user, MAX_USER_TEXT),
-        asked=redact_ends(exchange.asked, MAX_ASKED_TEXT),
-        stopped=exchange.stopped and exchange.stopped.but(args=redact_args(exchange.stopped.args)),
-        assistant=redact_ends(exchange.assistant, MAX_ASSISTANT_TEXT),
-        tools=[ToolCall(tool=call.tool, args=redact_args(call.args)) for call in exchange.tools[-20:]],
-    )
+redacted = Exchange.redacted
 
 
 def drain(store: Store, admit: Admit) -> None:
@@ -51,10 +48,7 @@ def absorb(store: Store, lines: Iterable[str], admit: Admit) -> None:
     with store.transaction():
         for line in lines:
             try:
-                record = load_json(line)
-                if not isinstance(record, dict):
-                    raise GuardError("expected a JSON object")
-                _absorb(store, record, hashlib.sha256(line.strip().encode()).hexdigest()[:32], admit)
+                _absorb(store, _record_of(line), hashlib.sha256(line.strip().encode()).hexdigest()[:32], admit)
             except StoreUnavailable:
                 raise
             except GuardError as error:
@@ -62,32 +56,36 @@ def absorb(store: Store, lines: Iterable[str], admit: Admit) -> None:
                 store.queue.set_aside(redact(line))
 
 
-def _absorb(store: Store, record: dict[str, Any], digest: str, admit: Admit) -> None:
-    kind = record.get("kind", "turn")
-    if kind == "turn":
-        exchange = parse(Exchange, {key: value for key, value in record.items() if value is not None})
-        if record.get("owner", True) is True and (turn := admit(exchange)):
-            turn.project = store.projects.of(turn.project)
-            store.inbox.add([redacted(turn.but(id=turn.id or digest, time=turn.time or store.now()))])
-    elif kind == "end":
-        store.inbox.hurry(str(record.get("session")))
-    elif kind == "scheduled":
-        store.remember(f"scheduled {record.get('id')}", True)
-    elif kind == "firing":
-        store.firings.add([parse(Firing, record)])
-    elif kind == "call":
-        call = parse(Call, record)
-        if not any(known.time == call.time for known in store.calls.latest(200, session=call.session)):
-            store.calls.add([call])
-    elif kind == "override":
-        store.override_last_firing(gate=str(record.get("gate")), session=str(record.get("session")))
-    elif kind == "unchecked":
-        subject = str(record.get("id") or digest)
-        if not store.events.count(kind="unchecked", subject=subject):
-            why = one_line(f"{record.get('tool')}: {record.get('reason')}")
-            store.note("unchecked", subject, "let through", "shim", why, {})
-    else:
-        raise GuardError(f"unknown kind of record: {kind!r}")
+def _record_of(line: str) -> Queued:
+    """A line with no kind is a turn, and null stands for a field that is left out."""
+    fields = load_json(line)
+    if not isinstance(fields, dict):
+        raise GuardError("expected a JSON object")
+    given = {key: value for key, value in fields.items() if value is not None or key == "owner"}
+    return parse(QueueLine, {"record": {"kind": "turn"} | given}).record
+
+
+def _absorb(store: Store, record: Queued, digest: str, admit: Admit) -> None:
+    match record:
+        case QueuedTurn(owner=True):
+            if turn := admit(Exchange(**record.model_dump(exclude={"kind"}))):
+                known = {"id": turn.id or digest, "time": turn.time or store.now()}
+                store.inbox.add([turn.but(project=store.projects.of(turn.project), **known).redacted()])
+        case SessionEnd():
+            store.inbox.hurry(record.session)
+        case TimerSet():
+            store.remember(f"scheduled {record.id}", True)
+        case QueuedFiring():
+            store.firings.add([record])
+        case QueuedCall():
+            if not any(known.time == record.time for known in store.calls.latest(200, session=record.session)):
+                store.calls.add([record])
+        case Override():
+            store.override_last_firing(gate=record.gate, session=record.session)
+        case Unchecked():
+            if not store.events.count(kind="unchecked", subject=record.id or digest):
+                why = one_line(f"{record.tool}: {record.reason}")
+                store.note("unchecked", record.id or digest, "let through", "shim", why, {})
 
 
 def waiting_turns(store: Store) -> int:

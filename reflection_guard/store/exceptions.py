@@ -1,57 +1,56 @@
 """The owner's exceptions to gates. Each is a small file, so that it holds without the daemon and is spent once."""
 
 import os
-import re
+from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import Path
 
 from reflection_guard.errors import GuardError
-from reflection_guard.records import Record, parse
+from reflection_guard.records import Record, Speaker, parse
 from reflection_guard.text.files import write_whole
 from reflection_guard.workspace import Workspace
 
-ONE_CALL_WITHIN = 3600.0  # an exception that nothing uses must not lie in wait for ever
-_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
+_CLOCK_SLACK = 60
 
 
-class Excuse(Record):
+class GateException(Record):
     gate: str
     since: float
     until: float
     once: bool
+    session: str | None = None  # None for any of the owner's
+    call: str | None = None  # the digest of the call that was stopped; None for whichever comes next
+
+    def covers(self, session: str, speaker: Speaker, call: str) -> bool:
+        return speaker != "stranger" and self.session in (None, session) and self.call in (None, call)
 
 
-def seconds_in(text: str) -> float:
-    found = re.fullmatch(
-        r"(\d{1,5}(?:\.\d+)?) ?(s|sec|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?)", text.strip().lower()
-    )
-    if not (found and float(found[1])):
-        raise GuardError(f"{text!r} is no length of time. Write it like 30m, 2h or 1d.")
-    return float(found[1]) * _UNITS[found[2][0]]
+def grant(workspace: Workspace, exception: GateException) -> None:
+    write_whole(workspace.exceptions / f"{os.urandom(8).hex()}.json", exception.model_dump_json())
 
 
-def grant(workspace: Workspace, gate: str, now: float, seconds: float | None) -> Excuse:
-    excuse = Excuse(gate=gate, since=now, until=now + (seconds or ONE_CALL_WITHIN), once=seconds is None)
-    write_whole(workspace.exceptions / f"{os.urandom(8).hex()}.json", excuse.model_dump_json())
-    return excuse
+def granted(workspace: Workspace) -> Iterator[tuple[Path, GateException]]:
+    for file in workspace.exceptions.glob("*.json"):
+        with suppress(OSError, GuardError):
+            yield file, parse(GateException, file.read_bytes())
 
 
 def end(workspace: Workspace, gate: str) -> None:
-    for file in workspace.exceptions.glob("*.json"):
-        with suppress(OSError, GuardError):
-            if parse(Excuse, file.read_bytes()).gate == gate:
-                file.unlink()
+    for file, exception in granted(workspace):
+        if exception.gate == gate:
+            file.unlink(missing_ok=True)
 
 
-def use(workspace: Workspace, gates: set[str], now: float) -> bool:
-    """Whether each of these gates is excused. None is spent unless all are, since the call would not run."""
-    found = {}
-    for file in workspace.exceptions.glob("*.json"):
-        with suppress(OSError, GuardError):
-            excuse = parse(Excuse, file.read_bytes())
-            if not excuse.since - 60 <= now < excuse.until:
+def spend(workspace: Workspace, gates: set[str], now: float, session: str, speaker: Speaker, call: str) -> bool:
+    """Return whether each of these gates is excused. None is spent unless all are, since the call would not run."""
+    found: dict[str, Path | None] = {}
+    # The last for a gate wins: one that lasts, or else the one that is for this very call.
+    for file, exception in sorted(granted(workspace), key=lambda pair: (not pair[1].once, pair[1].call is not None)):
+        if not exception.since - _CLOCK_SLACK <= now < exception.until:
+            with suppress(OSError):
                 file.unlink()
-            elif excuse.gate in gates and (excuse.gate not in found or not excuse.once):
-                found[excuse.gate] = file if excuse.once else None
+        elif exception.gate in gates and exception.covers(session, speaker, call):
+            found[exception.gate] = file if exception.once else None
     if found.keys() != gates:
         return False
     try:

@@ -13,7 +13,7 @@ from reflection_guard.errors import StoreUnavailable
 from reflection_guard.records import HotLesson
 from reflection_guard.store import snapshot
 from reflection_guard.store.showable import SHOWABLE
-from reflection_guard.store.snapshot import CheckerOptions, Snapshot
+from reflection_guard.store.snapshot import HandlerOptions, Snapshot
 from reflection_guard.store.store import Store
 from reflection_guard.text.files import write_whole
 
@@ -39,8 +39,8 @@ def _take(store: Store) -> Snapshot:
     hot = leading(store)
     have = {lesson.lesson for lesson in hot}
     listed = [lesson for lesson in store.may_be_shown.select(clause, _LISTED_PER_SCOPE) if lesson.lesson not in have]
-    options = CheckerOptions.model_validate(store.recall("checker") or {}).but(decay=store.decay)
-    return Snapshot(hot=hot, listed=listed, gates=store.gates.all(), options=options)
+    options = HandlerOptions.model_validate(store.recall("checker") or {}).but(decay=store.decay)
+    return Snapshot(hot=hot, listed=listed, gates=store.gates.all(), paused=store.paused(), options=options)
 
 
 def current(store: Store) -> tuple[Snapshot, StoreUnavailable | None]:

@@ -83,6 +83,15 @@ CREATE TABLE passages (digest INTEGER, occasion INTEGER, exchange TEXT, UNIQUE (
 """
 
 _THIRD = """
+ALTER TABLE firings ADD COLUMN call TEXT DEFAULT '';
+ALTER TABLE firings ADD COLUMN project TEXT;
+ALTER TABLE firings ADD COLUMN speaker TEXT DEFAULT 'owner';
+ALTER TABLE firings ADD COLUMN unasked INTEGER DEFAULT 0;
+CREATE INDEX firings_unasked ON firings (unasked, speaker);
+CREATE TABLE breaches (
+    id TEXT PRIMARY KEY, time REAL, session TEXT, project TEXT, lesson_id TEXT, lesson TEXT, quote TEXT,
+    place TEXT, why TEXT, outcome TEXT);
+CREATE INDEX breaches_outcome ON breaches (outcome);
 ALTER TABLE lessons ADD COLUMN ends REAL;
 ALTER TABLE lessons ADD COLUMN challenged TEXT DEFAULT '';
 ALTER TABLE hot_list ADD COLUMN ends REAL;

@@ -1,24 +1,29 @@
 """The snapshot: the approved gates and the lessons to show, in one file that is read without the database."""
 
+from typing import Literal
+
 from reflection_guard.errors import GuardError
 from reflection_guard.records import HotLesson, Record, StoredGate, parse
 from reflection_guard.text.dates import DAY
 from reflection_guard.workspace import Workspace
 
 
-class CheckerOptions(Record):
-    """What the checker follows of the settings and the machine, as the daemon last had them."""
+class HandlerOptions(Record):
+    """What the handler follows of the settings and the machine. The checker has them as the daemon last did."""
 
     decay: float = 14 * DAY
     lesson_tokens: int = 1000
     keeps_calls: bool = True
     skip_sessions: list[str] = []
+    critic: bool | Literal["work"] = False
+    critic_seconds: float = 30
     ours: list[list[str]] | None = None  # what the built-in gate guards
 
 
 class Approved(Record):
     gates: list[StoredGate] = []
-    options: CheckerOptions = CheckerOptions.model_construct()
+    paused: list[str] = []
+    options: HandlerOptions = HandlerOptions.model_construct()
 
 
 class Snapshot(Approved):

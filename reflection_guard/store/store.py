@@ -8,6 +8,8 @@ from typing import Any, TypeVar
 
 from reflection_guard.projects.registry import Projects
 from reflection_guard.records import (
+    CRITIC,
+    Breach,
     Call,
     Change,
     Correction,
@@ -56,6 +58,7 @@ class Store:
         self.events = Table(db, "events", Event)
         self.calls = Table(db, "calls", Call)
         self.firings = Table(db, "firings", Firing)
+        self.breaches = Table(db, "breaches", Breach, "B")
         self.usage = Table(db, "usage", Usage)
         self.reviews = Table(db, "reviews", Review, "R")
         self._watching: list[Change] | None = None
@@ -258,10 +261,11 @@ class Store:
         return list(self.events.select(clause, steps, limit))[::-1]
 
     def calls_today(self, column: str, value: str) -> int:
-        """Toward the daily budgets, which `learn` doesn't touch."""
+        """Count toward a daily budget. `learn` touches none, and the critic only its own."""
         start = self.now() // DAY * DAY
-        query = f'SELECT count(*) FROM usage WHERE time >= ? AND time < ? AND "{column}" = ? AND purpose != ?'
-        return int(self.db.value(query, start, start + DAY, value, HISTORY))
+        query = f'SELECT count(*) FROM usage WHERE time >= ? AND time < ? AND "{column}" = ? AND purpose NOT IN (?, ?)'
+        apart = CRITIC if column == "provider" else HISTORY
+        return int(self.db.value(query, start, start + DAY, value, HISTORY, apart))
 
     def run_totals(self) -> dict[str, float]:
         """Sums over the events that end a run of the reflection loop."""

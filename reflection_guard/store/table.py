@@ -60,6 +60,8 @@ class Table(Generic[R]):
         if found := self.get(typed) or self.get(self.prefix + typed.upper().removeprefix(self.prefix)):
             return found
         listing = "review history" if self.name == "reviews" else self.name
+        if self.name == "breaches":
+            raise GuardError(f"There is no breach {key!r}. `reflection-guard report` lists them.")
         raise GuardError(f"There is no {self.name[:-1]} {key!r}. `reflection-guard {listing}` lists them.")
 
     def put(self, record: R) -> None:

@@ -3,8 +3,7 @@
 import pytest
 
 from reflection_guard.chat import command
-from reflection_guard.daemon.background import Background
-from reflection_guard.guarding.hot_path import HotPath
+from reflection_guard.daemon.service import Service
 from reflection_guard.proposals.decisions import add_gate
 from reflection_guard.settings import Settings
 from tests.support import FORCE_PUSH
@@ -14,10 +13,11 @@ from tests.support import FORCE_PUSH
 def typed(store):
     for name in ("careful", "wait for 2"):
         add_gate(store, name, FORCE_PUSH, "me")
-    background = Background(HotPath(store, Settings()))
-    background.start()
-    yield lambda text: background.worker.submit(command.run(background, text, "me")).result(30)
-    background.worker.stop()
+    service = Service(store, Settings())
+    service.start()
+    catch_up = service.background.catch_up
+    yield lambda text: service.worker.submit(command.run(store, catch_up, text, command.Chat("me"))).result(30)
+    service.close()
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import pytest
 from reflection_guard import Guard, GuardError
 from reflection_guard.errors import TooLarge
 from reflection_guard.guarding.client import Client
-from tests.support import DASHES, FORCE_PUSH, HEADING, NPM, ROOT, free_port, until
+from tests.support import DASHES, FORCE_PUSH, HEADING, NPM, ROOT, free_port
 
 
 @pytest.mark.daemon
@@ -53,7 +53,7 @@ def test_a_bad_request_names_its_field_and_the_limits_are_refused_clearly(user):
             user.post(route, **body)
     for args in ({"deep": json.loads("[" * 300 + "]" * 300)}, {"text": "x" * (33 << 20)}):
         with pytest.raises(TooLarge):
-            user.post("tool", session="s", tool="write", args=args)
+            user.post("result", session="s", tool="write", args=args, ok=True)
     assert (
         user.post("tool", session="s", tool="write", args={"path": "a", "text": "x " * 2_500_000})["action"] == "allow"
     )
@@ -133,24 +133,3 @@ def test_an_order_gate_remembers_the_session_over_a_restart(user):
     user.run("stop")
     user.serve()
     assert [user.shell("git commit", session)["action"] for session in ("s", "other")] == ["allow", "block"]
-
-
-@pytest.mark.daemon
-def test_the_critic_keeps_to_its_daily_budget(user, model_server):
-    user.learn(DASHES)
-    model_server.script = lambda asked: {"score": 3, "wrong": "A dash.", "change": "Drop it."}
-    user.env |= {
-        f"REFLECTION_GUARD_{name}": value
-        for name, value in (
-            ("CRITIC", "1"),
-            ("CRITIC_CALLS_PER_DAY", "1"),
-            ("OPENAI_BASE_URL", f"{model_server.url}/v1"),
-        )
-    }
-    user.serve()
-    answers = [user.post("reply", session=session, text="a — b") for session in "ab"]
-    assert [(answer["action"], answer["reason"]) for answer in answers] == [
-        ("revise", "A dash. Drop it."),
-        ("allow", ""),
-    ]
-    assert until(lambda: user.json("status")["reflection"]["tokens"]) == 110

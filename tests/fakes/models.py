@@ -53,6 +53,19 @@ def judging(answer=lambda turn, lessons: OK):
     return script
 
 
+IS_THE_CRITIC = "You hold one turn of an AI assistant's work"
+IS_A_FOLLOW_UP = "was told that its work broke"
+IS_A_GATES_CRITIC = "is about to make a call that may be hard to undo"
+
+
+def breach(lesson, quote, *, plain=True):
+    return {"breaches": [{"lesson": lesson, "quote": quote, "why": "It goes against it.", "plain": plain}]}
+
+
+def ruling(holds, fact="", leave=""):
+    return {"answers": [{"number": 1, "fact": fact, "leave": leave, "statement_is": str(holds).lower()}]}
+
+
 @dataclass
 class Use:
     tool: str

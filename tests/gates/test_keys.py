@@ -4,12 +4,11 @@ import pytest
 
 from reflection_guard.gates.examples import engine_with_only, stops
 from reflection_guard.gates.format import load_gate
-from reflection_guard.guarding.excusing import allow
-from reflection_guard.guarding.hot_path import HotPath
+from reflection_guard.guarding.allowing import allow
 from reflection_guard.proposals.decisions import add_gate
 from reflection_guard.records import Case, ReplyRequest, ResultRequest, ToolRequest, Turn
 from reflection_guard.settings import Settings
-from tests.support import FORCE_PUSH, git, repository
+from tests.support import FORCE_PUSH, LiveHandler, git, repository
 
 ON_MAIN = 'message = "Not on main."\n[[when]]\nprogram = ["git commit", "git push"]\nbranch = ["main", "release/*"]\n'
 UNASKED = 'message = "Wait to be asked."\n[[when]]\nprogram = "git commit"\n[[unless]]\nasked = \'\\bcommit\\b\'\n'
@@ -29,7 +28,7 @@ class Session:
     def __init__(self, store, *sources, project=None):
         for number, source in enumerate(sources):
             add_gate(store, f"g{number}", source, "me")
-        self.hot, self.fields = HotPath(store, Settings()), {"session": "s", "project": project and str(project)}
+        self.hot, self.fields = LiveHandler(store, Settings()), {"session": "s", "project": project and str(project)}
 
     def says(self, text, **more):
         self.hot.turn(Turn(user=text, **self.fields | {"owner": True} | more))

@@ -66,12 +66,12 @@ def test_a_huge_unsent_turn_does_not_open_the_gates_and_a_huge_reply_raises_noth
 
 
 @pytest.mark.daemon
-def test_a_queue_that_cannot_be_written_neither_raises_nor_opens_the_gates(user, monkeypatch, caplog):
+def test_a_queue_that_cannot_be_written_neither_raises_nor_opens_the_gates(user, monkeypatch):
     user.run("gates", "add", user.file("force.toml", FORCE_PUSH))
     monkeypatch.setattr(client, "start", lambda workspace: None)
     user.workspace.queue.unlink(missing_ok=True)
     user.workspace.queue.mkdir(parents=True)
     with Guard.connect(user.workspace.root) as guard:
-        guard.turn("s", "Never use emoji.", owner=True)
+        guard.turn("s", "Never use emoji.", owner=True, notify=(told := []).append)
         assert guard.tool("s", "shell", {"command": "git push -f"}).action == "block"
-    assert "can't be written" in caplog.text
+    assert "could not be saved" in told[0]

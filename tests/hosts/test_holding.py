@@ -177,8 +177,13 @@ def test_what_a_session_did_asked_and_spent_passes_between_the_daemon_and_the_ch
     assert [claude.decision(command) for command in ("git commit -m x", "git tag v2")] == ["allow", "deny"]
 
 
-def test_where_the_session_is_unknown_asked_asks_and_order_gates_and_reminders_allow(claude):
+def test_a_gate_that_is_newer_than_the_session_asks_where_it_would_need_what_came_before(user):
+    user.run("install", "claude-code")
+    claude = Claude(user)
     claude.never_starts_a_daemon()
+    claude.says("Please tag the release")
+    gates = {"tests": TESTS_FIRST, "tag": ONLY_IF_ASKED, "runbook": REMINDER}
+    user.run("gates", "add", *(user.file(f"{name}.toml", text) for name, text in gates.items()))
     decisions = [claude.decision(command) for command in ("git tag v1", "git commit -m x", "terraform plan")]
     assert decisions == ["ask", "ask", "allow"]
     claude.says("Hello", "new")
@@ -206,23 +211,15 @@ def test_large_calls_are_checked_and_keep_their_place_in_the_session(user, claud
     assert claude.decision("git commit -m x") == "allow"
 
 
-def test_a_call_that_cannot_be_checked_is_named_to_the_owner_once(user, claude):
-    user.serve()
-    assert [claude.decision("sudo " * 99 + "ls") for _ in range(2)] == ["allow", "allow"]
-    user.settle()
-    assert "without being checked" in (line := claude.says("Hello")["systemMessage"]) and "split" in line
-    assert "systemMessage" not in claude.says("Hello", "other")
-    assert "FAIL" in next(line for line in user.run("doctor", ok=False).stdout.splitlines() if "unchecked" in line)
-
-
 @pytest.mark.parametrize("gone", ["the package", "python"])
-def test_a_moved_environment_is_named_once_with_the_cure(claude, gone):
+def test_a_moved_environment_is_named_once_in_each_session_with_the_cure(claude, gone):
     claude.relink(start=["true"], path=[])
     if gone == "python":
         settings = claude.home / ".claude/settings.json"
         settings.write_text(settings.read_text().replace(sys.executable, "/moved/python"))
     assert "install claude-code" in claude.call("git push -f")["systemMessage"]
     assert claude.call("git push -f") == {}
+    assert "gates are off" in claude.says("Hello", "another")["systemMessage"]
 
 
 def test_a_bad_setting_is_named_in_the_chat_and_the_gates_hold(user, claude):

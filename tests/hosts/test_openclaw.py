@@ -14,7 +14,7 @@ import pytest
 from reflection_guard.guarding import client
 from reflection_guard.hosts.conversation import text_of
 from tests.fakes.discord import FakeDiscord
-from tests.fakes.models import OK, ModelServer, Use, judging, verdict
+from tests.fakes.models import IS_THE_CRITIC, OK, ModelServer, Use, breach, data_in, judging, verdict
 from tests.fakes.telegram import GUEST, OWNER, FakeTelegram
 from tests.hosts import real
 from tests.support import COMMAND, HEADING, ROOT, User, clean_environment, fake_agent, thirty_rules, until
@@ -26,7 +26,7 @@ class Script:
     """The assistant plays the queued steps. As the lent model, it judges by a table."""
 
     def __init__(self):
-        self.steps, self.turns, self.judged, self.critic = [], [], [], lambda asked: {"score": 10}
+        self.steps, self.turns, self.judged, self.critic = [], [], [], lambda asked: {"breaches": []}
 
     def __call__(self, asked):
         if "You keep a short list of lessons" in asked.text:
@@ -42,7 +42,7 @@ class Script:
                 return next((verdict(lesson) for words, lesson in known.items() if words in turn["user"]), OK)
 
             return judging(judge)(SimpleNamespace(prompt=text_of(asked["messages"][-1]["content"])))
-        if "You check an AI assistant's reply" in asked.text:
+        if IS_THE_CRITIC in asked.text:
             return self.critic(asked)
         if "keeps a list of lessons" in asked.text:
             return {}
@@ -70,7 +70,7 @@ def world(tmp_path_factory, programs):
     user = User(gateway.state / "workspace", env, folder)
     try:
         gateway.start()
-        until(lambda: user.answers() and user.post("refresh")["host"])
+        until(lambda: user.answers() and user.post("refresh")["lenders"])
         yield SimpleNamespace(
             gateway=gateway,
             script=script,
@@ -102,7 +102,7 @@ def restart_with(world, **settings):
     file.write_text("".join(f"{key} = {json.dumps(value)}\n" for key, value in settings.items()))
     client.stop(world.user.workspace)
     world.gateway.say("Hello")
-    until(lambda: world.user.answers() and world.user.post("refresh")["host"])
+    until(lambda: world.user.answers() and world.user.post("refresh")["lenders"])
 
 
 @pytest.mark.host
@@ -158,7 +158,7 @@ def test_with_the_daemon_killed_or_frozen_the_assistant_answers_and_the_correcti
             os.kill(pid, signal.SIGCONT)
     world.user.settle()
     assert [count for text, count in lessons(world).items() if lesson.split()[-1] in text] == [1]
-    until(lambda: world.user.post("refresh")["host"] and world.discord.sockets)
+    until(lambda: world.user.post("refresh")["lenders"] and world.discord.sockets)
 
 
 @pytest.mark.host
@@ -212,7 +212,7 @@ def test_a_gate_stops_a_call_while_the_daemon_is_dead(world):
         assert "Stopped by the gate" in world.script.turns[-1].text and not ran.exists()
         assert HEADING in world.script.turns[-1].text
     until(lambda: world.gateway.say("Hello", "dead") and world.user.answers())
-    until(lambda: world.user.post("refresh")["host"] and world.discord.sockets)
+    until(lambda: world.user.post("refresh")["lenders"] and world.discord.sockets)
 
 
 @pytest.mark.host
@@ -330,13 +330,13 @@ def test_only_the_owner_can_use_the_chat_command(world):
 @pytest.mark.host
 def test_the_critic_has_a_reply_revised_once_and_a_hanging_one_is_not_waited_for(world):
     restart_with(world, critic=True, critic_seconds=4)
-    world.script.critic = lambda asked: {"score": 2, "wrong": "It says buddy.", "change": "Drop the word."}
+    world.script.critic = lambda asked: breach(next(iter(data_in(asked.prompt)["lessons"])), "Sure, buddy.")
     world.script.steps = ["Sure, buddy.", "Sure, pal.", "Never reached."]
     assert world.gateway.say("Ready?") == "Sure, pal."
-    assert "It says buddy." in world.script.turns[-1].text
+    assert "It goes against it." in world.script.turns[-1].text
 
     hanging, released = threading.Event(), threading.Event()
-    world.script.critic = lambda asked: (hanging.set(), released.wait(), {"score": 0})[-1]
+    world.script.critic = lambda asked: (hanging.set(), released.wait(), {"breaches": []})[-1]
     world.script.steps = ["Sure, buddy."]
     assert world.gateway.say("Ready?") == "Sure, buddy."
     assert hanging.is_set() and not released.is_set()

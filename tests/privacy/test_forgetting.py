@@ -82,8 +82,10 @@ def test_it_goes_from_a_projects_path_and_a_new_project_does_not_write_it_back(u
 def test_an_exception_goes_with_its_gate(user, store):
     user.learn(NPM)
     user.run("approve", "P1")
-    exceptions.grant(user.workspace, user.json("gates")[0]["name"], store.now(), 600)
-    exceptions.grant(user.workspace, "another", store.now(), 600)
+    for gate in (user.json("gates")[0]["name"], "another"):
+        exceptions.grant(
+            user.workspace, exceptions.GateException(gate=gate, since=0, until=store.now() + 600, once=False)
+        )
     user.run("forget", "L1")
     assert len(list(user.workspace.exceptions.iterdir())) == 1 and user.holds("pnpm") == []
 

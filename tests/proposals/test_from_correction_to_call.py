@@ -4,7 +4,7 @@ import pytest
 
 from reflection_guard.gates.examples import stops
 from reflection_guard.gates.format import load_gate
-from reflection_guard.guarding.engines import engine_of
+from reflection_guard.guarding.rules import engine_of
 from reflection_guard.proposals import builds, decisions, verifier
 from reflection_guard.records import TURN_MARK, Call, Case, Proposal
 from tests.english.test_wordings import EDIT, MAIL, NOT_MAIL, run, wrote

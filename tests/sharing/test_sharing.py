@@ -9,7 +9,7 @@ import pytest
 from reflection_guard.chat.team_notices import TeamNotices
 from reflection_guard.gates.engine import Engine
 from reflection_guard.gates.session import Session
-from reflection_guard.guarding.engines import engine_of
+from reflection_guard.guarding.rules import engine_of
 from reflection_guard.records import ReplyRequest, ToolRequest
 from tests.support import FORCE_PUSH, NPM, git, repository
 

@@ -5,6 +5,7 @@ import hashlib
 import json
 import logging
 import re
+import time
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -12,12 +13,13 @@ import aiohttp
 import discord
 
 from reflection_guard.chat.discord import cards
-from reflection_guard.daemon.background import Background
 from reflection_guard.errors import GuardError
 from reflection_guard.proposals import decisions
 from reflection_guard.proposals.summary import as_lines, from_lines
 from reflection_guard.records import Proposal
 from reflection_guard.review.audit import weekly_digest
+from reflection_guard.settings import Settings
+from reflection_guard.store.store import Store
 
 log = logging.getLogger(__name__)
 
@@ -74,18 +76,21 @@ class Editor(discord.ui.Modal):
 
 
 class Bot:
-    def __init__(self, background: Background) -> None:
-        self.background, self.store, self.settings = background, background.store, background.settings
-        self._changed, self._as_of = asyncio.Event(), -1
-        background.listeners.append(self._look)
-        background.worker.every(3600, self._hourly)
+    def __init__(self, store: Store, settings: Settings, wake: Callable[[], None]) -> None:
+        """`wake` tells the daemon that the store has changed."""
+        self.store = store
+        self.settings = settings
+        self._wake = wake
+        self._changed = asyncio.Event()
+        self._as_of = -1
+        self._hour = 0.0
 
-    def _look(self) -> None:
-        if self.store.last_event("proposal") != self._as_of:
+    def look(self) -> None:
+        """The daemon calls it whenever the store may have changed. Each hour the digest may be due."""
+        hour = time.time() // 3600
+        if self.store.last_event("proposal") != self._as_of or hour != self._hour:
+            self._hour = hour
             self._changed.set()
-
-    async def _hourly(self) -> None:
-        self._changed.set()
 
     async def run(self) -> None:
         """Through any outage. What was missed is posted afterwards, since the store is the truth."""
@@ -209,6 +214,6 @@ class Bot:
             send = interaction.followup.send if response.is_done() else response.send_message
             await send(cards.plain(str(error), 1500), ephemeral=True)
             return
-        self.background.wake()
+        self._wake()
         if isinstance(result, Editor):
             await response.send_modal(result)

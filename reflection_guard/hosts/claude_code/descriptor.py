@@ -46,6 +46,8 @@ HOST = Host(
     ),
     timers={"CronCreate": "prompt", "ScheduleWakeup": "prompt"},
     reports=True,
+    context_limit=10_000,
+    plan_tools=("ExitPlanMode",),
     abilities=Abilities(
         tested_with="2.1.318",
         learns="yes, also after a compaction",

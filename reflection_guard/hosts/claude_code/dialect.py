@@ -24,6 +24,8 @@ class ClaudeCodeDialect(Dialect):
         foreign_keys=["cursor_version", "conversation_id", "timestamp", "sessionId", "hookEventName", "turn_id"],
     )
 
+    misses_words = True
+
     def __init__(self, tools: Mapping[str, ToolForm]) -> None:
         self._tools = tools
 

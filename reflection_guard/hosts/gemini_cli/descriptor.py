@@ -14,6 +14,7 @@ HOST = Host(
     rule_files=RuleFiles(("GEMINI.md",), lambda: settings_file().parent, ("GEMINI.md",)),
     asks=False,
     reports=True,
+    plan_tools=("exit_plan_mode",),
     abilities=Abilities(
         tested_with="0.72.0",
         learns="yes, also in the turn after a compaction",

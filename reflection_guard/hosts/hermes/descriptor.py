@@ -46,9 +46,13 @@ HOST = Host(
     ),
     drops_context=True,
     reports=True,
+    restart="Restart Hermes to load it.",
+    context_limit=9000,  # a notice goes into the same 10,000
+    hook_seconds=600,  # it sets no limit
     abilities=Abilities(
         tested_with="0.19.0",
-        revise="no, only recorded",
+        revise="once, if the turn has edited code",
+        critic="sends work back if the turn has edited code; else on the next turn",
         rewrite="yes, but not text already streamed",
         lends="yes",
         project="the repository or the working folder, unless that is your home",

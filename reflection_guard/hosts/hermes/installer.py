@@ -4,7 +4,7 @@ import json
 import os
 import shutil
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, cast
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 from pydantic import Field
 
@@ -34,7 +34,7 @@ def registration() -> Path:
     return folder().parents[1] / "config.yaml"
 
 
-def install(workspace: Workspace, settings: "Settings") -> list[str]:
+def renew(workspace: Workspace, settings: "Settings", link: dict[str, Any]) -> None:
     manifest = shims.manifest()
     described = {"name": manifest["id"], "version": manifest["version"], "description": manifest["description"]}
     files = {
@@ -43,7 +43,11 @@ def install(workspace: Workspace, settings: "Settings") -> list[str]:
         "link.py": read_text(_HERE.parent / "link.py"),
     }
     owners = cast(HermesOptions, settings).hermes_owners
-    shims.place(folder(), files, workspace, settings, host="hermes", owners=owners)
+    shims.place(folder(), files, workspace, settings, "hermes", {"owners": owners})
+
+
+def install(workspace: Workspace, settings: "Settings") -> list[str]:
+    renew(workspace, settings, {})
     placed = f"Put the plugin in {folder()}"
     if not shutil.which("hermes"):
         return [placed, f"NOT ENABLED YET: `hermes` is not on the PATH. Run `hermes plugins enable {shims.ID}`."]

@@ -10,11 +10,13 @@ from contextvars import ContextVar
 from functools import wraps
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+T = TypeVar("T")
 _AT_THE_KEYBOARD = ("cli", "tui", "desktop")
 _HOST = {"host": "hermes"}
 _MOST_KEPT = 1000
+_LONGEST_OUTPUT = 16_000
 # In the gateway, who sent the message that is being handled. A command's handler is not told.
 _SENDER: ContextVar[str] = ContextVar("sender", default="")
 
@@ -36,7 +38,7 @@ def _text(content: Any) -> str:
     return content if isinstance(content, str) else ""
 
 
-def _keep(known: dict[str, bool], key: str, value: bool) -> None:
+def _keep(known: dict[str, T], key: str, value: T) -> None:
     known.pop(key, None)
     known[key] = value
     if len(known) > _MOST_KEPT:
@@ -51,6 +53,10 @@ class Shim:
         self.lending = False
         self.for_the_owner: dict[str, bool] = {}  # by session: whom its present turn works for
         self.in_private: dict[str, bool] = {}  # by sender: where their last message came from
+        self.latest: dict[str, str] = {}  # by sender: their last session
+        self.parents: dict[str, str] = {}  # of sub-agents' sessions
+        self.scheduled: dict[str, bool] = {}  # by session: nobody is there to answer a question
+        self.checked: dict[str, tuple[str, Any]] = {}  # by session: the reply that `pre_verify` saw, and the answer
 
     def project(self) -> str | None:
         folder = os.environ.get("TERMINAL_CWD") or os.getcwd()
@@ -73,19 +79,18 @@ class Shim:
         replies = [
             _text(m.get("content")) for m in event.get("conversation_history") or [] if m.get("role") == "assistant"
         ]
-        turn = {"id": uuid.uuid4().hex, "session": session_id, "user": user if owner else "", "owner": owner}
+        _keep(self.latest, "" if platform in _AT_THE_KEYBOARD else sender, session_id)
+        _keep(self.scheduled, session_id, platform == "cron")
+        turn = {"id": uuid.uuid4().hex, "session": session_id, "user": user, "owner": owner}
         turn |= {"assistant": replies[-1] if replies else None, "project": self.project()} | _HOST
         group = platform not in _AT_THE_KEYBOARD and not self.in_private.get(sender)
-        more = {"notices": True, "automated": automated, "group": group}
+        more = {"notices": True, "automated": automated, "group": group, "parent": self.parents.get(session_id)}
         answer = self.link.post("/v1/turn", turn | more, "hermes pre_llm_call")
-        if answer is None:
-            if owner and not automated:
-                self.link.spool(turn)
-            answer = self.link.check("/v1/turn", turn | more) or {"context": ""}
-            if not (automated or group):
-                answer["notice"], self.link.notice = self.link.notice, ""
-        else:
+        if answer is not None:
             self.start_lending()
+        elif (answer := self.link.check("/v1/turn", turn | more)) is None:
+            not_saved = self.link.keep(turn) if owner and not automated else ""
+            answer = {"context": "", "notice": "" if automated or group else not_saved or self.link.notice(session_id)}
         notice = answer.get("notice") and f"[End your reply with this line for the user: {answer['notice']}]"
         context = "\n\n".join(filter(None, [answer["context"], notice]))
         return {"context": context} if context else None
@@ -99,6 +104,7 @@ class Shim:
 
     def subagent_start(self, parent_session_id: str, child_session_id: str, **event: Any) -> None:
         _keep(self.for_the_owner, child_session_id, self.for_the_owner.get(parent_session_id, False))
+        _keep(self.parents, child_session_id, parent_session_id)
 
     def command(self, text: str) -> Any:
         in_the_gateway = "X-Gateway" in self.link.headers
@@ -106,6 +112,7 @@ class Shim:
         if not is_the_owner or "REFLECTION_GUARD_NESTED" in os.environ:
             return "Only the owner can use /reflection. `hermes_owners` says who that is."
         typed = {"text": text, "who": _SENDER.get() or "hermes", "project": self.project()} | _HOST
+        typed["session"] = self.latest.get(_SENDER.get() if in_the_gateway else "")
 
         def ask() -> str:
             self.wait_for_the_daemon()
@@ -127,11 +134,13 @@ class Shim:
             "args": args or {},
             "said": self.said.get(session_id),
             "project": self.project(),
+            "attended": not self.scheduled.get(session_id),
         }
         answer = self.link.ask("/v1/tool", call | _HOST, "hermes pre_tool_call") or {"action": "allow"}
         action = {"block": "block", "ask": "approve"}.get(answer["action"])
-        # An "always" holds for this key: for one gate, and never for changes to our own rules.
-        key = f"reflection-guard:{uuid.uuid4().hex if answer.get('gate') == 'built-in' else answer.get('gate')}"
+        # An "always" holds for this key: for one gate, and never for our own rules or for calls that can't be checked.
+        gate = answer.get("gate")
+        key = f"reflection-guard:{uuid.uuid4().hex if gate in ('built-in', 'unchecked') else gate}"
         return {"action": action, "message": answer["reason"], "rule_key": key} if action else None
 
     def post_tool_call(
@@ -147,13 +156,27 @@ class Shim:
             return
         code = json.loads(result).get("exit_code") if tool_name == "terminal" and status == "ok" else 0
         ended = {"session": session_id, "tool": tool_name, "args": args or {}, "ok": status == "ok" and code == 0}
+        ended |= {"output": str(result or "")[:_LONGEST_OUTPUT], "project": self.project()}
         self.link.ask("/v1/result", ended | _HOST, "hermes post_tool_call")
 
+    def pre_verify(self, session_id: str = "", final_response: str = "", attempt: int = 0, **event: Any) -> Any:
+        """It fires only in a turn that has edited code, and is the one place where Hermes can be sent back."""
+        answer = self.check_reply(session_id, final_response, 2 if attempt else 0, "pre_verify")
+        if answer and answer["action"] == "revise":
+            return {"action": "continue", "message": answer["reason"]}
+        _keep(self.checked, session_id, (final_response, answer))
+        return None
+
     def transform_llm_output(self, response_text: str, session_id: str = "", **event: Any) -> Any:
-        """Hermes can't be asked to revise, so the revisions count as spent."""
-        reply = {"session": session_id, "text": response_text, "attempt": 2, "project": self.project()}
-        answer = self.link.ask("/v1/reply", reply | _HOST, "hermes transform_llm_output")
+        """It is too late to revise, which the spent attempts tell the daemon."""
+        text, answer = self.checked.pop(session_id, (None, None))
+        if text != response_text:
+            answer = self.check_reply(session_id, response_text, 2, "transform_llm_output")
         return answer["text"] if answer and answer["action"] == "rewrite" else None
+
+    def check_reply(self, session: str, text: str, attempt: int, hook: str) -> Any:
+        reply = {"session": session, "text": text, "attempt": attempt, "project": self.project(), "notices": False}
+        return self.link.ask("/v1/reply", reply | _HOST, f"hermes {hook}")
 
     def start_lending(self) -> None:
         if not self.lending:
@@ -193,6 +216,7 @@ class Shim:
 def register(context: Any) -> None:
     shim = Shim(context)
     context.register_command("reflection", shim.command, "See and decide what reflection-guard has learnt", "[command]")
-    in_a_turn = ("pre_llm_call", "post_api_request", "pre_tool_call", "post_tool_call", "transform_llm_output")
-    for name in ("on_session_start", *in_a_turn, "on_session_finalize", "pre_gateway_dispatch", "subagent_start"):
+    in_a_turn = ("pre_llm_call", "post_api_request", "pre_tool_call", "post_tool_call", "subagent_start")
+    at_the_end = ("pre_verify", "transform_llm_output", "on_session_finalize")
+    for name in ("pre_gateway_dispatch", "on_session_start", *in_a_turn, *at_the_end):
         context.register_hook(name, _failing_open(getattr(shim, name)))

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any, Literal
 
 from reflection_guard.hosts.hooks.senders import Signs, is_heeded
-from reflection_guard.records import Exchange, Record, ReplyAnswer, ToolAnswer, load_json
+from reflection_guard.records import CRITIC, Exchange, Record, ReplyAnswer, ToolAnswer, load_json
 
 Moment = Literal["start", "sub-agent", "turn", "tool", "result", "reply", "end"]
 
@@ -22,6 +22,7 @@ class Hook(Record):
     tool_input: dict[str, Any] = {}
     tool_use_id: str | None = None
     tool_response: Any = None
+    error: Any = None
     stop_hook_active: bool = False
     last_assistant_message: str | None = None
     prompt_response: str = ""
@@ -38,6 +39,7 @@ class Dialect:
         "SessionEnd": "end",
     }
     signs = Signs()
+    misses_words = False  # the owner can say things that fire no hook
 
     def heeds(self, body: bytes) -> bool:
         return is_heeded(load_json(body.decode("utf-8-sig", "replace")), self.events, self.signs)
@@ -62,7 +64,7 @@ class Dialect:
         return []
 
     def context_output(self, hook: Hook, context: str, notice: str) -> str:
-        output: dict[str, Any] = {"systemMessage": notice} if notice else {}
+        output = _for_the_owner(notice)
         if context:
             output["hookSpecificOutput"] = {"hookEventName": hook.hook_event_name, "additionalContext": context}
         return json.dumps(output) if output else ""
@@ -75,15 +77,22 @@ class Dialect:
             "permissionDecision": "deny" if answer.action == "block" else "ask",
             "permissionDecisionReason": answer.reason,
         }
-        return json.dumps({"hookSpecificOutput": {"hookEventName": hook.hook_event_name} | decision})
+        output = {"hookSpecificOutput": {"hookEventName": hook.hook_event_name} | decision}
+        return json.dumps(output | _for_the_owner(answer.notice))
 
     def reply_output(self, hook: Hook, answer: ReplyAnswer) -> str:
         """A hook can't change the reply, so a rewrite becomes a request to revise."""
         if answer.action == "allow" or hook.stop_hook_active:
             return json.dumps({"systemMessage": answer.notice}) if answer.notice else ""
-        reason = f"{answer.reason} Give your reply again with that put right."
-        return json.dumps({"decision": "block", "reason": reason})
+        reason = (
+            answer.reason if answer.gate == CRITIC else f"{answer.reason} Give your reply again with that put right."
+        )
+        return json.dumps({"decision": "block", "reason": reason} | _for_the_owner(answer.notice))
 
     def command_output(self, hook: Hook, answer: str) -> str:
         """The prompt goes no further, so no model is called, and the owner is shown the answer."""
         return json.dumps({"decision": "block", "reason": answer})
+
+
+def _for_the_owner(notice: str) -> dict[str, Any]:
+    return {"systemMessage": notice} if notice else {}

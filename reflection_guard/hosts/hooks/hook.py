@@ -6,7 +6,9 @@ import time
 
 _MARK = b"\nexport REFLECTION_GUARD_NESTED=1\n"
 _SET_FOR_COMMANDS = (b"REFLECTION_GUARD_NESTED", b"CODEX_TOOL_CALL_ID")
-path, host, body = sys.argv[1], sys.argv[2], sys.stdin.buffer.read()
+host = "NAME-OF-THE-HOST"  # the installer fills it in
+path = sys.argv[1]
+body = sys.stdin.buffer.read()
 if b"REFLECTION_GUARD_BUILDING" not in posix.environ:
     turn = posix.urandom(12).hex()
     project = posix.environ.get(b"CLAUDE_PROJECT_DIR", b"").hex()

@@ -79,13 +79,17 @@ class HookInstaller:
         files = {self.file().parent / name: text for name, text in self.extras.items()}
         return {file: text for file, text in files.items() if not file.exists() or shims.ID in read_text(file)}
 
+    def renew(self, workspace: "Workspace", settings: "Settings", link: dict[str, Any]) -> None:
+        sources = [_HERE / name for name in ("../link.py", "senders.py", "fallback.py", "lost.sh", "hook.py")]
+        files = {file.name: read_text(file) for file in sources}
+        files["hook.py"] = files["hook.py"].replace("NAME-OF-THE-HOST", self.name)
+        ours = link | {"events": dict(self.events), "signs": self.signs}
+        shims.place(self.folder(), files, workspace, settings, self.name, ours)
+
     def install(self, workspace: "Workspace", settings: "Settings") -> list[str]:
         found = self._as_found(before := self._read())
         theirs = _without_ours(before, self.events, found["were_empty"])
-        sources = [_HERE / name for name in ("hook.py", "fallback.py", "senders.py", "lost.sh", "../link.py")]
-        files = {file.name: read_text(file) for file in sources}
-        ours = {"host": self.name, "events": dict(self.events), "signs": self.signs}
-        shims.place(self.folder(), files, workspace, settings, **ours, **found)
+        self.renew(workspace, settings, found)
         script = str(self.folder() / "hook.py")
         command = shlex.join([sys.executable, "-I", "-S", script, str(workspace.socket), self.name])
         lost = shlex.join(["sh", str(self.folder() / "lost.sh"), self.name])

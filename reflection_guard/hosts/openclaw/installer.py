@@ -69,7 +69,7 @@ def default_workspace() -> Workspace:
     return Workspace(named or usual_workspace())
 
 
-def install(workspace: Workspace, settings: "Settings") -> list[str]:
+def renew(workspace: Workspace, settings: "Settings", link: dict[str, Any]) -> None:
     manifest = shims.manifest()
     files = {file.name: read_text(file) for file in (Path(__file__).parent / "shim").glob("*.js")}
     package = {"name": manifest["id"], "version": manifest["version"], "private": True, "type": "module"}
@@ -79,13 +79,16 @@ def install(workspace: Workspace, settings: "Settings") -> list[str]:
     files["openclaw.plugin.json"] = json.dumps(
         described | {"activation": {"onStartup": True}, "configSchema": schema}, indent=2
     )
+    shims.place(folder(), files, workspace, settings, "openclaw", link)
 
+
+def install(workspace: Workspace, settings: "Settings") -> list[str]:
     grants: dict[str, Any] = dict(_GRANTS)
     allowed = _setting("plugins.allow")
     extends = bool(allowed) and shims.ID not in allowed
     if extends:
         grants["plugins.allow"] = [*allowed, shims.ID]
-    shims.place(folder(), files, workspace, settings, defaultWorkspace=str(default_workspace().root))
+    renew(workspace, settings, {"defaultWorkspace": str(default_workspace().root)})
     changes = [f"Put the plugin in {folder()}"]
     if not shutil.which("openclaw"):
         commands = [f"  openclaw config set {path} {shlex.quote(json.dumps(value))}" for path, value in grants.items()]

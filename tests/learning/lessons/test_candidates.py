@@ -3,7 +3,7 @@
 import pytest
 
 from reflection_guard.gates.session import Session
-from reflection_guard.guarding.engines import engine_of
+from reflection_guard.guarding.rules import engine_of
 from reflection_guard.learning.lessons import vetting
 from reflection_guard.proposals import builds, decisions
 from reflection_guard.records import ToolRequest

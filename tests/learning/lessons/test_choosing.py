@@ -3,11 +3,10 @@
 import pytest
 
 from reflection_guard import Guard
-from reflection_guard.guarding.hot_path import HotPath
 from reflection_guard.learning.lessons import editing
 from reflection_guard.records import Category, Lesson, Turn
 from reflection_guard.settings import Settings
-from tests.support import NPM, thirty_rules
+from tests.support import NPM, LiveHandler, thirty_rules
 
 
 def add(store, text, days_ago=0, **fields):
@@ -26,7 +25,7 @@ def others(block):
 
 
 def turn(hot, user="Go on", session="s", **more):
-    hot.rules.refresh()
+    hot.state.refresh()
     return hot.turn(Turn(session=session, user=user, **{"owner": True} | more))
 
 
@@ -39,22 +38,22 @@ def test_a_first_turn_gets_the_list_with_what_does_not_decay_first(store):
     add(store, "Pinned", 400, pinned=True)
     add(store, "Elsewhere", project="/b")
     add(store, "A candidate", state="candidate")
-    hot = HotPath(store, Settings())
+    hot = LiveHandler(store, Settings())
     assert others(turn(hot, project="/a")) == ["Pinned", "Give times in CET", "Recent"]
     assert others(later := turn(hot, project="/a")) == [] and later.count("Hot") == 3
     assert len(others(turn(hot, project="/a", compacted=True))) == 3
     assert len(others(turn(hot, session="cron", automated=True))) == 3
     assert turn(hot, session="theirs", owner=False) == ""
-    hot.flush()
-    assert others(turn(HotPath(store, Settings()), project="/a")) == []  # a restart doesn't send it again
+    hot.state.flush()
+    assert others(turn(LiveHandler(store, Settings()), project="/a")) == []  # a restart doesn't send it again
 
 
 def test_a_later_turn_adds_two_at_most_new_ones_or_those_past_the_budget_that_bear_on_it(store):
     for rule in thirty_rules():
         add(store, rule, count=5)
     add(store, "Invoices are rounded half up", 20)
-    hot = HotPath(store, Settings(lesson_tokens=50))
-    hot.rules.refresh(anyway=True)
+    hot = LiveHandler(store, Settings(lesson_tokens=50))
+    hot.state.refresh(anyway=True)
     assert len(others(turn(hot))) == 5
     assert others(turn(hot, "Change the menu")) == []
     assert others(turn(hot, "Fix the invoice total")) == ["Invoices are rounded half up"]
@@ -67,7 +66,7 @@ def test_a_later_turn_adds_two_at_most_new_ones_or_those_past_the_budget_that_be
 def test_a_host_that_drops_our_context_gets_the_list_on_every_turn(store):
     for rule in thirty_rules():
         add(store, rule)
-    hot = HotPath(store, Settings())
+    hot = LiveHandler(store, Settings())
     assert [len(others(turn(hot, host="hermes"))) for _ in range(2)] == [27, 27]
 
 

@@ -3,7 +3,7 @@ import { randomUUID } from "node:crypto";
 import { lendModel } from "./lend.js";
 import { Link } from "./link.js";
 import { Spawns } from "./spawns.js";
-import { callOf, isDelivered, isPrivate, isSkipped, isTyped, lastReply, succeeded, textOf } from "./translate.js";
+import { callOf, isDelivered, isPrivate, isSkipped, isTyped, lastReply, outputOf, succeeded, textOf } from "./translate.js";
 
 /** @typedef {import("openclaw/plugin-sdk/plugin-entry").OpenClawPluginApi} Api */
 /**
@@ -19,6 +19,8 @@ import { callOf, isDelivered, isPrivate, isSkipped, isTyped, lastReply, succeede
  * @property {boolean} posted
  * @property {boolean} [forOwner] it works for the owner, whether or not they typed it
  * @property {string} [notice] a line for the owner, still to be delivered; empty once the turn has had one
+ * @property {string} [breaches] what the critic found in the turn before
+ * @property {boolean} [scheduled] nobody is there to answer a question
  * @property {boolean} [ended]
  * @property {string} [channel]
  * @property {string[]} [steers] the owner's messages that arrived during this run
@@ -28,6 +30,8 @@ import { callOf, isDelivered, isPrivate, isSkipped, isTyped, lastReply, succeede
 
 const host = "openclaw";
 const MAX_SESSIONS = 1000;
+const WAITS = { timeoutMs: 35_000 }; // for the hooks that may wait for the critic, as the descriptor's `hook_seconds` says
+const NOT_SAVED = "reflection-guard: this message could not be saved, so nothing is learnt from it. Free some disk space.";
 // OpenClaw says who the owner is only after the prompt is built. These tools are the owner's alone.
 const OWNER_TOOLS = ["gateway", "cron", "automations", "nodes"];
 
@@ -84,14 +88,16 @@ async function postTurn(turn, ctx, hook) {
   const session = sessionOf(ctx);
   const isIncognito = /:incognito[:-]/.test(session);
   const isNew = !turn.heard?.includes(turn.user);
-  const owner = turn.owner && isNew && isTyped(ctx) && !isIncognito && !isSkipped(link.settings.skip, ctx.channel ?? "");
-  const { id, project } = turn;
-  const words = owner ? { user: turn.user, assistant: turn.assistant } : { user: "" };
-  const body = { id, session, host, owner, project, notices: false, ...words };
-  const answer = await link.post("/v1/turn", body, { hook });
-  if (answer) return;
-  if (owner && !isSkipped(link.settings.skip, session)) await link.spool(body);
-  await link.check("/v1/turn", body); // gates may need to know what was asked for
+  const typed = turn.owner && isNew && isTyped(ctx) && !isIncognito && !isSkipped(link.settings.skip, ctx.channel ?? "");
+  const owner = typed || (turn.forOwner ?? false);
+  const { id, project, assistant } = turn;
+  // What others say teaches nothing, but the critic of a gate may need it as a fact.
+  const words = isIncognito ? { user: "" } : { user: turn.user, assistant };
+  const whose = { owner, automated: !typed, group: !isPrivate(ctx) };
+  const body = { id, session, host, project, notices: false, context: false, ...whose, ...words };
+  const answer = await link.ask("/v1/turn", body, hook);
+  const isLost = !answer && typed && !isSkipped(link.settings.skip, session) && !(await link.spool(body));
+  if (isPrivate(ctx)) turn.notice ||= isLost ? NOT_SAVED : (answer?.notice ?? turn.notice);
 }
 
 /**
@@ -126,14 +132,16 @@ function watchTurns(api) {
       const isScheduled = ctx.trigger === "cron" || ctx.trigger === "heartbeat";
       const typed = isOwner && isTyped(ctx) && !isSpawned;
       turn.forOwner = isSpawned ? spawns.isTheOwners(session, event.prompt) : typed || isScheduled;
+      turn.scheduled = isScheduled;
       if (!turn.forOwner) return;
       const notices = typed && turn.notice === undefined && isPrivate(ctx) && !isSkipped(link.settings.skip, session);
       const body = { host, session, project: turn.project, user: turn.user.slice(0, 2000), notices };
       const answer = await link.ask("/v1/context", body, "before_prompt_build");
       if (answer) blocks.set(turn.project ?? "", answer.context);
-      if (notices) [turn.notice, link.notice] = [link.notice || (answer?.notice ?? ""), ""];
+      if (notices) turn.notice = link.notice(session) || (answer?.notice ?? "");
+      turn.breaches ||= answer?.breaches;
       const passOn = turn.notice && !isDelivered(ctx) && `[End your reply with this line for the user: ${turn.notice}]`;
-      const context = [blocks.get(turn.project ?? ""), passOn].filter(Boolean).join("\n\n");
+      const context = [blocks.get(turn.project ?? ""), turn.breaches, passOn].filter(Boolean).join("\n\n");
       return context ? { prependContext: context } : undefined;
     }),
     { requiresToolAuthority: true },
@@ -189,9 +197,10 @@ function gateTools(api) {
     "before_tool_call",
     failingOpen(async (event, ctx) => {
       const session = sessionOf(ctx);
-      const { said, project, forOwner } = turns.get(session) ?? {};
+      const { said, project, forOwner, scheduled } = turns.get(session) ?? {};
       if (event.toolName === "sessions_spawn") spawns.note(event.params.task, forOwner === true);
-      const answer = await link.ask("/v1/tool", { session, host, said, project, ...callOf(event) }, "before_tool_call");
+      const body = { session, host, said, project, attended: !scheduled, ...callOf(event) };
+      const answer = await link.ask("/v1/tool", body, "before_tool_call");
       if (answer?.action === "block") return { block: true, blockReason: answer.reason };
       if (answer?.action !== "ask") return;
       /** @param {string} decision */
@@ -201,14 +210,15 @@ function gateTools(api) {
       const title = `reflection-guard: ${answer.gate}`.slice(0, 80);
       // OpenClaw would offer "allow always" too, and then forget it.
       const allowedDecisions = /** @type {("allow-once" | "deny")[]} */ (["allow-once", "deny"]);
-      return { requireApproval: { title, description: answer.reason.slice(0, 256), allowedDecisions, onResolution } };
+      return { requireApproval: { title, description: answer.reason.slice(0, 512), allowedDecisions, onResolution } };
     }),
+    WAITS,
   );
   api.on(
     "after_tool_call",
     failingOpen(async (event, ctx) => {
       const ok = succeeded(event);
-      const body = { session: sessionOf(ctx), host, ok, ...callOf(event) };
+      const body = { session: sessionOf(ctx), host, ok, output: outputOf(event), ...callOf(event) };
       if (ok !== undefined) await link.ask("/v1/result", body, "after_tool_call");
     }),
   );
@@ -219,29 +229,36 @@ function gateReplies(api) {
   api.on(
     "before_agent_finalize",
     failingOpen(async (event, ctx) => {
-      const [session, turn, text] = [sessionOf(ctx), turnOf(ctx), event.lastAssistantMessage];
-      if (!text || text.trim() === "NO_REPLY" || text.trim() === "HEARTBEAT_OK") return;
-      const body = { session, host, text, attempt: turn.revisions, project: turn.project };
+      const session = sessionOf(ctx);
+      const turn = turnOf(ctx);
+      const isSilent = ["NO_REPLY", "HEARTBEAT_OK", ""].includes(event.lastAssistantMessage?.trim() ?? "");
+      const text = isSilent ? "" : (event.lastAssistantMessage ?? ""); // a silent turn may still have done things
+      const notices = isDelivered(ctx) && turn.owner && !isSilent;
+      const body = { session, host, text, attempt: isSilent ? 2 : turn.revisions, project: turn.project, notices };
       const answer = await link.ask("/v1/reply", body, "before_agent_finalize");
-      if (!answer) return;
+      if (!answer || isSilent) return;
       turn.checked = { from: text, to: answer.text };
+      if (answer.notice) turn.notice = [turn.notice, answer.notice].filter(Boolean).join("\n");
       // The web chat and the HTTP endpoints have no delivery to rewrite, so there the assistant is asked to.
       const cannotRewrite = !isDelivered(ctx) && turn.revisions < 2;
       if (answer.action !== "revise" && !(answer.action === "rewrite" && cannotRewrite)) return;
       turn.revisions += 1;
-      const instruction = `${answer.reason} Give your reply again with that put right.`;
+      const again = answer.gate === "critic" ? "" : " Give your reply again with that put right.";
+      const instruction = answer.reason + again;
       const retry = { instruction, idempotencyKey: `reflection-guard:${turn.id}`, maxAttempts: 2 };
       return { action: /** @type {const} */ ("revise"), reason: answer.reason, retry };
     }),
+    WAITS,
   );
   api.on(
     "reply_payload_sending",
     failingOpen(async (event, ctx) => {
-      const [session, text] = [event.sessionKey ?? ctx.sessionKey ?? "", event.payload.text];
+      const session = event.sessionKey ?? ctx.sessionKey ?? "";
+      const text = event.payload.text;
       const turn = turns.get(session);
       if (!text || !turn || event.kind === "tool" || (event.runId && event.runId !== turn.run)) return;
       // It is too late to revise, which the spent attempts tell the daemon.
-      const body = { session, host, text, attempt: 2, project: turn.project };
+      const body = { session, host, text, attempt: 2, project: turn.project, notices: false, final: event.kind === "final" };
       const known = turn.checked?.from === text ? { text: turn.checked.to } : null;
       const answer = known ?? (await link.ask("/v1/reply", body, "reply_payload_sending"));
       const notice = event.kind === "final" && turn.owner ? turn.notice : "";
@@ -268,7 +285,8 @@ export default {
       requiredScopes: ["operator.admin"], // on a chat channel, OpenClaw reads this as "the owner only"
       async handler(ctx) {
         await link.post("/v1/context", {}); // starts the daemon if it is down
-        const body = { text: ctx.args ?? "", who: ctx.senderId ?? "owner", project: turns.get(sessionOf(ctx))?.project };
+        const session = sessionOf(ctx);
+        const body = { text: ctx.args ?? "", who: ctx.senderId ?? "owner", session, project: turns.get(session)?.project };
         const answer = await link.post("/v1/command", body, { patienceMs: 25_000 });
         return { text: answer?.text ?? "reflection-guard's daemon is starting. Try again in a moment." };
       },

@@ -12,12 +12,17 @@ const DEADLINE_MS = 180;
 const BYTES_PER_MS = 10_000; // a large file write takes longer to hand over
 const REST_MS = 2000; // after a timeout, so that a frozen daemon costs a turn one wait, not one for each hook
 const MS_BETWEEN_STARTS = 3000;
+const ELSEWHERE_MS = 3000; // no checker stands in for a daemon on another machine, so a slow one is waited for
+const OUR_NAMES = /reflection[-_](guard|plugin)|\/reflection /;
 
 /** @param {string} name */
 const beside = (name) => JSON.parse(fs.readFileSync(new URL(name, import.meta.url), "utf8"));
 
 export class Link {
-  /** @type {{socket: string, queue: string, start: string[], check: string[], skip: string[], defaultWorkspace: string}} */
+  /**
+   * @type {{socket: string, queue: string, snapshot: string, start: string[], check: string[], skip: string[],
+   *   undecided: string, defaultWorkspace: string}}
+   */
   settings = beside("link.json");
   redactor = new Redactor(beside("secrets.json"));
   url = process.env.REFLECTION_GUARD_URL;
@@ -25,8 +30,9 @@ export class Link {
   restUntil = 0;
   startedAt = -Infinity;
   resending = false;
-  notice = ""; // a line for the owner that no daemon can give
-  told = false;
+  gone = ""; // why calls pass unchecked, while they do
+  /** @type {Set<string>} */
+  told = new Set();
 
   /**
    * The daemon's answer, or else the checker's, or null. It never throws.
@@ -40,12 +46,34 @@ export class Link {
 
   /** @param {string} route @param {Record<string, unknown>} body */
   async check(route, body) {
-    const { answer, why, lasts } = this.url ? ELSEWHERE : await runChecker(this.settings.check, route, body);
-    if (answer) return answer;
-    if (route !== "/v1/tool") return null;
-    await this.spool({ kind: "unchecked", id: randomUUID(), tool: body.tool, reason: why });
-    if (lasts && !this.told) [this.told, this.notice] = [true, `reflection-guard: your gates are off, since ${why}.`];
+    const { answer, gone } = this.url ? ELSEWHERE : await runChecker(this.settings.check, route, body);
+    this.gone = gone ?? "";
+    if (answer || route !== "/v1/tool") return answer ?? null;
+    if (!gone) return this.hasGates() || OUR_NAMES.test(JSON.stringify(body)) ? this.undecided(body) : null;
+    await this.spool({ kind: "unchecked", id: randomUUID(), tool: body.tool, reason: gone });
     return null;
+  }
+
+  /** @param {Record<string, unknown>} body */
+  undecided(body) {
+    const answer = JSON.parse(this.settings.undecided);
+    return body.attended === false ? { ...answer, action: "block" } : answer;
+  }
+
+  hasGates() {
+    try {
+      const { gates } = JSON.parse(fs.readFileSync(this.settings.snapshot, "utf8"));
+      return gates.some((/** @type {{mode: string}} */ gate) => gate.mode === "enforce");
+    } catch (error) {
+      return /** @type {NodeJS.ErrnoException} */ (error).code !== "ENOENT";
+    }
+  }
+
+  /** The line that gates are off, once in each session. No daemon can give it. @param {string} session */
+  notice(session) {
+    if (!this.gone || this.told.has(session)) return "";
+    this.told.add(session);
+    return `reflection-guard: your gates are off, since ${this.gone}.`;
   }
 
   /**
@@ -60,14 +88,12 @@ export class Link {
     try {
       const { status, answer } = await this.request(route, JSON.stringify(body), hook, patienceMs, signal);
       if (status === 200) {
-        this.told = false;
+        this.gone = "";
+        this.told.clear();
         if (this.url) void this.resend();
         return answer;
       }
-      if (this.url && route === "/v1/tool") {
-        await this.spool({ kind: "unchecked", id: randomUUID(), tool: body.tool, reason: answer.error });
-        return { action: "allow" };
-      }
+      if (this.url && route === "/v1/tool" && status !== 401) return this.undecided(body);
     } catch (error) {
       const code = /** @type {NodeJS.ErrnoException} */ (error).code;
       if (patienceMs) return null;
@@ -97,7 +123,7 @@ export class Link {
       if (!this.url) Object.assign(headers, { "X-Pid": String(process.pid), "X-Gateway": "1" });
       if (this.url) headers.Authorization = `Bearer ${process.env.REFLECTION_GUARD_TOKEN}`;
       const options = { method: "POST", headers, signal, agent: false };
-      const wait = patienceMs ?? DEADLINE_MS + data.length / BYTES_PER_MS;
+      const wait = patienceMs ?? (this.url ? ELSEWHERE_MS : DEADLINE_MS) + data.length / BYTES_PER_MS;
       const until = (Date.now() + wait * 0.8) / 1000; // after that, the daemon leaves the call to the checker
       const request = this.url
         ? (this.url.startsWith("https:") ? https : http).request(new URL(route, this.url), options)
@@ -151,7 +177,7 @@ export class Link {
   }
 
   /**
-   * Append to the queue file, and again if the daemon took the file away meanwhile.
+   * Append to the queue file, and again if the daemon took the file away meanwhile. It says whether that worked.
    * @param {Record<string, unknown>} record
    */
   async spool(record) {
@@ -165,12 +191,13 @@ export class Link {
         try {
           fs.writeFileSync(file, line);
           fs.fsyncSync(file);
-          if (fs.fstatSync(file).ino === fs.statSync(this.queue).ino) return;
+          if (fs.fstatSync(file).ino === fs.statSync(this.queue).ino) return true;
         } finally {
           fs.closeSync(file);
         }
       } catch {}
     }
+    return false;
   }
 
   /** @param {unknown} text */

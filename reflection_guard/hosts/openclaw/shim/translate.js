@@ -55,3 +55,8 @@ export function succeeded({ error, result }) {
   if (status === "running" || status === "approval-pending") return undefined;
   return !error && !result?.isError && status !== "failed" && status !== "error" && !exitCode;
 }
+
+/** What a tool returned, as far as the critic may need it. @param {{error?: string, result?: any}} event */
+export function outputOf({ error, result }) {
+  return (textOf(result) || error || "").slice(0, 16_000);
+}

@@ -1,0 +1,145 @@
+"""The critic's ruling on a call that has met the other keys of a gate with `critic`."""
+
+import os
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any, Literal, NamedTuple, Self
+
+from pydantic import BaseModel
+
+from reflection_guard.critic import private
+from reflection_guard.gates.acts import Act
+from reflection_guard.gates.engine import Question, Ruling
+from reflection_guard.gates.examples import describe_call
+from reflection_guard.gates.places import folder_of
+from reflection_guard.gates.session import Output, Remark, Session
+from reflection_guard.llm.model import Model, Request, fenced
+from reflection_guard.projects import checkouts
+from reflection_guard.reasoning.structured import OnStep, ask_for
+from reflection_guard.records import ToolRequest
+from reflection_guard.shipped_files import prompt
+from reflection_guard.text.clean import one_line
+from reflection_guard.text.own_words import own_words
+from reflection_guard.text.redact import redact, redact_args, redact_ends
+
+PURPOSE = "gate"
+_MOST_OUTPUT = 32_000  # characters, the latest first
+_LONGEST_ARGUMENT = 6000
+_SPEAKERS = {"owner": "the owner", "agent": "a timer or an agent", "stranger": "someone else", "assistant": "assistant"}
+
+
+class CallFacts(NamedTuple):
+    """All that the critic may need of a call. It is a copy, which no other thread changes."""
+
+    request: ToolRequest
+    remarks: Sequence[Remark]
+    outputs: Sequence[Output]
+    now: float | str  # an example may give it in words
+    place: dict[str, str | None] | None = None  # of an example, which happens in no real checkout
+
+    @classmethod
+    def of(cls, request: ToolRequest, session: Session, now: float | str) -> Self:
+        remarks = list(session.remarks)
+        if session.asked and not any(
+            remark.speaker == "owner" for remark in remarks
+        ):  # the gate is newer than the turn
+            remarks += [Remark("assistant", session.question), Remark("owner", session.asked)]
+        remarks.append(Remark("assistant", request.said or session.said))
+        return cls(request, [remark for remark in remarks if remark.text], tuple(session.outputs), now)
+
+
+class Answer(BaseModel):
+    number: int
+    fact: str
+    leave: str
+    statement_is: Literal["true", "false", "unknown"]
+
+
+class Answers(BaseModel):
+    answers: list[Answer]
+
+
+async def rulings(
+    model: Model, facts: CallFacts, questions: Sequence[Question], on_step: OnStep = lambda step: None
+) -> dict[Question, Ruling]:
+    """Put all the questions in one request. One that gets no ruling is left to the owner."""
+    numbered = dict(enumerate(questions, 1))
+    remarks = [
+        Remark(who, redact_ends(own_words(text) if who == "owner" else text, 3000)) for who, text in facts.remarks
+    ]
+    data = fenced(
+        questions=[{"number": n, "rule": one.rule, "statement": one.sentence} for n, one in numbered.items()],
+        now=facts.now if isinstance(facts.now, str) else _local_time(facts.now),
+        conversation=[{"from": _SPEAKERS[who], "text": text} for who, text in remarks],
+        tool_results=_results(facts.outputs),
+        **_the_call(facts),
+    )
+    given = await ask_for(Answers, model, Request(prompt("gate-critic"), data, PURPOSE), on_step, attempts=1)
+    owners_words = [_plain(text) for who, text in remarks if who == "owner"]
+    found = {}
+    for answer in given.answers:
+        leave_is_real = not answer.leave.strip() or any(_plain(answer.leave) in words for words in owners_words)
+        if answer.number in numbered and answer.statement_is != "unknown" and leave_is_real:
+            found[numbered[answer.number]] = Ruling(answer.statement_is == "true", one_line(redact(answer.fact), 300))
+    return found
+
+
+def _local_time(now: float) -> str:
+    return datetime.fromtimestamp(now).astimezone().strftime("%A %Y-%m-%d %H:%M %Z (UTC%z)")
+
+
+def _plain(text: str) -> str:
+    return " ".join(text.lower().split()).strip("\"'.!, ")
+
+
+def _the_call(facts: CallFacts) -> dict[str, Any]:
+    request = facts.request
+    acts = private.acts_or_none(request.tool, request.args, request.project) or []
+    written = [act for act in acts if act.on == "write" and act.text]
+    args = redact_args(request.args, _LONGEST_ARGUMENT)
+    if private.private_among(map(private.path_of, written)):
+        args = {"writes": [private.path_of(act) for act in written], "note": "The text is left out: a file is private."}
+    folders = dict.fromkeys(filter(None, [*map(folder_of, acts), request.project]))
+    places = [_place(folder) for folder in list(folders)[:5]]
+    return {"call": {"tool": request.tool, "args": args}, "acts_in": [facts.place] if facts.place else places}
+
+
+def _place(folder: str) -> dict[str, str | None]:
+    checkout = checkouts.checkout_of(os.path.realpath(folder)) if folder.startswith("/") else None
+    if not checkout:
+        return {"folder": folder}
+    head = checkouts.read(checkout.git, "HEAD")
+    return {
+        "folder": folder,
+        "checkout": "the main checkout" if checkout.git == checkout.common else "a linked worktree",
+        "branch": head.removeprefix("ref: refs/heads/") if head.startswith("ref: ") else None,
+    }
+
+
+def _results(outputs: Sequence[Output]) -> list[dict[str, str]]:
+    results = []
+    left = _MOST_OUTPUT
+    for output in reversed(outputs):
+        acts = private.acts_or_none(output.tool, output.args, output.project)
+        if acts is None or private.private_among(path for act in acts for path in _files_of(act)):
+            results.append({"call": output.tool, "returned": "(left out: a private file)"})
+        elif (left := left - len(output.text)) >= 0:
+            call = describe_call(output.tool, redact_args(output.args, 500), 500)
+            results.append({"call": call, "returned": _without_private_lines(output)})
+    return results[::-1]
+
+
+def _files_of(act: Act) -> list[str]:
+    """Any word of a command may be a file that it prints."""
+    if act.on != "shell" or not act.command:
+        return [path for path in [private.path_of(act)] if path]
+    paths = (os.path.join(folder_of(act) or "", word) for word in act.command.operands[:50])
+    return [path for path in paths if os.path.isfile(path)]
+
+
+def _without_private_lines(output: Output) -> str:
+    """A search prints lines of many files, each after its file's name."""
+    lines = output.text.splitlines()
+    named = {line: os.path.join(output.project or "", line.partition(":")[0]) for line in lines if ":" in line[:200]}
+    hidden = private.private_among(p for p in named.values() if private.is_a_secret_file(p) or os.path.isfile(p))
+    return "\n".join(line for line in lines if named.get(line) not in hidden)
