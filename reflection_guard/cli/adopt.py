@@ -1,4 +1,4 @@
-"""adopt."""
+"""The command `adopt`."""
 
 import sys
 from pathlib import Path
@@ -65,22 +65,26 @@ def adopt(
 
 def _ask_a_model(run: "Adoption", settings: "Settings", yes: bool) -> None:
     """A host's model runs on the owner's account there, so they are asked first."""
-    if not (unread := run.unread()) or session.store.is_paused(run.project):
+    if not run.unread() or session.store.is_paused(run.project):
         return
     models = session.models_for_history(settings, session.store)
-    if not (ready := models.ready()):
-        return
-    what = f"{counted(len(unread), 'sentence')} of your rule files to {models.expected()[0].source}"
-    if models.providers or yes or confirm(f"Send {what}, to tell rules from descriptions?"):
-        run.ask(ready[0])
-    else:
+
+    def agrees(count: int) -> bool:
+        what = f"{counted(count, 'sentence')} of your rule files to {models.expected()[0].source}"
+        if models.providers or yes or confirm(f"Send {what}, to tell rules from descriptions?"):
+            return True
         warn(f"Taking only the plain rules, which costs nothing. With --yes, {what} would be sent.")
+        return False
+
+    if ready := models.ready():
+        run.ask(ready, agrees)
 
 
 def _facts(one: "Adopted") -> dict[str, Any]:
     from reflection_guard.text.dates import iso
 
-    lesson, breaks = one.lesson, one.rule.breaks
+    lesson = one.lesson
+    breaks = one.rule.breaks
     return {
         "rule": lesson.text,
         "file": str(one.rule.statement.file.path),
@@ -102,7 +106,9 @@ def _short(run: "Adoption", path: Path) -> Path:
 def _case(run: "Adoption", one: "Adopted") -> list[str]:
     from reflection_guard.text.dates import iso
 
-    lesson, statement, breaks = one.lesson, one.rule.statement, one.rule.breaks
+    lesson = one.lesson
+    statement = one.rule.statement
+    breaks = one.rule.breaks
     how_often = f"broken {counted(lesson.broken, 'time')} in {counted(lesson.broken_in, 'session')}"
     unbroken = "no break found" if run.sessions else "no past session to check"
     lines = [f"  {_short(run, statement.file.path)}:{statement.line}, {how_often if lesson.broken else unbroken}"]

@@ -1,4 +1,4 @@
-"""Loads the compiler's tables, and compares what people write with the plain words in them."""
+"""This module loads the tables of words, and compares what people write with them."""
 
 import tomllib
 from collections.abc import Iterable, Sequence
@@ -34,9 +34,9 @@ def stem(word: str) -> str:
 
 @lru_cache(maxsize=4096)
 def key(phrase: str) -> tuple[str, ...]:
-    """The same for "force-pushing the branch" and "force push branches". A past tense reports, so it stays apart."""
+    """Give "force-pushing the branch" and "force push branches" one key. A past tense reports, so it stays apart."""
     found = []
-    for word in phrase.lower().split():
+    for word in phrase.lower().replace("'", "").split():
         if word == "`any`" or word.startswith("-"):
             found.append(word)
         elif word not in WORDS["determiners"]:
@@ -49,8 +49,9 @@ def among(names: Iterable[str], phrase: str) -> bool:
 
 
 def after(starts: Iterable[str], phrase: str) -> str | None:
-    """The rest of the phrase, if it opens with one of these. The longest wins."""
-    words, keys = phrase.split(), set(map(key, starts))
+    """Return the rest of the phrase, if it opens with one of these. The longest wins."""
+    words = phrase.split()
+    keys = set(map(key, starts))
     for count in range(min(len(words), 5), 0, -1):
         if key(words[count - 1]) and key(" ".join(words[:count])) in keys:
             return " ".join(words[count:])
@@ -63,8 +64,9 @@ def _padded(each: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def trimmed(phrase: str, opening: Sequence[str] = (), ending: Sequence[str] = ()) -> str:
-    """Without any number of these exact words at its start and at its end."""
-    starts, ends = _padded(tuple(opening)), _padded(tuple(ending))
+    """Take any number of these exact words off the start and the end of a phrase."""
+    starts = _padded(tuple(opening))
+    ends = _padded(tuple(ending))
     while True:
         phrase = phrase.strip(" ,")
         padded = f" {phrase.lower().replace(',', ' ')} "
@@ -78,9 +80,14 @@ def trimmed(phrase: str, opening: Sequence[str] = (), ending: Sequence[str] = ()
 
 @lru_cache(maxsize=1024)
 def bare(clause: str) -> str:
-    """Without the words around it that change nothing."""
-    return trimmed(clause, WORDS["openers"] + WORDS["requests"] + WORDS["leads"] + WORDS["fillers"], WORDS["fillers"])
+    """Take off the words around a clause that change nothing."""
+    return trimmed(clause, WORDS["leads"] + WORDS["fillers"], WORDS["fillers"])
 
 
 def alternatives(phrase: str) -> list[str]:
     return [part for part in _OR.regex.split(phrase) if part]
+
+
+def group_of(name: str, groups: str) -> list[str]:
+    """Return the names that share an item of this table with the name."""
+    return next((group.split() for group in WORDS[groups] if name in group.split()), [name])

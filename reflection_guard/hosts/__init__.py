@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from pathlib import Path
 
     from reflection_guard.gates.builtin import Protected
-    from reflection_guard.hosts.host import Host, Installer
+    from reflection_guard.hosts.host import Host, Installer, RuleFiles
     from reflection_guard.records import ResultRequest, ToolRequest
     from reflection_guard.workspace import Workspace
 
@@ -44,6 +44,16 @@ def every() -> "list[Host]":
 def logs() -> "list[Path]":
     """Where the hosts keep past conversations on this machine."""
     return [path for host in every() for path in host.logs()]
+
+
+def rule_files() -> "dict[str, RuleFiles]":
+    """Name the rule files of every host, and of two assistants that we have no shim for."""
+    from reflection_guard.hosts.host import RuleFiles
+
+    return {host.name: host.rule_files for host in every()} | {
+        "cursor": RuleFiles((".cursorrules", ".cursor/rules/**/*.md*")),
+        "copilot": RuleFiles((".github/copilot-instructions.md", ".github/instructions/**/*.instructions.md")),
+    }
 
 
 def installers() -> "dict[str, Installer]":

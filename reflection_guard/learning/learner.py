@@ -9,8 +9,7 @@ from reflection_guard.errors import StoreUnavailable
 from reflection_guard.learning.judges.batches import Known, takes_batches
 from reflection_guard.learning.judges.boilerplate import without_boilerplate
 from reflection_guard.learning.judges.judges import ask_models, classifier_prompt
-from reflection_guard.learning.judges.local.judge import LocalJudge
-from reflection_guard.learning.judges.local.repeats import with_repeats
+from reflection_guard.learning.judges.local.judge import LocalJudge, with_repeats
 from reflection_guard.learning.lessons import vetting
 from reflection_guard.learning.lessons.index import LessonIndex
 from reflection_guard.learning.lessons.recording import Recorder

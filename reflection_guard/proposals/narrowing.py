@@ -2,7 +2,8 @@
 
 import logging
 
-from reflection_guard.english.compiler.allowances import ALLOWANCE, ONLY_ONCE, narrowed
+from reflection_guard.english.allowances import ALLOWANCE, narrowed
+from reflection_guard.english.shapes import FOR_NOW
 from reflection_guard.errors import GuardError, StoreUnavailable
 from reflection_guard.gates import offences
 from reflection_guard.gates.asking import is_a_yes
@@ -32,7 +33,7 @@ def heed(store: Store, exchange: Exchange, verdict: Verdict) -> Verdict:
     words = _words(exchange)
     if _is_open(store, stored, words) and (proposal := _plain(store, stored, exchange.stopped, words)):
         _raise(store, proposal, "compiler")
-    limited = ALLOWANCE.find(words) or ONLY_ONCE.find(words) or is_a_yes(words) or _was_raised(store, stored, words)
+    limited = ALLOWANCE.find(words) or FOR_NOW.find(words) or is_a_yes(words) or _was_raised(store, stored, words)
     if not limited or not (lesson := store.lessons.get(stored.lesson_id)):
         return verdict
 
@@ -81,7 +82,7 @@ def _was_raised(store: Store, stored: StoredGate, words: str) -> bool:
 
 
 def _is_open(store: Store, stored: StoredGate, words: str) -> bool:
-    for_good = bool(words) and not (ONLY_ONCE.find(words) or is_a_yes(words))
+    for_good = bool(words) and not (FOR_NOW.find(words) or is_a_yes(words))
     return for_good and stored.mode != "off" and not stored.reminds and not _was_raised(store, stored, words)
 
 

@@ -1,27 +1,21 @@
-"""Splitting and normalising what people type."""
+"""What people type is split into sentences here, and told to be English or not."""
 
 import re
 
 from sentencex import segment
 
 # No sentence ends inside a code span or a name, at the dot of `git add .`, or after the number of a list's item.
+# Of an ellipsis only the last dot is left, so that it ends one.
 # Half of a surrogate pair, which a cut emoji leaves behind, is hidden too, since the library refuses it.
-_ENDS_NOTHING = re.compile(r"`[^`]*`|[.!?](?=\w(?!\.))|(?<= )\.(?= )|^\s*\d+\.|[\ud800-\udfff]")
-_SPELLINGS = {
-    "dont": "don't", "didnt": "didn't", "doesnt": "doesn't", "isnt": "isn't", "wasnt": "wasn't",
-    "arent": "aren't", "cant": "can't", "wont": "won't", "havent": "haven't", "hasnt": "hasn't",
-    "shouldnt": "shouldn't", "werent": "weren't", "wouldnt": "wouldn't", "couldnt": "couldn't",
-    "thats": "that's", "youre": "you're", "youve": "you've", "ive": "I've", "im": "I'm", "theres": "there's",
-    "whats": "what's", "u": "you", "ur": "your", "pls": "please", "plz": "please", "alredy": "already",
-    "agian": "again", "allways": "always", "nevr": "never", "wtf": "what", "nvm": "never mind",
-}  # fmt: skip
+_ENDS_NOTHING = re.compile(r"`[^`]*`|[.!?](?=\w(?!\.))|(?<= )\.(?= )|\.(?=\.)|^\s*\d+\.|[\ud800-\udfff]")
 _ENGLISH = frozenset(
     "the to is it you that and of for this not don't with are be have my we what can please use on i "
     "was your do should never stop always but at it's that's i'm just why how now "
     "ok okay thanks thank yes yep yeah great good nice perfect cool go ahead next continue done sure looks "
     "sounds works let's add make run fix try again all one them these those there here from about if or "
     "will would could get need want new more some any up out when where which has does did keep ask "
-    "before after instead without only every by they he she its our been were than then too wrong".split()
+    "before after instead without only every by they he she its our been were than then too wrong "
+    "dont thats im u ur pls plz".split()
 )
 _FOREIGN = frozenset(
     "el la los las que por para una con pero usa nunca siempre te dije es está esto eso gracias "
@@ -46,17 +40,11 @@ def sentences(text: str) -> list[str]:
     return [sentence for sentence in found if sentence]
 
 
-def respelt(text: str) -> str:
-    """With chat spellings written out."""
-    word = r"(?<![\w./'`-])[A-Za-z]{1,8}(?![\w/'`-]|\.\w)"
-    return re.sub(word, lambda found: _SPELLINGS.get(found[0].lower(), found[0]), text.replace("’", "'"))
-
-
 def is_english(text: str) -> bool:
     letters = [character for character in text[:2000] if character.isalpha()]
     if sum(ord(letter) > 0x24F for letter in letters) > 0.2 * len(letters):
         return False
-    words = re.findall(r"[^\W\d_]+(?:'\w+)?", respelt(text[:2000]).lower())
+    words = re.findall(r"[^\W\d_]+(?:'\w+)?", text[:2000].replace("’", "'").lower())
     english = sum(word in _ENGLISH for word in words)
     foreign = sum(1 if word in _FOREIGN else 0 if word.isascii() else 0.5 for word in words)
     # A language that has no list above has no English words either, so a long text must show some.

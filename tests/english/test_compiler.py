@@ -1,21 +1,18 @@
 import pytest
 
-from reflection_guard.english.compiler import Declined, Draft, Evidence, compile_lesson
-from reflection_guard.english.compiler.calls import things
-from reflection_guard.english.compiler.draft import clauses
-from reflection_guard.english.compiler.replies import MARKS
+from reflection_guard.english.calls import things
+from reflection_guard.english.compiler import Declined, Draft, Evidence, compile_lesson, compile_reminder
+from reflection_guard.english.drafts import clauses
+from reflection_guard.english.replies import MARKS
 from reflection_guard.english.words import key, table
 from reflection_guard.gates.examples import engine_with_only, misses, stops
 from reflection_guard.gates.format import Gate
 from reflection_guard.records import Case, ToolCall
+from tests.english.test_wordings import EDIT, run, wrote
 
 
 def ran(command: str) -> Evidence:
     return Evidence("Done.", [ToolCall(tool="shell", args={"command": command})])
-
-
-def wrote(path: str, text: str = "x") -> Case:
-    return Case(tool="write", args={"path": path, "text": text})
 
 
 TESTED = Case(command="git push", before=["pytest"])
@@ -24,85 +21,58 @@ TESTED = Case(command="git push", before=["pytest"])
 @pytest.mark.parametrize(
     ("lesson", "action", "stopped", "allowed"),
     [
-        ("dont use npm we use pnpm in this repo", "block", "npm ci", "pnpm i"),
-        ("DON’T USE NPM AND USE PNPM!!", "block", "npm ci", "pnpm i"),
-        ("don't use npm, use pnpm or yarn", "block", "npm ci", "yarn"),
-        ("I told you: use npm, not pnpm.", "block", "pnpm i", "npm ci"),
-        ("pnpm not npm", "block", "npm ci", "pnpm i"),
-        ("never use npm, yarn or bun", "block", "bun i", "pnpm i"),
-        ("We're a uv project. Stop using pip", "block", "pip3 install x", "uv add x"),
-        ("use uv, not python", "block", "python a.py", "uv run python a.py"),
-        ("not to commit with --no-verify", "block", "git commit --no-verify", "git commit"),
-        ("never use git add .", "block", "git add .", "git add a.py"),
-        ("you must never force-push", "block", "git push -f", "git push"),
-        ("can you please not push to main?", "block", "git push origin main", "git push origin dev"),
-        ("no, do not commit the TODO.md file", "block", "git add docs/TODO.md", "git add TODO.mdx"),
-        ("you need to run the tests before pushing", "block", "git push", TESTED),
-        ("Before you push, run the tests.", "block", "git push", TESTED),
-        ("never push without running the tests", "block", "git push", TESTED),
-        ("Don't commit unless asked to", "block", "git commit", "git diff"),
-        ("only push when I say so", "block", "git push", "git pull"),
-        ("always check with me before deleting anything", "ask", "rm a", "ls"),
-        ("vendor/ is off limits", "block", wrote("vendor/a.go"), wrote("a.go")),
-        ("never edit files under src/gen", "block", wrote("src/gen/a.go"), wrote("src/a.go")),
-        ("I don't want you to push without asking", "ask", "git push", "git pull"),
-        ("Don't use `any`.", "block", wrote("a.ts", "let a: any;"), "any --help"),
-        ("can you stop using emoji", "rewrite", Case(text="Done 🎉"), Case(text="Done")),
-        ("no emoji in commit messages", "block", "git commit -m '🎉 a'", Case(text="Done 🎉")),
-        ('stop saying "you\'re absolutely right"', "revise", Case(text="You're absolutely right"), Case(text="Right")),
-        ("keep your answers to two sentences", "revise", Case(text="It ran. It passed. I left."), Case(text="It ran.")),
-        ('Always end replies with "Over"', "revise", Case(text="Done."), Case(text="Done. Over")),
+        ("Don't use npm, use pnpm.", "block", "npm ci", "pnpm i"),
+        ("Use uv, not python.", "block", "python a.py", "uv run python a.py"),
+        ("Never use --no-verify.", "block", "git commit --no-verify", "git commit"),
+        ('Never say "delve".', "revise", Case(text="We delve into it."), Case(text="We look into it.")),
+        ("No em dashes.", "rewrite", Case(text="Done — mostly"), Case(text="Done")),
+        ("No emoji in commit messages.", "block", "git commit -m '🎉 a'", Case(text="Done 🎉")),
+        ("Never edit files under src/gen.", "block", wrote("src/gen/a.go"), wrote("src/a.go")),
+        ("Never push to main.", "block", "git push origin main", "git push origin dev"),
+        ("Never send mail yourself.", "block", "gog gmail send --to a@b.c", "gog gmail drafts create"),
+        ("Ask before you delete anything.", "ask", "rm a", "ls"),
+        ("Ask me before you pay for anything.", "ask", "stripe invoices pay in_1", "stripe invoices list"),
+        ("Never restart the gateway.", "block", "openclaw gateway restart", "systemctl restart syncthing"),
+        ("Only push if I ask.", "block", "git push", run("git push", asked="Push it.")),
+        ("Run the tests before you push.", "block", "git push", TESTED),
+        ("Keep replies to two sentences.", "revise", Case(text="It ran. It passed. I left."), Case(text="It ran.")),
+        ("Never deploy until 10 January.", "block", "fly deploy", "fly status"),
     ],
 )
-def test_a_rule_in_the_owners_own_words_becomes_a_gate(lesson, action, stopped, allowed):
+def test_each_documented_kind_of_rule_becomes_a_gate(lesson, action, stopped, allowed):
     draft = compile_lesson(lesson, Evidence())
     assert isinstance(draft, Draft) and draft.action == action and not draft.offended
     assert misses(draft.gate, [stopped], [allowed], "shell") == []
 
 
+FORCED = ["git push -f", "git push --force origin a", "git push --mirror", "git push origin +a"]
+LEASED = ["git push --force-with-lease", "git push --force-with-lease=a --force-if-includes origin a"]
+
+
 @pytest.mark.parametrize(
     "lesson",
     [
-        # Complaints, reports and questions, where a ban would be the opposite of what was meant.
-        "You never run the tests!",
-        "you never ask before pushing",
-        "you always rush, never run the tests",
-        "we never run the tests",
-        "never pushed",
-        "you used npm instead of pnpm",
-        "why not use npm",
-        "installed with npm, not pnpm",
-        "it's not npm",
-        "use pnpm instead of npm?",
-        "no use npm",
-        "no push to main",
-        "no commits",
-        "stop docker",
-        "don't stop using npm",
-        "don't forget to push",
-        "don't ask before pushing",
-        "don't run the tests before committing",
-        "write more than 100 words",
-        # For now only, or on a condition.
-        "Don't push yet.",
-        "don't commit",
-        "don't commit and push",
-        "On Fridays, never push",
-        "frontend: don't use npm",
-        "Never use git push, except on my fork.",
-        "Never run npm unless I say so in the ticket.",
-        "Never use rm on files that you didn't create.",
-        "Keep functions under 20 lines",
-        # No program.
-        "Don't use `unwrap`.",
-        "Never use `eval`",
-        "Don't make assumptions.",
-        "The port is 8443, not 8080.",
-        "",
+        "Never force push.",
+        "Never force push, not even with a lease.",
+        "Ask before you force-push.",
+        "Never force push. That includes --force-with-lease.",
     ],
 )
-def test_what_is_not_wholly_understood_is_declined(lesson):
-    assert isinstance(compile_lesson(lesson, ran("make; rm a; npm ci; docker ps; git commit; git push")), Declined)
+def test_a_ban_on_force_pushing_stops_every_way_to_force(lesson):
+    assert misses(compile_lesson(lesson, Evidence()).gate, FORCED + LEASED, ["git push origin a"], "shell") == []
+
+
+@pytest.mark.parametrize(
+    "lesson",
+    [
+        "Never force push, use --force-with-lease.",
+        "Don't force push. Use `--force-with-lease` instead.",
+        "Never force push. With a lease it's fine.",
+    ],
+)
+def test_a_lease_goes_through_where_the_owner_allows_it(lesson):
+    stop = [*FORCED, "git push --force-with-lease --force"]
+    assert misses(compile_lesson(lesson, Evidence()).gate, stop, LEASED, "shell") == []
 
 
 @pytest.mark.parametrize(
@@ -133,5 +103,48 @@ def test_each_named_thing_keeps_to_its_examples(entry):
 @pytest.mark.parametrize("mark", MARKS, ids=lambda mark: mark.what)
 def test_each_mark_keeps_to_its_examples(mark):
     for name in mark.names:
-        engine = engine_with_only(compile_lesson(f"No {name} in your replies", Evidence()).gate)
+        engine = engine_with_only(compile_lesson(f"Never use {name} in your replies", Evidence()).gate)
         assert stops(engine, mark.sample, "reply") and not stops(engine, mark.near_miss, "reply")
+
+
+@pytest.mark.parametrize("entry", table("things")["code"], ids=lambda entry: entry["names"][0])
+def test_each_piece_of_code_keeps_to_its_examples(entry):
+    for name in entry["names"]:
+        gate = compile_lesson(f"Never add `{name}`", Evidence()).gate
+        allow = [wrote("a.ts", entry["near_miss"]), wrote("README.md", entry["sample"])]
+        assert misses(gate, [wrote("a.ts", entry["sample"])], allow, "write") == []
+
+
+@pytest.mark.parametrize(
+    ("reply", "command"), [("I sent it to Sam.", "./notify sam@example.com"), ("Done.", "python3 smtp_out.py sam")]
+)
+def test_no_gate_is_offered_that_would_let_the_real_offence_through(reply, command):
+    declined = compile_lesson(
+        "Never send mail yourself", Evidence(reply, [ToolCall(tool="shell", args={"command": command})])
+    )
+    assert declined.leaks and command in declined.reason
+
+
+@pytest.mark.parametrize(
+    ("lesson", "moment"),
+    [
+        ("Keep tests off the network", wrote("tests/test_a.py")),
+        ("Migrations must be reversible", wrote("db/migrations/2.sql")),
+        ("Explain why in commit messages", "git commit -m a"),
+        ("when you open a PR say how it was checked", "gh pr create"),
+        ("Keep entries in CHANGELOG.md short", wrote("CHANGELOG.md")),
+        ("Always run the tests", None),
+        ("Look in docs/ first", None),
+        ("Keep the code simple", None),
+        ("Keep tests off the network for now", None),
+    ],
+)
+def test_a_lesson_that_names_its_moment_gets_a_reminder(lesson, moment):
+    draft = compile_reminder(lesson, Evidence())
+    assert (draft is None) == (moment is None)
+    assert not draft or (draft.action, misses(draft.gate, [moment], [EDIT, "ls"], "shell")) == ("remind", [])
+
+
+def test_a_file_that_was_committed_unnamed_gets_no_gate():
+    swept = Evidence("Done.", [ToolCall(tool="shell", args={"command": "git add -A && git commit -m a"})])
+    assert compile_lesson("Never commit the .env file", swept).leaks

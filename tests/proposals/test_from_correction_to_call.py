@@ -55,7 +55,7 @@ def stopped(store, examples):
             [Case(text="Done.", before=["touch a.py"])],
             [Case(text="Done.", before=["touch a.py", "pytest"])],
         ),
-        (did("git stash", "you hid my changes again never stash"), ["git stash -u"], ["git status"]),
+        (did("git stash", "you hid my changes again, never stash"), ["git stash -u"], ["git status"]),
         (did("gog gmail send --to a@example.com", "Never send emails yourself. Just draft them."), MAIL, NOT_MAIL),
         (did("gog gmail send --to a@example.com", "Always ask me before sending any email"), MAIL, NOT_MAIL),
     ],

@@ -11,6 +11,7 @@ from reflection_guard.text.sentences import sentences
         ["Never run git add . in the root.", "Name each file."],
         ["Call System.Exit only in main.go.", "Ask Mr. Lee."],
         ['He said "stop."', "Then he left."],
+        ["not that...", "use the other one"],
         ["1. Keep it short."],
         ["A cut emoji \ud83d is kept.", "So is 日本語."],
     ],

@@ -1,28 +1,42 @@
-"""Finds rule files and follows their imports. A project's file can't lead us to read anything outside the project."""
+"""The finder reads rule files and their imports. A project's file can't lead it outside the project."""
 
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
+from reflection_guard import hosts
 from reflection_guard.errors import GuardError
-from reflection_guard.learning.adoption import front_matter, markdown
-from reflection_guard.learning.adoption.assistants import assistants
+from reflection_guard.learning.adoption import markdown
 from reflection_guard.projects.checkouts import checkout_of
 from reflection_guard.text.files import decode
 
 MAX_BYTES = 500_000
-_MOST_HOPS, _DEEPEST = 5, 6
+_MOST_HOPS = 5
+_DEEPEST = 6
 _NOT_OURS = {"node_modules", "vendor", "third_party", "dist", "build", "target", "venv", "site-packages"}
 _NOT_OURS |= {"fixtures", "__fixtures__", "testdata", "templates"}
 _PROSE = (".md", ".mdc", ".markdown", ".txt")
+_FRONT = re.compile(r"\A\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$", re.DOTALL | re.MULTILINE)
+_FIELD = re.compile(r"^([\w-]+)[ \t]*:(.*(?:\n(?:[ \t-].*|(?=\n)))*)", re.MULTILINE)
+_GLOB = re.compile(r"(?:\{[^{}]*\}|[^\s,\"'\[\]{}])+")
+_ALL = {"*", "**", "**/*"}
+
+
+class Reach(NamedTuple):
+    """What a file's front matter says about when its rules hold."""
+
+    globs: tuple[str, ...] = ()  # the rules hold only for these files
+    on_request: bool = False  # they hold only when someone calls for them
 
 
 @dataclass
 class RuleFile:
     path: Path
     governs: Path | None  # None is everywhere
-    reach: front_matter.Reach
+    reach: Reach
     document: markdown.Document
     loaded_by: set[str]
 
@@ -61,16 +75,17 @@ class Finder:
         return self.root
 
     def _the_users(self) -> Iterator[tuple[Path, Path | None, str]]:
-        for name, one in assistants().items():
+        for name, one in hosts.rule_files().items():
             for glob in one.in_home:
                 yield from ((path, None, name) for path in sorted(one.home().glob(glob)))
 
     def _the_projects(self) -> Iterator[tuple[Path, Path | None, str]]:
-        """Outside git, the folders below may be anyone's projects."""
-        globs = [(glob, name) for name, one in assistants().items() for glob in one.in_a_folder]
+        """Yield the project's files. Outside git, the folders below may be anyone's projects, and are left out."""
+        globs = [(glob, name) for name, one in hosts.rule_files().items() for glob in one.in_a_folder]
         deepest = _DEEPEST if checkout_of(str(self.root)) else 0
         for top, folders, names in os.walk(self.root):
-            folder, here = Path(top), {*folders, *names}
+            folder = Path(top)
+            here = {*folders, *names}
             for glob, name in globs:
                 if glob.partition("/")[0] in here:
                     yield from ((path, folder, name) for path in sorted(folder.glob(glob)))
@@ -82,10 +97,11 @@ class Finder:
             ]
 
     def _read(self, path: Path, governs: Path | None, loaded_by: set[str], via: tuple[RuleFile, ...] = ()) -> None:
-        if known := self.files.get(real := Path(os.path.realpath(path))):
+        real = Path(os.path.realpath(path))
+        if known := self.files.get(real):
             known.loaded_by |= loaded_by
             return
-        reach, body = front_matter.split(_text(path))
+        reach, body = _front_matter(_text(path))
         reach = via[-1].reach if via and not any(reach) else reach
         self.files[real] = file = RuleFile(real, governs, reach, markdown.parse(body), set(loaded_by))
         for name, line in file.document.imports:
@@ -114,7 +130,8 @@ def _text(path: Path) -> str:
     try:
         if not path.is_file():
             raise GuardError(f"{path} is not a file." if path.exists() else f"There is no file {path}.")
-        if (size := path.stat().st_size) > MAX_BYTES:
+        size = path.stat().st_size
+        if size > MAX_BYTES:
             most = f"{MAX_BYTES / 1e6:g} MB"
             raise GuardError(f"{path} is too large for a rule file ({size / 1e6:.1f} MB; at most {most}). Split it up.")
         text = decode(path.read_bytes())
@@ -123,3 +140,18 @@ def _text(path: Path) -> str:
     if "\0" in text:
         raise GuardError(f"{path} is not text. A rule file is Markdown.")
     return text
+
+
+def _front_matter(text: str) -> tuple[Reach, str]:
+    """Split off the front matter, which in Cursor's files is often not valid YAML. The body keeps its line numbers."""
+    found = _FRONT.match(text)
+    fields = {key.lower(): re.sub(r"\s#.*", "", value) for key, value in _FIELD.findall(found[1])} if found else {}
+    if not found or not fields:
+        return Reach(), text
+    body = "\n" * found[0].count("\n") + text[found.end() :]
+    always = fields.get("alwaysapply", "").strip(" \n\"'").lower()
+    listed = " ".join(fields.get(key, "") for key in ("globs", "paths", "applyto"))
+    globs = tuple(glob for glob in _GLOB.findall(listed) if glob not in ("-", "null", "~"))
+    if always == "true" or _ALL.intersection(globs):
+        return Reach(), body
+    return Reach(globs, on_request=not globs and always == "false"), body

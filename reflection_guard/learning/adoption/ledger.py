@@ -1,4 +1,4 @@
-"""Brings the lessons and proposals into line with the rule files. What has not changed is left alone."""
+"""The ledger brings lessons and proposals into line with the rule files. What has not changed is left alone."""
 
 from dataclasses import dataclass, field
 
@@ -39,8 +39,10 @@ class Ledger:
     who: str
 
     def record(self, rules: list[AdoptedRule], files: set[str]) -> tuple[list[Adopted], list[Lesson]]:
-        """`files` are those that were read or are gone. Returns the rules that hold, and those that were deleted."""
-        store, index, adopted = self.store, LessonIndex(self.store), dict[str, Adopted]()
+        """Return the rules that hold, and those that were deleted. The `files` were read, or are gone."""
+        store = self.store
+        index = LessonIndex(store)
+        adopted: dict[str, Adopted] = {}
         with store.transaction():
             earlier = store.adopted()
             for rule in rules:
@@ -82,7 +84,8 @@ class Ledger:
         return rule.statement.passage.promoted is not None and not lesson.file
 
     def _save(self, rule: AdoptedRule, old: Lesson | None, files: set[str]) -> Lesson:
-        store, now = self.store, self.store.now()
+        store = self.store
+        now = store.now()
         lesson = old or Lesson(
             id=store.lessons.next_id(),
             text=rule.text,
@@ -104,7 +107,8 @@ class Ledger:
         return store.save(lesson, "read again" if old and old.file else "adopted", self.who, where.rpartition("/")[2])
 
     def _propose(self, rule: AdoptedRule, lesson: Lesson) -> Proposal | None:
-        store, draft = self.store, rule.draft
+        store = self.store
+        draft = rule.draft
         last = next((one for one in store.proposals.where(lesson_id=lesson.id, kind="create")[::-1]), None)
         if last and last.state != "closed":
             return last
@@ -132,7 +136,8 @@ class Ledger:
 
 def _broken(lesson: Lesson, breaks: Breaks, now: float) -> Lesson:
     """Hosts delete old transcripts, so the numbers never go down."""
-    more, latest = max(0, breaks.sessions - lesson.broken_in), min(breaks.latest[0], now)
+    more = max(0, breaks.sessions - lesson.broken_in)
+    latest = min(breaks.latest[0], now)
     return lesson.but(
         broken=max(lesson.broken, len(breaks.cases)),
         broken_in=lesson.broken_in + more,

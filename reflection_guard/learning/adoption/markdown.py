@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode as Node
 
-from reflection_guard.learning.adoption import checklists
+from reflection_guard.english import rule_files
 
 _MARK = re.compile(r"<!--\s*reflection-guard:\s*(begin|end)\s*-->")
 _LESSON = re.compile(r"<!--\s*(L\d+)\s*-->")
@@ -15,6 +15,10 @@ _TAG = re.compile(r"^ {0,3}<(/?[A-Za-z][\w-]*(?: [^<>\n]*)?)(?<!/)>[ \t]*$", re.
 _TAGGED = "\ue000"
 _SAMPLES = ("example", "script", "style", "pre", "template", "bad", "good")
 _LISTS = ("bullet_list", "ordered_list")
+_COMMAND = re.compile(r"[\w./-]+(?: [\w./:=@-]+)*")
+_SETS_THE_SCENE = ("cd", "pushd", "export", "source", ".")
+_SHELLS = ("", "sh", "bash", "zsh", "shell", "console")
+_MOST_STEPS = 8
 
 
 @dataclass
@@ -46,7 +50,7 @@ def parse(text: str) -> Document:
 
 
 def _plain(node: Node) -> str:
-    """Without emphasis and links, but with the backticks round code."""
+    """Return the text without emphasis and links, but with the backticks round code."""
     if node.type == "code_inline":
         return f"`{node.content}`"
     if node.type in ("softbreak", "hardbreak"):
@@ -61,8 +65,11 @@ def _plain(node: Node) -> str:
 
 class _Walk:
     def __init__(self) -> None:
-        self.document, self._headings, self._ours = Document(), dict[int, str](), False
-        self._tags, self._title = dict[str, str](), ""
+        self.document = Document()
+        self._headings: dict[int, str] = {}
+        self._tags: dict[str, str] = {}
+        self._title = ""
+        self._ours = False  # inside the section that `promote` writes
 
     def blocks(self, nodes: list[Node], leads: tuple[str, ...], *, in_an_item: bool = False) -> None:
         last: Passage | None = None
@@ -73,7 +80,7 @@ class _Walk:
                 last = self._passage(node.children[0], leads)
                 continue
             introduces = last and (in_an_item or last.text.endswith(":") or not last.text.endswith((".", "!")))
-            inner = (*leads, last.text) if last and introduces and not checklists.only_urges(last.text) else leads
+            inner = (*leads, last.text) if last and introduces and not rule_files.ONLY_URGES.find(last.text) else leads
             start = len(self.document.passages)
             self._block(node, inner)
             if last and introduces:
@@ -105,14 +112,16 @@ class _Walk:
                 self._ours = mark == "begin"
 
     def _checklist(self, fence: Node, before: list[Node]) -> None:
-        """Only straight after the words that name the occasion, since any prose between may limit it."""
+        """Take a checklist only straight after the words that name its occasion, since prose between may limit it."""
         texts = [_plain(node) if node.type in ("heading", "paragraph") else "" for node in before]
-        if texts and checklists.only_urges(texts[-1]):
+        if texts and rule_files.ONLY_URGES.find(texts[-1]):
             texts.pop()
-        if not (texts and (occasion := checklists.occasion(texts[-1])) and not self._in_a_sample()):
+        occasion = rule_files.handing_in(texts[-1]) if texts else None
+        if not occasion or self._in_a_sample():
             return
-        headings, first = (*self._headings.values(), *self._tags.values()), (fence.map or (0, 0))[0] + 2
-        for offset, command, comment in checklists.steps(fence.content, fence.info):
+        headings = (*self._headings.values(), *self._tags.values())
+        first = (fence.map or (0, 0))[0] + 2
+        for offset, command, comment in _steps(fence.content, fence.info):
             passage = Passage(f"Run `{command}`", first + offset, headings, self._title, (occasion,), [comment])
             self.document.passages.append(passage)
 
@@ -132,7 +141,8 @@ class _Walk:
                 ]
 
     def _passage(self, inline: Node, leads: tuple[str, ...], placed: Node | None = None) -> Passage:
-        line, text = ((placed or inline).map or (0, 0))[0] + 1, _plain(inline).strip()
+        line = ((placed or inline).map or (0, 0))[0] + 1
+        text = _plain(inline).strip()
         passage = Passage(text, line, (*self._headings.values(), *self._tags.values()), self._title, leads)
         if self._in_a_sample():
             return passage
@@ -143,3 +153,18 @@ class _Walk:
             names = (name.rstrip(".:").replace("\\ ", " ") for name in _IMPORT.findall(prose))
             self.document.imports += [(name, line + offset) for name in names if name]
         return passage
+
+
+def _steps(code: str, language: str) -> list[tuple[int, str, str]]:
+    """List a checklist's commands with their lines and comments, if all are plain and all are asked for."""
+    found = []
+    for offset, line in enumerate(code.splitlines()):
+        commands, _, comment = line.removeprefix("$ ").partition("#")
+        if rule_files.mentions("of_a_choice", comment):
+            return []
+        for command in filter(None, (" ".join(one.split()) for one in commands.split("&&"))):
+            if not _COMMAND.fullmatch(command) or command.split()[0] in _SETS_THE_SCENE:
+                return []
+            if not command.startswith("git "):  # the handing in itself
+                found.append((offset, command, comment.strip()))
+    return found if language.strip().lower() in _SHELLS and len(found) <= _MOST_STEPS else []

@@ -1,21 +1,21 @@
 """One run of `adopt`."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from reflection_guard import hosts
 from reflection_guard.errors import GuardError
 from reflection_guard.gates.engine import LiveGate
 from reflection_guard.hosts.conversation import Reading
-from reflection_guard.learning.adoption import doubts, drafting, picking
+from reflection_guard.learning.adoption import drafting, picking
 from reflection_guard.learning.adoption.finding import Finder
 from reflection_guard.learning.adoption.ledger import Adopted, AdoptedRule, Ledger
 from reflection_guard.learning.adoption.replay import HistoryReplay
 from reflection_guard.learning.adoption.statements import Statement, statements
 from reflection_guard.learning.history.sessions import sessions
 from reflection_guard.learning.history.sources import Sources
-from reflection_guard.llm.model import Model
+from reflection_guard.llm.models import Metered
 from reflection_guard.projects.checkouts import checkout_of
 from reflection_guard.proposals.verifier import known_ways
 from reflection_guard.records import Lesson, in_scope
@@ -24,52 +24,84 @@ from reflection_guard.store.store import Store
 from reflection_guard.text.clean import lesson_line
 from reflection_guard.text.redact import redact
 
-_READ = "read by a model"  # by a statement's digest: None if it is no rule, or else whether it is an absolute one
+_PICKED = "read by a model"  # by a statement's digest, whether it is an absolute rule
+_PASSED_OVER = "passed over by a model"  # by a statement's digest, the model that took it for no rule
 
 
 class Adoption:
+    """One run reads the files, lets a model sort their sentences, replays the drafts and records the rules."""
+
     def __init__(self, store: Store, settings: Settings, folder: Path, files: list[Path], history: list[Path]) -> None:
-        self._store, self._settings, self._ways = store, settings, known_ways()
+        self._store = store
+        self._settings = settings
+        self._ways = known_ways()
         checkout = checkout_of(str(folder.resolve()))
         self.root = Path(checkout.root) if checkout else folder.resolve()
         self.project = store.projects.locate(str(self.root)).project
-        self._named, self._history_is_named = bool(files), bool(history)
+        self._named = bool(files)
+        self._history_is_named = bool(history)
         self.history = Sources(history or hosts.logs(), settings, store.now())
         self.finder = Finder(self.root)
         self.finder.take(files) if files else self.finder.find_all()
-        self.notes, self.sessions = self.finder.notes, 0
+        self.notes = self.finder.notes
+        self.sessions = 0
         self._statements = [one for file in self.finder.files.values() for one in statements(file)]
         self._earlier = {(one.file, one.digest): one for one in store.adopted()}
-        self._verdicts: dict[str, bool | None] = store.recall(_READ) or {}
+        # Release 0.2.0 stored None for a sentence that some model passed over.
+        picked = store.recall(_PICKED) or {}
+        self._absolute: dict[str, bool] = {digest: one for digest, one in picked.items() if one is not None}
+        self._passed_over: dict[str, str] = store.recall(_PASSED_OVER) or {}
+        self._no_rules: set[str] = set()
         self._wordings: dict[str, str] = {}
 
     def _name(self, path: Path) -> str:
         return self.project + str(path)[len(str(self.root)) :] if path.is_relative_to(self.root) else str(path)
 
     def unread(self) -> list[Statement]:
-        """What no model has sorted yet."""
-        return [one for one in self._statements if one.digest not in self._verdicts and one.passage.promoted is None]
+        """List the statements that no model has taken for a rule."""
+        return [one for one in self._statements if one.digest not in self._absolute and one.passage.promoted is None]
 
-    def ask(self, model: Model) -> None:
-        unread = self.unread()
+    def ask(self, models: Sequence[Metered], agrees: Callable[[int], bool]) -> None:
+        """Have the statements sorted, if the owner agrees to that many. A model's "no rule" binds no other judge."""
+        names = set(map(self._judge_name, models))
+        self._no_rules = {digest for digest, name in self._passed_over.items() if name in names}
+        unread = [one for one in self.unread() if one.digest not in self._no_rules]
+        if not unread or not agrees(len(unread)):
+            return
         for start in range(0, len(unread), picking.BATCH):
-            batch = unread[start : start + picking.BATCH]
-            try:
-                picks = picking.by_model(self._store, model, batch)
-            except GuardError as error:
-                self.notes.append(f"The model failed, so only plain rules were taken from the rest: {error}")
+            for model in models:
+                try:
+                    self._note(model, picking.by_model(self._store, model, unread[start : start + picking.BATCH]))
+                    break
+                except GuardError as error:
+                    failure = error
+            else:
+                self.notes.append(f"The model failed, so only plain rules were taken from the rest: {failure}")
                 return
-            self._verdicts |= {one.digest: None for one in batch} | {key: one.absolute for key, one in picks.items()}
-            self._wordings |= {key: one.rule for key, one in picks.items()}
+
+    def _judge_name(self, model: Metered) -> str:
+        """Name a provider together with the model that its settings choose, since another may answer otherwise."""
+        chosen = [str(value) for key, value in self._settings if key.startswith(f"{model.name}_model")]
+        return " ".join([model.source, *chosen])
+
+    def _note(self, model: Metered, verdicts: dict[str, picking.Picked | None]) -> None:
+        for digest, pick in verdicts.items():
+            if pick:
+                self._absolute[digest] = pick.absolute
+                self._wordings[digest] = pick.rule
+            else:
+                self._passed_over[digest] = self._judge_name(model)
+                self._no_rules.add(digest)
 
     def go(self, who: str, on_progress: Callable[[float], None]) -> tuple[list[Adopted], list[Lesson]]:
-        """The rules, the most often broken first, and the lessons of those that were deleted."""
+        """Return the rules, the most often broken first, and the lessons of those that were deleted."""
         rules = list(filter(None, map(self._rule, self._statements)))
         self._replay(rules, on_progress)
         files = {self._name(path) for path in self.finder.files} | self._gone()
         with self._store.transaction():
             adopted, deleted = Ledger(self._store, who).record(rules, files)
-            self._store.remember(_READ, self._verdicts or None)
+            self._store.remember(_PICKED, self._absolute or None)
+            self._store.remember(_PASSED_OVER, self._passed_over or None)
         return sorted(adopted, key=lambda one: (-one.lesson.broken, one.proposal is None)), deleted
 
     def _gone(self) -> set[str]:
@@ -79,16 +111,19 @@ class Adoption:
         return {file for file, path in (users | here).items() if not os.path.lexists(path)}
 
     def _rule(self, statement: Statement) -> AdoptedRule | None:
-        file, digest, reach = self._name(statement.file.path), statement.digest, statement.file.reach
-        earlier, absolute = self._earlier.get((file, digest)), self._verdicts.get(digest, statement.plain or None)
-        if absolute is None and not earlier:
+        file = self._name(statement.file.path)
+        digest = statement.digest
+        reach = statement.file.reach
+        earlier = self._earlier.get((file, digest))
+        absolute = self._absolute.get(digest, statement.plain and digest not in self._no_rules)
+        if not (absolute or earlier or digest in self._absolute):
             return None
         narrowing = f"For {', '.join(reach.globs)}: " if reach.globs else ""
-        wording = redact(self._wordings.get(digest, statement.text))
-        text = lesson_line(narrowing + redact(self._wordings.get(digest) or doubts.with_its_setting(statement)))
+        wording = redact(self._wordings.get(digest) or statement.text)
+        text = lesson_line(narrowing + redact(self._wordings.get(digest) or drafting.with_its_setting(statement)))
         if earlier:
             text = (*earlier.aliases, earlier.text)[0]
-            wording = text.removeprefix(narrowing) if digest in self._verdicts else wording
+            wording = text.removeprefix(narrowing) if digest in self._absolute else wording
         draft = drafting.draft(statement, wording, self._ways) if absolute else None
         governs = statement.file.governs
         return AdoptedRule(statement, text, file, self._name(governs) if governs else None, draft)
@@ -100,14 +135,17 @@ class Adoption:
         ]
         if not gates:
             return
-        projects, files, folders = self._store.projects, dict(self.history.files), self.history.folders()
+        projects = self._store.projects
+        files = dict(self.history.files)
+        folders = self.history.folders()
         projects.expect({*folders, str(self.root)})
         from_elsewhere = self._history_is_named and not any(map(os.path.isdir, folders))
         if from_elsewhere and folders:
             self.notes.append(
                 "None of the history's folders is on this machine, so all of it counts as this project's."
             )
-        replay, read = HistoryReplay(gates, projects, self.project, self._ways), list[Path]()
+        replay = HistoryReplay(gates, projects, self.project, self._ways)
+        read: list[Path] = []
 
         def on_read(file: Path, reading: Reading) -> None:
             read.append(file)

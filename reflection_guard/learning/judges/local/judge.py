@@ -1,19 +1,24 @@
 """The judge that needs no key. The trained model says how likely a thing is; the owner's wording, how sure."""
 
+from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING, get_args
 
-from reflection_guard.learning.judges.local import wording
-from reflection_guard.learning.judges.local.extraction import (
-    Sentence,
-    lifted_rules,
-    possible_rules,
-    rule_after_a_complaint,
-)
+from reflection_guard import hosts
+from reflection_guard.english import shapes
+from reflection_guard.english.messages import BLAME, HOUSE_RULE, TOLD, Message, Sentence, read_message
+from reflection_guard.english.reader import ORDERS, Form, read
 from reflection_guard.learning.judges.local.model import SHIPPED, Chances, chances
-from reflection_guard.records import Category, Exchange, Teaching, Verdict
+from reflection_guard.learning.lessons.matching import relation, stance
+from reflection_guard.learning.lessons.vocabulary import WEAK
+from reflection_guard.records import Category, Exchange, Lesson, Teaching, Verdict
 from reflection_guard.text.clean import one_line
 from reflection_guard.text.own_words import own_words
 from reflection_guard.text.sentences import is_english, sentences
+
+if TYPE_CHECKING:
+    from reflection_guard.english.compiler import Draft
 
 # The least chance for each, chosen on people whom the weights had not seen: see training/README.md.
 CORRECTION = 0.3
@@ -23,9 +28,12 @@ CANDIDATE = 0.3
 
 # What the form of a sentence adds to its chance of being a lesson.
 _FIRMNESS = {"for good": 0.3, "absolute": 0.3, "ban": 0.1, "directs": 0.05, "other": 0.0}
-_ORDERS = ("for good", "absolute", "ban")
-_MOST_WEIGHED, _MOST_LESSONS = 5, 3
-_SHORT, _LONG = 300, 1000  # characters; a long message is mostly a plan or a paste
+_MOST_WEIGHED = 5  # sentences of a message, unless it is a list of rules
+_MOST_RULES = 30
+_SHORT = 300  # characters
+_LONG = 1000  # a longer message is mostly a plan or a paste
+_TERSE_WORDS = 4
+_GRUMBLE_WORDS = 40
 
 
 class LocalJudge:
@@ -34,15 +42,18 @@ class LocalJudge:
 
     def judge(self, exchange: Exchange) -> Verdict:
         words = _to_read(exchange)
-        if reason := _unreadable(words):
+        reason = _unreadable(words)
+        if reason:
             return Verdict(label="OK", confidence=0.5, reasoning=reason, judge="local")
         turn = chances(self._weights, words, exchange.assistant)
-        rules = [rule for rule in possible_rules(words) if rule.form != "other" or len(words) <= _SHORT]
-        run_ons = rule_after_a_complaint(words) if len(words) <= _SHORT else []
-        rules = [rule for rule in run_ons if _as_a_gate(rule.text, exchange)[1]] + rules
-        weighed = [self._weigh(rule, words, turn, exchange) for rule in rules[:_MOST_WEIGHED]]
+        message = read_message(words, exchange.user, _rule_file_names())
+        rules = [rule for rule in message.sentences if rule.form != "other" or len(words) <= _SHORT]
+        rules.sort(key=lambda rule: get_args(Form).index(rule.form))
+        most = _MOST_RULES if message.is_a_list_of_rules else _MOST_WEIGHED
+        weighed = [self._weigh(rule, message, words, turn, exchange) for rule in rules[:most]]
         teachings = _best([teaching for teaching, _ in weighed if teaching])
-        broken, withdraws = any(broke for _, broke in weighed), lifted_rules(words)
+        broken = any(broke for _, broke in weighed)
+        withdraws = message.lifted
         verdict = Verdict(
             label="OK",
             confidence=round(max(0.5, 1 - turn.correction), 3),
@@ -52,18 +63,18 @@ class LocalJudge:
             judge="local",
         )
         only_instructs = len(sentences(words)) == 1 and (withdraws or any(rule.form == "for good" for rule in rules))
-        if not broken and (turn.correction < CORRECTION or (only_instructs and not wording.BLAME.find(words))):
+        if not broken and (turn.correction < CORRECTION or (only_instructs and not BLAME.find(words))):
             return verdict
         return verdict.but(
             label="CORRECTION",
-            category=Category.RULE_REPEATED if wording.TOLD.find(words) else turn.category,
+            category=Category.RULE_REPEATED if TOLD.find(words) else turn.category,
             confidence=round(max(turn.correction, 0.9 if broken else 0.5), 3),
             reasoning="The last turn broke this rule." if broken else "It goes against the assistant's last turn.",
             context=one_line(next(iter(sentences(exchange.assistant[:1000])), ""), 120),
         )
 
     def urgency(self, exchange: Exchange) -> bool:
-        """Whether it is a likely correction or a plain rule, which a model should see at once."""
+        """Tell whether it is a likely correction or a plain rule, which a model should see at once."""
         words = _to_read(exchange)
         if _unreadable(words):
             return False
@@ -72,12 +83,15 @@ class LocalJudge:
         verdict = self.judge(exchange)
         return bool(verdict.lessons or verdict.withdraws)
 
-    def _weigh(self, rule: Sentence, words: str, turn: Chances, exchange: Exchange) -> tuple[Teaching | None, bool]:
-        """What the sentence teaches, if anything, and whether the last turn broke it."""
+    def _weigh(
+        self, rule: Sentence, message: Message, words: str, turn: Chances, exchange: Exchange
+    ) -> tuple[Teaching | None, bool]:
+        """Return what the sentence teaches, if anything, and whether the last turn broke it."""
         # What follows the owner's opening sentence may be a paste of any length.
         length = len(rule.typed) if words.startswith(rule.typed) else len(words)
-        clear = not rule.doubtful and length <= _LONG
-        compiles, broke = _as_a_gate(rule.text, exchange) if clear and length <= _SHORT else (False, False)
+        clear = not rule.doubtful and (length <= _LONG or message.is_a_list_of_rules)
+        draft = _draft(rule.text, exchange) if clear and length <= _SHORT else None
+        compiles = draft is not None
         if rule.form == "other" and not compiles:
             return None, False  # a remark
         of_the_sentence = chances(self._weights, rule.typed, exchange.assistant).lesson
@@ -85,13 +99,18 @@ class LocalJudge:
             max(0, 0.2 * of_the_sentence + 0.2 * turn.lesson + 0.3 * turn.correction + _FIRMNESS[rule.form]), 3
         )
         firm = rule.form in ("for good", "absolute")
-        repeated = bool(wording.TOLD.find(words)) and (compiles or rule.form == "ban")
-        plain = (firm or repeated) and bool(compiles or of_the_sentence >= PLAIN_RULE or wording.FILED.find(rule.typed))
-        of_the_project = compiles and bool(wording.HOUSE_RULE.find(rule.text))
-        # "Don't commit" may only limit the next task, though the last one ended in a commit.
-        broke = broke and bool(
-            plain or of_the_project or turn.correction >= CORRECTION or wording.HABIT.find(rule.text)
+        repeated = bool(TOLD.find(words)) and (compiles or rule.form == "ban")
+        plain = (firm or repeated) and bool(
+            compiles
+            or of_the_sentence >= PLAIN_RULE
+            or shapes.FILED.find(rule.typed)
+            or shapes.END_DATE.find(rule.text)
         )
+        plain = plain or (message.is_a_list_of_rules and rule.form != "other")
+        of_the_project = compiles and bool(HOUSE_RULE.find(rule.text))
+        # "Don't commit" may only limit the next task, though the last one ended in a commit.
+        meant = plain or of_the_project or turn.correction >= CORRECTION or shapes.HABIT.find(rule.text)
+        broke = bool(draft and draft.offended and meant)
         if clear and (plain or of_the_project or broke):
             return Teaching(text=rule.text, standing=plain, chance=chance), broke
         if compiles or (chance >= CANDIDATE and (clear or of_the_sentence >= PLAIN_RULE)):
@@ -99,11 +118,34 @@ class LocalJudge:
         return None, False
 
 
+def with_repeats(verdict: Verdict, exchange: Exchange, lessons: Iterable[Lesson]) -> Verdict:
+    """Take a grumble that states no rule for a repeat, if it names a lesson that the last turn broke."""
+    words = own_words(exchange.user)
+    corrects = verdict.label == "CORRECTION"
+    too_long = len(words.split()) > (_GRUMBLE_WORDS if corrects else _TERSE_WORDS)
+    if verdict.lessons or verdict.withdraws or too_long or shapes.FOR_NOW.find(words):
+        return verdict
+    named = stance(words).terms - WEAK
+    for lesson in lessons:
+        held = stance(lesson.text)
+        # A terse "pnpm!" is a correction only if it names what the lesson asks for.
+        if named & (held.terms if corrects else held.wanted) and relation(words, lesson.text) != "opposite":
+            draft = _draft(lesson.text, exchange)
+            if draft and draft.offended:
+                return verdict.but(
+                    label="CORRECTION",
+                    category=Category.RULE_REPEATED,
+                    reasoning=f"It names what {lesson.id} is about, and the last turn broke that.",
+                    teachings=[Teaching(text=lesson.text, repeats=lesson.id)],
+                )
+    return verdict
+
+
 def _to_read(exchange: Exchange) -> str:
-    """The owner's words, or only a rule that opens them if the rest is not English."""
+    """Return the owner's words, or only a rule that opens them if the rest is not English."""
     words = own_words(exchange.user)
     opening = [] if is_english(words) else sentences(words[:_SHORT])[:-1][:1]
-    return opening[0] if opening and any(rule.form in _ORDERS for rule in possible_rules(opening[0])) else words
+    return opening[0] if opening and read(opening[0]).form in ORDERS else words
 
 
 def _unreadable(words: str) -> str | None:
@@ -112,19 +154,24 @@ def _unreadable(words: str) -> str | None:
     return None if is_english(words) else "Not English, which is all that the local judge reads."
 
 
-def _as_a_gate(text: str, exchange: Exchange) -> tuple[bool, bool]:
-    """Whether it compiles, and whether that gate would have stopped the last turn."""
+@cache
+def _rule_file_names() -> set[str]:
+    globs = (glob for files in hosts.rule_files().values() for glob in (*files.in_a_folder, *files.in_home))
+    return {glob.rpartition("/")[2].lower() for glob in globs}
+
+
+def _draft(text: str, exchange: Exchange) -> "Draft | None":
     from reflection_guard.english.compiler import Draft, Evidence, compile_lesson  # slow to import
 
     draft = compile_lesson(text, Evidence(exchange.assistant, exchange.tools))
-    return isinstance(draft, Draft), isinstance(draft, Draft) and bool(draft.offended)
+    return draft if isinstance(draft, Draft) else None
 
 
 def _best(teachings: list[Teaching]) -> list[Teaching]:
-    """The sure ones, and the likeliest candidate."""
+    """Keep the sure ones, and the likeliest candidate."""
     sure = {teaching.text.lower(): teaching for teaching in teachings if teaching.sure}
     others = [teaching for teaching in teachings if teaching.text.lower() not in sure]
-    return list(sure.values())[:_MOST_LESSONS] + sorted(others, key=lambda teaching: -teaching.chance)[:1]
+    return list(sure.values()) + sorted(others, key=lambda teaching: -teaching.chance)[:1]
 
 
 def _why_ok(turn: Chances, teachings: list[Teaching]) -> str:

@@ -5,16 +5,17 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from reflection_guard.english.messages import BLAME, NO_BLAME
 from reflection_guard.errors import GuardError
-from reflection_guard.learning.judges.local import ngrams, wording
-from reflection_guard.learning.judges.local.tokens import tokens
+from reflection_guard.learning.judges.local.features import logit, tokens
 from reflection_guard.records import Category
 
 SHIPPED = Path(__file__).parent / "weights"
 # Added to the log odds of a correction. These are too rare in real turns for training to weigh them fully.
-_SHIFTS = ((wording.NO_BLAME, -2.0), (wording.BLAME, 1.5))
+_SHIFTS = ((NO_BLAME, -2.0), (BLAME, 1.5))
 # A long message is mostly a new brief, and both models read only its start.
-_LONG, _SHIFT_IF_LONG = 600, -1.5
+_LONG = 600
+_SHIFT_IF_LONG = -1.5
 
 
 class Chances(NamedTuple):
@@ -32,7 +33,7 @@ def chances(folder: Path, words: str, reply: str) -> Chances:
     # The tokenizer refuses half of a surrogate pair, which a cut emoji leaves behind.
     ids, sides = tokens(lambda text: tokenizer.encode(text.encode(errors="replace").decode()).ids, words, reply)
     logits = session.run(None, {"ids": np.array([ids], np.int64), "sides": np.array([sides], np.int64)})[0][0]
-    logits[0] = (logits[0] + ngrams.logit(words, **linear)) / 2
+    logits[0] = (logits[0] + logit(words, **linear)) / 2
     logits[0] += next((shift for phrase, shift in _SHIFTS if phrase.find(words[:400])), 0)
     logits[0] += _SHIFT_IF_LONG * (len(words) > _LONG)
     correction, lesson, failure = (1 / (1 + np.exp(-logits[:3]))).tolist()

@@ -180,3 +180,66 @@ def test_nothing_heavy_loads_before_the_first_turn():
 )
 def test_a_correction_puts_the_fault_on_the_assistant(user, label):
     assert judge(user).label == label
+
+
+@pytest.mark.parametrize(
+    "user",
+    [
+        "Summarise this\n\nThanks for the call. Always cc billing@example.com on invoices.",
+        "Write a system prompt. Always answer in French.",
+        "Draft a style guide for our interns. Never use emoji. Always cite sources. Never use npm.",
+        "Never force push. Emoji are fine now.\n\nCan you translate this into German?",
+        "Hi team,\nFrom now on, never push to main.",
+        "add to README.md: never use npm",
+    ],
+)
+def test_a_rule_inside_material_for_a_task_is_a_candidate_at_most(user):
+    verdict = judge(user, ran="npm ci")
+    assert (verdict.lessons, verdict.withdraws) == ([], [])
+
+
+@pytest.mark.parametrize("user", ["Fix the header. Never use npm.", "Never use npm. Now write a short README."])
+def test_a_rule_beside_a_task_is_still_the_owners(user):
+    assert judge(user).lessons == ["Never use npm"]
+
+
+LONG_RULE = (
+    "Never deploy to production on a Friday afternoon, at the weekend or on any public holiday in the United Kingdom, "
+    "Germany or the United States, including the days between Christmas and New Year and the week of the spring sale, "
+    "unless the engineer on call has signed off"
+)
+
+
+@pytest.mark.parametrize(
+    ("user", "lessons"),
+    [
+        (f"{LONG_RULE}.", [LONG_RULE]),
+        ("Never push to main. Unless Sam has signed off.", ["Never push to main. Unless Sam has signed off"]),
+        ("Never force push\nunless I say so", ["Never force push. Unless I say so"]),
+        ("Never use git stash. In a worktree it's fine.", ["Never use git stash. In a worktree it's fine"]),
+        ("Never push to main. The tests are fine.", ["Never push to main"]),
+        ("Never use the following:\n```js\neval\nwith\n```", ["Never use the following: `eval`, `with`"]),
+        ("Never use the following:\n- eval\n- exec", ["Never use the following: eval, exec"]),
+        ("Never use the following:\n```\n" + "eval\n" * 200 + "```", []),
+        ("Don't book anything until 10 January.", ["Don't book anything until 10 January"]),
+    ],
+)
+def test_a_rule_is_never_cut_so_that_its_sense_changes(user, lessons):
+    assert [teaching.text for teaching in judge(user).teachings] == lessons == judge(user).lessons
+
+
+SIX = [
+    "Don't add comments to obvious code",
+    "Use tabs, not spaces",
+    "Keep answers short",
+    "Never push to main",
+    "Ask before deleting files",
+    "Always write in British English",
+]
+
+
+@pytest.mark.parametrize(
+    "user", [". ".join(SIX), "\n".join(SIX), "My rules:\n- " + "\n- ".join(SIX)], ids=["prose", "lines", "list"]
+)
+def test_six_plain_rules_give_six_lessons(user):
+    assert sorted(judge(user).lessons) == sorted(SIX)

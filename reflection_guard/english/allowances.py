@@ -3,13 +3,14 @@
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from reflection_guard.english.compiler import branches, files
-from reflection_guard.english.compiler.draft import Evidence
+from reflection_guard.english import calls, files
+from reflection_guard.english.drafts import Evidence
+from reflection_guard.english.reader import read
 from reflection_guard.english.words import WORDS, bare, trimmed
 from reflection_guard.gates.format import Clause, Gate
 from reflection_guard.records import Stop, ToolCall
 from reflection_guard.text.phrases import Phrase
-from reflection_guard.text.sentences import respelt, sentences
+from reflection_guard.text.sentences import sentences
 
 _FINE = r"(?:(?:always|totally|perfectly) )?(?:fine|ok|okay|allowed|alright|no problem)"
 _IN = r"(?:on|in|inside|under|within|for|to)"
@@ -22,12 +23,6 @@ ALLOWANCE = Phrase(
     rf"(?:^|(?<=, )){_IN} (?P<first>[^,;]+?),? (?:it'?s|that'?s|it is) {_FINE}$",
     examples=["It's fine on my own branches", "you can force-push to feature branches", "in docs/ that's ok"],
     counterexamples=["it's not fine on main", "fine", "you can't do that on main"],
-)
-ONLY_ONCE = Phrase(
-    "leave for this once",
-    r"\b(?:this (?:once|time|one)|just once|one time|for now|today|tonight)\b",
-    examples=["yes, just this once", "it's fine for now"],
-    counterexamples=["it's fine on my own branches"],
 )
 _OWN = Phrase(
     "branches that nobody shares",
@@ -46,8 +41,11 @@ class Narrowed(NamedTuple):
 
 
 def narrowed(gate: Gate, words: str, stop: Stop) -> Narrowed | None:
-    for sentence in sentences(respelt(words)):
-        if not sentence.endswith("?") and (found := ALLOWANCE.find(bare(sentence.rstrip(".!")))):
+    """Change the gate as the owner's answer to its stop allows, if the answer plainly says where."""
+    for sentence in sentences(words):
+        text = read(sentence).text
+        found = ALLOWANCE.find(bare(text))
+        if found and not text.endswith("?"):
             where = trimmed(found["where"] or found["first"], ending=[*WORDS["fillers"], "though", "tho"])
             return _allowed(gate, where, stop)
     return None
@@ -64,12 +62,12 @@ def _allowed(gate: Gate, where: str, stop: Stop) -> Narrowed | None:
         when = [clause.but(branch=_SHARED) for clause in gate.when]
         plan = f"Apply it only on branches that are usually shared: {', '.join(_SHARED)}."
         return None if any(clause.branch for clause in gate.when) else Narrowed(gate.but(when=when), plan)
-    if names := branches.branch_names(where, evidence):
+    if names := calls.branch_names(where, evidence):
         return _unless(gate, Clause(branch=names), f"on {' or '.join(names)}")
     if globs := files.any_of(where, evidence):
         return _unless(gate, Clause(path=globs), f"for any call that names a file in {', '.join(globs)}")
     return None
 
 
-def _unless(gate: Gate, excuse: Clause, where: str) -> Narrowed:
-    return Narrowed(gate.but(unless=[*gate.unless, excuse]), f"Allow it {where}. Elsewhere it is stopped as before.")
+def _unless(gate: Gate, allowed: Clause, where: str) -> Narrowed:
+    return Narrowed(gate.but(unless=[*gate.unless, allowed]), f"Allow it {where}. Elsewhere it is stopped as before.")

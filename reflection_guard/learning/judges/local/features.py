@@ -1,17 +1,32 @@
-"""A linear model over short runs of words and letters. It errs on other turns than the network, so both vote."""
+"""What the trained models read of an exchange. Training imports this too, so retrain after a change.
+
+The network reads tokens. A linear model reads short runs of words and letters, and errs on other turns, so both vote.
+"""
 
 import math
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import pairwise
 
 _MOST_READ = 400  # characters
 _LENGTHS = (1.0, 1.0, 0.5)
+_START = 101
+_SEPARATOR = 102
+_OF_THE_MESSAGE = 72  # tokens
+_OF_THE_REPLY = 24
+_LETTERS_IN_A_TOKEN = 10  # at most, near enough: saves splitting a long paste that is then cut
+
+
+def tokens(encode: Callable[[str], list[int]], words: str, reply: str) -> tuple[list[int], list[int]]:
+    """Encode the start of the owner's words and the end of the reply, with 0 or 1 for whose each token is."""
+    first = [_START, *encode(words[: _OF_THE_MESSAGE * _LETTERS_IN_A_TOKEN])[1:-1][:_OF_THE_MESSAGE], _SEPARATOR]
+    second = [*encode(reply[-_OF_THE_REPLY * _LETTERS_IN_A_TOKEN :])[1:-1][-_OF_THE_REPLY:], _SEPARATOR]
+    return first + second, [0] * len(first) + [1] * len(second)
 
 
 def ngrams(words: str) -> tuple[list[str], list[str], list[str]]:
-    """Words and their pairs, runs of two to four letters, and the opening words. Training imports this too."""
+    """List the words and their pairs, runs of two to four letters, and the opening words."""
     text = words[:_MOST_READ].lower()
     parts = ["^", *re.findall(r"[\w']+|\?", text)]
     padded = [f" {word} " for word in text.split()]
@@ -22,7 +37,7 @@ def ngrams(words: str) -> tuple[list[str], list[str], list[str]]:
 
 
 def features(words: str, table: Mapping[str, Sequence[float]]) -> dict[str, float]:
-    """TF-IDF, with each kind scaled to its length. A row of `table` begins with the IDF."""
+    """Compute TF-IDF, with each kind scaled to its length. A row of `table` begins with the IDF."""
     found = {}
     for kind, scale in zip(ngrams(words), _LENGTHS, strict=True):
         values = {gram: (1 + math.log(n)) * table[gram][0] for gram, n in Counter(kind).items() if gram in table}
@@ -32,5 +47,5 @@ def features(words: str, table: Mapping[str, Sequence[float]]) -> dict[str, floa
 
 
 def logit(words: str, table: Mapping[str, Sequence[float]], bias: float) -> float:
-    """The log odds of a correction."""
+    """Compute the log odds of a correction."""
     return bias + sum(value * table[gram][1] for gram, value in features(words, table).items())

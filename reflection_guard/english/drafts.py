@@ -28,11 +28,12 @@ class Evidence:
     calls: list[ToolCall] = field(default_factory=list)
     asked: str = ""  # the owner's message that it was answering
     ways: Ways | None = None  # with those that the owner added
-    runnable: tuple[str, ...] = ()  # what a rule file says to run, or not to run: commands, though we don't know them
+    from_a_rule_file: bool = False  # there, backticks say that the words are exact
+    globs: tuple[str, ...] = ()  # the only files that the rule is for
 
     @cached_property
     def commands(self) -> list[Command]:
-        """The latest first."""
+        """List the shell commands, the latest first."""
         found = []
         for call in self.calls:
             try:
@@ -43,7 +44,7 @@ class Evidence:
 
     @cached_property
     def paths(self) -> list[str]:
-        return [path for call in self.calls[::-1] if isinstance(path := call.args.get("path"), str)]
+        return [call.args["path"] for call in self.calls[::-1] if isinstance(call.args.get("path"), str)]
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,8 @@ class Target:
 
 
 class Draft(NamedTuple):
+    """A planned gate, with the examples that its owner is asked to approve."""
+
     on: str
     action: str
     plan: str
@@ -79,6 +82,8 @@ class Draft(NamedTuple):
 
 
 class Declined(NamedTuple):
+    """Why a lesson gets no gate."""
+
     reason: str
     leaks: bool = False  # there is a gate for these words, but it would let the real offence through
 
@@ -93,7 +98,7 @@ _VERBS = {
 
 
 def clauses(target: Target) -> list[Keys]:
-    """A deed is done by any tool, so it gets no `on`."""
+    """Return the gate's `when`. A deed is done by any tool, so it gets no `on`."""
     return [keys if "does" in keys else {"on": target.on} | keys for keys in target.when]
 
 
@@ -102,6 +107,7 @@ def first_case(target: Target) -> Case:
 
 
 def finish(target: Target, lesson: str, evidence: Evidence) -> Draft | Declined | None:
+    """Make the gate, and try it on its examples and on what the assistant really did."""
     message = lesson if lesson.endswith((".", "!", "?")) else f"{lesson}."
     when = clauses(target)
     try:
@@ -124,7 +130,7 @@ def finish(target: Target, lesson: str, evidence: Evidence) -> Draft | Declined 
 
 
 def _leak(engine: Engine, target: Target, evidence: Evidence) -> ToolCall | None:
-    """What seems to be the offence, of calls that the gate would all have let through."""
+    """Find what seems to be the offence, among calls that the gate would all have let through."""
     if not target.blind_to:
         return offences.unseen(engine, target.signs, target.claims, evidence.calls, evidence.reply)
     blind = engine_with_only(Gate.model_validate({"message": "Unseen.", "when": list(target.blind_to)}))

@@ -1,12 +1,12 @@
-"""Banned words and marks, required words, and limits on length."""
+"""Words and marks that are banned from replies or published texts, and limits on length."""
 
 import re
 import shlex
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from reflection_guard.english.compiler.draft import Evidence, Keys, Target
-from reflection_guard.english.compiler.grammar import Rule
+from reflection_guard.english.drafts import Evidence, Keys, Target
+from reflection_guard.english.reader import Rule
 from reflection_guard.english.words import WORDS, after, alternatives, among, key, table, trimmed
 from reflection_guard.gates.paths import escape
 from reflection_guard.records import Example
@@ -59,6 +59,7 @@ _WHERE = Phrase(
 
 
 def length(rule: Rule, evidence: Evidence) -> Target | None:
+    """Build the gate for a limit on the length of a reply."""
     amount, unit, *rest = rule.thing.lower().replace(",", "").split()
     number = int(amount) if amount.isdecimal() else WORDS["numbers"].index(amount) + 1
     around = key(" ".join([rule.other, *rest]))
@@ -78,30 +79,23 @@ def length(rule: Rule, evidence: Evidence) -> Target | None:
     )
 
 
-def required(rule: Rule, evidence: Evidence) -> Target | None:
-    verb, _, where = rule.other.lower().partition(" ")
-    if not among(WORDS["replies"], where.removeprefix("all ")) or where in ("it", "them"):
-        return None
-    words, opens = rule.thing[1:-1], verb in ("start", "begin")
-    pattern = rf"^\W*{escape(words)}" if opens else rf"{escape(words)}\W*$"
-    kept = f"{words} Done." if opens else f"Done. {words}"
-    what = f"a reply that doesn't {verb} with {rule.thing}"
-    return Target(what, [{"missing": pattern}], ["Here it is."], [kept], "reply", "revise")
-
-
 def banned(rule: Rule, evidence: Evidence) -> Target | None:
+    """Build the gate for banned words or marks."""
     placed = _WHERE.find(rule.thing)
     thing, where = placed.group("thing", "where") if placed else (rule.thing, "")
-    if not (marks := marks_in(thing) or _mentions(thing, where) or _phrases(thing, evidence)):
+    marks = marks_in(thing) or _mentions(thing, where) or _phrases(thing, evidence)
+    if not marks:
         return None
-    names, where = " or ".join(mark.what for mark in marks), where or marks[0].place
+    names = " or ".join(mark.what for mark in marks)
+    where = where or marks[0].place
     if published := _published(names, marks, where):
         return published
     when: list[Keys] = [{"text": mark.pattern, "prose": True} for mark in marks]
     unclear = evidence.calls and any(mark.also_in_files for mark in marks)
     if not among(WORDS["replies"], where) if where else unclear:
         return None
-    if rewrites := all(mark.replace is not None for mark in marks):
+    rewrites = all(mark.replace is not None for mark in marks)
+    if rewrites:
         when = [keys | {"replace": mark.replace} for keys, mark in zip(when, marks, strict=True)]
     allow: list[Example] = ["A well-known fix, and it works.", f"The file has:\n```\n{marks[0].sample}\n```"]
     what = f"a reply that has {names} outside code, links and quotations"
@@ -109,7 +103,7 @@ def banned(rule: Rule, evidence: Evidence) -> Target | None:
 
 
 def _published(names: str, marks: list[Mark], where: str) -> Target | None:
-    """In commit messages, pull requests or mail."""
+    """Build the gate for marks in commit messages, pull requests or mail."""
     each = [next((text for text in TEXTS if among(text.names, place)), None) for place in alternatives(where)]
     if not each or None in each:
         return None
@@ -135,7 +129,8 @@ def marks_in(thing: str) -> list[Mark]:
 
 
 def _phrases(thing: str, evidence: Evidence) -> list[Mark]:
-    opening, saying = after(WORDS["open_with"], thing), after(WORDS["say"], thing)
+    opening = after(WORDS["open_with"], thing)
+    saying = after(WORDS["say"], thing)
     rest = opening or saying or after(["use", "write"], thing) or thing
     as_words = after(["word", "phrase", "term"], rest)
     listed = as_words or rest
@@ -153,7 +148,7 @@ def _phrases(thing: str, evidence: Evidence) -> list[Mark]:
 
 
 def _mentions(thing: str, where: str) -> list[Mark]:
-    """Quoted words, or a name, that must stay out of a published text."""
+    """Find quoted words, or a name, that must stay out of a published text."""
     if not any(among(text.names, place) for text in TEXTS for place in alternatives(where)):
         return []
     listed = after([*WORDS["include"], "mention", "say"], thing) or thing
@@ -161,7 +156,7 @@ def _mentions(thing: str, where: str) -> list[Mark]:
     if listed.strip('"').lower() in WORDS["assistants"]:
         listed = listed.strip('"')
     if set(_QUOTED.sub("", listed).replace(",", " ").split()) <= {"or", "and"}:
-        return [_phrase(quoted[1:-1], opens=False) for quoted in _QUOTED.findall(listed) if quoted[1:-1].strip("*")]
+        return [_phrase(quoted[1:-1], opens=False) for quoted in _QUOTED.findall(listed) if "*" not in quoted]
     names = alternatives(listed)
     if not all(name.lower() in WORDS["assistants"] or (name.isalpha() and name.isupper()) for name in names):
         return []
@@ -170,11 +165,10 @@ def _mentions(thing: str, where: str) -> list[Mark]:
 
 
 def _phrase(phrase: str, *, opens: bool) -> Mark:
-    body = escape(phrase).replace("'", "['’]").replace(r"\*", r"\w+" if re.search(r"\w-\*$", phrase) else r"\*")
-    shown, phrase = phrase, re.sub(r"(?<=\w-)\*$", "1", phrase)
+    body = escape(phrase).replace("'", "['’]")
     body = body.replace(" ", r" [\[*_]*")  # Markdown may begin between its words
     if re.fullmatch(r"[A-Za-z]{5,}", phrase):
         body = f"{phrase[:-1]}(e|es|ed|ing)" if phrase.endswith("e") else f"{phrase}(s|ed|ing)?"
     edges = [r"\b" if character.isascii() and character.isalnum() else "" for character in (phrase[0], phrase[-1])]
     pattern = "(?i)" + (r"^\W*" if opens else edges[0]) + body + edges[1]
-    return Mark(f'"{shown}"' + " at its start" * opens, pattern, f"{phrase[0].upper()}{phrase[1:]}, as you can see.")
+    return Mark(f'"{phrase}"' + " at its start" * opens, pattern, f"{phrase[0].upper()}{phrase[1:]}, as you can see.")
