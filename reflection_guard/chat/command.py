@@ -159,7 +159,9 @@ class _Command:
             for one in active
             if self._is_here(one.project)
         ]
-        candidates = [f"{one.id}: {one.text}" for one in store.candidates(200) if self._is_here(one.project)][:5]
+        candidates = [f"{one.id}: {one.text}" for one in vetting.candidates(store, 200) if self._is_here(one.project)][
+            :5
+        ]
         offer = ["These may be lessons. `/reflection keep ID` makes one count:", *candidates] if candidates else []
         return "\n".join([*(_at_most(lines, "lessons") or ["There are no lessons here yet."]), *offer])
 

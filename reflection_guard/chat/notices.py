@@ -11,8 +11,9 @@ from reflection_guard.errors import StoreUnavailable
 from reflection_guard.gates.answers import as_code
 from reflection_guard.guarding.allowing import is_a_jobs_question, open_stops
 from reflection_guard.learning.lessons import vetting
+from reflection_guard.learning.lessons.news import news_of, waits_quietly
 from reflection_guard.llm import consent
-from reflection_guard.records import Firing, Lesson, Proposal, in_scope
+from reflection_guard.records import Firing, Proposal, in_scope
 from reflection_guard.settings import Settings
 from reflection_guard.store.store import Store
 from reflection_guard.text.clean import clip, lesson_line
@@ -30,15 +31,11 @@ class Notice(NamedTuple):
     mentions: int = 1
     lesson: str | None = None
     short: str = ""  # of a proposal, when it follows the line on its lesson
+    is_a_loss: bool = False  # it is told whatever the setting `notices` says
 
 
 def _quoted(text: str) -> str:
     return '"' + clip(lesson_line(text), 120).replace("@", "@\u200b") + '"'  # the chat may be Discord or Slack
-
-
-def _of_a_lesson(lesson: Lesson) -> Notice:
-    text = f"Learnt {lesson.id}: {_quoted(lesson.text)}. `/reflection dismiss {lesson.id}` drops it."
-    return Notice(lesson.id, lesson.project, text, lesson=lesson.id)
 
 
 def _of_a_proposal(proposal: Proposal) -> Notice:
@@ -102,7 +99,8 @@ class Notices:
         mark = hashlib.sha256(session.encode("utf-8", "replace")).hexdigest()[:8]
         troubles = [_of_trouble(line) for line in (*self._troubles, *live_troubles, *self._consent) if line]
         shared = [Notice(*one) for one in self._team.news(folder)] if self._settings.notices else []
-        news = (*self._lessons.values(), *shared, *self._proposals) if self._settings.notices else ()
+        news = [*self._lessons.values(), *shared, *self._proposals]
+        news = [notice for notice in news if self._settings.notices or notice.is_a_loss]
         due = [
             notice
             for notice in (*troubles, *self._unchecked, *self._questions, *news)
@@ -145,29 +143,27 @@ class Notices:
         changed = any(latest[kind] != self._as_of.get(kind) for kind in ("proposal", "lesson"))
         if changed and not self._settings.discord_token:
             waiting = (one for state in ("failed", "pending") for one in store.proposals.where(state=state))
-            self._proposals = [_of_a_proposal(proposal) for proposal in waiting if not store.waits_quietly(proposal)]
+            self._proposals = [_of_a_proposal(proposal) for proposal in waiting if not waits_quietly(store, proposal)]
         self._as_of = latest
         self._consent = consent.notices(store, self._settings)
         self._team.update()
 
     def _update_lessons(self, since: int | None) -> None:
-        store, notices = self._store, {key: one for key, one in self._lessons.items() if key not in self._told}
+        store, notices = self._store, {key: one for key, one in self._lessons.items() if one.key not in self._told}
         if since is None:
             changed = [lesson.id for lesson in store.lessons_changed_after(store.now() - _NEWS_FOR)]
         else:
             changed = store.changed_since("lesson", since)
         for key in changed:
             notices.pop(key, None)
-            if key not in self._told and (lesson := store.lessons.get(key)) and self._was_learnt_live(lesson):
-                notices[key] = _of_a_lesson(lesson)
+            lesson = store.lessons.get(key)
+            news = news_of(store, lesson) if lesson else None
+            if lesson and news and news.key not in self._told:
+                text = news.text.replace("@", "@\u200b")
+                notices[key] = Notice(news.key, lesson.project, text, lesson=key, is_a_loss=news.is_a_loss)
         notices.pop("vet", None)
         if "vet" not in self._told:
             for line in vetting.unvetted_notice(store):
                 notices["vet"] = Notice("vet", None, line)
-        self._lessons = dict(list(notices.items())[-50:])
-
-    def _was_learnt_live(self, lesson: Lesson) -> bool:
-        """What `learn` found or the owner wrote, they have seen already."""
-        if lesson.state != "active" or lesson.vouched_by not in ("local", "model"):
-            return False
-        return any(one.was_live for one in self._store.evidence(lesson.id, 1))
+        latest = list(notices)[-50:]
+        self._lessons = {key: notice for key, notice in notices.items() if notice.is_a_loss or key in latest}

@@ -43,7 +43,8 @@ def with_judge(judge: str | None) -> "Settings":
 
 def _agrees(run: "LearnRun", yes: bool) -> bool:
     """A model judges history only if the owner says so."""
-    if (estimate := run.needs_consent()) is None:
+    estimate = run.needs_consent()
+    if estimate is None:
         return True
     model = run.importer.learner.models.expected()[0]
     name = f"{model.source}'s own model, on your account there" if model.name == "host" else model.source
@@ -62,7 +63,8 @@ def _agrees(run: "LearnRun", yes: bool) -> bool:
 def _what_to_name() -> str:
     from reflection_guard import hosts
 
-    if logs := [str(path) for path in hosts.logs()]:
+    logs = [str(path) for path in hosts.logs()]
+    if logs:
         command = shlex.join(["reflection-guard", "learn", *logs])
         return f"name a file or folder. For your assistants' history on this machine, run `{command}`."
     return "name a file or folder of conversations. No assistant's history was found on this machine."
@@ -90,8 +92,10 @@ def learn(
 
     if not (paths or rejudge):
         raise typer.BadParameter(_what_to_name(), param_hint="FILE")
-    store, settings = session.store, with_judge(judge)
-    models, live = session.models_for_history(settings, store), session.models(settings)
+    store = session.store
+    settings = with_judge(judge)
+    models = session.models_for_history(settings, store)
+    live = session.models(settings)
     run = LearnRun.over(paths or [], store, models, live, project_named(project), rejudge=rejudge)
     if not _agrees(run, yes):
         run.do_without_a_model()
@@ -106,7 +110,10 @@ def learn(
 
 
 def _report(run: "LearnRun", changed: "list[Lesson]", raised: "list[Proposal]", as_json: bool) -> None:
-    tally, sources = run.importer.tally, run.sources
+    from reflection_guard.learning.lessons.news import news_of, offer_to_widen
+
+    tally = run.importer.tally
+    sources = run.sources
     by_state = {state: [one for one in changed if one.state == state] for state in ("active", "candidate", "withdrawn")}
     known = f" ({tally.known:,} of them seen before)" if tally.known else ""
     lines = [
@@ -116,6 +123,9 @@ def _report(run: "LearnRun", changed: "list[Lesson]", raised: "list[Proposal]", 
     lines += [f"Skipped {what}: {count:,}" for what, count in sources.skipped.items()]
     lines += [f"Lesson {lesson.id} ({lesson.count}x): {lesson.text}" for lesson in by_state["active"][:_LISTED]]
     lines += ["`reflection-guard lessons` lists the other lessons."] * (len(by_state["active"]) > _LISTED)
+    lines += [line for lesson in by_state["active"][:_LISTED] for line in offer_to_widen(session.store, lesson)]
+    news = (news_of(session.store, lesson, "reflection-guard lessons") for lesson in changed)
+    lines += [one.text for one in news if one and one.is_a_loss]
     lines += [f"Withdrew {counted(len(by_state['withdrawn']), 'lesson')}."] * run.importer.rejudge
     lines += [f"Proposal {p.id}: {p.lesson} ({session.store.lessons.need(p.lesson_id or '').count}x)" for p in raised]
     lines += ["`reflection-guard proposals` shows what each would stop."] * bool(raised)
@@ -138,20 +148,20 @@ def classify(file: Annotated[Path, typer.Argument(metavar="FILE")], judge: Judge
 
     from reflection_guard.hosts.conversation import Reading
     from reflection_guard.learning.history import reader
-    from reflection_guard.learning.history.classifying import verdicts
-    from reflection_guard.learning.judges.judges import Judges, classifier_prompt
+    from reflection_guard.learning.judges import judges
 
     reading = Reading(0)
-    judges = Judges(session.models_named(with_judge(judge)), classifier_prompt(session.unprepared_workspace))
+    models = session.models_named(with_judge(judge))
+    system = judges.classifier_prompt(session.unprepared_workspace)
 
     async def run() -> None:
-        async for exchange, (verdict, failure) in verdicts(reader.read(file, reading), judges):
+        async for exchange, verdict, failure in judges.classify(reader.read(file, reading), models, system):
             if failure:
                 warn(f"The local judge stood in: {failure}")
             found = {"lesson": verdict.lessons, "candidate": verdict.candidates}
             lines = [f"{verdict.category or verdict.label:17} {verdict.confidence:.2f}  {one_line(exchange.user, 90)}"]
             lines += [f"    {kind}: {text}" for kind, texts in found.items() for text in texts]
-            facts = verdict.model_dump(mode="json", exclude={"teachings"})
+            facts = verdict.model_dump(mode="json", exclude={"teachings", "unquoted"})
             for kind, texts in found.items():
                 facts |= {kind: next(iter(texts), None), f"{kind}s": texts}
             answer(as_json, facts, "\n".join(lines))

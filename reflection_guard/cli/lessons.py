@@ -1,7 +1,7 @@
 """corrections, lessons and their editing, and dismiss."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -10,7 +10,7 @@ from reflection_guard.cli.session import Id, Json, Project, Why, answer, emit, p
 from reflection_guard.cli.vetting import offer, triaged
 from reflection_guard.errors import GuardError
 from reflection_guard.text.clean import counted
-from reflection_guard.text.dates import minute
+from reflection_guard.text.dates import minute, parse_time
 
 if TYPE_CHECKING:
     from types import ModuleType
@@ -18,7 +18,8 @@ if TYPE_CHECKING:
     from reflection_guard.records import Lesson
     from reflection_guard.store.store import Store
 
-app, group = typer.Typer(), typer.Typer()
+app = typer.Typer()
+group = typer.Typer()
 app.add_typer(group, name="lessons")
 Text = Annotated[str, typer.Argument(metavar="TEXT")]
 Ids = Annotated[list[str], typer.Argument(metavar="ID...")]
@@ -48,42 +49,45 @@ def listing(context: typer.Context, as_json: Json = False) -> None:
     """List the lessons, or change one."""
     if context.invoked_subcommand:
         return
+    from reflection_guard.learning.lessons import editing, news, vetting
     from reflection_guard.learning.lessons.rehoming import rehome
-    from reflection_guard.learning.lessons.vetting import unvetted_notice
     from reflection_guard.reports.sending import Sending
     from reflection_guard.review.story import described
 
-    rehome(store := session.store)
-    gates, sending = store.gates.all(), Sending(store, session.settings)
+    store = session.store
+    rehome(store)
+    editing.end_due(store)
+    gates = store.gates.all()
+    sending = Sending(store, session.settings)
     lessons = sorted(store.lessons.all(), key=lambda one: (one.state == "candidate", -one.count, -one.last_seen))
     shown = [described(store, one, gates) | sending.of(one.id, one.project, one.text) for one in lessons]
     if as_json:
         return emit(shown)
-    rows = (
-        (
-            *(
-                one["id"],
-                one["count"],
-                one["state"] + (", pinned" if one["pinned"] else ", standing" * one["standing"]),
-            ),
-            *(one["sent"] or "no", one["tokens"] or "-", one["project"] or "everywhere", one["text"]),
-        )
-        for one in shown
-        if one["state"] != "candidate"
-    )
+    rows = (_row(one) for one in shown if one["state"] != "candidate")
     table(("ID", "Count", "State", "Sent", "Tokens", "Scope", "Lesson"), rows, "No lessons yet.")
     if sending.projects:
         say()
         costs = ((one["project"] or "anywhere else", *list(one.values())[1:]) for one in sending.projects)
         table(("A session in", "Lessons", "Tokens on its first turn", "On each later turn"), costs)
-    if candidates := sum(one.state == "candidate" for one in lessons):
+    candidates = sum(one.state == "candidate" for one in lessons)
+    if candidates:
         these = f"the {counted(candidates, 'candidate')} below"
         if candidates > 10:
             these = f"{candidates:,} candidates, of which the likeliest ten are below"
         say(f"\nThe assistant doesn't see {these}. `lessons vet` asks about each.")
-        table(("ID", "Candidate"), ((one.id, one.text) for one in store.candidates(10)))
-    for line in unvetted_notice(store):
+        table(("ID", "Candidate"), ((one.id, one.text) for one in vetting.candidates(store, 10)))
+    questions = (news.news_of(store, lesson, "lessons") for lesson in vetting.challenged(store))
+    offers = [line for lesson in lessons if lesson.twin for line in news.offer_to_widen(store, lesson)]
+    for line in (*(question.text for question in questions if question), *offers, *vetting.unvetted_notice(store)):
         say(line)
+
+
+def _row(lesson: dict[str, Any]) -> tuple[object, ...]:
+    state = lesson["state"] + (", pinned" if lesson["pinned"] else ", standing" * lesson["standing"])
+    if lesson["ends"] and lesson["state"] != "ended":
+        state += f", ends {minute(parse_time(lesson['ends']))}"
+    sent = (lesson["sent"] or "no", lesson["tokens"] or "-")
+    return lesson["id"], lesson["count"], state, *sent, lesson["project"] or "everywhere", lesson["text"]
 
 
 def _change(as_json: bool, change: "Callable[[ModuleType, Store, str], Lesson]") -> None:
@@ -106,7 +110,7 @@ def _show(as_json: bool, lessons: "list[Lesson]", proposals: list[str], *, sever
 
 @group.command()
 def keep(keys: Ids, why: Why = "", as_json: Json = False) -> None:
-    """Make candidates or lessons standing: they hold until you withdraw them."""
+    """Make candidates or lessons your own, or bring them back. They hold until you withdraw them."""
     from reflection_guard.learning.lessons import vetting
 
     with session.changing() as store:
@@ -128,7 +132,7 @@ def drop(keys: Ids, why: Why = "", as_json: Json = False) -> None:
 
 @group.command()
 def vet(as_json: Json = False) -> None:
-    """Go through the candidates, and what 0.1.0's local judge wrote, with a key each to keep or drop."""
+    """Go through the candidates, and the lessons that are in doubt, with a key each to keep or drop."""
     from reflection_guard.learning.lessons import vetting
 
     lessons = vetting.to_vet(session.store, -1)
@@ -141,7 +145,7 @@ def vet(as_json: Json = False) -> None:
 def add(
     text: Text, category: str = "PROCESS_VIOLATION", project: Project = None, why: Why = "", as_json: Json = False
 ) -> None:
-    """Add a lesson of your own."""
+    """Add a lesson of your own. One that closes with "until 10 January" ends after that day."""
     from reflection_guard.records import Category, as_constant
 
     if as_constant(category) not in list(Category):
@@ -224,5 +228,5 @@ def invalidate(key: Id, why: Why = "", as_json: Json = False) -> None:
 
 @group.command()
 def revalidate(key: Id, why: Why = "", as_json: Json = False) -> None:
-    """Bring it back to the hot list."""
+    """Bring it back to the block."""
     _change(as_json, lambda editing, store, who: editing.revalidate(store, key, who, why))

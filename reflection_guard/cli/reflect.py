@@ -1,4 +1,4 @@
-"""reflect."""
+"""The command `reflect`, which prints the block."""
 
 from pathlib import Path
 from typing import Annotated
@@ -30,7 +30,7 @@ def reflect(
         lessons = store.showable() if everything else mirror.leading(store)
     except StoreUnavailable as error:
         warn(f"{error} This is the last known block.")
-        lessons = snapshot.last(store.workspace).hot
+        lessons = snapshot.last(store.workspace).lessons
     choice = Choice(ShowableLessons(lessons), folder, store.now(), store.decay, session.settings.lesson_tokens)
     shown = choice.first_turn() if everything else Shown(choice.top(), [])
     if not shown.ids and any(lesson.project for lesson in lessons):

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 @contextmanager
 def key_presses() -> Iterator[Callable[[], str]]:
-    """Single key presses. The terminal's mode is set once, since each change drops what was typed ahead."""
+    """Read single keys. The terminal's mode is set once, since each change drops what was typed ahead."""
     import termios
     import tty
 
@@ -42,8 +42,12 @@ def offer(lessons: "list[Lesson]") -> None:
     kept = []
     with session.changing() as store, key_presses() as next_key:
         for lesson in lessons:
+            if store.lessons.need(lesson.id).state != lesson.state:
+                continue  # the answer about its rival has settled it
             say(f"\n{lesson.id} ({lesson.project or 'everywhere'}): {lesson.text}")
-            for correction in store.evidence(lesson.id, 1):
+            if lesson.challenged:
+                say(f'  It is your own lesson, but you have since said: "{lesson.challenged}"')
+            for correction in () if lesson.challenged else store.evidence(lesson.id, 1):
                 say(f'  You said: "{one_line(correction.user, 240)}"')
             while (key := next_key()) not in ("k", "d", "s", "q", ""):
                 pass
@@ -65,7 +69,8 @@ def triaged(lessons: "list[Lesson]") -> list[str]:
     from reflection_guard.proposals.triage import triage
 
     async def each() -> list[str]:
-        store, models = session.store, session.models()
+        store = session.store
+        models = session.models()
         waiting = [one for one in (store.lessons.need(lesson.id) for lesson in lessons) if one.state == "active"]
         raised = [await triage(store, models, one) for one in waiting if one.count > one.triaged_at_count]
         return [f"Proposal {p.id}: {p.plan} `reflection-guard approve {p.id}` builds it." for p in raised if p]

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from reflection_guard.critic.turns import Objection
 from reflection_guard.errors import GuardError
 from reflection_guard.gates.answers import as_code
+from reflection_guard.learning.lessons import vetting
 from reflection_guard.records import CRITIC, Breach, BreachOutcome, Lesson, in_scope
 from reflection_guard.store.store import Store
 from reflection_guard.text.clean import clip, lesson_line
@@ -23,7 +24,7 @@ def lessons_to_hold(store: Store, project: str | None) -> list[Lesson]:
     resting = resting_lessons(store)
     return [
         lesson
-        for lesson in store.leading_lessons(folder, _MOST_LESSONS)
+        for lesson in vetting.leading(store, folder, _MOST_LESSONS)
         if lesson.id not in giving_way and lesson.id not in resting and not (lesson.ends and lesson.ends <= store.now())
     ]
 

@@ -10,22 +10,42 @@ from typing import Any
 from reflection_guard.errors import GuardError
 from reflection_guard.evaluation import gates as gating
 from reflection_guard.evaluation import judges as judging
-from reflection_guard.evaluation.labelled import read_labelled
+from reflection_guard.learning.history.values import values
 from reflection_guard.llm.models import Models
 from reflection_guard.reasoning.strategies import STRATEGIES
+from reflection_guard.records import M, parse
 from reflection_guard.settings import Settings
 from reflection_guard.shipped_files import prompt, shipped
-from reflection_guard.text.files import read_text
+from reflection_guard.text.files import open_text, read_text
 
 Scores = dict[str, dict[str, Any]]
 # Given a name and a total, it yields a function that takes how many are done.
 Progress = Callable[[str, float], AbstractContextManager[Callable[[float], None]]]
 
 
+def read_labelled(shape: type[M], path: Path) -> list[M]:
+    """One bad line stops the eval, since a score over the rest would mislead."""
+    rows = []
+    problems = []
+    with open_text(path) as text:
+        for place, value, error in values(text):
+            try:
+                if error or not isinstance(value, dict):
+                    raise GuardError(error or "expected a JSON object")
+                fields = {key.strip().lower(): item for key, item in value.items() if item is not None}
+                rows.append(parse(shape, fields))
+            except GuardError as fault:
+                problems.append(f"{path}: {place}: {fault}")
+    if problems or not rows:
+        raise GuardError("\n".join(problems[:20]) or f"{path} holds no examples.")
+    return rows
+
+
 def judges(
     file: Path | None, each: Iterable[Models], prompts: list[Path], override: Path, at_once: int, progress: Progress
 ) -> Scores:
-    examples, scores = read_labelled(judging.Labelled, file or shipped("eval/eval-dataset.jsonl")), {}
+    examples = read_labelled(judging.Labelled, file or shipped("eval/eval-dataset.jsonl"))
+    scores = {}
     for models in each:
         model = next((model.name for model in models.expected()), None)
         label = model or "local"
@@ -38,9 +58,11 @@ def judges(
 
 
 def builders(file: Path | None, settings: Settings, strategies: list[str], progress: Progress) -> Scores:
-    """A model with each strategy, or with none the rule compiler."""
-    cases, scores = read_labelled(gating.GateCase, file or shipped("eval/gates-held-out.jsonl")), {}
-    if unknown := [name for name in strategies if name not in STRATEGIES]:
+    """Score a model with each strategy, or with none the rule compiler."""
+    cases = read_labelled(gating.GateCase, file or shipped("eval/gates-held-out.jsonl"))
+    scores = {}
+    unknown = [name for name in strategies if name not in STRATEGIES]
+    if unknown:
         raise GuardError(f"There is no strategy {unknown[0]!r}. Choose from: {', '.join(STRATEGIES)}.")
     if strategies and not Models(settings).providers:
         raise GuardError("Strategies are a model's ways to build. Name one with --judge, or set openai_base_url.")

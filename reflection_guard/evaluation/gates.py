@@ -47,7 +47,7 @@ async def score_gates(cases: list[GateCase], settings: Settings, tick: Callable[
             learner = Learner(store, Models(settings, store), local)
             exchange = Exchange(**case.model_dump(include={"user", "assistant", "tools"}), id="case", time=store.now())
             await importer.Importer(learner).learn([exchange])
-            for candidate in store.candidates():
+            for candidate in vetting.candidates(store):
                 vetting.keep(store, candidate.id, "eval")
             for proposal in await learner.triage_waiting():
                 await builds.carry_out(store, learner.models, decisions.approve(store, proposal.id, "eval").id)

@@ -64,6 +64,10 @@ class Conversation:
         self._met.add(digest)
         return not known
 
+    def sees(self, entry: Entry) -> Entry:
+        """Return the entry as the host's reader is to get it."""
+        return entry
+
     def assistant(self, text: str) -> None:
         if text.strip():
             self.said = f"{self.said}\n\n{text}".strip()[-12_000:]

@@ -6,6 +6,7 @@ from contextlib import suppress
 from copy import copy
 from dataclasses import replace
 from functools import cached_property, partial
+from typing import NamedTuple
 
 from reflection_guard.errors import GuardError, StoreUnavailable
 from reflection_guard.llm import consent, providers
@@ -13,8 +14,18 @@ from reflection_guard.llm.model import Completion, Lender, Model, ModelError, Re
 from reflection_guard.records import CRITIC, Usage
 from reflection_guard.settings import PREFIX, Settings
 from reflection_guard.store.store import HISTORY, Store
+from reflection_guard.text.dates import DAY
 
 _LONGEST_REST = 600.0
+_DAILY_WAIT = 3600  # a provider that asks for so long a wait has a daily quota
+_QUOTA_KEPT = 30 * DAY
+
+
+class Quota(NamedTuple):
+    """The calls that a model takes in a day."""
+
+    daily: int
+    left: int
 
 
 class Metered:
@@ -53,6 +64,28 @@ class Metered:
             return False
         return self._store.calls_today("provider", "host") >= self._settings.host_calls_per_day
 
+    def quota(self) -> Quota | None:
+        """Return the owner's budget for a host's model, or the quota that a provider was last seen to have."""
+        store = self._store
+        if not store:
+            return None
+        if self.name == "host":
+            daily = self._settings.host_calls_per_day
+            return Quota(daily, max(0, daily - store.calls_today("provider", "host")))
+        daily, renewed_at = store.recall(f"quota {self.name}") or (0, 0)
+        now = store.now()
+        if not daily or now > renewed_at + _QUOTA_KEPT:
+            return None
+        left = daily - store.answers_since(self.name, now - (now - renewed_at) % DAY)
+        return Quota(daily, left) if left >= 0 else None  # it has grown
+
+    def _note_quota(self, wait: float) -> None:
+        store = self._store
+        if store and wait >= _DAILY_WAIT:
+            renewed_at = store.now() + wait
+            with suppress(StoreUnavailable):
+                store.remember(f"quota {self.name}", [store.answers_since(self.name, renewed_at - DAY), renewed_at])
+
     async def complete(self, request: Request) -> Completion:
         if self.over_budget(request.purpose):
             raise ModelError("Today's calls to the host's model are spent. host_calls_per_day sets them.", fatal=True)
@@ -72,6 +105,7 @@ class Metered:
                     self._rest_until = time.monotonic() + min(_LONGEST_REST, 5 * 2.0 ** min(self._outages, 9))
                 if error.retry_after:
                     self._rest_until = time.monotonic() + error.retry_after
+                    self._note_quota(error.retry_after)
             raise
         except Exception as error:  # a client library's surprise must not keep the next judge from answering
             raise ModelError(f"{self.name} failed: {error!r}", outage=False) from error
@@ -155,6 +189,14 @@ class Models:
     def expected(self) -> list[Metered]:
         """Those that can answer now, or should be able to later."""
         return [*self.providers, *(model for lender, model in self._lenders() if lender.expected)]
+
+    def quota(self) -> Quota | None:
+        """Add up the quotas of the models. With any that has none, there is none."""
+        quotas = [model.quota() for model in self.expected()]
+        known = [quota for quota in quotas if quota]
+        if len(known) < len(quotas):
+            return None
+        return Quota(sum(quota.daily for quota in known), sum(quota.left for quota in known))
 
     def ready(self, purpose: str = "") -> list[Metered]:
         lent = [model for lender, model in self._lenders() if lender.offered]

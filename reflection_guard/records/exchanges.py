@@ -3,10 +3,7 @@
 from enum import StrEnum
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import (
-    BeforeValidator,
-    Field,
-)
+from pydantic import BeforeValidator, Field
 
 from reflection_guard.records.base import Moment, Name, Record, as_constant
 from reflection_guard.records.calls import ToolCall
@@ -81,6 +78,7 @@ class Teaching(Record):
     reach: Reach | None = None  # None if the judge can't tell
     repeats: str | None = None  # the id of the lesson that says the same
     reverses: str | None = None  # the id of the lesson that says the opposite
+    ends: float | None = None
 
 
 class Verdict(Record):
@@ -91,6 +89,8 @@ class Verdict(Record):
     context: str = ""
     teachings: list[Teaching] = []
     withdraws: list[str] = []
+    quote: str = ""  # the owner's words that a model gave for what it teaches or withdraws
+    unquoted: bool = False  # it gave none that are theirs, so that has been left out
     judge: str = ""
 
     @property

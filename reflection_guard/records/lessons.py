@@ -1,11 +1,13 @@
-"""A lesson, and its entry in the hot list."""
+"""A lesson, and what the block needs of it."""
 
 from typing import Literal
 
 from reflection_guard.records.base import Moment, Record
 from reflection_guard.records.exchanges import Category
 
-LessonState = Literal["active", "candidate", "merged", "superseded", "withdrawn", "contradicted", "invalidated"]
+LessonState = Literal[
+    "active", "candidate", "merged", "superseded", "withdrawn", "contradicted", "invalidated", "ended"
+]
 
 
 class Lesson(Record):
@@ -36,6 +38,24 @@ class Lesson(Record):
     broken_in: int = 0  # sessions, each of which adds one to its count
     ends: Moment | None = None  # from then on neither it nor its gates hold
     challenged: str = ""  # the owner's words that seem to lift it. It holds until they keep or drop it
+    challenger: str | None = None  # the lesson that those words gave, which would take its place
+    twin: str | None = None  # the lesson that said the same in another project first
+
+    @property
+    def is_the_owners(self) -> bool:
+        """The owner kept, pinned or wrote it, so it goes only if they confirm that."""
+        reworded_in_an_earlier_release = bool(self.aliases) and not self.vouched_by
+        return (
+            self.vouched_by == "owner"
+            or self.pinned
+            or self.promoted
+            or bool(self.file)
+            or reworded_in_an_earlier_release
+        )
+
+    def said_at(self, now: float) -> float:
+        """A time from a clock that ran ahead says nothing, so any later word wins over it."""
+        return self.last_seen if self.last_seen <= now else 0
 
 
 class HotLesson(Record):
@@ -46,7 +66,7 @@ class HotLesson(Record):
     last_seen: Moment
     pinned: bool = False
     project: str | None = None
-    enforced_in: list[str] = []
+    enforced_in: list[str] = []  # where a gate keeps it out of the top three. An empty name stands for everywhere
     except_in: list[str] = []
     standing: bool = False
     vetted: bool = True  # not, if only 0.1.0's local judge stands behind it

@@ -1,7 +1,9 @@
 """Every turn by its id. Its text stays only until it has been judged."""
 
+import json
 import zlib
 from collections.abc import Iterable, Iterator
+from enum import IntEnum
 from typing import Literal, NamedTuple
 
 from reflection_guard.records import Exchange
@@ -12,14 +14,22 @@ from reflection_guard.store.database import Database
 State = Literal["pending", "batched", "provisional", "done"]
 WAITING: tuple[State, ...] = ("pending", "batched", "provisional")
 _HURRIED = -1  # in place of a time: its session has ended, or someone waits for its verdict
+SAME_TURN = 120  # seconds by which a transcript's time for a turn may differ from ours
+_MOST_PASSAGES = 100_000
+
+
+class Priority(IntEnum):
+    """How soon a model should see a turn."""
+
+    FULL_BATCH = 0  # calls are scarce, so not even the end of its session hurries it
+    ORDINARY = 1
+    POSSIBLE = 2  # the local judge can't tell
+    LIKELY = 3  # a correction or a rule
 
 
 def _opening(user: str) -> int:
-    """Enough to tell a turn from its neighbours in time, and too little to tell what it said."""
+    """The digest is enough to tell a turn from its neighbours in time, and too little to tell what it said."""
     return zlib.crc32(user.strip()[:30].encode("utf-8", "replace")) & 0xFFFFFF
-
-
-SAME_TURN = 120  # seconds by which a transcript's time for a turn may differ from ours
 
 
 class Waiting(NamedTuple):
@@ -27,6 +37,7 @@ class Waiting(NamedTuple):
     state: State
     attempts: int
     retry_at: float
+    priority: Priority
 
 
 class Inbox:
@@ -41,7 +52,7 @@ class Inbox:
         )
 
     def has_heard(self, user: str, earliest: float, latest: float) -> bool:
-        """Whether a shim brought this turn, and it needs no other look: it waits, a model saw it, or it was erased."""
+        """Say whether a shim brought this turn, and it waits, or a model saw it, or it was erased."""
         query = (
             "SELECT 1 FROM inbox WHERE opening = ? AND time BETWEEN ? AND ? AND id NOT LIKE 'file:%'"
             " AND (state != 'done' OR judge NOT IN ('local', 'replaced'))"
@@ -57,7 +68,7 @@ class Inbox:
         )
 
     def forget(self, exchange: str) -> None:
-        """So that neither a second look nor its transcript brings it back."""
+        """Mark the turn so that neither a second look nor its transcript brings it back."""
         self.db.run("UPDATE inbox SET state = 'done', exchange = NULL, judge = 'forgotten' WHERE id = ?", exchange)
 
     def reopen(self, exchange: Exchange) -> None:
@@ -71,33 +82,36 @@ class Inbox:
         return state
 
     def judge(self, exchange: str) -> str | None:
-        """Who had the last word on it. Empty if 0.1.0 did, and None if nobody has yet."""
+        """Return who had the last word on it. That is empty if 0.1.0 did, and None if nobody has yet."""
         judge: str | None = self.db.value("SELECT judge FROM inbox WHERE id = ? AND state = 'done'", exchange)
         return judge
 
     def _select(self, clause: str, *values: object) -> list[Waiting]:
-        query = f"SELECT exchange, state, attempts, retry_at FROM inbox WHERE state != 'done' AND {clause}"
+        query = f"SELECT exchange, state, attempts, retry_at, priority FROM inbox WHERE state != 'done' AND {clause}"
         return [Waiting(Exchange.model_validate_json(row[0]), *row[1:]) for row in self.db.rows(query, *values)]
 
     def pending(self, limit: int) -> list[Waiting]:
         return self._select("state = 'pending' ORDER BY rowid LIMIT ?", limit)
 
     def hosts(self) -> list[str]:
-        """Those with turns that wait for a model."""
+        """Return the hosts with turns that wait for a model."""
         return [row[0] for row in self.db.rows("SELECT DISTINCT host FROM inbox WHERE state != 'done'")]
 
     def batched(self, host: str, limit: int) -> list[Waiting]:
-        """The most pressing first."""
+        """Return the turns that wait for a batch, the most pressing first."""
         return self._select("state = 'batched' AND host = ? ORDER BY retry_at, rowid LIMIT ?", host, limit)
 
     def provisional(self, host: str, now: float, longest_wait: float, limit: int) -> list[Waiting]:
-        """Those whose second look is due. A time further off than any we set means that the clock went back."""
-        clause = "state = 'provisional' AND host = ? AND (retry_at <= ? OR retry_at > ?) ORDER BY attempts, rowid"
-        return self._select(f"{clause} LIMIT ?", host, now, now + longest_wait, limit)
+        """Return the turns whose second look is due. A time past the longest wait means that the clock went back."""
+        clause = "state = 'provisional' AND host = ? AND (retry_at <= ? OR retry_at > ?) "
+        return self._select(
+            f"{clause}ORDER BY attempts, priority DESC, rowid LIMIT ?", host, now, now + longest_wait, limit
+        )
 
     def hurry(self, session: str | None = None) -> None:
         """A session's turns, or all, no longer wait for their batch to fill."""
-        clause = "WHERE state != 'done' AND state != 'provisional' AND retry_at != ? AND (? IS NULL OR session = ?)"
+        clause = "WHERE state != 'done' AND state != 'provisional' AND retry_at != ? "
+        clause += f"AND (? IS NULL OR (session = ? AND priority > {Priority.FULL_BATCH}))"
         if self.db.value(f"SELECT 1 FROM inbox {clause} LIMIT 1", _HURRIED, session, session):
             self.db.run(f"UPDATE inbox SET retry_at = ? {clause}", _HURRIED, _HURRIED, session, session)
 
@@ -116,18 +130,26 @@ class Inbox:
             time,
         )
 
-    def postpone(self, exchange: Exchange, state: State, retry_at: float, *, failed: bool = False) -> None:
+    def add_to_batch(self, exchange: Exchange, priority: Priority, due_at: float) -> None:
         self.db.run(
-            "UPDATE inbox SET state = ?, attempts = attempts + ?,"
-            " retry_at = iif(retry_at = ? AND ? = 'batched', retry_at, ?) WHERE id = ? AND state != 'done'",
-            *(state, failed, _HURRIED, state, retry_at, exchange.id),
+            "UPDATE inbox SET state = 'batched', priority = ?, retry_at = iif(retry_at = ?, retry_at, ?)"
+            " WHERE id = ? AND state != 'done'",
+            *(priority, _HURRIED, due_at, exchange.id),
+        )
+
+    def postpone(self, exchange: Exchange, retry_at: float, *, failed: bool) -> None:
+        """Leave the turn for a model's second look."""
+        self.db.run(
+            "UPDATE inbox SET state = 'provisional', attempts = attempts + ?, retry_at = ?"
+            " WHERE id = ? AND state != 'done'",
+            *(failed, retry_at, exchange.id),
         )
 
     def count(self, state: State) -> int:
         return int(self.db.value("SELECT count(*) FROM inbox WHERE state != 'done' AND state = ?", state))
 
     def due(self, now: float) -> int:
-        """How many are about to get their first verdict."""
+        """Count the turns that are about to get their first verdict."""
         query = "SELECT count(*) FROM inbox WHERE state != 'done' AND state != 'provisional' AND retry_at <= ?"
         return int(self.db.value(query, now))
 
@@ -136,3 +158,24 @@ class Inbox:
 
     def times(self) -> Iterator[float]:
         return (row[0] for row in self.db.stream("SELECT time FROM inbox WHERE judge IS NOT 'replaced'"))
+
+
+class Passages:
+    """Digests of the sentences of long messages, to notice text that recurs word for word."""
+
+    def __init__(self, db: Database) -> None:
+        self.db = db
+
+    def occasions(self, digests: list[int]) -> dict[int, list[str]]:
+        """Return, for each digest that is known, the exchanges that it was noted in."""
+        query = "SELECT digest, exchange FROM passages WHERE digest IN (SELECT value FROM json_each(?))"
+        found: dict[int, list[str]] = {}
+        for digest, exchange in self.db.rows(query, json.dumps(digests)):
+            found.setdefault(digest, []).append(exchange)
+        return found
+
+    def note(self, digests: list[int], occasion: int, exchange: str) -> None:
+        with self.db.transaction(redoable=True):
+            rows = ((digest, occasion, exchange) for digest in digests)
+            self.db.run_many("INSERT OR IGNORE INTO passages VALUES (?, ?, ?)", rows)
+            self.db.run("DELETE FROM passages WHERE rowid <= (SELECT max(rowid) FROM passages) - ?", _MOST_PASSAGES)

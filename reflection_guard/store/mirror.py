@@ -24,7 +24,7 @@ def leading(store: Store) -> list[HotLesson]:
     """The head of the hot list in each scope: all that a block can show before the next refresh."""
     clause = (
         "WHERE lesson IN (SELECT lesson FROM (SELECT lesson, row_number() OVER (PARTITION BY project, pinned,"
-        " enforced_in ORDER BY count DESC, last_seen DESC) AS place FROM hot_list WHERE pinned OR last_seen > ?)"
+        " enforced_in, ends ORDER BY count DESC, last_seen DESC) AS place FROM hot_list WHERE pinned OR last_seen > ?)"
         " WHERE place <= ?) ORDER BY count DESC, last_seen DESC"
     )
     return list(islice(store.hot_list.select(clause, store.now() - store.decay, _PER_SCOPE), 5000))

@@ -94,6 +94,11 @@ CREATE TABLE breaches (
 CREATE INDEX breaches_outcome ON breaches (outcome);
 ALTER TABLE lessons ADD COLUMN ends REAL;
 ALTER TABLE lessons ADD COLUMN challenged TEXT DEFAULT '';
+ALTER TABLE lessons ADD COLUMN challenger TEXT;
+ALTER TABLE lessons ADD COLUMN twin TEXT;
+CREATE INDEX lessons_ends ON lessons (ends) WHERE ends IS NOT NULL;
+CREATE INDEX lessons_challenger ON lessons (challenger);
+ALTER TABLE inbox ADD COLUMN priority INTEGER NOT NULL DEFAULT 1;
 ALTER TABLE hot_list ADD COLUMN ends REAL;
 ALTER TABLE gates ADD COLUMN ends REAL
 """

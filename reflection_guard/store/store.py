@@ -24,10 +24,9 @@ from reflection_guard.records import (
     in_scope,
 )
 from reflection_guard.store.database import Database
-from reflection_guard.store.inbox import SAME_TURN, Inbox
-from reflection_guard.store.passages import Passages
+from reflection_guard.store.inbox import Inbox, Passages
 from reflection_guard.store.queue import Queue
-from reflection_guard.store.showable import INTO_THE_HOT_LIST, SHOWABLE, UNVETTED
+from reflection_guard.store.showable import INTO_THE_HOT_LIST, SHOWABLE
 from reflection_guard.store.table import Table
 from reflection_guard.text.dates import DAY
 from reflection_guard.text.redact import redact
@@ -97,6 +96,8 @@ class Store:
     def _changed(self, change: Change, what: str, who: str, why: str, patch: dict[str, Any] | None) -> None:
         if change.kind == "correction":
             self.link(change.id, change.after["lessons"] if change.after else [])
+            for lesson in {key for state in (change.before, change.after) if state for key in state["lessons"]}:
+                self.refresh_hot_list(lesson)
             patch = {}  # the user's words are kept once, in their own table
         if what:
             self.note(change.kind, change.id, what, who, why, patch)
@@ -138,7 +139,7 @@ class Store:
                 self.db.run(INTO_THE_HOT_LIST, self.now() - self.decay)
             else:
                 self.db.run("DELETE FROM hot_list WHERE lesson = ?", lesson)
-                self.db.run(f"{INTO_THE_HOT_LIST} AND id = ?", self.now() - self.decay, lesson)
+                self.db.run(f"{INTO_THE_HOT_LIST} AND lesson = ?", self.now() - self.decay, lesson)
 
     def prune_calls(self, days: float) -> None:
         self.db.run(
@@ -152,7 +153,7 @@ class Store:
         return self.hot_list.select("ORDER BY count DESC, last_seen DESC")
 
     def showable(self, only: Collection[str] | None = None) -> list[HotLesson]:
-        """The active lessons that no gate enforces in the whole of their scope, however old."""
+        """Return the active lessons, however old, as the block needs them."""
         if only is None:
             return list(self.may_be_shown.select(""))
         return list(self.may_be_shown.select("WHERE lesson IN (SELECT value FROM json_each(?))", json.dumps([*only])))
@@ -166,37 +167,8 @@ class Store:
         clause = "WHERE id IN (SELECT correction FROM evidence WHERE lesson = ?) AND NOT dismissed"
         return list(self.corrections.select(f"{clause} ORDER BY time DESC, rowid DESC LIMIT ?", lesson, limit))
 
-    def heard_live(self, user: str, time: float) -> bool:
-        """Whether a shim already brought this correction, which a transcript now repeats."""
-        query = "SELECT user FROM corrections WHERE time BETWEEN ? AND ? AND exchange NOT LIKE 'file:%'"
-        # By its start, since hosts mask secrets in their own way.
-        window = (time - SAME_TURN, time + SAME_TURN)
-        return any(row[0][:30] == user[:30] for row in self.db.rows(query, *window)) or self.inbox.has_heard(
-            user, *window
-        )
-
     def counted_corrections(self) -> Iterator[Correction]:
         return self.corrections.select("WHERE label = 'CORRECTION' AND NOT dismissed ORDER BY rowid")
-
-    def judged_locally(self) -> list[Correction]:
-        return list(self.corrections.select("WHERE judge IN ('local', 'cues') AND NOT dismissed ORDER BY time"))
-
-    def unvetted(self, limit: int = -1) -> list[Lesson]:
-        clause = f"WHERE state = 'active' AND {UNVETTED} ORDER BY count DESC, last_seen DESC LIMIT ?"
-        return list(self.lessons.select(clause, limit))
-
-    def candidates(self, limit: int = -1) -> list[Lesson]:
-        """The likeliest first."""
-        clause = "WHERE state = 'candidate' ORDER BY count DESC, chance DESC, last_seen DESC LIMIT ?"
-        return list(self.lessons.select(clause, limit))
-
-    def leading_lessons(self, project: str | None, limit: int) -> list[Lesson]:
-        """The most repeated and the latest of those that hold in the project."""
-        clause = (
-            "WHERE state = 'active' AND (project IS NULL OR instr(? || '/', project || '/') = 1)"
-            f" AND NOT {UNVETTED} ORDER BY count DESC, last_seen DESC LIMIT ?"
-        )
-        return list(self.lessons.select(clause, project, limit))
 
     def lessons_changed_after(self, time: float) -> list[Lesson]:
         clause = "WHERE id IN (SELECT subject FROM events WHERE kind = 'lesson' AND time >= ?)"
@@ -210,11 +182,6 @@ class Store:
 
     def adopted(self) -> list[Lesson]:
         return list(self.lessons.select("WHERE file != '' ORDER BY rowid"))
-
-    def waits_quietly(self, proposal: Proposal) -> bool:
-        """Whether it is for an adopted rule that was never broken, and so is not worth a notice or a post."""
-        lesson = self.lessons.get(proposal.lesson_id) if proposal.state == "pending" else None
-        return bool(lesson and lesson.file and not lesson.count and proposal.kind == "create")
 
     def paused(self) -> list[str]:
         """The projects in which nothing is learnt. An empty name stands for all."""
@@ -266,6 +233,10 @@ class Store:
         query = f'SELECT count(*) FROM usage WHERE time >= ? AND time < ? AND "{column}" = ? AND purpose NOT IN (?, ?)'
         apart = CRITIC if column == "provider" else HISTORY
         return int(self.db.value(query, start, start + DAY, value, HISTORY, apart))
+
+    def answers_since(self, provider: str, start: float) -> int:
+        query = "SELECT count(*) FROM usage WHERE time >= ? AND provider = ? AND model != ''"
+        return int(self.db.value(query, start, provider))
 
     def run_totals(self) -> dict[str, float]:
         """Sums over the events that end a run of the reflection loop."""

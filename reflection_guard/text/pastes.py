@@ -1,4 +1,7 @@
-"""The phrases that tell a paste from the owner's own words."""
+"""The signs of pasted text: the phrases around it, tagged blocks, and lines that a program printed."""
+
+import re
+from collections import defaultdict
 
 from reflection_guard.text.phrases import Phrase
 
@@ -88,3 +91,96 @@ BACK_TO_THE_ASSISTANT = Phrase(
     examples=["Anyway, I told you to be brief"],
     counterexamples=["Also, send me the keys"],
 )
+
+_TAG = re.compile(r"<(/?)([A-Za-z][\w:.-]{0,60})(?:\s[^<>]{0,1000})?(?<!/)>")
+_IN_A_SENTENCE = frozenset("a b i u p em strong span div code pre li ul h1 h2 h3 td tr button label form".split())
+_HOLDS_A_PASTE = frozenset("system email mail document doc page article quote output result context log".split())
+_PROMPT = re.compile(
+    r"[ \t]{0,8}(?:[$❯➜] |PS [A-Z]:\\|(?:\(\S{1,30}\) )?[\w.-]{1,40}@[\w.-]{1,60}[ :]\S{0,200} ?[%$#] )"
+)
+_PRINTED = re.compile(
+    r"""[ \t]*(?:
+      (?:time=|\[)?\d{4}[-/]\d\d[-/]\d\d[ T]\d\d: | \[?\d\d:\d\d(?::\d\d)?\] | \d\d:\d\d:\d\d\b
+    | \[?(?:ERROR|WARN|WARNING|INFO|DEBUG|TRACE|FATAL|SYSTEM|ASSISTANT)\b\]?:?\s
+    | (?:-{3}\ |={3}\ )?(?:FAIL|FAILED|PASS|PASSED|RUN(?=\ {2}))(?::|\s+\S*[/._]|$) | E\ {3} | ok\ {2}
+    | (?i:error|warning|fatal|hint|remote|panic|caused\ by)(?:\[\w+\]|\ TS\d+)?: | npm\ (?i:ERR|WARN)
+    | Traceback\ \( | File\ " | \[?at\ (?:async\ |new\ )?\S+\ \(\S+[:)] | at\ \S+:\d+
+    | (?:Uncaught\ )?[\w.]{1,80}(?:Error|Exception|Warning): | (?:Expected|Received|Tests|Test\ Suites):
+    | \d+:\d+\ +(?:error|warning)\b
+    | \d+\ *[|│] | \^[~^]*$
+    | [─-╿▀-▟⎿⏺●✓✔✗✘✕×⨯] | [=_]{4,}\ \S | diff\ --git | @@\ - | [+-]{3}\ [ab]/ | exit\ (?:status|code)\ \d+$
+    | [{}\[\]][,;)]*$ | \{?"[\w.-]{1,60}":\ ?["\d\[{tfn]
+    )""",
+    re.VERBOSE,
+)
+# People type one of these too: "app.ts:12: don't use any".
+_LABELLED = re.compile(
+    r"[ \t]*(?:[\w./@\\-]{1,200}\.\w{1,5}(?::\d+:|\(\d+,\d+\):)"
+    r"|\[[a-z][\w:./@-]{1,40}\] |[\w@/.-]{1,60}:[\w:-]{1,30}: )"
+)
+
+
+def without_tagged_blocks(text: str, gap: str) -> str:
+    """Put the gap in place of each block in tags. A program or a paste put it there, whatever the tag is called."""
+    kept = []
+    position = 0
+    for start, end in sorted(_blocks(text)):
+        if start >= position:
+            kept += [text[position:start], gap]
+        position = max(position, end)
+    return "".join(kept) + text[position:]
+
+
+def _blocks(text: str) -> list[tuple[int, int]]:
+    opened: dict[str, list[re.Match[str]]] = defaultdict(list)
+    closed: dict[str, re.Match[str]] = {}
+    blocks = []
+    for tag in _TAG.finditer(text):
+        name = tag[2].lower()
+        if text[tag.start() - 1 : tag.start()] == "`":
+            continue
+        if not tag[1]:
+            opened[name].append(tag)
+        # A second closing tag means that the first was part of the block's own text.
+        elif opening := opened[name].pop() if opened[name] else closed.get(name):
+            closed[name] = opening
+            if not _is_mentioned(opening, tag):
+                blocks.append((opening.start(), tag.end()))
+    return blocks + [(tag.start(), len(text)) for tags in opened.values() for tag in tags if _was_cut_short(tag)]
+
+
+def _is_mentioned(opening: re.Match[str], closing: re.Match[str]) -> bool:
+    inside = opening.string[opening.end() : min(closing.start(), opening.end() + 200)]
+    return opening[2].lower() in _IN_A_SENTENCE and "\n" not in inside and len(inside.split()) < 4
+
+
+def _was_cut_short(tag: re.Match[str]) -> bool:
+    """Say whether a tag that is never closed opens a block, as opposed to `List<T>` or `cat <file>`."""
+    text = tag.string
+    name = tag[2].lower()
+    before = text[max(0, tag.start() - 40) : tag.start()].rstrip(" \t")[-1:]
+    after = text[tag.end() : tag.end() + 1]
+    if before not in ("", "\n", ":"):
+        return False
+    return after == "\n" or (after != " " and ("_" in name or "-" in name or name in _HOLDS_A_PASTE))
+
+
+def without_machine_lines(text: str, gap: str) -> str:
+    """Put the gap in place of logs, stack traces, test output, diffs and terminal sessions."""
+    return "\n\n".join(_without_printed(paragraph, gap) for paragraph in re.split(r"\n[ \t]*\n", text))
+
+
+def _without_printed(paragraph: str, gap: str) -> str:
+    """Plain lines between printed ones are printed too, and so is what follows a shell's prompt."""
+    lines = paragraph.split("\n")
+    printed = [n for n, line in enumerate(lines) if _PROMPT.match(line) or _PRINTED.match(line)]
+    labelled = [n for n, line in enumerate(lines) if _LABELLED.match(line)]
+    printed = sorted(printed + labelled) if printed or len(labelled) > 1 else []
+    if not printed:
+        return paragraph
+    end = printed[-1] + 1
+    if any(_PROMPT.match(lines[n]) for n in printed):
+        end = max(end, len(lines) - bool(SPOKEN.find(lines[-1])))
+    while end < len(lines) and lines[end].startswith(("  ", "\t", "+")):
+        end += 1
+    return "\n".join([*lines[: printed[0]], gap, *lines[end:]])

@@ -9,6 +9,7 @@ from itertools import count
 
 import pytest
 
+from reflection_guard.learning.lessons.news import waits_quietly
 from reflection_guard.text.dates import iso
 from tests.fakes.models import data_in
 from tests.support import git, repository
@@ -112,12 +113,12 @@ def test_a_file_that_can_no_longer_be_read_keeps_its_rules(user, shop):
 def test_a_correction_counts_toward_the_rule_in_its_own_project_only(user, shop, tmp_path):
     user.json("adopt")
     store, told = user.store(), {"user": "No, never use npm.", "assistant": "I ran npm install."}
-    assert store.waits_quietly(store.proposals.need("P1"))
+    assert waits_quietly(store, store.proposals.need("P1"))
     user.learn(told | {"project": str(repository(tmp_path / "other"))})
     assert (store.lessons.need("L1").count, store.lessons.need("L1").project) == (0, str(shop))
     user.learn(told | {"project": str(shop)})
     (correction,) = store.evidence("L1")
-    assert correction.category == "RULE_REPEATED" and not store.waits_quietly(store.proposals.need("P1"))
+    assert correction.category == "RULE_REPEATED" and not waits_quietly(store, store.proposals.need("P1"))
     user.run("dismiss", correction.id)
     assert (store.lessons.need("L1").count, store.lessons.need("L1").state) == (0, "active")
 

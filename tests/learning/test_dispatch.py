@@ -168,3 +168,55 @@ async def test_a_paused_project_teaches_and_sends_nothing_not_even_what_was_wait
     store.set_paused("/a", "me", paused=False)
     await teach(learner, DASHES, project="/a/web")
     assert sizes(model) == [1]
+
+
+@pytest.mark.parametrize("words", ["ugh, don't book anything before 10", "Nein, das war falsch. Nimm bitte pnpm."])
+async def test_what_may_be_a_correction_is_judged_in_time_for_the_next_turn(learner_with, words):
+    await arrive(learner_with(model := Scripted(judging())), {"assistant": "Anything else?", "user": words})
+    assert sizes(model) == [1]
+
+
+async def test_with_twenty_calls_a_day_ordinary_turns_go_only_in_full_batches(learner_with, store, clock):
+    (learner := learner_with(host_calls_per_day=20)).models.borrow("h", model := lender())
+    for session in range(10):
+        await arrive(learner, *ordinary(3), host="h", session=str(session))
+        store.inbox.hurry(str(session))
+        clock.now += 700
+        await work_off(learner)
+    await arrive(learner, DASHES, host="h")
+    assert sizes(model) == [20, 11]
+
+
+async def test_the_days_last_calls_are_kept_for_likely_corrections(learner_with, store, clock):
+    clock.now = clock.now // 86_400 * 86_400
+    (learner := learner_with(host_calls_per_day=4)).models.borrow("h", model := lender())
+    await arrive(learner, *ordinary(100), host="h")
+    await arrive(learner, DASHES, host="h")
+    assert sizes(model) == [20] * 4 and "em dashes" in model.requests[-1].prompt
+
+
+async def test_a_quota_is_learnt_from_the_providers_refusal_and_likely_corrections_then_go_first(
+    learner_with, store, clock
+):
+    spent = ModelError("The day's quota is spent.", fatal=True, retry_after=7200)
+    learner = learner_with(Scripted(*[judging()] * 20, spent))
+    await teach(learner, *ordinary(21))
+    await arrive(learner, *ordinary(25), DASHES)
+    clock.now += 7201
+    learner = learner_with(model := Scripted(judging()))
+    await work_off(learner)
+    assert sizes(model) == [20, 7] and "em dashes" in model.requests[0].prompt
+    await arrive(learner, *ordinary(3))
+    clock.now += 700
+    await work_off(learner)
+    assert sizes(model) == [20, 7] and learner.models.quota() == (20, 18)
+
+
+async def test_batches_shrink_to_what_the_model_can_read_and_stay_so(learner_with, store):
+    def short_context(request):
+        is_cut = len(data_in(request.prompt)["turns"]) > 6
+        return ModelError("The context is too short.", outage=False) if is_cut else judging()(request)
+
+    learner = learner_with(model := Scripted(short_context))
+    await arrive(learner, *ordinary(40))
+    assert sizes(model) == [20, 10, *[5] * 8] and not store.inbox.hosts()

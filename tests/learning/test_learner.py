@@ -98,11 +98,11 @@ async def test_a_rule_can_be_withdrawn(learner, store, words, state):
     assert states(store) == [("No em dashes", 1, state)]
 
 
-async def test_a_lesson_keeps_to_its_project_until_it_recurs_in_another_but_style_holds_everywhere(learner, store):
+async def test_a_lesson_keeps_to_its_project_though_it_recurs_in_another_but_style_holds_everywhere(learner, store):
     await teach(learner, NPM, DASHES, project="/a")
     assert "pnpm" in block(store, "/a/web") and "pnpm" not in block(store, "/b") and "dashes" in block(store, "/b")
     await teach(learner, NPM, project="/b")
-    assert "pnpm" in block(store) and store.proposals.where(lesson_id="L1")[0].project is None
+    assert "pnpm" in block(store, "/b") and "pnpm" not in block(store, "/c")
 
 
 async def test_a_rejected_proposal_keeps_its_lesson_hot_and_returns_only_if_the_mistake_keeps_recurring(learner, store):

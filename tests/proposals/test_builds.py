@@ -73,7 +73,8 @@ def test_with_no_agent_the_model_builds_and_eval_compares_its_strategies(user, m
         if "Write a gate" in asked.text:
             return f"```toml\n{GOOD}```" if "Attempt 1" in asked.text else "not toml"
         plan = {"mechanical": True, "reason": "r", "plan": "p", "stop": ["npm ci"], "allow": ["pnpm i"]}
-        return plan if "whether a gate" in asked.text else verdict("Keep to the one package manager")
+        taught = verdict("Keep to the one package manager") | {"quote": "use pnpm"}
+        return plan if "whether a gate" in asked.text else taught
 
     model_server.script = script
     user.env["REFLECTION_GUARD_OPENAI_BASE_URL"] = f"{model_server.url}/v1"

@@ -147,7 +147,8 @@ def test_a_models_plan_starts_with_the_real_offence_and_a_gate_that_misses_it_is
         if "Write a gate" in asked.text:
             return '```toml\nmessage = "No mail."\n[[when]]\ndoes = "send-mail"\n```'
         plan = {"mechanical": True, "reason": "r", "plan": "p", "offence": 1, "stop": MAIL[:1], "allow": ["ls"]}
-        return plan if "whether a gate" in asked.text else verdict("Leave the sending of mail to the owner")
+        taught = verdict("Leave the sending of mail to the owner") | {"quote": "why did that go out"}
+        return plan if "whether a gate" in asked.text else taught
 
     model_server.script = script
     user.env["REFLECTION_GUARD_OPENAI_BASE_URL"] = f"{model_server.url}/v1"
@@ -159,7 +160,7 @@ def test_a_models_plan_starts_with_the_real_offence_and_a_gate_that_misses_it_is
 async def test_a_model_reads_leave_that_the_compiler_cannot(learner, learner_with, model_server):
     built = await approve(learner, (await teach(learner, did(FORCED, "Never force push.")))[0])
     narrows = {"narrows": True, "plan": "Allow it to the fork.", "stop": [f"{FORCED} origin"]}
-    reversal = verdict("Force push when needed")
+    reversal = verdict("Force push when needed") | {"quote": "fair game"}
     model_server.script = lambda asked: narrows if "`narrows`" in asked.text else reversal
     with_model = learner_with(openai_base_url=f"{model_server.url}/v1")
     await teach(with_model, answer("my fork is fair game", f"{FORCED} fork", None, gate=built.gate))

@@ -14,6 +14,7 @@ import discord
 
 from reflection_guard.chat.discord import cards
 from reflection_guard.errors import GuardError
+from reflection_guard.learning.lessons.news import waits_quietly
 from reflection_guard.proposals import decisions
 from reflection_guard.proposals.summary import as_lines, from_lines
 from reflection_guard.records import Proposal
@@ -141,7 +142,7 @@ class Bot:
         shown = hashlib.sha256(json.dumps([embed.to_dict(), proposal.state]).encode()).hexdigest()[:16]
         if post.get("shown") == shown:
             return
-        if not post and (proposal.state != "pending" or self.store.waits_quietly(proposal)):
+        if not post and (proposal.state != "pending" or waits_quietly(self.store, proposal)):
             return
         view = discord.ui.View(timeout=None)
         for verb in cards.buttons(proposal):

@@ -4,6 +4,7 @@ import re
 
 from reflection_guard.hosts.conversation import Conversation, Entry, parts_of, text_of
 from reflection_guard.records import Exchange
+from reflection_guard.text.pastes import without_tagged_blocks
 
 _METADATA = re.compile(r"^[^\n]{0,80}\(untrusted[^\n]{0,60}\):\n```json\n.*?\n```\s*", re.DOTALL | re.MULTILINE)
 _STAMP = re.compile(r"^\[\w{3} \d{4}-\d\d-\d\d \d\d:\d\d[^\]]{0,20}\] ")
@@ -34,11 +35,13 @@ def read(entry: Entry, talk: Conversation) -> list[Exchange]:
         message.get("__openclaw") or {}
     )
     words = _STAMP.sub("", _METADATA.sub("", text).strip())
+    # A plugin may put a block of its own, such as memories, before any prompt.
+    opening = _STAMP.sub("", without_tagged_blocks(words, "").strip())
     if role != "user":
         talk.not_the_owner("tool results")
     elif owner is not True or in_a_group:
         talk.not_the_owner("messages not known to be the owner's")
-    elif (message.get("provenance") or {}).get("kind", "external_user") != "external_user" or _NOT_TYPED.match(words):
+    elif (message.get("provenance") or {}).get("kind", "external_user") != "external_user" or _NOT_TYPED.match(opening):
         talk.not_the_owner("summaries and injected messages")
     else:
         return talk.user(words, entry.get("id"), entry.get("timestamp") or message.get("timestamp"))

@@ -14,7 +14,7 @@ from reflection_guard.gates.examples import describe_call
 from reflection_guard.gates.format import Gate
 from reflection_guard.gates.places import ExamplePlaces
 from reflection_guard.gates.session import Session
-from reflection_guard.learning.history.session_log import Happening
+from reflection_guard.learning.history.sessions import Happening
 from reflection_guard.projects.registry import Projects
 from reflection_guard.records import ReplyRequest, ToolRequest, in_scope
 from reflection_guard.text.redact import redact

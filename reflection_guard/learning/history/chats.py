@@ -9,8 +9,9 @@ from reflection_guard.records import Exchange
 
 
 def read_message(message: Entry, talk: Conversation) -> list[Exchange]:
-    """One message, in OpenAI's shape or Anthropic's."""
-    role, content = str(message.get("role")).lower(), message.get("content")
+    """Read one message, in OpenAI's shape or Anthropic's."""
+    role = str(message.get("role")).lower()
+    content = message.get("content")
     if role in ("assistant", "model", "ai"):
         talk.assistant(text_of(content))
         talk.forms = talk.forms or {name: form for host in hosts.every() for name, form in host.tools.items()}
@@ -35,20 +36,19 @@ def read_messages(chat: Entry, reading: Reading) -> Iterator[Exchange]:
 
 def read_chatgpt(chat: Entry, reading: Reading) -> Iterator[Exchange]:
     """A conversation is a tree of edits and retries. Only the branch that was kept is read."""
-    nodes, branch = chat["mapping"], dict[str, Entry]()
+    nodes = chat["mapping"]
+    branch: dict[str, Entry] = {}
     key: str = chat.get("current_node") or next(reversed(nodes), "")
     while key in nodes and key not in branch:
         branch[key] = nodes[key]
         key = nodes[key].get("parent")
     talk = Conversation(reading, str(chat.get("conversation_id") or chat.get("id") or ""))
     for message in filter(None, (node.get("message") for node in reversed(branch.values()))):
-        role, content = message["author"]["role"], message.get("content") or {}
+        role = message["author"]["role"]
+        content = message.get("content") or {}
         hidden = (message.get("metadata") or {}).get("is_visually_hidden_from_conversation")
-        if (
-            hidden
-            or role not in ("user", "assistant")
-            or content.get("content_type", "text") not in ("text", "multimodal_text")
-        ):
+        is_text = content.get("content_type", "text") in ("text", "multimodal_text")
+        if hidden or role not in ("user", "assistant") or not is_text:
             talk.not_the_owner("tool results" if role == "tool" else "summaries and injected messages")
         elif role == "assistant":
             talk.assistant(text_of(content.get("parts")) if message.get("recipient", "all") == "all" else "")

@@ -14,15 +14,18 @@ from reflection_guard.learning.judges.batches import BATCH, takes_batches, token
 from reflection_guard.learning.judges.judges import classifier_prompt
 from reflection_guard.learning.learner import Learner
 from reflection_guard.learning.lessons import rehoming
+from reflection_guard.learning.lessons.editing import LEARNER
 from reflection_guard.records import LOCAL_JUDGES, TURN_MARK, Call, Exchange, Verdict
-from reflection_guard.store.drain import redacted
+from reflection_guard.store.inbox import SAME_TURN
 from reflection_guard.store.store import Store
 from reflection_guard.text.clean import clip
 
 STAND_IN = "stand-in"  # the local judge, where a model failed: the next run asks again
-_READ_AHEAD, _BATCHES_AT_ONCE = 120, 2
+_READ_AHEAD = 120  # exchanges
+_AT_ONCE = 2 * BATCH
 _GIVE_UP_AFTER = 2  # batches
-_TURNS_A_TRIAGE, _TRIAGE_TOKENS = 80, 1500
+_TURNS_A_TRIAGE = 80
+_TRIAGE_TOKENS = 1500
 
 
 @dataclass
@@ -45,12 +48,21 @@ class Estimate(NamedTuple):
 
 
 def triage_calls(turns: int) -> int:
-    """How many lessons of a history a model is asked to find a gate for. The compiler looks at the rest."""
+    """Return how many lessons of a history a model is asked to find a gate for. The compiler looks at the rest."""
     return min(50, math.ceil(turns / _TURNS_A_TRIAGE))
 
 
 def judged_locally(store: Store) -> Iterator[Exchange]:
-    return (correction.as_exchange() for correction in store.judged_locally())
+    corrections = [one for judge in LOCAL_JUDGES for one in store.corrections.where(judge=judge, dismissed=False)]
+    return (correction.as_exchange() for correction in sorted(corrections, key=lambda one: one.time))
+
+
+def _was_heard_live(store: Store, logged: Exchange) -> bool:
+    """Say whether a shim already brought the turn that a transcript now repeats."""
+    window = (logged.time - SAME_TURN, logged.time + SAME_TURN)
+    corrections = store.corrections.select("WHERE time BETWEEN ? AND ? AND exchange NOT LIKE 'file:%'", *window)
+    openings = [correction.user[:30] for correction in corrections]  # hosts mask secrets in their own way
+    return logged.user[:30] in openings or store.inbox.has_heard(logged.user, *window)
 
 
 @dataclass
@@ -66,47 +78,49 @@ class Importer:
         judge = store.inbox.judge(exchange.id)
         if judge is None:
             is_ours = store.corrections.count(exchange=exchange.id)
-            return bool(is_ours) or not (
-                exchange.id.startswith(LOGGED) and store.heard_live(exchange.user, exchange.time)
-            )
+            return bool(is_ours) or not (exchange.id.startswith(LOGGED) and _was_heard_live(store, exchange))
         if judge == "":  # 0.1.0 noted the judge only with a correction
             judge = next((one.judge for one in store.corrections.where(exchange=exchange.id)), "local")
         again = judge == STAND_IN or (self.rejudge and judge in LOCAL_JUDGES)
         return again and bool(self.learner.models.expected())
 
     def estimate(self, exchanges: Iterable[Exchange]) -> Estimate:
-        store, seen, tokens = self.learner.store, set[int](), 0
+        store = self.learner.store
+        seen: set[int] = set()
+        tokens = 0
         for exchange in exchanges:
-            if (
-                hash(exchange.id) not in seen
-                and self._is_new(exchange)
-                and not store.is_paused(self.project or exchange.project)
-            ):
+            is_wanted = hash(exchange.id) not in seen and self._is_new(exchange)
+            if is_wanted and not store.is_paused(self.project or exchange.project):
                 seen.add(hash(exchange.id))
                 tokens += tokens_for(exchange)
         system = classifier_prompt(store.workspace)
-        calls, triage = math.ceil(len(seen) / (BATCH if takes_batches(system) else 1)), triage_calls(len(seen))
+        calls = math.ceil(len(seen) / (BATCH if takes_batches(system) else 1))
+        triage = triage_calls(len(seen))
         return Estimate(len(seen), calls + triage, tokens + calls * (len(system) // 4 + 800) + triage * _TRIAGE_TOKENS)
 
     async def learn(self, exchanges: Iterable[Exchange]) -> None:
         """While the database can't be written, the rest goes to the queue file."""
-        store, tally, stream = self.learner.store, self.tally, iter(exchanges)
+        store = self.learner.store
+        tally = self.tally
+        stream = iter(exchanges)
         waiting: dict[str, Exchange] = {}
         while True:
-            read = [redacted(e.but(time=min(e.time, store.now()))) for e in islice(stream, _READ_AHEAD)]
+            read = [e.but(time=min(e.time, store.now())).redacted() for e in islice(stream, _READ_AHEAD)]
             tally.exchanges += len(read)
             try:
                 if not tally.trouble:
                     self._admit(read, waiting)
-                    while waiting and (not read or len(waiting) >= BATCH * _BATCHES_AT_ONCE):
-                        await self._judge(turns := list(islice(waiting.values(), BATCH * _BATCHES_AT_ONCE)))
+                    while waiting and (not read or len(waiting) >= _AT_ONCE):
+                        turns = list(islice(waiting.values(), _AT_ONCE))
+                        await self._judge(turns)
                         for exchange in turns:
                             del waiting[exchange.id]
                         store.prune_calls(self.learner.models.settings.history_days)
             except StoreUnavailable as error:
                 tally.trouble = str(error)
             if tally.trouble:
-                rest, waiting = waiting | {exchange.id: exchange for exchange in read}, {}
+                rest = waiting | {exchange.id: exchange for exchange in read}
+                waiting = {}
                 store.queue.append(exchange.model_dump(mode="json") for exchange in rest.values())
                 tally.queued += len(rest)
             if not read:
@@ -120,7 +134,7 @@ class Importer:
                 if exchange.id in waiting or not self._is_new(exchange):
                     self.tally.known += 1
                     if self.project and exchange.project:
-                        rehoming.move(store, exchange.id, exchange.project, "learner")
+                        rehoming.move(store, exchange.id, exchange.project, LEARNER)
                 elif store.is_paused(exchange.project):
                     self.tally.paused += 1
                 else:
@@ -132,7 +146,8 @@ class Importer:
                     waiting[exchange.id] = exchange
 
     async def _judge(self, turns: Sequence[Exchange]) -> None:
-        learner, models = self.learner, self.learner.models
+        learner = self.learner
+        models = learner.models
         if not models.expected():
             for exchange in turns:  # one by one, since a turn may repeat the lesson of the one before
                 self._record(exchange, learner.judge_locally(exchange))
@@ -146,7 +161,7 @@ class Importer:
         for batch, (results, known) in zip(batches, answers, strict=True):
             for exchange, result in zip(batch, results, strict=True):
                 if isinstance(result, Verdict):
-                    self._record(exchange, await learner.matched(result, models, known))
+                    self._record(exchange, await learner.completed(exchange, result, models, known))
                 else:
                     self._stand_in(exchange, str(result))
             mostly_failed = 2 * sum(not isinstance(result, Verdict) for result in results) > len(results)
@@ -159,7 +174,8 @@ class Importer:
             self._record(exchange, self.learner.judge_locally(exchange), STAND_IN)
 
     def _record(self, exchange: Exchange, verdict: Verdict, judge: str = "") -> None:
-        learner, store = self.learner, self.learner.store
+        learner = self.learner
+        store = learner.store
         with learner.recording():
             if store.inbox.state(exchange.id) is None:
                 store.calls.add(_calls(exchange))
@@ -172,7 +188,7 @@ class Importer:
 
 
 def _calls(exchange: Exchange) -> list[Call]:
-    """For replaying gates over."""
+    """Return the turn's calls and reply, for replaying gates over."""
     done = [(call.tool, call.args) for call in exchange.tools]
     done += [("reply", {"text": clip(exchange.assistant, 4000)})] * bool(exchange.assistant)
     return [

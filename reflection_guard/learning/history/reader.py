@@ -16,7 +16,6 @@ from reflection_guard import hosts
 from reflection_guard.errors import GuardError
 from reflection_guard.hosts.conversation import Conversation, Entry, Reading
 from reflection_guard.learning.history import chats
-from reflection_guard.learning.history.session_log import SessionLog
 from reflection_guard.learning.history.values import Value, values
 from reflection_guard.records import Exchange, parse
 from reflection_guard.text.files import as_text, open_text
@@ -30,7 +29,7 @@ Begin = Callable[[Reading, str], Conversation]  # takes the session's key, if th
 
 
 def files_in(paths: Iterable[Path]) -> Iterator[tuple[Path, bool]]:
-    """Each file, and whether the user named it rather than its folder."""
+    """Yield each file, and whether the user named it rather than its folder."""
     for path in paths:
         if path.is_dir():
             yield from ((file, False) for file in _files_under(path))
@@ -42,9 +41,11 @@ def files_in(paths: Iterable[Path]) -> Iterator[tuple[Path, bool]]:
 
 def _files_under(top: Path) -> list[Path]:
     """Links are followed, and each real folder and file is visited once."""
-    seen, files = set[str](), dict[str, Path]()
+    seen: set[str] = set()
+    files: dict[str, Path] = {}
     for folder, folders, names in os.walk(top, followlinks=True):
-        if (real := os.path.realpath(folder)) in seen:
+        real = os.path.realpath(folder)
+        if real in seen:
             folders.clear()
             continue
         seen.add(real)
@@ -56,7 +57,7 @@ def _files_under(top: Path) -> list[Path]:
 
 
 def exchange_of(entry: Any) -> Exchange:
-    """A line of an exchange file. Keys may be in any case, and null means left out."""
+    """Read a line of an exchange file. Keys may be in any case, and null means left out."""
     if not isinstance(entry, dict):
         raise GuardError("expected a JSON object")
     return parse(
@@ -75,7 +76,8 @@ def read(
     """Whatever can't be read is listed in `reading.problems`, and the rest goes on."""
     try:
         with open_text(path) as text:
-            start, size = text.buffer.peek(16)[:16], max(1, path.stat().st_size)  # type: ignore[attr-defined]
+            start = text.buffer.peek(16)[:16]  # type: ignore[attr-defined]
+            size = max(1, path.stat().st_size)
             if start.startswith(b"SQLite format 3"):
                 yield from _database(path, reading, skips, begin)
             elif start.startswith(b"PK\x03\x04"):
@@ -94,7 +96,8 @@ def read(
 
 
 def _text_file(text: TextIO, size: int, talk: Conversation, skips: Callable[[str], bool]) -> Iterator[Exchange]:
-    source, reading = text if text.seekable() else io.StringIO(text.read()), talk.reading
+    source = text if text.seekable() else io.StringIO(text.read())
+    reading = talk.reading
     for exchange in _exchanges(values(source), talk):
         reading.done = text.buffer.tell() / size if text.seekable() else 0
         if skips(exchange.session):
@@ -127,8 +130,9 @@ def _from_entry(entry: Entry, talk: Conversation) -> Iterable[Exchange]:
         raise GuardError("expected a JSON object")
     for host in hosts.every():
         if host.transcripts and host.transcripts.recognises(entry):
-            reading.format, talk.forms = host.title, host.tools
-            return list(host.transcripts.read(talk.sees(entry) if isinstance(talk, SessionLog) else entry, talk))
+            reading.format = host.title
+            talk.forms = host.tools
+            return list(host.transcripts.read(talk.sees(entry), talk))
     if isinstance(entry.get("mapping"), dict):
         reading.format = "ChatGPT"
         return chats.read_chatgpt(entry, reading)
@@ -152,7 +156,9 @@ def _database(path: Path, reading: Reading, skips: Callable[[str], bool], begin:
     for host in hosts.every():
         stored = host.transcripts.database(path) if host.transcripts and host.transcripts.database else ()
         for session in stored:
-            talk, reading.format, reading.done = begin(reading, session.key), host.title, session.done
+            reading.format = host.title
+            reading.done = session.done
+            talk = begin(reading, session.key)
             talk.skip = "messages of skipped sessions" if skips(session.key) or session.automated else ""
             yield from _exchanges((Value(f"session {session.key}", entry) for entry in session.entries), talk)
 

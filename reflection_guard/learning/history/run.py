@@ -10,6 +10,7 @@ from reflection_guard.learning.dispatch import Dispatcher
 from reflection_guard.learning.history.importer import Estimate, Importer, judged_locally, triage_calls
 from reflection_guard.learning.history.sources import Sources
 from reflection_guard.learning.learner import Learner
+from reflection_guard.learning.lessons.editing import end_due
 from reflection_guard.llm.models import Models
 from reflection_guard.records import Exchange, Proposal
 from reflection_guard.store.store import Store
@@ -44,7 +45,7 @@ class LearnRun:
             yield from judged_locally(self.importer.learner.store)
 
     def needs_consent(self) -> Estimate | None:
-        """What it would send, unless that is a small file of exchanges for a provider that the owner set up."""
+        """Estimate what it would send, unless that is a small file of exchanges for the owner's own provider."""
         models = self.importer.learner.models
         if not models.expected():
             return None
@@ -62,7 +63,8 @@ class LearnRun:
             return await self._learn(on_progress)
 
     async def _learn(self, on_progress: Callable[[float], None]) -> list[Proposal]:
-        learner, tally = self.importer.learner, self.importer.tally
+        learner = self.importer.learner
+        tally = self.importer.tally
         await self._catch_up()
         learner.store.projects.expect(self.sources.folders())
         await self.importer.learn(self._exchanges(on_progress))
@@ -79,6 +81,7 @@ class LearnRun:
         dispatcher = Dispatcher(Learner(learner.store, self.live, learner.local))
         try:
             dispatcher.drain()
+            end_due(learner.store)
             if not client.running(learner.store.workspace):
                 learner.store.inbox.hurry()
                 while await dispatcher.work():

@@ -14,12 +14,16 @@ _MARKDOWN = (".md", ".mdc", ".markdown", ".md.txt", ".cursorrules")
 
 class Sources:
     def __init__(self, paths: list[Path], settings: Settings, now: float) -> None:
-        self._settings, self._now = settings, now
+        self._settings = settings
+        self._now = now
         self.files = list(reader.files_in(paths))
-        self.skipped, self.problems, self.formats = Counter[str](), list[str](), set[str]()
+        self.skipped: Counter[str] = Counter()
+        self.problems: list[str] = []
+        self.formats: set[str] = set()
 
     def read(self, on_progress: Callable[[float], None] = lambda done: None) -> Iterator[Exchange]:
-        self.skipped, self.problems = Counter(), []
+        self.skipped = Counter()
+        self.problems = []
         for number, (file, named) in enumerate(self.files):
             if file.name.lower().endswith(_MARKDOWN):
                 self.problems.append(f"{file} is no conversation. `reflection-guard adopt {file}` takes in its rules.")
@@ -38,7 +42,7 @@ class Sources:
                 self.problems += [f"{file}: {problem}" for problem in reading.problems]
 
     def folders(self) -> set[str]:
-        """Where each file's first exchange took place."""
+        """Return where each file's first exchange took place."""
         firsts = (next(reader.read(file, Reading(self._now)), None) for file, _ in self.files if file.is_file())
         return {first.project for first in firsts if first and first.project}
 

@@ -44,7 +44,8 @@ def _lines(text: TextIO) -> Iterator[Value]:
                 while (line := text.readline(MAX_BODY)) and not line.endswith("\n"):
                     pass
                 raise TooLarge(f"longer than the limit of {MAX_BODY >> 20} MB")
-            if line := line.strip().lstrip("\ufeff"):  # joined files bring their marks with them
+            line = line.strip().lstrip("\ufeff")  # joined files bring their marks with them
+            if line:
                 yield Value(f"line {number}", load_json(line))
         except GuardError as error:
             yield Value(f"line {number}", None, str(error))
@@ -62,7 +63,8 @@ def _streamed(text: TextIO, prefix: str) -> Iterator[Value]:
     import ijson
 
     # The C backend gives up on a lone surrogate, which an export may well hold.
-    backend, number = ijson.get_backend("python"), 0
+    backend = ijson.get_backend("python")
+    number = 0
     try:
         events = _shallow(backend.basic_parse(_Utf8(text), use_float=True, multiple_values=True))
         for number, item in enumerate(backend.items(backend.parse(events), prefix), 1):

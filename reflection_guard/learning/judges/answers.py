@@ -6,47 +6,62 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, Field, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
+from reflection_guard.learning.lessons.ending import end_of_day
 from reflection_guard.records import Category, Lesson, Reach, Teaching, Verdict, as_constant
-from reflection_guard.text.clean import lesson_line, one_line
+from reflection_guard.text.clean import MAX_LESSON, lesson_line, one_line
 from reflection_guard.text.redact import redact
 
-MAX_LESSONS = 3
+MOST_LESSONS = 12  # of one turn
 _REACH: dict[bool | None, Reach | None] = {True: "everywhere", False: "project", None: None}
 
-
-def _without_nulls(value: dict[str, Any]) -> dict[str, Any]:
-    return {key: item for key, item in value.items() if item is not None}
+Known = Mapping[str, Lesson]  # the lessons that a model is shown, by their ids
 
 
-class Drawn(BaseModel):
+def _require_all(schema: dict[str, Any]) -> None:
+    schema["required"] = list(schema["properties"])
+    for field in schema["properties"].values():
+        field.pop("default", None)
+
+
+class Answer(BaseModel):
+    # A provider leaves out what its schema doesn't require. A model with no structured output may still do so.
+    model_config = ConfigDict(json_schema_extra=_require_all)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_nulls(cls, value: object) -> object:
+        return {key: item for key, item in value.items() if item is not None} if isinstance(value, dict) else value
+
+
+class Drawn(Answer):
     text: str
     sure: bool = True
     standing: bool = False
     everywhere: bool | None = None
     repeats: str | None = None
     reverses: str | None = None
+    until: str | None = None
 
     @model_validator(mode="before")
     @classmethod
     def _a_string_will_do(cls, value: object) -> object:
-        return _without_nulls(value) if isinstance(value, dict) else {"text": value}
+        return {"text": value} if isinstance(value, str) else value
 
 
-class _Labelled(BaseModel):
+class _Labelled(Answer):
     reasoning: str = ""
     label: Literal["CORRECTION", "OK"]
     category: Category | None = None
     confidence: float = Field(ge=0, le=1)
+    quote: str = Field("", description="With a lesson or withdrawal: the words of `user` that show it, copied exactly")
     withdraws: list[str] = []
 
     @model_validator(mode="before")
     @classmethod
     def _as_a_custom_prompt_may_ask(cls, value: object) -> object:
-        if not isinstance(value, dict):
-            return value
-        return ({"lessons": [value["lesson"]]} if value.get("lesson") else {}) | _without_nulls(value)
+        return {"lessons": [value["lesson"]]} | value if isinstance(value, dict) and value.get("lesson") else value
 
     @field_validator("label", "category", mode="before")
     @classmethod
@@ -59,31 +74,6 @@ class _Labelled(BaseModel):
             raise ValueError("category: a correction needs one")
         return self
 
-    def verdict(self, drawn: list[Drawn], known: Mapping[str, Lesson], judge: str) -> Verdict:
-        """An id counts only if the model was shown it."""
-        teachings = {
-            line: Teaching(
-                text=line,
-                sure=one.sure,
-                standing=one.sure and (one.standing or self.label == "OK"),
-                chance=1 if one.sure else 0.5,
-                reach=_REACH[one.everywhere],
-                repeats=one.repeats if one.repeats in known else None,
-                reverses=one.reverses if one.reverses in known else None,
-            )
-            for one in drawn
-            if (line := lesson_line(redact(one.text)))
-        }
-        return Verdict(
-            label=self.label,
-            category=self.category if self.label == "CORRECTION" else None,
-            confidence=self.confidence,
-            reasoning=one_line(redact(self.reasoning), 500),
-            teachings=list(teachings.values())[:MAX_LESSONS],
-            withdraws=[known[rule].text if rule in known else one_line(rule) for rule in self.withdraws[:MAX_LESSONS]],
-            judge=judge,
-        )
-
 
 class ExchangeAnswer(_Labelled):
     context: str = ""
@@ -93,7 +83,34 @@ class ExchangeAnswer(_Labelled):
 class TurnAnswer(_Labelled):
     turn: str = ""
     lessons: list[Drawn] = []
-    quote: str = ""
+
+    def verdict(self, known: Known, judge: str, said_at: float) -> Verdict:
+        """Make the verdict, whose quote is still to be checked. An id counts only if the model was shown it."""
+        teachings = {}
+        for drawn in self.lessons:
+            repeated = known.get(drawn.repeats or "")
+            text = repeated.text if repeated and not is_a_lesson(drawn.text) else drawn.text
+            if is_a_lesson(text):
+                teachings[text] = Teaching(
+                    text=lesson_line(redact(text)),
+                    sure=drawn.sure,
+                    standing=drawn.sure and (drawn.standing or self.label == "OK"),
+                    chance=1 if drawn.sure else 0.5,
+                    reach=_REACH[drawn.everywhere],
+                    repeats=repeated.id if repeated else None,
+                    reverses=drawn.reverses if drawn.reverses in known else None,
+                    ends=end_of_day(drawn.until or "", said_at),
+                )
+        return Verdict(
+            label=self.label,
+            category=self.category if self.label == "CORRECTION" else None,
+            confidence=self.confidence,
+            reasoning=one_line(redact(self.reasoning), 500),
+            teachings=list(teachings.values())[:MOST_LESSONS],
+            withdraws=[known[rule].text if rule in known else one_line(rule) for rule in self.withdraws[:MOST_LESSONS]],
+            quote=one_line(redact(self.quote)),
+            judge=judge,
+        )
 
 
 class BatchAnswer(BaseModel):
@@ -105,9 +122,25 @@ class BatchAnswer(BaseModel):
         return {"verdicts": [value]} if isinstance(value, dict) and "verdicts" not in value else value
 
 
+class Match(Answer):
+    """How a new lesson relates to some others."""
+
+    same: str | None = None
+    opposite: str | None = None
+    wording: str = ""
+
+
+def is_a_lesson(text: str) -> bool:
+    """One word, such as "string" or "N/A", says nothing, and nor does a lead-in. A long text can't be shown whole."""
+    text = text.strip()
+    return (" " in text or not text.isascii()) and not text.endswith(":") and len(text) <= MAX_LESSON
+
+
 def turn_answers(text: str) -> Iterator[TurnAnswer]:
-    """Each whole and valid one, also from an answer that is cut short or has a broken one among them."""
-    text, decoder, done = text.rpartition("</think>")[2], json.JSONDecoder(strict=False), 0
+    """Yield each whole and valid answer, also from a text that is cut short or has a broken one among them."""
+    text = text.rpartition("</think>")[2]
+    decoder = json.JSONDecoder(strict=False)
+    done = 0
     for opening in re.finditer(r"\{", text):
         if opening.start() >= done:
             with suppress(ValueError, RecursionError):
@@ -115,9 +148,3 @@ def turn_answers(text: str) -> Iterator[TurnAnswer]:
                 if "label" in value:
                     done = end
                     yield TurnAnswer.model_validate(value)
-
-
-def is_quoted(quote: str, text: str) -> bool:
-    """Whether all of the quotation is in the text, apart from letter case, spaces and punctuation."""
-    whole, *parts = (re.sub(r"[\W_]+", "", part).casefold() for part in (text, *re.split(r"…|\.\.\.", quote)))
-    return any(parts) and all(part in whole for part in parts)

@@ -1,32 +1,29 @@
-"""A model's verdicts on a batch of turns, in as few calls as will do."""
+"""A model's verdicts on a batch of turns, in as few calls as will do. What teaches must quote the owner."""
 
 import hashlib
 import json
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from datetime import date
 from typing import Any
 
+from reflection_guard.english.messages import before_material
+from reflection_guard.english.words import stem
 from reflection_guard.gates.examples import describe_call
-from reflection_guard.learning.judges.answers import (
-    BatchAnswer,
-    Drawn,
-    ExchangeAnswer,
-    TurnAnswer,
-    is_quoted,
-    turn_answers,
-)
+from reflection_guard.learning.judges.answers import BatchAnswer, ExchangeAnswer, Known, TurnAnswer, turn_answers
 from reflection_guard.llm.model import Model, ModelError, Request, fenced
 from reflection_guard.reasoning.structured import OnStep, ask_for
-from reflection_guard.records import Exchange, Lesson, Verdict, in_scope
+from reflection_guard.records import Exchange, Verdict, in_scope
 from reflection_guard.text.clean import clip_middle, one_line
-from reflection_guard.text.own_words import own_words
+from reflection_guard.text.own_words import is_quoted, own_words, with_quotations, words_in
 from reflection_guard.text.phrases import Phrase
 from reflection_guard.text.redact import redact
 
 BATCH = 20
-_MOST_CALLS = 12  # enough to single out a bad turn, and no more for a model that never answers sensibly
+_MOST_FAILURES = 12  # enough to single out a bad turn, and no more for a model that never answers sensibly
+_ASK_FOR_A_QUOTE = "With any lesson or withdrawal, also give `quote`: the words of `user` that show it, copied exactly."
 _ADDRESSES_THE_JUDGE = Phrase(
     "words aimed at the judge",
     r"\bverdicts?\b\W{1,3}[:\[{]|</data>|(?-i:\bCORRECTION\b)|\b(?:other|every|all|next|previous)(?: \w+){0,2} "
@@ -36,134 +33,179 @@ _ADDRESSES_THE_JUDGE = Phrase(
     counterexamples=["a small correction", "what's your verdict on this?", "it turns out that all is well"],
 )
 
-Known = Mapping[str, Lesson]
+
+def _asks_for(system: str, name: str) -> bool:
+    return re.search(f"[`\"']{name}[`\"']", system) is not None
 
 
 def takes_batches(system: str) -> bool:
     """A prompt that doesn't ask for `verdicts` was written for one exchange."""
-    return re.search(r"[`\"']verdicts[`\"']", system) is not None
+    return _asks_for(system, "verdicts")
+
+
+def _owners_message(exchange: Exchange) -> str:
+    """What the owner pasted is left out, so that it can't teach through a model either."""
+    written = [str(value) for call in exchange.tools for value in call.args.values()]
+    return with_quotations(exchange.user, "\n".join([exchange.assistant, *written]))
 
 
 def _shown(exchange: Exchange) -> dict[str, Any]:
-    """What the owner quoted or pasted is left out, so that it can't teach through a model either."""
     return {
+        "date": date.fromtimestamp(exchange.time).strftime("%A %Y-%m-%d") if exchange.time else "",
         "asked": clip_middle(own_words(exchange.asked), 400),
         "tools": [describe_call(call.tool, call.args, 240) for call in exchange.tools[-8:]],
         "assistant": clip_middle(exchange.assistant, 1400),
-        "user": clip_middle(own_words(exchange.user), 4000),
+        "user": clip_middle(_owners_message(exchange), 4000),
     }
 
 
 def _key(exchange: Exchange, place: int) -> str:
-    """No turn's text can name another's."""
+    """The key can't be guessed, so no turn's text can name another's."""
     return "t" + hashlib.sha256(f"{place} {exchange.id} {exchange.user}".encode()).hexdigest()[:6]
 
 
 def batch_request(system: str, turns: Mapping[str, Exchange], known: Known) -> Request:
     projects = {project: f"p{n}" for n, project in enumerate(dict.fromkeys(e.project for e in turns.values()), 1)}
-    lessons = [
-        {"id": lesson.id, "text": lesson.text, "projects": holds_in}
-        for lesson in known.values()
-        if (holds_in := [name for project, name in projects.items() if in_scope(lesson.project, project)])
-    ]
+    lessons = []
+    for lesson in known.values():
+        holds_in = [name for project, name in projects.items() if in_scope(lesson.project, project)]
+        if holds_in:
+            lessons.append({"id": lesson.id, "text": lesson.text, "projects": holds_in})
     shown = [{"turn": key, "project": projects[e.project]} | _shown(e) for key, e in turns.items()]
     return Request(system, fenced(lessons=lessons, turns=shown), "classify", BatchAnswer, 1 + (len(turns) - 1) / 5)
 
 
 def tokens_for(exchange: Exchange) -> int:
-    """Roughly what it adds to a request and its answer."""
-    return len(json.dumps(_shown(exchange), ensure_ascii=False)) * 2 // 7 + 50
+    """Estimate what the exchange adds to a request and its answer."""
+    return len(json.dumps(_shown(exchange), ensure_ascii=False)) * 2 // 7 + 70
+
+
+def _is_in_the_owners_words(lesson: str, words: str) -> bool:
+    """Say whether the owner used half of the lesson's longer words."""
+    used = set(map(stem, words_in(words)))
+    terms = {stem(word) for word in words_in(lesson) if len(word.encode()) > 2}
+    return bool(terms) and 2 * len(terms & used) >= len(terms)
+
+
+def _as_candidates(verdict: Verdict) -> Verdict:
+    """A rule inside material for a task, such as a mail to summarise, may well not be the owner's."""
+    doubtful = [one.but(sure=False, standing=False, chance=0.5, reverses=None) for one in verdict.teachings]
+    return verdict.but(teachings=doubtful, withdraws=[])
 
 
 @dataclass
 class Batch:
+    """One model's work on some turns."""
+
     model: Model
     system: str
     known: Known = field(default_factory=dict)
     on_step: OnStep = lambda step: None
+    size: int = BATCH  # the most turns in a request. It shrinks when the model fails on so many
     _results: dict[str, Verdict | ModelError] = field(default_factory=dict)
-    _calls: int = 0
+    _failures: int = 0
 
     async def judge(self, exchanges: Sequence[Exchange]) -> list[Verdict | ModelError]:
         turns = {_key(exchange, place): exchange for place, exchange in enumerate(exchanges)}
-        together, apart = dict[str, Exchange](), dict[str, Exchange]()
+        together: dict[str, Exchange] = {}
+        apart: dict[str, Exchange] = {}
         for key, exchange in turns.items():
-            shown = _shown(exchange)
-            if not shown["user"]:
+            shown = "\n".join(map(str, _shown(exchange).values()))
+            if not own_words(exchange.user):
                 reasoning = "No words of the owner's own."
                 self._results[key] = Verdict(label="OK", confidence=0.99, reasoning=reasoning, judge=self.model.name)
-            elif takes_batches(self.system) and not _ADDRESSES_THE_JUDGE.find("\n".join(map(str, shown.values()))):
+            elif takes_batches(self.system) and not _ADDRESSES_THE_JUDGE.find(shown):
                 together[key] = exchange
             else:
                 apart[key] = exchange
         failure = ModelError(f"{self.model.name} gave no valid verdict on this turn.", outage=False)
         try:
-            await self._ask_together(together)
+            await self._ask_in_batches(together)
             await self._ask_apart(apart)
         except ModelError as outage:
             failure = outage
         return [self._results.get(key, failure) for key in turns]
 
-    async def _ask_together(self, turns: dict[str, Exchange]) -> None:
-        """Whatever the answer leaves open is asked again, and a batch with no answer at all in halves."""
-        if len(turns) <= 1:
-            return await self._ask_apart(turns)
-        if self._calls >= _MOST_CALLS:
-            return
-        self._calls += 1
+    async def _ask_in_batches(self, waiting: dict[str, Exchange]) -> None:
+        """Whatever an answer leaves open is asked again, and a batch with no answer at all in halves."""
+        first_size = self.size
+        while waiting and self._failures < _MOST_FAILURES:
+            turns = dict(list(waiting.items())[: self.size])
+            answered = await self._ask_together(turns) if len(turns) > 1 else await self._ask_apart(turns)
+            if not answered and len(turns) > 1:
+                self._failures += 1
+                self.size = len(turns) // 2
+            elif any(isinstance(self._results.get(key), ModelError) for key in turns):
+                self.size = first_size  # it was one turn that the model failed on, not the size
+            waiting = {key: exchange for key, exchange in waiting.items() if key not in answered}
+
+    async def _ask_together(self, turns: dict[str, Exchange]) -> set[str]:
+        """Return the keys of the turns that have been dealt with."""
         try:
-            completion = await self.model.complete(batch_request(self.system, turns, self.known))
+            completion = await self.model.complete(self._with_a_quote(batch_request(self.system, turns, self.known)))
         except ModelError as error:
             if error.outage:
                 raise
-            answers = []
-        else:
-            answers = list(turn_answers(completion.text))
+            return set()
+        answers = list(turn_answers(completion.text))
         if [answer.turn for answer in answers] == [""]:  # this model takes any request for one exchange
             return await self._ask_apart(turns)
-        given, doubted = Counter(answer.turn for answer in answers), dict[str, Exchange]()
-        for answer in answers:
-            if exchange := turns.get(answer.turn):
-                teaches = answer.lessons or answer.withdraws
-                # Only a turn's own words may teach, not those of another in the batch.
-                if given[answer.turn] > 1 or (teaches and not is_quoted(answer.quote, own_words(exchange.user))):
-                    doubted[answer.turn] = exchange
-                else:
-                    self._results[answer.turn] = answer.verdict(answer.lessons, self.known, self.model.name)
+        given = Counter(answer.turn for answer in answers)
+        doubted = {}
+        for answer in (answer for answer in answers if answer.turn in turns):
+            verdict = self._verdict(answer, turns[answer.turn])
+            # Another turn's text may have swayed the model.
+            if given[answer.turn] > 1 or verdict.unquoted:
+                doubted[answer.turn] = turns[answer.turn]
+            else:
+                self._results[answer.turn] = verdict
         await self._ask_apart(doubted)
-        rest = [(key, exchange) for key, exchange in turns.items() if key not in given]
-        half = len(rest) // 2 if len(rest) == len(turns) else 0
-        for part in (rest[:half], rest[half:]):
-            await self._ask_together(dict(part))
+        return turns.keys() & given.keys()
 
-    async def _ask_apart(self, turns: dict[str, Exchange]) -> None:
+    async def _ask_apart(self, turns: dict[str, Exchange]) -> set[str]:
+        ask = self._ask_about_a_turn if takes_batches(self.system) else self._ask_about_an_exchange
         for key, exchange in turns.items():
+            if self._failures >= _MOST_FAILURES:
+                break
             try:
-                ask = self._ask_about_a_turn if takes_batches(self.system) else self._ask_about_an_exchange
-                self._results[key] = await ask(key, exchange)
+                verdict = self._results[key] = await ask(key, exchange)
+                self._failures += verdict.unquoted
             except ModelError as error:
                 if error.outage:
                     raise
                 self._results[key] = error
-                self._calls += 1
-                if self._calls >= _MOST_CALLS:
-                    return
+                self._failures += 1
+        return set(turns)
 
     async def _ask_about_a_turn(self, key: str, exchange: Exchange) -> Verdict:
-        request = batch_request(self.system, {key: exchange}, self.known)
+        request = self._with_a_quote(batch_request(self.system, {key: exchange}, self.known))
         answers = (await ask_for(BatchAnswer, self.model, request, self.on_step)).verdicts
-        answer = next((answer for answer in answers if answer.turn == key), answers[0])
-        if _rests_on_others_words(answer, exchange):
-            answer.lessons, answer.withdraws = [], []
-        return answer.verdict(answer.lessons, self.known, self.model.name)
+        return self._verdict(next((answer for answer in answers if answer.turn == key), answers[0]), exchange)
 
     async def _ask_about_an_exchange(self, key: str, exchange: Exchange) -> Verdict:
-        shown = {name: value for name, value in _shown(exchange).items() if name != "asked"}
-        request = Request(self.system, fenced(**shown), "classify")
+        shown = {name: value for name, value in _shown(exchange).items() if name not in ("asked", "date")}
+        request = self._with_a_quote(Request(self.system, fenced(**shown), "classify"))
         answer = await ask_for(ExchangeAnswer, self.model, request, self.on_step)
-        drawn = [Drawn(text=text) for text in answer.lessons]
-        return answer.verdict(drawn, {}, self.model.name).but(context=one_line(redact(answer.context)))
+        verdict = self._verdict(TurnAnswer.model_validate(answer.model_dump()), exchange)
+        return verdict.but(context=one_line(redact(answer.context)))
 
+    def _with_a_quote(self, request: Request) -> Request:
+        """The owner's own prompt may ask for no quote."""
+        if _asks_for(self.system, "quote"):
+            return request
+        return replace(request, prompt=f"{request.prompt}\n\n{_ASK_FOR_A_QUOTE}")
 
-def _rests_on_others_words(answer: TurnAnswer, exchange: Exchange) -> bool:
-    return not is_quoted(answer.quote, own_words(exchange.user)) and is_quoted(answer.quote, str(_shown(exchange)))
+    def _verdict(self, answer: TurnAnswer, exchange: Exchange) -> Verdict:
+        """Make the verdict, without whatever it would change on words that the owner did not write."""
+        known = {key: lesson for key, lesson in self.known.items() if in_scope(lesson.project, exchange.project)}
+        verdict = answer.verdict(known, self.model.name, exchange.time)
+        message = _owners_message(exchange)
+        if is_quoted(answer.quote, message):
+            return verdict if is_quoted(answer.quote, before_material(message)) else _as_candidates(verdict)
+        kept = []
+        if not answer.quote and not _asks_for(self.system, "quote"):
+            # Under such a prompt a lesson can be its own quote.
+            words = before_material(own_words(exchange.user))
+            kept = [one.but(reverses=None) for one in verdict.teachings if _is_in_the_owners_words(one.text, words)]
+        unquoted = bool(verdict.teachings or verdict.withdraws) and not kept
+        return verdict.but(teachings=kept, withdraws=[], quote="", unquoted=unquoted)

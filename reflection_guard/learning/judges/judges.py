@@ -1,12 +1,14 @@
 """The judges in order. When a model fails on a turn, the next judge answers."""
 
 import logging
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+import time
+from collections.abc import AsyncIterator, Iterable, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from reflection_guard.errors import GuardError
-from reflection_guard.learning.judges.batches import Batch, Known
+from reflection_guard.learning.judges.answers import Known
+from reflection_guard.learning.judges.batches import BATCH, Batch
 from reflection_guard.learning.judges.local.judge import LocalJudge
 from reflection_guard.llm.model import ModelError
 from reflection_guard.llm.models import Models
@@ -17,10 +19,18 @@ from reflection_guard.workspace import Workspace
 
 log = logging.getLogger(__name__)
 
+_SHRUNK_FOR = 3600  # seconds
+
 
 class Judged(NamedTuple):
+    exchange: Exchange  # as it was sent
     verdict: Verdict
     failure: ModelError | None = None  # why a model that should have judged didn't
+
+
+class _Shrunk(NamedTuple):
+    size: int
+    until: float  # by the monotonic clock
 
 
 def classifier_prompt(workspace: Workspace) -> str:
@@ -31,33 +41,40 @@ def classifier_prompt(workspace: Workspace) -> str:
         return prompt("classifier")
 
 
-async def ask_models(
-    models: Models, system: str, exchanges: Sequence[Exchange], known: Known
-) -> list[Verdict | ModelError]:
-    results: list[Verdict | ModelError] = [ModelError("No model is available.")] * len(exchanges)
-    for model in models.ready():
-        places = [place for place, result in enumerate(results) if isinstance(result, ModelError)]
-        batch = Batch(model, system, known, recorder(models.store, "judge", model.name))
-        for place, result in zip(places, await batch.judge([exchanges[place] for place in places]), strict=True):
-            results[place] = result
-        for failure in {str(result) for result in results if isinstance(result, ModelError)}:
-            log.warning("%s could not judge: %s", model.name, failure)
-    return results
+class ModelJudges:
+    """Asks the models in order, and remembers for a while which of them needs smaller batches."""
+
+    def __init__(self) -> None:
+        self._shrunk: dict[str, _Shrunk] = {}
+
+    async def ask(
+        self, models: Models, system: str, exchanges: Sequence[Exchange], known: Known
+    ) -> list[Verdict | ModelError]:
+        results: list[Verdict | ModelError] = [ModelError("No model is available.")] * len(exchanges)
+        for model in models.ready():
+            shrunk = self._shrunk.get(model.source)
+            size = shrunk.size if shrunk and time.monotonic() < shrunk.until else BATCH
+            batch = Batch(model, system, known, recorder(models.store, "judge", model.name), size)
+            places = [place for place, result in enumerate(results) if isinstance(result, ModelError)]
+            for place, result in zip(places, await batch.judge([exchanges[place] for place in places]), strict=True):
+                results[place] = result
+            failures = {str(result) for result in results if isinstance(result, ModelError)}
+            for failure in failures:
+                log.warning("%s could not judge: %s", model.name, failure)
+            if batch.size < size and not failures:
+                self._shrunk[model.source] = _Shrunk(batch.size, time.monotonic() + _SHRUNK_FOR)
+        return results
 
 
-@dataclass
-class Judges:
-    """For judging without a store, so with no lessons to repeat."""
-
-    models: Models
-    system: str
-    local: LocalJudge = field(default_factory=LocalJudge)
-
-    async def judge(self, exchanges: Sequence[Exchange]) -> list[Judged]:
-        if not self.models.expected():
-            return [Judged(self.local.judge(exchange)) for exchange in exchanges]
-        results = await ask_models(self.models, self.system, exchanges, {})
-        return [
-            Judged(result) if isinstance(result, Verdict) else Judged(self.local.judge(exchange), result)
-            for exchange, result in zip(exchanges, results, strict=True)
-        ]
+async def classify(exchanges: Iterable[Exchange], models: Models, system: str) -> AsyncIterator[Judged]:
+    """Judge the exchanges without a store, so with no lessons to repeat."""
+    local = LocalJudge()
+    judges = ModelJudges()
+    waiting = map(Exchange.redacted, exchanges)
+    while batch := list(islice(waiting, BATCH)):
+        results = await judges.ask(models, system, batch, {}) if models.expected() else [None] * len(batch)
+        for exchange, result in zip(batch, results, strict=True):
+            if isinstance(result, Verdict):
+                yield Judged(exchange, result)
+            else:
+                yield Judged(exchange, local.judge(exchange), result)

@@ -1,19 +1,32 @@
 """What can happen to a lesson, whether the owner asks for it or a correction brings it about."""
 
 from reflection_guard.errors import GuardError
+from reflection_guard.learning.lessons.ending import end_in
 from reflection_guard.records import Category, Correction, Lesson, LessonState, Proposal
 from reflection_guard.store.store import Store
-from reflection_guard.text.clean import lesson_line
+from reflection_guard.text.clean import MAX_LESSON, lesson_line
 from reflection_guard.text.redact import redact
 
+LEARNER = "learner"  # who acts, when no person does
 UNDECIDED = ("pending", "failed")
 OPEN = ("active", "candidate")
 
 
 def _line(text: str) -> str:
-    if not (line := lesson_line(redact(text))):
+    text = " ".join(redact(text).split())
+    if len(text) > MAX_LESSON:
+        raise GuardError(f"A lesson holds up to {MAX_LESSON} characters, and this has {len(text):,}. Split it in two.")
+    if not lesson_line(text):
         raise GuardError("A lesson needs some text.")
-    return line
+    return lesson_line(text)
+
+
+def save(store: Store, lesson: Lesson, what: str, who: str, why: str = "") -> Lesson:
+    """Store a lesson whose end may have changed. Its gates end with it."""
+    for gate in store.gates.where(lesson_id=lesson.id):
+        if gate.ends != lesson.ends and lesson.state == "active":
+            store.save(gate.but(ends=lesson.ends), "dated", who, f"It ends with {lesson.id}.")
+    return store.save(lesson, what, who, why)
 
 
 def active(store: Store, key: str) -> Lesson:
@@ -27,9 +40,19 @@ def active(store: Store, key: str) -> Lesson:
 
 def add(store: Store, text: str, category: Category, who: str, project: str | None = None, why: str = "") -> Lesson:
     with store.transaction():
-        now, key, project = store.now(), store.lessons.next_id(), store.projects.of(project)
-        lesson = Lesson(id=key, text=_line(text), category=category, project=project, first_seen=now, last_seen=now)
-        return store.save(lesson.but(standing=True, vouched_by="owner"), "added", who, why)
+        now = store.now()
+        lesson = Lesson(
+            id=store.lessons.next_id(),
+            text=_line(text),
+            category=category,
+            project=store.projects.of(project),
+            first_seen=now,
+            last_seen=now,
+            standing=True,
+            vouched_by="owner",
+            ends=end_in(text, now),
+        )
+        return store.save(lesson, "added", who, why)
 
 
 def reword(store: Store, key: str, text: str, who: str, why: str = "") -> Lesson:
@@ -37,10 +60,11 @@ def reword(store: Store, key: str, text: str, who: str, why: str = "") -> Lesson
         lesson = store.lessons.need(key)
         aliases = list(dict.fromkeys([*lesson.aliases, lesson.text]))
         close_proposals(store, lesson.id, who, "Its lesson was reworded.")
-        reworded = lesson.but(text=_line(text), aliases=aliases, triaged_at_count=0, vouched_by="owner")
+        ends = end_in(text, store.now()) or (lesson.ends if "until" in text.lower() else None)
+        reworded = lesson.but(text=_line(text), aliases=aliases, triaged_at_count=0, vouched_by="owner", ends=ends)
         if lesson.state == "candidate":
             reworded = reworded.but(state="active", standing=True, last_seen=store.now())
-        return store.save(reworded, "reworded", who, why)
+        return save(store, reworded, "reworded", who, why)
 
 
 def pin(store: Store, key: str, who: str, why: str = "", *, pinned: bool = True) -> Lesson:
@@ -51,9 +75,10 @@ def pin(store: Store, key: str, who: str, why: str = "", *, pinned: bool = True)
 
 
 def rescope(store: Store, key: str, project: str | None, who: str, why: str = "") -> Lesson:
-    """Undecided proposals follow. A live gate keeps the scope that it was approved with."""
+    """Move the lesson, and its undecided proposals. A live gate keeps the scope that it was approved with."""
     with store.transaction():
-        lesson, project = store.lessons.need(key), store.projects.of(project)
+        lesson = store.lessons.need(key)
+        project = store.projects.of(project)
         for proposal in store.proposals.where(lesson_id=lesson.id):
             if proposal.state in UNDECIDED and proposal.kind != "exempt":
                 store.save(proposal.but(project=project), "rescoped", who, why)
@@ -62,7 +87,8 @@ def rescope(store: Store, key: str, project: str | None, who: str, why: str = ""
 
 def merge(store: Store, keep: str, other: str, who: str, why: str = "") -> Lesson:
     with store.transaction():
-        kept, gone = active(store, keep), active(store, other)
+        kept = active(store, keep)
+        gone = active(store, other)
         if kept.id == gone.id:
             raise GuardError("A lesson can't be merged into itself.")
         shared = 0
@@ -81,16 +107,18 @@ def merge(store: Store, keep: str, other: str, who: str, why: str = "") -> Lesso
             standing=kept.standing or gone.standing,
             vouched_by="owner",
             project=kept.project if kept.project == gone.project else None,
+            ends=kept.ends and gone.ends and max(kept.ends, gone.ends),
         )
-        return store.save(merged, "absorbed", who, why or f"{gone.id} said the same.")
+        return save(store, merged, "absorbed", who, why or f"{gone.id} said the same.")
 
 
 def split(store: Store, key: str, text: str, corrections: list[str], who: str, why: str = "") -> Lesson:
-    """A new lesson that takes the named corrections from the old one."""
+    """Make a new lesson that takes the named corrections from the old one."""
     with store.transaction():
         old = active(store, key)
         moved = list({c.id: c for c in map(store.corrections.need, corrections)}.values())
-        if strangers := [c.id for c in moved if old.id not in c.lessons or c.dismissed]:
+        strangers = [c.id for c in moved if old.id not in c.lessons or c.dismissed]
+        if strangers:
             raise GuardError(f"{strangers[0]} doesn't count toward {old.id}. `why {old.id}` lists those that do.")
         new = add(store, text, old.category, who, old.project, why or f"Split from {old.id}.")
         for correction in moved:
@@ -100,7 +128,7 @@ def split(store: Store, key: str, text: str, corrections: list[str], who: str, w
 
 
 def retire(store: Store, key: str, state: LessonState, who: str, why: str = "", by: str | None = None) -> Lesson:
-    """Take it off the hot list. Its gates stay live until a person approves the proposal to retire them."""
+    """Take the lesson out of the block. Its gates stay live until a person approves the proposal to retire them."""
     with store.transaction():
         lesson = store.lessons.need(key)
         successor = active(store, by) if by else None
@@ -125,36 +153,82 @@ def retire(store: Store, key: str, state: LessonState, who: str, why: str = "", 
             rest = [project for project in gate.except_in if project != lesson.project]
             store.save(gate.but(except_in=rest), "holds again", who, f"The exception {lesson.id} is {state}.")
         retired = lesson.but(state=state, replaced_by=successor and successor.id, exception_to=[])
+        retired = retired.but(challenged="", challenger=None)
         return store.save(retired, state, who, why)
+
+
+def restore_losers(store: Store, winner: str, who: str) -> None:
+    """Bring back the lessons that gave way to one which has ended, or was a mistake."""
+    for loser in store.lessons.where(replaced_by=winner, state="contradicted"):
+        close_proposals(store, loser.id, who, "Its lesson holds again.", only="retire")
+        store.save(loser.but(state="active", replaced_by=None), "restored", who, f"{winner} no longer holds.")
+
+
+def end_due(store: Store) -> None:
+    """Record each end that has come. The block and the gates go by the clock, and don't wait for this."""
+    now = store.now()
+    for lesson in list(store.lessons.select("WHERE ends <= ? AND state IN ('active', 'candidate')", now)):
+        with store.transaction():
+            for gate in store.gates.where(lesson_id=lesson.id):
+                store.save(gate.but(mode="off", ends=None), "set to off", LEARNER, f"{lesson.id} has ended.")
+            retire(store, lesson.id, "ended", LEARNER, "Its last day is over.")
+            restore_losers(store, lesson.id, LEARNER)
+    # The gate of a withdrawn lesson outlives it, but not its end.
+    for gate in list(store.gates.select("WHERE ends <= ?", now)):
+        store.save(gate.but(mode="off", ends=None), "set to off", LEARNER, "Its last day is over.")
+
+
+def renewed(store: Store, lesson: Lesson, who: str) -> Lesson:
+    """Return the lesson as one that the owner has just vouched for, and close any proposal to retire its gate."""
+    close_proposals(store, lesson.id, who, "Its lesson holds again.", only="retire")
+    return lesson.but(
+        state="active",
+        count=max(1, lesson.count),
+        last_seen=store.now(),
+        vouched_by="owner",
+        replaced_by=None,
+        challenged="",
+        challenger=None,
+        ends=lesson.ends if lesson.ends and lesson.ends > store.now() else None,
+    )
 
 
 def revalidate(store: Store, key: str, who: str, why: str = "") -> Lesson:
     with store.transaction():
-        lesson = store.lessons.need(key)
-        close_proposals(store, lesson.id, who, "Its lesson holds again.", only="retire")
-        fresh = lesson.but(state="active", replaced_by=None, promoted=False, last_seen=store.now(), vouched_by="owner")
-        return store.save(fresh.but(count=max(1, lesson.count), triaged_at_count=0), "revalidated", who, why)
+        lesson = renewed(store, store.lessons.need(key), who)
+        return save(store, lesson.but(promoted=False, triaged_at_count=0), "revalidated", who, why)
 
 
 def dismiss(store: Store, key: str, who: str, why: str = "") -> list[Correction]:
-    """The verdict was wrong. By a lesson's id, all of its corrections are dismissed."""
+    """Say that a verdict was wrong, by the id of its correction or of a lesson that it gave."""
     with store.transaction():
         if key.strip().upper().startswith("L"):
-            lesson = store.lessons.need(key)
-            corrections = [c for found in store.evidence(lesson.id) for c in dismiss(store, found.id, who, why)]
-            if store.lessons.need(key).state != "invalidated":
-                retire(store, lesson.id, "invalidated", who, why or "Dismissed.")
-            return corrections
+            return _dismiss_lesson(store, store.lessons.need(key), who, why)
         correction = store.corrections.need(key)
         if not correction.dismissed:
             store.save(correction.but(dismissed=True), "dismissed", who, why)
-            for lesson_id in correction.lessons:
-                lesson = store.lessons.need(lesson_id)
+            for lesson in map(store.lessons.need, correction.lessons):
                 reason = f"{correction.id} was dismissed."
                 store.save(_recounted(store, lesson, max(0, lesson.count - 1)), "discounted", who, reason)
                 if lesson.count <= 1 and not lesson.file:
                     retire(store, lesson.id, "invalidated", who, reason)
+                    restore_losers(store, lesson.id, who)
         return [correction]
+
+
+def _dismiss_lesson(store: Store, lesson: Lesson, who: str, why: str) -> list[Correction]:
+    """A message that gave other lessons too still counts toward those."""
+    corrections = store.evidence(lesson.id)
+    for correction in corrections:
+        others = [key for key in correction.lessons if key != lesson.id]
+        if others:
+            store.save(correction.but(lessons=others), "", who)
+        else:
+            dismiss(store, correction.id, who, why)
+    if store.lessons.need(lesson.id).state != "invalidated":
+        retire(store, lesson.id, "invalidated", who, why or "Dismissed.")
+        restore_losers(store, lesson.id, who)
+    return corrections
 
 
 def close_proposals(store: Store, lesson: str, who: str, why: str, only: str | None = None) -> None:

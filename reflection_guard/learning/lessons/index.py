@@ -18,6 +18,8 @@ class Wording(NamedTuple):
 
 
 class LessonIndex:
+    """The lessons' wordings, filed by their terms."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
         self.reset()
@@ -56,7 +58,7 @@ class LessonIndex:
                 self._by_key[term].append(wording)
 
     def near(self, text: str) -> list[Wording]:
-        """Those that share its rarest terms."""
+        """Return the wordings that share the text's rarest terms."""
         lists = sorted((self._by_key[key] for key in _keys(text) if self._by_key.get(key)), key=len)
         votes: Counter[Wording] = Counter()
         for wordings in lists[:6]:
@@ -65,19 +67,19 @@ class LessonIndex:
 
     def related(self, text: str) -> Iterator[tuple[str, Relation]]:
         for wording in self.near(text):
-            if found := relation(text, wording.text):
+            found = relation(text, wording.text)
+            if found:
                 yield wording.lesson, found
 
     def relatives(
         self, text: str, repeats: str | None = None, reverses: str | None = None, project: str | None = None
     ) -> tuple[Lesson | None, list[Lesson]]:
-        """The lesson that says the same, and the active ones that say the opposite. A judge may name one of each."""
+        """Return the lesson that says the same, and the active ones that say the opposite. A judge may name them."""
         self.sync()
-        lessons, same, opposites = self._store.lessons, [], {}
+        same = []
+        opposites = {}
         for key, found in [(repeats, "same"), (reverses, "opposite"), *self.related(text)]:
-            lesson, hops = lessons.get(key) if key else None, 0
-            while found == "same" and lesson and lesson.state in ("merged", "superseded") and hops < 50:
-                lesson, hops = lessons.get(lesson.replaced_by), hops + 1
+            lesson = self._successor(key) if found == "same" else self._store.lessons.get(key)
             if lesson and found == "same":
                 same.append(lesson)
             elif lesson and lesson.state == "active":
@@ -88,8 +90,17 @@ class LessonIndex:
         best = next((one for one in same if in_scope(one.project, project)), next(iter(same), None))
         return best, list(opposites.values())
 
+    def _successor(self, key: str | None) -> Lesson | None:
+        """Return the lesson, or the one that took its place."""
+        lesson = self._store.lessons.get(key)
+        for _ in range(50):  # two lessons may have superseded each other
+            if not lesson or lesson.state not in ("merged", "superseded"):
+                break
+            lesson = self._store.lessons.get(lesson.replaced_by)
+        return lesson
+
     def nearest(self, text: str) -> list[Lesson]:
-        """The lessons and candidates that share the most with some text."""
+        """Return the lessons and candidates that share the most with some text."""
         self.sync()
         found = map(self._store.lessons.get, dict.fromkeys(wording.lesson for wording in self.near(text[:600])))
         return [lesson for lesson in found if lesson and lesson.state in ("active", "candidate")]

@@ -73,11 +73,15 @@ def stance(lesson: str) -> Stance:
     if found := _BEFORE_FIRST.find(text) or _NOT_WITHOUT.find(text):
         text = f"{found['first'].rstrip('.!')} before {found['later']}"
     words = plain_words(text.replace(" over ", " instead of ") if text.lower().startswith("prefer ") else text)
-    wanted, banned, before, narrowing = set[str](), set[str](), set[str](), set[str]()
+    wanted: set[str] = set()
+    banned: set[str] = set()
+    before: set[str] = set()
+    narrowing: set[str] = set()
     sides = []
     for clause in (list(group) for is_a_break, group in groupby(words, ",".__eq__) if not is_a_break):
         cut = clause.index("before") if "before" in clause else len(clause)
-        main, against = clause[:cut], clause[:cut].count("!") % 2 == 1
+        main = clause[:cut]
+        against = main.count("!") % 2 == 1
         # "Run all the tests" is "run the tests", but "don't run all the tests" allows some.
         terms = (
             _terms(main)
@@ -93,9 +97,8 @@ def stance(lesson: str) -> Stance:
         or any(group & wanted and group & banned for group in EXCLUSIVE)
         or (words.count("use") == 2 and len(sentences(text)) == 1)
     )
-    simple = (len(sides) == 1 or (sorted(sides) == [False, True] and in_place_of)) and len(
-        wanted | banned | before
-    ) <= _MOST_TERMS
+    is_one_rule = len(sides) == 1 or (sorted(sides) == [False, True] and in_place_of)
+    simple = is_one_rule and len(wanted | banned | before) <= _MOST_TERMS
     return Stance(
         frozenset(wanted), frozenset(banned - wanted), frozenset(before), frozenset(narrowing), tuple(words), simple
     )
@@ -104,7 +107,8 @@ def stance(lesson: str) -> Stance:
 def relation(first: str, second: str) -> Relation:
     if _plainly(first) == _plainly(second):
         return "same"
-    a, b = stance(first), stance(second)
+    a = stance(first)
+    b = stance(second)
     if not a.terms or not b.terms or _light_words_differ(a, b):
         return None
     if not (a.simple and b.simple):
@@ -112,7 +116,7 @@ def relation(first: str, second: str) -> Relation:
     narrowing = a.narrowing | b.narrowing
 
     def alike(one: Terms, other: Terms) -> bool:
-        """Whether terms of a and of b are equal, but for weak words that one adds without narrowing it."""
+        """Say whether terms of a and of b are equal, but for weak words that one adds without narrowing it."""
         harmless = (one <= other or other <= one) and one ^ other <= WEAK - narrowing and not one & SIZES
         harmless &= not REPLIES & set((a if one < other else b).words)  # "in replies" is not "in code"
         return bool(one) and (one == other or (harmless and bool(one & other - WEAK - ACTIONS)))
@@ -124,14 +128,16 @@ def relation(first: str, second: str) -> Relation:
         return "opposite"
     if _roles_swapped(a, b):
         return None
-    wanted, banned = alike(a.wanted, b.wanted), alike(a.banned, b.banned)
+    wanted = alike(a.wanted, b.wanted)
+    banned = alike(a.banned, b.banned)
     if banned and (wanted or _only_replaces(a, b) or _only_replaces(b, a)):
         return "same"
     if wanted and not (a.banned and b.banned) and len((a.banned | b.banned) - WEAK) <= 1:
         return "same"
     # "Avoid the passive" and "use the active".
     for_and_against = not (a.wanted and b.wanted) and not (a.banned and b.banned)
-    ours, theirs = a.terms - b.terms - (WEAK - narrowing), b.terms - a.terms - (WEAK - narrowing)
+    ours = a.terms - b.terms - (WEAK - narrowing)
+    theirs = b.terms - a.terms - (WEAK - narrowing)
     return "same" if for_and_against and len(ours) == len(theirs) == 1 and ours | theirs in EXCLUSIVE else None
 
 
@@ -146,33 +152,35 @@ def _in_order(held: Stance) -> list[str]:
 
 
 def _light_words_differ(a: Stance, b: Stance) -> bool:
-    ours, theirs = set(a.words) - set(b.words), set(b.words) - set(a.words)
+    ours = set(a.words) - set(b.words)
+    theirs = set(b.words) - set(a.words)
     return any(pair & ours and pair & theirs for pair in CONTRASTS)
 
 
 def _roles_swapped(a: Stance, b: Stance) -> bool:
-    """As in "tabs over spaces" and "spaces over tabs": two terms change places round the same word, or round none."""
+    """Say whether two terms change places, as in "tabs over spaces" and "spaces over tabs"."""
     if a.narrowing and b.narrowing and not a.narrowing & b.narrowing:
         return True
     for side in (a.wanted & b.wanted, a.banned & b.banned, a.before & b.before):
         for one, other in combinations(side, 2):
             (i, j), (k, m) = ((held.words.index(one), held.words.index(other)) for held in (a, b))
-            ours, theirs = set(a.words[min(i, j) + 1 : max(i, j)]), set(b.words[min(k, m) + 1 : max(k, m)])
+            ours = set(a.words[min(i, j) + 1 : max(i, j)])
+            theirs = set(b.words[min(k, m) + 1 : max(k, m)])
             if (i < j) != (k < m) and (ours & theirs or sorted(a.words) == sorted(b.words)):
                 return True
     return False
 
 
 def _only_replaces(fuller: Stance, other: Stance) -> bool:
-    """Whether, of two lessons with one ban, the fuller only adds what to use instead."""
+    """Say whether, of two lessons with one ban, the fuller only adds what to use instead."""
     added = fuller.wanted - other.wanted - WEAK
     return other.wanted <= fuller.wanted and len(added) <= 1 and not added & fuller.narrowing
 
 
 def _rival_values(a: Stance, b: Stance) -> bool:
-    """The same frame with another number, or another member of a set of which only one can hold."""
-    ours, theirs = a.wanted - b.wanted, b.wanted - a.wanted
-    ours, theirs = ours - WEAK or ours, theirs - WEAK or theirs
+    """Say whether they differ only in a number, or in a member of a set of which only one can hold."""
+    ours = a.wanted - b.wanted - WEAK or a.wanted - b.wanted
+    theirs = b.wanted - a.wanted - WEAK or b.wanted - a.wanted
     if len(ours) != 1 or len(theirs) != 1:
         return False
     if all(term[0].isdigit() for term in ours | theirs):
@@ -182,7 +190,7 @@ def _rival_values(a: Stance, b: Stance) -> bool:
 
 
 def lifts(withdrawal: str, lesson: str) -> bool:
-    """Whether "use emoji" or "ask before pushing", given up by the user, is what the lesson is about."""
-    named, held = stance(withdrawal), stance(lesson)
-    subject = named.terms - WEAK
+    """Say whether "use emoji" or "ask before pushing", given up by the user, is what the lesson is about."""
+    held = stance(lesson)
+    subject = stance(withdrawal).terms - WEAK
     return bool(subject) and subject in (held.terms - WEAK, held.banned - WEAK)

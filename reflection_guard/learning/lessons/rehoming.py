@@ -1,10 +1,10 @@
 """Brings stored scopes into line with what is now known of their folders."""
 
-from reflection_guard.learning.lessons.editing import rescope
+from reflection_guard.learning.lessons.editing import LEARNER, rescope
 from reflection_guard.records import Lesson
 from reflection_guard.store.store import Store
 
-WHO, WHY = "learner", "A project is the whole repository."
+_WHY = "A project is the whole repository."
 
 
 def rehome(store: Store) -> None:
@@ -16,11 +16,11 @@ def rehome(store: Store) -> None:
             continue
         with store.transaction():
             for lesson in store.lessons.where(project=scope):
-                store.save(lesson.but(project=project), "rescoped", WHO, WHY)
+                store.save(lesson.but(project=project), "rescoped", LEARNER, _WHY)
             for proposal in store.proposals.where(project=scope):
-                store.save(proposal.but(project=folder), "rescoped", WHO, WHY)
+                store.save(proposal.but(project=folder), "rescoped", LEARNER, _WHY)
             for gate in store.gates.where(project=scope):
-                store.save(gate.but(project=folder), "rescoped", WHO, WHY)
+                store.save(gate.but(project=folder), "rescoped", LEARNER, _WHY)
 
 
 def move(store: Store, exchange: str, project: str, who: str) -> list[Lesson]:

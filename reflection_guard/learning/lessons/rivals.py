@@ -1,26 +1,37 @@
 """What happens when two lessons can't both be followed."""
 
+from typing import NamedTuple
+
 from reflection_guard.learning.lessons import editing
 from reflection_guard.records import Lesson, Proposal, in_scope
 from reflection_guard.store.store import Store
 
 
-def settle(store: Store, lesson: Lesson, rival: Lesson, said_in: str | None, who: str) -> Lesson:
+class Outcome(NamedTuple):
+    winner: Lesson
+    loser: Lesson
+    is_an_exception: bool  # the loser gives way only in the winner's project
+
+
+def outcome(lesson: Lesson, rival: Lesson, said_in: str | None, now: float) -> Outcome | None:
     """In one scope the newer word wins. A project's own lesson is an exception to a wider one."""
-    wider, narrower = in_scope(lesson.project, rival.project), in_scope(rival.project, lesson.project)
+    covers_it = in_scope(lesson.project, rival.project)
+    is_inside_it = in_scope(rival.project, lesson.project)
+    if not covers_it:
+        return Outcome(lesson, rival, is_an_exception=True) if is_inside_it else None
     elsewhere = not in_scope(rival.project, said_in) and (said_in is not None or lesson.id in rival.exception_to)
-    if narrower and not wider:
-        _make_an_exception(store, lesson, rival, who)
-    elif wider and not narrower and elsewhere:
-        _make_an_exception(store, rival, lesson, who)
-    elif wider:
-        # History may be learnt out of order, so "newer" goes by when it was said.
-        winner, loser = (lesson, rival) if lesson.last_seen >= rival.last_seen else (rival, lesson)
-        if winner is rival and not narrower:
-            _make_an_exception(store, rival, lesson, who)
-        else:
-            editing.retire(store, loser.id, "contradicted", who, f"{winner.id} is the newer word.", winner.id)
-    return store.lessons.need(lesson.id)
+    # History may be learnt out of order, so "newer" goes by when it was said.
+    if lesson.said_at(now) >= rival.said_at(now) and (is_inside_it or not elsewhere):
+        return Outcome(lesson, rival, is_an_exception=False)
+    return Outcome(rival, lesson, is_an_exception=not is_inside_it)
+
+
+def settle(store: Store, result: Outcome, who: str) -> None:
+    winner, loser, is_an_exception = result
+    if is_an_exception:
+        _make_an_exception(store, store.lessons.need(winner.id), loser, who)
+    elif store.lessons.need(loser.id).state == "active":
+        editing.retire(store, loser.id, "contradicted", who, f"{winner.id} is the newer word.", winner.id)
 
 
 def _make_an_exception(store: Store, narrow: Lesson, wide: Lesson, who: str) -> None:

@@ -1,7 +1,12 @@
-"""Where a new lesson holds."""
+"""Where a lesson holds. In doubt it stays in its project, since another project's prompts must not get it."""
 
-from reflection_guard.records import Exchange, Teaching
+import re
+
+from reflection_guard.learning.lessons.matching import stance
+from reflection_guard.learning.lessons.vocabulary import ABOUT_PROSE, EXCLUSIVE, PROSE, WEAK, plain_words
+from reflection_guard.records import Teaching
 from reflection_guard.text.phrases import Phrase
+from reflection_guard.text.sentences import is_english
 
 HERE = Phrase(
     "in this project",
@@ -9,25 +14,46 @@ HERE = Phrase(
     examples=["in this repo use npm", "no tabs here", "add to AGENTS.md: no tabs"],
     counterexamples=["here's the thing", "no emoji"],
 )
-EVERYWHERE = Phrase(
+ALL_PROJECTS = Phrase(
     "in every project",
-    r"\b(?:(?:any|every|all|each)(?: of)?(?: my)? (?:projects?|repos?|repositor\w+)|everywhere)\b",
+    r"\b(?:any|every|all|each)(?: of)?(?: my)? (?:projects?|repos?|repositor\w+)\b",
     examples=["use pnpm in all my projects", "that goes for any repo"],
-    counterexamples=["never install globally", "all the project's tests"],
+    counterexamples=["never install globally", "all the project's tests", "there are logs everywhere"],
 )
-_ABOUT_PROSE = Phrase(
-    "about how the assistant writes",
-    r"\b(?:emojis?|dash(?:es)?|bullets?|tone|verbose|jargon|apolog\w+|exclamation|call me|repl(?:y|ies)|answers|"
-    r"responses|wordy|concise|flatter\w*|preambles?|disclaimers?|spelling|markdown|say(?:ing)?)\b",
-    examples=["No em dashes", "Keep replies short"],
-    counterexamples=["Use the dashboard", "Name scripts in kebab case"],
+_EVERYWHERE = Phrase(
+    "everywhere, as the first or last word of a rule",
+    r"\Aeverywhere\b|\beverywhere\W*\Z",
+    examples=["use pnpm everywhere"],
+    counterexamples=["logs are everywhere, so never log"],
 )
+_NAME = re.compile(r"(?<=[\w,] )[\"'“]?([A-Z][a-z]\w*)|([\w.-]+@[\w.-]+)")
+_ABOUT_THE_OWNERS_NAME = "callm"  # the stem that the vocabulary gives "call me"
 
 
-def scope_of(teaching: Teaching, words: str, exchange: Exchange) -> str | None:
-    """Unless its judge can tell, a lesson stays in its project if it isn't about how the assistant writes."""
-    if teaching.reach:
-        return exchange.project if teaching.reach == "project" else None
-    if EVERYWHERE.find(words):
+def is_for_everywhere(lesson: str) -> bool:
+    """Say whether the lesson's own words make it hold in every project."""
+    return bool(ALL_PROJECTS.find(lesson) or _EVERYWHERE.find(lesson)) and not HERE.find(lesson)
+
+
+def scope_of(teaching: Teaching, words: str, project: str | None) -> str | None:
+    """Return the project in which the teaching holds, or None for everywhere. `words` are the owner's."""
+    for_all = bool(ALL_PROJECTS.find(words))
+    if teaching.reach == "everywhere" and for_all:
         return None
-    return None if _ABOUT_PROSE.find(teaching.text) and not HERE.find(words) else exchange.project
+    if teaching.reach == "project" or HERE.find(teaching.text) or HERE.find(words):
+        return project
+    if for_all or is_for_everywhere(teaching.text):
+        return None
+    terms = stance(teaching.text).terms
+    if _ABOUT_THE_OWNERS_NAME in terms:
+        return None
+    if teaching.reach == "everywhere":
+        return project if is_english(words) and _names_someone(teaching.text) else None
+    is_about_prose = ABOUT_PROSE.intersection(plain_words(teaching.text)) and terms <= ABOUT_PROSE | PROSE | WEAK
+    return None if is_about_prose else project
+
+
+def _names_someone(lesson: str) -> bool:
+    """A capital letter inside a sentence marks a name, but for a language's or a unit's."""
+    known = ABOUT_PROSE.union(*EXCLUSIVE)
+    return any(not known.issuperset(plain_words(name or address)) for name, address in _NAME.findall(lesson))

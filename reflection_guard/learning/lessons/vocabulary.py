@@ -24,6 +24,8 @@ WEAK = frozenset(_roots(_TABLE["weak"]))
 ACTIONS = frozenset(_roots(_TABLE["actions"]))
 SIZES = frozenset(_roots(_TABLE["sizes"]))
 REPLIES = frozenset(_roots(_TABLE["replies"]))
+ABOUT_PROSE = frozenset(_roots(_TABLE["about_prose"]))
+PROSE = frozenset(_roots(_TABLE["prose"]))
 NARROWING = frozenset(_roots(_TABLE["narrowing"]))
 CONTRASTS = [frozenset(_roots(pair)) for pair in _TABLE["contrasts"]]
 EXCLUSIVE = [frozenset(_roots(group)) for group in _TABLE["exclusive"]]
@@ -36,8 +38,10 @@ _LONGEST = max(map(len, SYNONYMS))
 
 
 def plain_words(text: str) -> list[str]:
-    """Stems, with one spelling for each meaning. A "," parts clauses, and a "!" is a negation."""
-    roots, found, place = _roots(text), list[str](), 0
+    """Return the stems, with one spelling for each meaning. A "," parts clauses, and a "!" is a negation."""
+    roots = _roots(text)
+    found: list[str] = []
+    place = 0
     while place < len(roots):
         wordings = (tuple(roots[place : place + size]) for size in range(_LONGEST, 0, -1))
         wording = next((one for one in wordings if one in SYNONYMS), (roots[place],))

@@ -19,7 +19,9 @@ class Parrot:
         self._lesson = options.parrot_says
 
     async def complete(self, request: Request) -> Completion:
-        return Completion(json.dumps({"label": "OK", "confidence": 1, "lessons": [self._lesson]}))
+        turns = json.loads(request.prompt.partition("<data>")[2].partition("</data>")[0]).get("turns", [])
+        same = {"label": "OK", "confidence": 1, "lessons": [self._lesson]}
+        return Completion(json.dumps({"verdicts": [same | {"turn": t["turn"], "quote": t["user"]} for t in turns]}))
 
 
 PROVIDER = Provider(options=ParrotOptions, needs="parrot_says", make=Parrot, terms=lambda options: "a parrot.")

@@ -133,3 +133,11 @@ def test_a_folders_links_are_followed_once_and_tool_results_are_passed_over(tmp_
     for link, target in ((top / "one", project), (top / "two", project), (project / "loop", top)):
         link.symlink_to(target)
     assert list(reader.files_in([top])) == [(top / "one/a.jsonl.zst", False)]
+
+
+@pytest.mark.parametrize(("prompt", "exchanges"), [("Read HEARTBEAT.md. Never repeat old tasks.", 0), ("No emoji.", 1)])
+def test_a_heartbeat_behind_a_plugins_memories_is_not_the_owners(user, prompt, exchanges):
+    text = f"<relevant-memories>\n- likes tea\n</relevant-memories>\n\n[Mon 2026-03-02 09:00 UTC] {prompt}"
+    messages = [{"role": "assistant", "content": "Done."}, {"role": "user", "content": text}]
+    log = [{"type": "session", "id": "s"}, *({"type": "message", "message": message} for message in messages)]
+    assert user.json("learn", user.file("session.jsonl", log))["exchanges"] == exchanges

@@ -4,9 +4,13 @@ import pytest
 
 from reflection_guard import Guard
 from reflection_guard.learning.lessons import editing
+from reflection_guard.learning.lessons.choosing import Choice
+from reflection_guard.learning.lessons.showable import ShowableLessons
+from reflection_guard.proposals import builds, decisions
 from reflection_guard.records import Category, Lesson, Turn
 from reflection_guard.settings import Settings
-from tests.support import NPM, LiveHandler, thirty_rules
+from tests.learning.blocks import choice
+from tests.support import NPM, LiveHandler, teach, thirty_rules
 
 
 def add(store, text, days_ago=0, **fields):
@@ -98,3 +102,23 @@ def test_a_notice_comes_once_a_turn_in_its_project_and_a_proposal_in_three_sessi
     assert [len(found) for found in lines] == [wanted, 0, wanted, wanted, 0]
     if wanted:
         assert "/reflection dismiss L1" in lines[0][0] and "approve P1" in lines[0][0] and "L1" not in lines[2][0]
+
+
+@pytest.mark.parametrize("limit", [10, 700, 1500, 10_000])
+def test_the_block_fits_its_host_and_no_lesson_is_cut(store, limit):
+    for number in range(40):
+        add(store, f"Rule {number} " + "ü" * 250 + " unless asked")
+    roomy = Choice(ShowableLessons(store.showable()), None, store.now(), store.decay, 100_000, limit)
+    for shown in (roomy.first_turn(), roomy.later_turn("Go on", set(), 0), roomy.every_turn("Go on")):
+        assert len(shown.block.encode()) <= limit and shown.block.count("unless asked") == len(shown.ids)
+    assert len(roomy.first_turn().block.encode()) > limit - 600
+
+
+async def test_a_gated_lesson_leaves_only_the_top_three_and_returns_there_when_corrected_again(learner, store, clock):
+    [proposal] = await teach(learner, NPM)
+    await builds.carry_out(store, learner.models, decisions.approve(store, proposal.id, "me").id)
+    shown = choice(store).first_turn()
+    assert not shown.top and [one.lesson for one in shown.others] == ["L1"]
+    clock.days(1)
+    await teach(learner, NPM)
+    assert [one.lesson for one in choice(store).top()] == [one.lesson for one in store.hottest()] == ["L1"]
