@@ -19,7 +19,7 @@ def reflect(
 ) -> None:
     """Print the block, as a session in this folder would get it."""
     from reflection_guard.learning.lessons.choosing import Choice, Shown
-    from reflection_guard.learning.lessons.rehoming import rehome
+    from reflection_guard.learning.lessons.scope import rehome
     from reflection_guard.learning.lessons.showable import ShowableLessons
     from reflection_guard.store import mirror, snapshot
 

@@ -14,7 +14,7 @@ from reflection_guard.errors import GuardError, StoreUnavailable
 from reflection_guard.guarding.live import LiveState
 from reflection_guard.learning.dispatch import Dispatcher
 from reflection_guard.learning.learner import Learner
-from reflection_guard.learning.lessons.rehoming import rehome
+from reflection_guard.learning.lessons.scope import rehome
 from reflection_guard.privacy import forgetting
 from reflection_guard.privacy.erasure import TextFinder
 from reflection_guard.proposals import builds

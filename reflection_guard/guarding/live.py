@@ -193,8 +193,4 @@ class RulesLoader:
                 found = {lesson.lesson: lesson for lesson in store.showable(changed)}
                 in_order = sorted(changed, key=lambda key: (len(key), key))
                 return old.lessons().updated({key: found.get(key) for key in in_order})
-        lessons = ShowableLessons(store.showable())
-        if old:  # at the start, the first answers must not wait for the index
-            lessons.recent = old.lessons().recent
-            lessons.index(lessons.lessons.values())
-        return lessons
+        return old.lessons().replaced(store.showable()) if old else ShowableLessons(store.showable())

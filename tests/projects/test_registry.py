@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from reflection_guard.learning.lessons.rehoming import rehome
+from reflection_guard.learning.lessons.scope import rehome
 from reflection_guard.learning.lessons.vetting import remember
 from reflection_guard.projects.registry import Projects
 from reflection_guard.proposals import decisions

@@ -13,8 +13,7 @@ from reflection_guard.learning.judges import boilerplate
 from reflection_guard.learning.judges.batches import BATCH, takes_batches, tokens_for
 from reflection_guard.learning.judges.judges import classifier_prompt
 from reflection_guard.learning.learner import Learner
-from reflection_guard.learning.lessons import rehoming
-from reflection_guard.learning.lessons.editing import LEARNER
+from reflection_guard.learning.lessons import scope
 from reflection_guard.records import LOCAL_JUDGES, TURN_MARK, Call, Exchange, Verdict
 from reflection_guard.store.inbox import SAME_TURN
 from reflection_guard.store.store import Store
@@ -134,7 +133,7 @@ class Importer:
                 if exchange.id in waiting or not self._is_new(exchange):
                     self.tally.known += 1
                     if self.project and exchange.project:
-                        rehoming.move(store, exchange.id, exchange.project, LEARNER)
+                        scope.move(store, exchange.id, exchange.project)
                 elif store.is_paused(exchange.project):
                     self.tally.paused += 1
                 else:

@@ -2,9 +2,11 @@
 
 import re
 
+from reflection_guard.learning.lessons.editing import LEARNER, rescope
 from reflection_guard.learning.lessons.matching import stance
 from reflection_guard.learning.lessons.vocabulary import ABOUT_PROSE, EXCLUSIVE, PROSE, WEAK, plain_words
 from reflection_guard.records import Teaching
+from reflection_guard.store.store import Store
 from reflection_guard.text.phrases import Phrase
 from reflection_guard.text.sentences import is_english
 
@@ -27,6 +29,7 @@ _EVERYWHERE = Phrase(
     counterexamples=["logs are everywhere, so never log"],
 )
 _NAME = re.compile(r"(?<=[\w,] )[\"'“]?([A-Z][a-z]\w*)|([\w.-]+@[\w.-]+)")
+_WHOLE_REPOSITORY = "A project is the whole repository."
 _ABOUT_THE_OWNERS_NAME = "callm"  # the stem that the vocabulary gives "call me"
 
 
@@ -57,3 +60,31 @@ def _names_someone(lesson: str) -> bool:
     """A capital letter inside a sentence marks a name, but for a language's or a unit's."""
     known = ABOUT_PROSE.union(*EXCLUSIVE)
     return any(not known.issuperset(plain_words(name or address)) for name, address in _NAME.findall(lesson))
+
+
+def rehome(store: Store) -> None:
+    """Bring the stored scopes into line with what is now known of their folders.
+
+    A lesson widens to its repository. A gate keeps its approved folder, which then stands for each worktree's.
+    """
+    projects = store.projects
+    for scope in store.scopes():
+        project, folder = projects.locate(scope)
+        if scope == project or projects.has_moved_out(scope):
+            continue
+        with store.transaction():
+            for lesson in store.lessons.where(project=scope):
+                store.save(lesson.but(project=project), "rescoped", LEARNER, _WHOLE_REPOSITORY)
+            for proposal in store.proposals.where(project=scope):
+                store.save(proposal.but(project=folder), "rescoped", LEARNER, _WHOLE_REPOSITORY)
+            for gate in store.gates.where(project=scope):
+                store.save(gate.but(project=folder), "rescoped", LEARNER, _WHOLE_REPOSITORY)
+
+
+def move(store: Store, exchange: str, project: str) -> None:
+    """Move an exchange that was learnt already, and its lessons, to the project that the owner names."""
+    for correction in store.corrections.where(exchange=exchange):
+        for lesson in filter(None, map(store.lessons.get, correction.lessons)):
+            if lesson.project and lesson.project != project:
+                rescope(store, lesson.id, project, LEARNER, "`learn --project` placed it.")
+        store.save(correction.but(project=project), "", LEARNER)

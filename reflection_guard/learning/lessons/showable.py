@@ -1,14 +1,11 @@
-"""Every lesson that may be shown, in memory, filed so that a turn looks at few of them.
-
-One thread changes it while another reads, so a list is replaced, never changed in place.
-"""
+"""Every lesson that may be shown, in memory, filed so that a turn looks at few of them."""
 
 import bisect
 import heapq
 import re
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from copy import copy
 from typing import Any, NamedTuple
 
@@ -16,10 +13,14 @@ from reflection_guard.english.words import stem
 from reflection_guard.learning.lessons.vocabulary import LIGHT
 from reflection_guard.records import HotLesson
 
-_MOST_RECENT, _MOST_WORDS = 100, 60
-_RARE, _COMMON = 3, 40  # how many lessons have a word
+_MOST_RECENT = 100
+_MOST_WORDS = 60
+_RARE = 3  # how many lessons have a word
+_COMMON = 40
 _WORD = re.compile(r"[^\W\d_]{3,}")
 _EVERYDAY = frozenset("not don never always avoid stop before after without unless what why how now let".split())
+
+Order = Callable[[HotLesson], Any]
 
 
 def by_heat(lesson: HotLesson) -> tuple[int, float]:
@@ -35,10 +36,17 @@ def _terms(text: str) -> set[str]:
     return {stem(word) for word in words if word not in _EVERYDAY} - LIGHT
 
 
+def _by_scope(lessons: Iterable[HotLesson | None]) -> dict[str, list[HotLesson]]:
+    grouped = defaultdict(list)
+    for lesson in filter(None, lessons):
+        grouped[lesson.project or ""].append(lesson)
+    return grouped
+
+
 def _refiled(
-    in_order: list[HotLesson], removed: list[HotLesson], added: list[HotLesson], order: Callable[[HotLesson], Any]
+    in_order: list[HotLesson], removed: list[HotLesson], added: list[HotLesson], order: Order
 ) -> list[HotLesson]:
-    """A new list. A few changes among thousands of lessons must not sort them all again."""
+    """Return a new list. A few changes among thousands of lessons must not sort them all again."""
     if not in_order:
         return sorted(added, key=order)
     kept = list(in_order)
@@ -56,64 +64,63 @@ class Arrival(NamedTuple):
 
 
 class ShowableLessons:
+    """The lessons by id, by scope and rank, and by word. A change makes a new one, since other threads read this."""
+
     def __init__(self, lessons: Iterable[HotLesson] = ()) -> None:
         self.lessons: dict[str, HotLesson] = {}
         self.recent: list[Arrival] = []
-        self._sorted: dict[Callable[[HotLesson], Any], dict[str, list[HotLesson]]] = {by_heat: {}, by_standing: {}}
+        self.memo: dict[Hashable, Any] = {}  # for what is worked out from the lessons
+        self._sorted: dict[Order, dict[str, list[HotLesson]]] = {by_heat: {}, by_standing: {}}
         self._by_term: dict[str, list[str]] = {}
-        self.memo: dict[Hashable, Any] = {}  # for what is worked out from the lessons; a change replaces it
         self._file({lesson.lesson: lesson for lesson in lessons})
 
-    def updated(self, changed: dict[str, HotLesson | None]) -> "ShowableLessons":
+    def updated(self, changed: Mapping[str, HotLesson | None]) -> "ShowableLessons":
         """Return a copy with these changes. None takes a lesson out."""
-        fresh = copy(self)
-        fresh._sorted = {order: dict(by_scope) for order, by_scope in self._sorted.items()}
-        fresh._by_term = dict(self._by_term)
-        fresh.update(changed)
-        return fresh
+        texts = {key: self.lessons[key].text for key in changed if key in self.lessons}
+        new = [lesson for key, lesson in changed.items() if lesson and texts.get(key) != lesson.text]
+        result = copy(self)
+        result.recent = [*self.recent, *(Arrival(time.monotonic(), one.lesson) for one in new)][-_MOST_RECENT:]
+        result._file(changed)
+        result._index(new)
+        return result
 
-    def update(self, changed: dict[str, HotLesson | None]) -> None:
-        """None takes a lesson off."""
-        texts = {key: old.text for key in changed if (old := self.lessons.get(key))}
-        self._file(changed)
-        fresh = [lesson for key, lesson in changed.items() if lesson and texts.get(key) != lesson.text]
-        self.recent = [*self.recent, *(Arrival(time.monotonic(), one.lesson) for one in fresh)][-_MOST_RECENT:]
-        self.index(fresh)
+    def replaced(self, lessons: Iterable[HotLesson]) -> "ShowableLessons":
+        """Return these lessons in place of all. They are filed by word too, which would hold up a first answer."""
+        result = ShowableLessons(lessons)
+        result.recent = self.recent
+        result._index(result.lessons.values())
+        return result
 
-    def _file(self, changed: "dict[str, HotLesson | None] | dict[str, HotLesson]") -> None:
-        scopes = {one.project or "" for key, new in changed.items() for one in (new, self.lessons.get(key)) if one}
-        added = defaultdict(list)
-        for lesson in filter(None, changed.values()):
-            added[lesson.project or ""].append(lesson)
-        lessons = self.lessons.copy()
-        gone = [old for key in changed if (old := lessons.pop(key, None))]
-        lessons.update((key, lesson) for key, lesson in changed.items() if lesson)
-        self.lessons = lessons
+    def _file(self, changed: Mapping[str, HotLesson | None]) -> None:
+        added = _by_scope(changed.values())
+        removed = _by_scope(map(self.lessons.get, changed))
+        self.lessons = {key: lesson for key, lesson in {**self.lessons, **changed}.items() if lesson}
+        self._sorted = {order: dict(by_scope) for order, by_scope in self._sorted.items()}
         for order, by_scope in self._sorted.items():
-            for scope in scopes:
-                removed = [one for one in gone if (one.project or "") == scope]
-                by_scope[scope] = _refiled(by_scope.get(scope, []), removed, added[scope], order)
+            for scope in {*added, *removed}:
+                by_scope[scope] = _refiled(by_scope.get(scope, []), removed[scope], added[scope], order)
         self.memo = {}
 
-    def index(self, lessons: Iterable[HotLesson]) -> None:
-        """File them by their words. It takes a while for thousands, and nothing else needs it."""
+    def _index(self, lessons: Iterable[HotLesson]) -> None:
+        self._by_term = dict(self._by_term)
         for lesson in lessons:
             for term in _terms(lesson.text):
                 keys = self._by_term.get(term, [])
                 if len(keys) <= _COMMON and lesson.lesson not in keys:
                     self._by_term[term] = [*keys, lesson.lesson]
 
-    def ranked(self, folder: str | None, order: Callable[[HotLesson], Any]) -> Iterator[HotLesson]:
-        """Those of the folder, of each folder above it, and of everywhere."""
-        by_scope, parts = self._sorted[order], (folder or "").split("/")
+    def ranked(self, folder: str | None, order: Order) -> Iterator[HotLesson]:
+        """Yield the lessons of the folder, of each folder above it, and of everywhere."""
+        by_scope = self._sorted[order]
+        parts = (folder or "").split("/")
         scopes = {"", "/" * bool(folder), *("/".join(parts[:end]) for end in range(1, len(parts) + 1))}
         return heapq.merge(*(by_scope[scope] for scope in scopes if scope in by_scope), key=order)
 
     def bearing_on(self, message: str) -> Iterator[HotLesson]:
-        """Those that share a rare word with it, or two others. The closest first."""
+        """Yield the lessons that share a rare word with the message, or two others. The closest come first."""
         weights: Counter[str] = Counter()
         for term in _terms(message):
-            if len(keys := self._by_term.get(term, ())) <= _COMMON:
+            keys = self._by_term.get(term, [])
+            if len(keys) <= _COMMON:
                 weights.update(dict.fromkeys(keys, 2 if len(keys) <= _RARE else 1))
-        keys = [key for key, weight in weights.most_common() if weight >= 2]
-        return filter(None, map(self.lessons.get, keys))
+        return filter(None, (self.lessons.get(key) for key, weight in weights.most_common() if weight >= 2))
