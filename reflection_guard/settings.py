@@ -1,4 +1,4 @@
-"""Settings: REFLECTION_GUARD_* variables, then config.toml in the user's config folder.
+"""Settings come from REFLECTION_GUARD_* variables, then from config.toml in the user's config folder.
 
 Never from the workspace, where the assistant writes.
 """
@@ -159,7 +159,7 @@ def load_settings() -> Settings:
 
 
 def workspace_setting() -> Path | str | None:
-    """Even if some other setting is bad."""
+    """Read the workspace's setting, even if some other setting is bad."""
     try:
         return load_settings().workspace
     except GuardError:

@@ -1,4 +1,4 @@
-"""Where our files are."""
+"""A workspace knows where our files are."""
 
 import fcntl
 import hashlib
@@ -59,9 +59,18 @@ class Workspace:
                 mode = ignore.stat().st_mode & 0o777 if ignore.exists() else 0o600
                 write_whole(ignore, "\n".join([*lines, *missing, ""]), mode)
 
+    def remove_what_is_empty(self) -> None:
+        """Undo `prepare`, once our data is gone."""
+        ignore = self.folder.parent / ".gitignore"
+        with suppress(OSError, GuardError):
+            self.queue.parent.rmdir()
+            if read_text(ignore).splitlines() == ["/.gitignore", *_IGNORED]:
+                ignore.unlink()
+            self.folder.parent.rmdir()
+
     @contextmanager
     def lock(self, name: str, *, wait: bool = False, shared: bool = False) -> Iterator[bool]:
-        """Whether we hold the lock. The system frees it when its holder dies."""
+        """Yield whether we hold the lock. The system frees it when its holder dies."""
         handle = os.open(self.locks / name, os.O_RDWR | os.O_CREAT, 0o600)
         try:
             try:
@@ -87,7 +96,7 @@ def _note() -> Path:
 
 
 def installed_workspace() -> Workspace | None:
-    """The one that the first `install` chose, which every later host shares."""
+    """Give the workspace that the first `install` chose, which every later host shares."""
     return Workspace(read_text(_note()).strip("\n")) if _note().is_file() else None
 
 

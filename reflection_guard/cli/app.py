@@ -9,7 +9,6 @@ import reflection_guard
 from reflection_guard.cli import (
     adopt,
     daemon,
-    doctor,
     evaluate,
     gates,
     hosts,
@@ -44,7 +43,7 @@ def options(
     session.named_workspace = workspace
 
 
-for module in (hosts, daemon, doctor, adopt, learn, reflect, lessons, proposals, gates, record, review, evaluate):
+for module in (hosts, daemon, adopt, learn, reflect, lessons, proposals, gates, record, review, evaluate):
     app.add_typer(module.app)
 
 command = typer.main.get_command(app)

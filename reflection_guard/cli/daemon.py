@@ -1,4 +1,4 @@
-"""serve, stop and status."""
+"""The commands `serve`, `stop`, `status`, `doctor` and `restore`."""
 
 from typing import Annotated, Any
 
@@ -66,3 +66,33 @@ def _counts(facts: dict[str, Any]) -> list[str]:
             "${single_attempt_cost:.4f} for single attempts".format(**loop),
         ]
     return lines
+
+
+@app.command()
+def doctor(as_json: Json = False) -> None:
+    """Check everything, and name the cause and the cure of what is wrong."""
+    from reflection_guard.reports.diagnosis import diagnose
+
+    results = diagnose(lambda: (session.store, session.settings))
+    healthy = all(ok for ok, _ in results)
+    report = {"ok": healthy, "checks": [{"ok": ok, "text": text} for ok, text in results]}
+    answer(as_json, report, "\n".join(f"{'ok  ' if ok else 'FAIL'}  {text}" for ok, text in results))
+    raise typer.Exit(0 if healthy else 1)
+
+
+@app.command()
+def restore(as_json: Json = False) -> None:
+    """Replace a corrupt database with the latest daily backup, and the gates and lessons that have held since."""
+    from reflection_guard.guarding import client
+    from reflection_guard.store import backups
+
+    backups.require_corruption(session.store)
+    client.stop(session.workspace)
+    with session.changing() as store:
+        done = backups.restore(store, session.who)
+    lines = [f"Restored {done.backup}." if done.backup else "Started a new database."]
+    if done.recovered:
+        lines.append(f"Brought back from the snapshot: {', '.join(done.recovered)}.")
+    lines += [*done.lost, "Turns in the queue file will be learnt.", f"The corrupt file is now {done.corrupt}."]
+    facts = {"restored": done.backup and str(done.backup), "corrupt": str(done.corrupt)}
+    answer(as_json, facts | {"recovered": done.recovered, "lost": done.lost}, "\n".join(lines))

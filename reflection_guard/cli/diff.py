@@ -1,4 +1,4 @@
-"""check --diff, which needs only git: it opens no settings, workspace or model."""
+"""`check --diff` needs only git: it opens no settings, workspace or model."""
 
 import json
 from pathlib import Path
@@ -12,7 +12,8 @@ from reflection_guard.sharing.files import FOLDER, visible
 from reflection_guard.sharing.inspection import Inspection, inspect
 from reflection_guard.text.clean import counted
 
-BROKEN, UNCHECKED = 1, 2
+BROKEN = 1
+UNCHECKED = 2
 
 
 def check_diff(named: str | None, message: Path | None, as_json: bool) -> None:

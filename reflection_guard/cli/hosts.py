@@ -1,4 +1,4 @@
-"""install and uninstall."""
+"""The commands `install` and `uninstall`."""
 
 import shlex
 import subprocess
@@ -13,9 +13,9 @@ from reflection_guard.errors import GuardError, StoreUnavailable
 
 if TYPE_CHECKING:
     from reflection_guard.hosts.host import Host
+    from reflection_guard.workspace import Workspace
 
 app = typer.Typer()
-HostName = Annotated[str, typer.Argument(metavar="HOST", help="The assistant, such as claude-code or openclaw.")]
 
 
 @app.command()
@@ -51,7 +51,8 @@ def install(
     installing.what_is_sent(session.settings)  # a judge that lacks its key is an error before anything changes
     if not (session.named_workspace or session.settings.workspace) and (own := installing.first_workspace(wanted[0])):
         session.named_workspace = own.root
-    changes, failures = list[str](), dict[str, str]()
+    changes: list[str] = []
+    failures: dict[str, str] = {}
     for host in wanted:
         try:
             changes += [f"{host.title}:"] * (not name) + _install(host, True if yes and lend is None else lend)
@@ -78,6 +79,7 @@ def _install(host: "Host", lend: bool | None) -> list[str]:
     from reflection_guard.hosts import installing
     from reflection_guard.workspace import remember
 
+    installing.require_own_folder(host)
     left = installing.left_behind(host, session.workspace)
     changes = hosts.to_install(host.name)[1].install(session.workspace, session.settings) + left
     remember(session.workspace)
@@ -85,7 +87,7 @@ def _install(host: "Host", lend: bool | None) -> list[str]:
 
 
 def _offer(installed: "list[Host]", *, ask: bool) -> None:
-    """Each runs as a process of its own, just as if the owner had typed it."""
+    """Offer the next commands. Each runs as a process of its own, just as if the owner had typed it."""
     logs = [str(path) for host in installed for path in host.logs()]
     offers = [(["adopt"], "shows which of the rules in this folder's rule files the assistant breaks")]
     offers += [(["learn", *logs], "finds the corrections that you have already made")] if logs else []
@@ -99,19 +101,57 @@ def _offer(installed: "list[Host]", *, ask: bool) -> None:
 
 
 @app.command()
-def uninstall(name: HostName, as_json: Json = False) -> None:
-    """Take the shim out again. What was learnt stays."""
+def uninstall(
+    name: Annotated[
+        str | None, typer.Argument(metavar="[HOST]", help="The assistant, such as claude-code. By default, every one.")
+    ] = None,
+    erase: Annotated[bool, typer.Option("--erase", help="Also erase all that was learnt, after asking.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Erase without asking.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Take the shim out of a host, or out of every host. What was learnt stays, unless you add --erase."""
     from reflection_guard import hosts
     from reflection_guard.guarding import client
     from reflection_guard.hosts import installing
-    from reflection_guard.hosts.shims import link_of
+    from reflection_guard.privacy import erasure
 
-    host, installer = hosts.to_install(name)
-    session.named_workspace = session.named_workspace or link_of(installer.folder()).get("workspace")
-    changes = installer.uninstall() or [f"It was not installed in {name}."]
-    if host.one_shot:
-        host.one_shot.forget_the_answer()
-    if not installing.is_in_use(session.workspace) and client.stop(session.workspace):
-        changes.append("Stopped the daemon")
-    kept = f"Your data stays in {session.workspace.root / 'data'}"
-    answer(as_json, {"changes": changes}, "\n".join([*changes, kept]))
+    session.despite_bad_settings()
+    wanted = [hosts.to_install(name)[0]] if name else installing.with_our_traces()
+    named = [session.unprepared_workspace] if session.named_workspace else []
+    workspaces = named or installing.workspaces_of(wanted) or [session.unprepared_workspace]
+    if erase:
+        _confirm_erasing(workspaces, wanted, yes)
+    changes: list[str] = []
+    failures: dict[str, str] = {}
+    for host in wanted:
+        try:
+            changes += installing.uninstall(host)
+        except GuardError as error:
+            if name:
+                raise
+            failures[host.name] = f"NOT TAKEN OUT of {host.title}: {error}"
+    if not (changes or failures):
+        changes.append(f"It was not installed in {name or 'any host'}.")
+    unused = [workspace for workspace in workspaces if not installing.is_in_use(workspace)]
+    changes += ["Stopped the daemon" for workspace in unused if workspace.locks.exists() and client.stop(workspace)]
+    erased = erase and not failures  # a shim that is left would start a daemon on an empty workspace
+    if erased:
+        changes += [f"Erased {path}" for path in erasure.erase_everything(workspaces)]
+    kept = [] if erased else [f"Your data stays in {workspace.root / 'data'}" for workspace in workspaces]
+    facts = {"changes": changes, "failures": failures, "erased": erased}
+    answer(as_json, facts, "\n".join([*changes, *failures.values(), *kept]))
+    if failures:
+        raise typer.Exit(1)
+
+
+def _confirm_erasing(workspaces: "list[Workspace]", leaving: "list[Host]", yes: bool) -> None:
+    from reflection_guard.hosts import installing
+    from reflection_guard.privacy import erasure
+
+    if staying := [host.title for host in installing.installed() if host not in leaving]:
+        raise GuardError(f"The shim would stay in {', '.join(staying)}. To erase the data, name no host.")
+    paths = "\n".join(f"  {path}" for path in erasure.all_our_files(workspaces))
+    agreed = yes or confirm(f"{paths}\nErase these, with every lesson, gate and backup, for good?")
+    if not agreed:
+        how = " There is no terminal to ask in; --yes erases without asking." if agreed is None else ""
+        raise GuardError(f"Nothing was changed.{how}")

@@ -1,16 +1,16 @@
-"""log, why, report, export, import, forget and redact."""
+"""The commands `log`, `why`, `report`, `export`, `import`, `move`, `forget` and `redact`."""
 
-import json
+import codecs
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any, TextIO
+from typing import Annotated, Any, TextIO, cast
 
 import typer
 
-from reflection_guard.cli.session import Id, Json, answer, emit, session, table
+from reflection_guard.cli.session import Id, Json, answer, confirm, emit, say, session, table, warn
 from reflection_guard.errors import GuardError
 from reflection_guard.text.clean import counted
 from reflection_guard.text.dates import minute
@@ -45,20 +45,34 @@ def why(key: Id, as_json: Json = False) -> None:
 def report(file: Target = None, output: Output = None, as_json: Json = False) -> None:
     """Write the report, one HTML page. By default it goes beside our data, out of git's sight."""
     from reflection_guard.reports.page import figures, page
-    from reflection_guard.text.files import write_whole
 
     store = session.caught_up()
-    write_whole(target := file or output or store.workspace.folder / "report.html", page(store, session.settings))
+    target = file or output or store.workspace.folder / "report.html"
+    with _writing(target, "utf-8", lambda start: "<title>reflection-guard report</title>" in start) as out:
+        out.write(page(store, session.settings))
     answer(as_json, {"path": str(target)} | (figures(store, session.settings) if as_json else {}), f"Wrote {target}")
 
 
 @contextmanager
-def _private(file: Path | None, encoding: str) -> Iterator[TextIO]:
+def _writing(file: Path | None, encoding: str, is_ours: Callable[[str], bool]) -> Iterator[TextIO]:
+    """Write a new file, or replace in one step a file whose start shows that this command wrote it."""
+    from reflection_guard.text.files import open_text, replacing, require_writable
+
     if file is None:
         yield sys.stdout
         return
-    with open(file, "w", encoding=encoding, newline="", opener=lambda path, flags: os.open(path, flags, 0o600)) as out:
-        yield out
+    if file.exists() and not file.is_file():  # a pipe or a device
+        with file.open("w", encoding=encoding, newline="") as out:
+            yield out
+        return
+    if file.exists():
+        with open_text(file) as old:
+            start = old.read(2000)
+        if start and not is_ours(start):
+            raise GuardError(f"{file} was not written by this command, so it was left alone. Name another file.")
+    require_writable(file)
+    with replacing(file) as draft:
+        yield cast(TextIO, codecs.getwriter(encoding)(draft, "replace"))
 
 
 @app.command()
@@ -71,35 +85,83 @@ def export(
     as_json: Json = False,
 ) -> None:
     """Write everything as JSON Lines, to FILE or standard output."""
-    from reflection_guard.reports.spreadsheet import write_csv
     from reflection_guard.store import transfer
 
     store = session.caught_up()
     chosen = transfer.table_named(store, csv.lower()) if csv else None
-    with _private(file or output, "utf-8-sig" if csv else "utf-8") as out:  # the mark tells Excel that it is UTF-8
+    encoding = "utf-8-sig" if csv else "utf-8"  # the mark tells Excel that it is UTF-8
+    with _writing(file or output, encoding, transfer.is_start_of(chosen)) as out:
         if chosen:
-            write_csv(chosen, out)
+            transfer.write_csv(chosen, out)
         else:
-            out.writelines(json.dumps(line) + "\n" for line in transfer.export(store))
+            transfer.write(store, out)
 
 
 @app.command("import")
-def import_(file: Annotated[Path, typer.Argument(metavar="FILE")], as_json: Json = False) -> None:
-    """Take a whole export into a new workspace."""
-    from reflection_guard.learning.history.values import values
+def import_(
+    file: Annotated[Path, typer.Argument(metavar="FILE")],
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Add its gates without asking.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Merge an export into this workspace. Its gates are shown first, and are added if you agree."""
+    from reflection_guard.sharing import importing, moving
+    from reflection_guard.sharing.files import visible
     from reflection_guard.store import transfer
+
+    store = session.caught_up()
+    export = transfer.read(store, _values(file))
+    gates = importing.gates_to_add(store, export)
+    for gate in gates:
+        shown = f"The gate {gate.id} ({gate.mode}, {gate.project or 'everywhere'}):\n\n{gate.source.strip()}\n"
+        (warn if as_json else say)(visible(shown.replace("\r\n", "\n").expandtabs(), lines=True))
+    agreed = yes or not gates or confirm(f"Add {counted(len(gates), 'gate')}?")
+    if agreed is None:  # a script that fills a new workspace must not leave it unguarded
+        agreed = importing.is_unused(store)
+    with session.changing():
+        imported = importing.take_in(store, export, session.who, with_gates=agreed)
+    left_out = [] if agreed else [gate.id for gate in gates]
+    notes = imported.notes + moving.notices(store, session.settings)
+    if left_out:
+        notes.append(f"Left out: {', '.join(left_out)}. To add them, run this again with --yes.")
+    kinds = ", ".join(counted(imported.added[f"{kind}s"], kind) for kind in ("lesson", "correction", "gate"))
+    facts = {"imported": imported.added.total(), "gates": [gate.id for gate in imported.gates]}
+    text = f"Imported {counted(imported.added.total(), 'record')}: {kinds}."
+    answer(as_json, facts | {"left_out": left_out, "notes": notes}, "\n".join([text, *notes]))
+
+
+def _values(file: Path) -> Iterator[tuple[str, Any]]:
+    from reflection_guard.learning.history.values import values
     from reflection_guard.text.files import open_text
 
-    def lines() -> Iterator[tuple[str, Any]]:
-        with open_text(file) as text:
-            for place, value, error in values(text):
-                if error:
-                    raise GuardError(f"{file}: {place}: {error}. Nothing was imported.")
-                yield f"{file}: {place}", value
+    with open_text(file) as text:
+        for place, value, error in values(text):
+            if error:
+                raise GuardError(f"{file}: {place}: {error}. Nothing was imported.")
+            yield f"{file}: {place}", value
 
+
+@app.command()
+def move(
+    old: Annotated[Path, typer.Argument(metavar="OLD", help="Where the project was.")],
+    new: Annotated[
+        Path | None,
+        typer.Argument(metavar="[NEW]", exists=True, file_okay=False, help="Where it is. By default, this folder."),
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Give the gates and lessons of a project that was moved or renamed to its new folder."""
+    from reflection_guard.records import Lesson, StoredGate, in_scope
+    from reflection_guard.sharing import moving
+
+    was = os.path.abspath(old.expanduser())
+    if not any(in_scope(was, scope) for scope in session.store.scopes()):
+        raise GuardError(f"No gate or lesson belongs to {was}. `reflection-guard gates` shows each gate's project.")
+    now = session.store.projects.locate(str((new or Path.cwd()).resolve())).folder
     with session.changing() as store:
-        count = transfer.import_all(store, lines())
-    answer(as_json, {"imported": count}, f"Imported {counted(count, 'record')}.")
+        moved = moving.move(store, {was: now}, session.who)
+    names = [record.id for record in moved if isinstance(record, Lesson | StoredGate)]
+    text = f"Moved to {now}: {', '.join(names)}." if names else "They hold there already."
+    answer(as_json, {"project": now, "moved": names}, text)
 
 
 @app.command()

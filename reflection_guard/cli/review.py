@@ -15,7 +15,8 @@ if TYPE_CHECKING:
     from reflection_guard.records import Finding, Review
     from reflection_guard.review.runs import Decision
 
-app, group = typer.Typer(), typer.Typer()
+app = typer.Typer()
+group = typer.Typer()
 app.add_typer(group, name="review")
 Which = Annotated[str | None, typer.Argument(metavar="[ID]", help="By default, the latest.")]
 In = Annotated[str | None, typer.Option("--review", help="By default, the latest.")]
@@ -195,13 +196,13 @@ def promote(
 
     if_none = next((name for host in installed() for name in host.rule_files.in_a_folder), "AGENTS.md")
     change = promoting.plan(session.store, key, Path.cwd(), file and file.expanduser(), if_none)
-    facts = {"file": str(change.section.file), "diff": change.diff, "written": False}
+    facts = {"file": str(change.file), "diff": change.diff, "written": False}
     if not change.diff:
-        return answer(as_json, facts, f"{change.section.file} has it already.")
+        return answer(as_json, facts, f"{change.file} has it already.")
     if not as_json:
         say(change.diff)
     if not (yes or (not as_json and confirm("Write it?"))):
         return answer(as_json, facts, "Nothing was written. --yes writes it without asking.")
     with session.changing() as store:
         promoting.carry_out(store, key, change, session.who)
-    answer(as_json, facts | {"written": True}, f"Wrote it into {change.section.file}.")
+    answer(as_json, facts | {"written": True}, f"Wrote it into {change.file}.")

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from reflection_guard.errors import GuardError
 from reflection_guard.text.clean import one_line, printable
 
 if TYPE_CHECKING:
@@ -95,7 +96,7 @@ class CommandContext:
     def changing(self) -> Iterator["Store"]:
         """Afterwards the files and the daemon are brought up to date."""
         from reflection_guard.guarding import client
-        from reflection_guard.review import agents_file
+        from reflection_guard.review import promoting
         from reflection_guard.store import mirror
 
         try:
@@ -103,7 +104,10 @@ class CommandContext:
         finally:
             mirror.publish(self.store)
             client.nudge(self.workspace)
-        agents_file.sync(self.store)
+        try:
+            promoting.keep_workspace_file(self.store)
+        except GuardError as error:  # the command's own work is done
+            warn(str(error))
 
     def settle_consent(self, settings: "Settings", *, agent: bool = False) -> None:
         """Ask about each key that was found and has no answer yet, and about the agent if the command may build."""

@@ -1,4 +1,4 @@
-"""gates share and gates trust, and the shared part of gates test."""
+"""The commands `gates share` and `gates trust`, and the shared part of gates test."""
 
 import os
 from typing import Annotated
@@ -36,15 +36,20 @@ def share(
     from reflection_guard.sharing.files import visible
     from reflection_guard.sharing.trust import is_shared
 
-    root, store, project = files.root_here(), session.store, session.project()
+    root = files.root_here()
+    store = session.store
+    project = session.project()
     own = [gate for gate in store.gates.all() if gate.mode != "off" and not is_shared(gate)]
     chosen = [store.gates.need(name) for name in names or ()] or [g for g in own if in_scope(project, g.project)]
     if not chosen:
         raise GuardError("You have no gate for this repository. Name those to share; `gates` lists them.")
-    written, problems, undecided = [], [], False
+    written = []
+    problems = []
+    undecided = False
     for stored in chosen:
         try:
-            offer, path = offering.offer(store, stored, root), files.Shared(stored.id).path
+            offer = offering.offer(store, stored, root)
+            path = files.Shared(stored.id).path
             if offer.old == offer.text:
                 warn(f"{path} is up to date.")
                 continue
@@ -76,7 +81,9 @@ def trust(
     from reflection_guard.sharing import files
     from reflection_guard.sharing import trust as trusting
 
-    root, store, project = files.root_here(), session.store, session.project()
+    root = files.root_here()
+    store = session.store
+    project = session.project()
     shared = [trusting.tried(file) for file in files.read_all(root)]
     known = {file.name for file in shared} | set(trusting.trusted_in(store, project))
     wanted = {name.removesuffix(".toml").rpartition("/")[2].rpartition(":")[2] for name in names or ()} or known
@@ -84,7 +91,9 @@ def trust(
         raise GuardError(f"There is no shared gate {min(unknown)!r} in {files.FOLDER}.")
     problems = [f"{one.path} can't be trusted: {one.fault}" for one in shared if one.fault and one.name in wanted]
     found = [one for one in trusting.differences(store, project, shared) if one.name in wanted]
-    done, lines, undecided = [], [], False
+    done = []
+    lines = []
+    undecided = False
     for difference in found:
         removed = difference.kind == "removed"
         shown = f"{files.Shared(difference.name).path} ({difference.kind}):\n\n{difference.text}"
@@ -104,7 +113,7 @@ def trust(
 
 
 def test_results(*, needed: bool) -> dict[str, list[str]]:
-    """The faults of each shared gate here, by its path."""
+    """List the faults of each shared gate here, by its path."""
     from reflection_guard.sharing import files
     from reflection_guard.sharing.trust import tried
 

@@ -1,4 +1,4 @@
-"""Settings for a daemon that must start whatever the file says: the last good ones stand in for the bad."""
+"""The daemon must start whatever the settings say, so the last good ones stand in for the bad."""
 
 import os
 from contextlib import suppress
@@ -25,17 +25,23 @@ _SENDING_NOTHING = {"judge": "local", "builder": "compiler", "critic": False, "d
 
 
 def settings_to_run_on() -> tuple[Settings, str]:
-    """With a line for the owner, if some were bad."""
-    file, copy = config_file(), last_good_file()
+    """Return the settings, with a line for the owner if some were bad."""
+    file = config_file()
+    copy = last_good_file()
     good: dict[str, Any] | None = None
     with suppress(GuardError):
         good = written_in(copy) if copy.exists() else None
+    faults: list[str] = []
+    trouble = ""
     try:
-        values, faults, trouble = written_in(file), [], ""
+        values = written_in(file)
     except GuardError as error:
-        values, faults, trouble = dict(good or {}), _changed_keys() if good is not None else ["judge"], str(error)
+        values = dict(good or {})
+        faults = _changed_keys() if good is not None else ["judge"]
+        trouble = str(error)
     settings, bad, first = _without_the_bad(values, good or {})
-    faults, trouble = faults + bad, trouble or first
+    faults += bad
+    trouble = trouble or first
     if not trouble:
         with suppress(OSError, GuardError):
             if file.exists() or copy.exists():
@@ -43,12 +49,14 @@ def settings_to_run_on() -> tuple[Settings, str]:
         return settings, ""
     line = f"{redact(trouble).rstrip('.')}. Gates still hold, on the last good settings"
     if not _HARMLESS.issuperset(map(_meant, faults)):
-        settings, line = settings.model_copy(update=_SENDING_NOTHING), f"{line}, and nothing is sent anywhere"
+        settings = settings.model_copy(update=_SENDING_NOTHING)
+        line = f"{line}, and nothing is sent anywhere"
     return settings, f"{line}. Mend it, then run `reflection-guard stop`."
 
 
 def _without_the_bad(values: dict[str, Any], good: dict[str, Any]) -> tuple[Settings, list[str], str]:
-    bad, trouble = list[str](), ""
+    bad: list[str] = []
+    trouble = ""
     while True:
         try:
             settings = settings_from(values)
@@ -69,7 +77,8 @@ def _without_the_bad(values: dict[str, Any], good: dict[str, Any]) -> tuple[Sett
     try:
         chosen(settings)
     except GuardError as error:  # a judge that lacks its key
-        bad, trouble = [*bad, "judge"], trouble or str(error)
+        bad = [*bad, "judge"]
+        trouble = trouble or str(error)
     return settings, bad, trouble
 
 
@@ -78,7 +87,7 @@ def _meant(key: str) -> str:
 
 
 def _changed_keys() -> list[str]:
-    """On the lines that differ from the last good file, when this one is not even TOML."""
+    """List the keys on the lines that differ from the last good file, when this one is not even TOML."""
     try:
         new, old = ({*map(str.strip, read_text(one).splitlines())} for one in (config_file(), last_good_file()))
     except GuardError:

@@ -1,4 +1,4 @@
-"""Installing into any host, and taking ourselves out again."""
+"""These steps of installing and uninstalling are the same for every host."""
 
 import shlex
 import shutil
@@ -8,21 +8,23 @@ from pathlib import Path
 from reflection_guard import hosts
 from reflection_guard.errors import GuardError
 from reflection_guard.hosts.host import Host
-from reflection_guard.hosts.shims import link_of
+from reflection_guard.hosts.shims import ID, LINK, link_of
 from reflection_guard.llm import consent, providers
 from reflection_guard.llm.models import chosen
 from reflection_guard.settings import Settings
 from reflection_guard.store import snapshot
 from reflection_guard.text.clean import counted
+from reflection_guard.text.files import read_text
+from reflection_guard.text.redact import SECRETS
 from reflection_guard.workspace import Workspace, installed_workspace
 
 
 def installed() -> list[Host]:
-    return [host for host in hosts.every() if host.installer and host.installer.folder().exists()]
+    return [host for host in hosts.every() if host.installer and (host.installer.folder() / LINK).exists()]
 
 
 def present() -> list[Host]:
-    """The hosts that are on this machine: their program is on the PATH, or they have saved settings or history."""
+    """List the hosts on this machine: their program is on the PATH, or they have saved settings or history."""
     return [
         host
         for host in hosts.every()
@@ -31,8 +33,38 @@ def present() -> list[Host]:
     ]
 
 
+def with_our_traces() -> list[Host]:
+    """List the hosts that have our shim, or whose settings still name it."""
+    found = installed()
+    for host in hosts.every():
+        registration = host.installer.registration() if host.installer else None
+        if host not in found and registration and registration.is_file() and ID in read_text(registration):
+            found.append(host)
+    return found
+
+
+def workspaces_of(wanted: list[Host]) -> list[Workspace]:
+    links = (link_of(host.installer.folder()) for host in wanted if host.installer)
+    return [Workspace(root) for root in dict.fromkeys(link["workspace"] for link in links if "workspace" in link)]
+
+
+def require_own_folder(host: Host) -> None:
+    """Refuse to write over the owner's files. A folder of ours has one of two files, even if it is damaged."""
+    folder = hosts.to_install(host.name)[1].folder()
+    has_a_program = any(file.suffix in (".py", ".js", ".sh", ".json", ".yaml") for file in folder.glob("*"))
+    if has_a_program and not any((folder / name).exists() for name in (LINK, SECRETS.name)):
+        raise GuardError(f"{folder} holds files that we did not write, so it was left alone. Move it away.")
+
+
+def uninstall(host: Host) -> list[str]:
+    changes = hosts.to_install(host.name)[1].uninstall()
+    if host.one_shot:
+        host.one_shot.forget_the_answer()
+    return changes
+
+
 def first_workspace(host: Host) -> Workspace | None:
-    """A host's own workspace, if there is no data anywhere yet."""
+    """Give a host's own workspace, if there is no data anywhere yet."""
     if installed_workspace() or hosts.find_workspace().database.exists():
         return None
     offers = (other.workspace(other is host) for other in hosts.every() if other.workspace)
@@ -44,7 +76,7 @@ def is_in_use(workspace: Workspace) -> bool:
 
 
 def left_behind(host: Host, workspace: Workspace) -> list[str]:
-    """A warning, if the host has used another workspace that has gates."""
+    """Warn if the host has used another workspace that has gates."""
     link = link_of(host.installer.folder()) if host.installer else {}
     earlier = Workspace(link["workspace"]) if "workspace" in link else installed_workspace()
     gates = [gate for gate in snapshot.last(earlier).gates if gate.mode != "off"] if earlier else []

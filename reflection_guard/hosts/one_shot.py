@@ -1,4 +1,4 @@
-"""The owner's agreement that a host's program may be run for our requests, and how that program is started."""
+"""A host's program is run for our requests once the owner has agreed. This module keeps the answer, and starts it."""
 
 import os
 import re
@@ -23,7 +23,7 @@ START_UP = 30  # seconds that the program may take on top of the model's
 
 
 class Consent(Record):
-    """The owner's answer, and where the program was: the daemon may be started with another PATH."""
+    """This holds the owner's answer, and where the program was: the daemon may be started with another PATH."""
 
     lends: bool = False
     program: str = ""
@@ -44,7 +44,7 @@ class HostProgram(NamedTuple):
 
 
 class OneShotLending(ABC):
-    """A host's `OneShot`."""
+    """This is the part of a host's `OneShot` that all hosts share."""
 
     program: HostProgram
 
@@ -56,13 +56,13 @@ class OneShotLending(ABC):
 
     @abstractmethod
     def vet(self, given: Consent) -> None:
-        """Raises if this version of the program can't lend its model safely."""
+        """Raise if this version of the program can't lend its model safely."""
 
     def _file(self) -> Path:
         return config_folder() / f"{self.program.host}-model.json"
 
     def consent(self) -> Consent | None:
-        """None if the owner has not been asked."""
+        """Return None if the owner has not been asked."""
         try:
             return parse(Consent, self._file().read_bytes())
         except (OSError, GuardError):
@@ -107,7 +107,8 @@ class OneShotLending(ABC):
             raise GuardError(f"Can't run {given.program} ({error}). {cure}") from error
 
     def check(self) -> Check:
-        given, program = self.consent(), self.program
+        given = self.consent()
+        program = self.program
         if not (given and given.lends):
             return Check(True, f"{program.title} does not lend its model. `install {program.host} --lend` lets it.")
         if not program.login_status:

@@ -61,6 +61,7 @@ def place(
         "path": [str(_PACKAGES), *(entry for entry in sys.path if entry.endswith(("site-packages", "dist-packages")))],
         "skip": settings.skip_sessions,
         "version": manifest()["version"],
+        "files": sorted({LINK, "secrets.json", *files, *_our_files(folder)}),
         "undecided": _answer_when_undecided(host),
     }
     workspace.prepare()
@@ -105,10 +106,23 @@ def _suits_this_python(link: dict[str, Any]) -> bool:
     return link.get("start", [""])[0] == sys.executable or any(ours in entry for entry in link.get("path", ()))
 
 
+def _our_files(folder: Path) -> list[str]:
+    """Name the files that we put there. An earlier release kept no list, and took the whole folder for its own."""
+    link = link_of(folder)
+    return link.get("files") or [file.name for file in folder.glob("*") if link and file.is_file()]
+
+
 def remove(folder: Path) -> list[str]:
     if not (folder / LINK).exists():
         return []
-    shutil.rmtree(folder)
+    left_by_the_shim = [file.name for file in folder.glob(".*") if file.is_file()]
+    for name in (LINK, *_our_files(folder), *left_by_the_shim):
+        (folder / name).unlink(missing_ok=True)
+    shutil.rmtree(folder / "__pycache__", ignore_errors=True)
+    try:
+        folder.rmdir()
+    except OSError:
+        return [f"Removed our files from {folder}"]
     return [f"Removed {folder}"]
 
 

@@ -1,1 +1,1 @@
-"""Models: one interface, three providers."""
+"""Every model has one interface, whether a provider serves it or a host lends it."""

@@ -1,4 +1,4 @@
-"""The models that running hosts lend to the daemon. A shim waits for a job, runs it, and brings back the result."""
+"""Running hosts lend their models to the daemon. A shim waits for a job, runs it, and brings back the result."""
 
 import asyncio
 import time
@@ -25,7 +25,7 @@ class HostResult(Record):
 
 
 class HostModel:
-    """One that a shim lends while its host runs. All of it runs on one event loop."""
+    """A shim lends this model while its host runs. All of it runs on one event loop."""
 
     name = "host"
     expected = True
@@ -34,7 +34,8 @@ class HostModel:
         self._timeout = timeout
         self._jobs: asyncio.Queue[dict[str, Any]] = asyncio.Queue()
         self._results: dict[str, asyncio.Future[HostResult]] = {}
-        self._waiting, self._last_seen = 0, -_GRACE
+        self._waiting = 0
+        self._last_seen = -_GRACE
 
     @property
     def offered(self) -> bool:
@@ -80,7 +81,8 @@ _MOST_HOSTS = 20
 
 class LendingDesk:
     def __init__(self, models: Models, store: Store) -> None:
-        self._models, self._store = models, store
+        self._models = models
+        self._store = store
         self._lenders: dict[str, HostModel] = {}
         with suppress(StoreUnavailable):  # a host that has lent before will again, so its turns wait for it
             for host in store.recall_all("lends "):

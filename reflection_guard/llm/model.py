@@ -1,4 +1,4 @@
-"""What we ask of a model, and what comes back."""
+"""A model is given a request, and returns a completion."""
 
 import json
 import re
@@ -22,7 +22,7 @@ class Request:
     patience: float = 1  # times the usual time-out, for a request whose answer is long
 
     def system_with_schema(self) -> str:
-        """For providers with no structured output."""
+        """Add the schema to the instructions, for providers with no structured output."""
         if self.schema is None:
             return self.system
         schema = json.dumps(self.schema.model_json_schema())
@@ -39,7 +39,7 @@ class Completion:
 
 
 class ModelError(GuardError):
-    """`fatal`: a retry can't mend it. `outage`: it isn't about this request, so others would fail too.
+    """A call to a model failed. If it is `fatal`, no retry mends it. In an `outage`, other requests would fail too.
 
     `retry_after`: the seconds that the provider asked us to wait, if it said.
     """
@@ -48,7 +48,9 @@ class ModelError(GuardError):
         self, message: str, *, fatal: bool = False, outage: bool = True, retry_after: float | None = None
     ) -> None:
         super().__init__(one_line(redact(message), 400))
-        self.fatal, self.outage, self.retry_after = fatal, outage, retry_after
+        self.fatal = fatal
+        self.outage = outage
+        self.retry_after = retry_after
 
 
 class Model(Protocol):
@@ -62,27 +64,27 @@ class Lender(Model, Protocol):
 
     @property
     def offered(self) -> bool:
-        """Whether it can be asked now."""
+        """Tell whether it can be asked now."""
 
     @property
     def expected(self) -> bool:
-        """Whether it is worth keeping a turn for."""
+        """Tell whether it is worth keeping a turn for."""
 
 
 def fenced(**parts: Any) -> str:
-    """Text from a conversation, as data. With "<" escaped, nothing in it can close the fence."""
+    """Wrap text from a conversation as data. With "<" escaped, nothing in it can close the fence."""
     body = json.dumps(parts, ensure_ascii=False, indent=1, default=str).replace("<", "\\u003c")
     return f"<data>\n{body}\n</data>"
 
 
 def unfenced(text: str) -> str:
-    """The last code block of an answer, or all of it."""
+    """Return the last code block of an answer, or all of it."""
     blocks = re.findall(r"^```\w*[ \t]*\n(.*?)\n```[ \t]*$", text, re.DOTALL | re.MULTILINE)
     return (blocks[-1] if blocks else text).strip()
 
 
 def answer_as(shape: type[M], text: str) -> M:
-    """The JSON object in an answer, whatever chatter surrounds it."""
+    """Read the JSON object in an answer, whatever chatter surrounds it."""
     text = unfenced(text.rpartition("</think>")[2])
     if "{" not in text:
         raise GuardError("the answer holds no JSON object")

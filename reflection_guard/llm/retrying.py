@@ -1,4 +1,4 @@
-"""Asking a provider again: after a growing pause, or after as long as it says."""
+"""A provider is asked again after a growing pause, or after as long as it says."""
 
 import math
 import time
@@ -13,7 +13,7 @@ LONGEST_WAIT = 65.0  # a limit by the minute asks for up to 60 seconds
 
 
 class PassingError(ModelError):
-    """A failure that may be over in a moment."""
+    """This failure may be over in a moment."""
 
 
 async def with_retries(ask: Callable[[], Awaitable[T]], retries: int, first_delay: float) -> T:
@@ -38,7 +38,7 @@ def is_passing(status: int) -> bool:
 
 
 def seconds_to_wait(given: object) -> float | None:
-    """Of a Retry-After header, which is seconds or a date, or of Google's "20s"."""
+    """Read a Retry-After header, which is seconds or a date, or Google's "20s"."""
     try:
         seconds = float(str(given).removesuffix("s"))
     except ValueError:

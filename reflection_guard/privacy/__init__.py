@@ -1,1 +1,1 @@
-"""Erasing and redacting what is stored."""
+"""What is stored can be erased or redacted."""

@@ -1,27 +1,26 @@
-"""Really erasing text: from the tables, the events, the queue, our files, and the database's free pages."""
+"""This module erases a record, every trace of some text, or all that we keep."""
 
 import json
 import re
 import shutil
-from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from reflection_guard.records import Correction
-from reflection_guard.store import mirror
+from reflection_guard.store import transfer, walk
 from reflection_guard.store.backups import back_up
-from reflection_guard.store.queue import lines_of
-from reflection_guard.store.store import KINDS, REPLAYED, Changeable, Store
-from reflection_guard.text.files import read_text, write_whole
+from reflection_guard.store.store import KINDS, Changeable, Store
+from reflection_guard.workspace import Workspace, config_folder
 
 GONE = "[forgotten]"
-_FREE_TEXT = {"user", "assistant", "tools", "reasoning", "context", "triage_reason", "aliases", "quote", "plan"}
-_FREE_TEXT |= {"asked", "stop", "allow", "draft", "previous", "result", "lesson"}
-_FREE_TEXT |= {"project", "except_in", "session", "gate", "file"}
+_BLANKED = ("corrections", "lessons", "proposals", "gates")  # in any other table, a row that holds the text goes
+_OURS_AMONG_THE_SETTINGS = ("installed-workspace", "consent.json", "*-model.json", "last-good-*")
+_RULES = ("text", "source")  # to blank a part of a lesson or a gate that stays would change what it asks for
 
 
 class TextFinder:
-    """Texts to find in any letter case, also inside JSON."""
+    """A finder looks for texts in any letter case, also inside JSON."""
 
     def __init__(self, texts: list[str]) -> None:
         self.texts = texts
@@ -42,60 +41,54 @@ class TextFinder:
         return self._pattern.sub(GONE, value) if isinstance(value, str) else value
 
 
+class _Eraser(walk.Rewriter):
+    def __init__(self, finder: TextFinder) -> None:
+        self._finder = finder
+
+    def value(self, value: Any, key: str = "") -> Any:
+        return self._finder.blanked(value)
+
+    def copy(self, file: Path, text: str) -> str | None:
+        return None if self._finder.found(text) else text
+
+    def queued(self, record: Any) -> Any | None:
+        return None if self._finder.found(record) else record
+
+    def row(self, table: str, texts: walk.Row) -> walk.Row | None:
+        if table in _BLANKED:
+            return {column: text if column in _RULES else self.value(text) for column, text in texts.items()}
+        # As JSON too, since the text may be the name of a tool's argument.
+        if not self._finder.found([texts, json.dumps(texts.get("args", ""), ensure_ascii=False)]):
+            return texts
+        if table == "inbox":
+            return {"exchange": None, "session": None, "state": "done", "judge": "forgotten"}
+        return None
+
+
 def erase_record(store: Store, record: Changeable, who: str) -> None:
+    """Remove the record with its events, and with the rows that are about it, such as a gate's firings."""
     kind = KINDS[type(record)]
+    transfer.mark_forgotten(store, transfer.marks(record))
+    store.remove(record, "", who)
     store.events.delete(kind=kind, subject=record.id)
     store.events.delete(kind="run", subject=record.id)
-    store.remove(record, "forgotten", who)
+    store.note(kind, GONE if kind == "gate" else record.id, "forgotten", who)  # a gate's name has the lesson's words
     if isinstance(record, Correction):
         store.inbox.forget(record.exchange)
-    if kind == "gate":
-        store.firings.delete(gate=record.id)
-        store.events.delete(kind=kind, subject=record.id)  # its name is made of the lesson's words
-        store.note(kind, GONE, "forgotten", who)
+    for table in store.tables.values():
+        if table.name not in _BLANKED:
+            for field in {kind, f"{kind}_id"} & table.shape.model_fields.keys():
+                table.delete(**{field: record.id})
 
 
 def erase_traces(store: Store, finder: TextFinder, who: str) -> int:
-    """Wherever else the text was copied to. Returns in how many places."""
-    places = 0
-    for kind in (*REPLAYED, "correction"):
-        for record in store.table(kind).all():
-            fields = record.model_dump(include=_FREE_TEXT)
-            if finder.found(fields):
-                places += 1
-                store.save(type(record).model_validate(record.model_dump() | finder.blanked(fields)), "scrubbed", who)
-    stale = set()
-    for event in store.events.all():
-        free = {
-            key: value for key, value in (event.data or {}).items() if key in _FREE_TEXT | {"text", "source", "output"}
-        }
-        words = {"why": event.why} | ({"subject": event.subject} if event.kind == "project" else {})
-        if finder.found([words, free]):
-            places += 1
-            store.events.put(event.but(**finder.blanked(words), data=event.data and event.data | finder.blanked(free)))
-            stale.add((event.kind, event.subject))
-    for kind, key in stale:  # so that the events still add up to the state
-        if kind in REPLAYED and (record := store.table(kind).get(key)):
-            store.note(kind, key, "scrubbed", who, data=record.model_dump(mode="json"))
+    """Erase the text wherever else in the tables it was copied to, and return in how many places."""
+    changed = walk.rewrite_tables(store, _Eraser(finder), who, "scrubbed")
+    removed = ((table, row) for table, row in changed if table not in (*_BLANKED, "events", "inbox"))
+    transfer.mark_forgotten(store, {transfer.row_mark(table, row["time"]) for table, row in removed})
     for project in filter(finder.found, store.paused()):
         store.remember(f"paused {project}", None)
-    columns = {"calls": "args || said || ' ' || session || ' ' || ifnull(project, '')"}
-    columns |= {"firings": "subject || ' ' || session", "reviews": "findings || snapshot"}
-    for table, text in columns.items():
-        places += _each_row(store, table, text, finder.found, f"DELETE FROM {table}")
-    return places + _each_row(
-        store,
-        "inbox",
-        "exchange",
-        finder.found,
-        "UPDATE inbox SET exchange = NULL, session = NULL, state = 'done', judge = 'forgotten'",
-    )
-
-
-def _each_row(store: Store, table: str, text: str, matches: Callable[[Any], bool], action: str) -> int:
-    rows = [(row[0],) for row in store.db.stream(f"SELECT rowid, {text} FROM {table}") if matches(row[1])]
-    store.db.run_many(f"{action} WHERE rowid = ?", rows)
-    return len(rows)
+    return len(changed)
 
 
 def restart_builds(store: Store, who: str) -> None:
@@ -104,68 +97,45 @@ def restart_builds(store: Store, who: str) -> None:
         store.save(proposal.but(state="approved"), "set back", who)
 
 
-def rewrite_lines(file: Path, change: Callable[[Any], Any]) -> bool:
-    """Each line as JSON, or as text if it is torn. Whether any changed."""
-
-    def changed(line: str) -> str:
-        try:
-            value = json.loads(line)
-        except (ValueError, RecursionError):
-            return str(change(line))
-        return line if (new := change(value)) == value else json.dumps(new) + "\n"
-
-    before = list(lines_of(file))
-    if (after := list(map(changed, before))) != before:
-        write_whole(file, "".join(after))
-    return after != before
-
-
-def compact(store: Store) -> bool:
-    """Empties the database's free pages and its log. False if a reader keeps the log from being emptied."""
-    store.db.rows("VACUUM")
-    return not store.db.value("PRAGMA wal_checkpoint(TRUNCATE)")
-
-
-def _holds(file: Path, finder: TextFinder) -> bool:
-    try:
-        return finder.found(file.read_bytes().decode("utf-8", "replace"))
-    except FileNotFoundError:
-        return False
-
-
 def erase_from_files(store: Store, finder: TextFinder, gates: list[str]) -> int:
-    """After the transaction. Returns how many journals and names of projects held it."""
+    """Erase it from our files, after the transaction. Return how many files and names of projects held it."""
     workspace = store.workspace
-    with workspace.lock("queue", wait=True):
-        if store.queue.path.exists() and any(map(finder.found, lines_of(store.queue.path))):
-            store.queue.take()
-        for file in (*store.queue.taken(), store.queue.rejected):
-            if any(map(finder.found, lines := list(lines_of(file)))):
-                write_whole(file, "".join(line for line in lines if not finder.found(line)))
-    for log in workspace.folder.glob(f"{workspace.log.name}*"):
-        if finder.found(text := read_text(log)):
-            log.write_text(finder.blanked(text), "utf-8")  # in place, since the daemon has it open
     for gate in gates:
         (workspace.gates / f"{gate}.toml").unlink(missing_ok=True)
-    excused = TextFinder([*finder.texts, *map(json.dumps, gates)])
-    for file in workspace.exceptions.glob("*.json"):
-        if _holds(file, excused):
-            file.unlink(missing_ok=True)
-    drafts = [*workspace.folder.rglob(".draft-*"), *workspace.queue.parent.glob(".draft-*")]  # left by a crash
-    for file in (*drafts, *workspace.gates.glob("*.toml")):
-        if _holds(file, finder):
-            file.unlink(missing_ok=True)
-    journals = [file for file in workspace.sessions.glob("*.jsonl") if _holds(file, finder)]
-    places = sum(rewrite_lines(file, finder.blanked) for file in journals) + store.projects.forget(finder.found)
     shutil.rmtree(workspace.plans, ignore_errors=True)
-    (workspace.folder / ".mirrored").unlink(missing_ok=True)
-    mirror.publish(store)
-    return places
+    in_an_exception = TextFinder([*finder.texts, *map(json.dumps, gates)])
+    for file in workspace.exceptions.glob("*.json"):
+        with suppress(FileNotFoundError):
+            if in_an_exception.found(file.read_text("utf-8", "replace")):
+                file.unlink()
+    return walk.rewrite_files(store, _Eraser(finder)) + store.projects.forget(finder.found)
 
 
 def replace_backups(store: Store) -> None:
-    """They hold the text too. The folder stays, so that a second try after a crash makes the new one."""
+    """The backups hold the text too. Their folder stays, so that a second try after a crash makes the new one."""
     if store.workspace.backups.exists():
         for file in store.workspace.backups.iterdir():
             file.unlink(missing_ok=True)
         back_up(store)
+
+
+def all_our_files(workspaces: list[Workspace]) -> list[Path]:
+    """List what we keep. A workspace may be a host's own folder, and what the owner wrote is not ours."""
+    paths = [file for pattern in _OURS_AMONG_THE_SETTINGS for file in config_folder().glob(pattern)]
+    for workspace in workspaces:
+        paths += [*workspace.database.parent.glob(f"{workspace.database.name}*"), workspace.folder]
+        paths += [file for file in workspace.queue.parent.glob("*") if file != workspace.classifier_prompt]
+    return [path for path in paths if path.exists()]
+
+
+def erase_everything(workspaces: list[Workspace]) -> list[Path]:
+    """Erase all our files, and return them. Of a link, such as one into the owner's dotfiles, only the link goes."""
+    paths = all_our_files(workspaces)
+    for path in paths:
+        if path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path)
+        else:
+            path.unlink(missing_ok=True)
+    for workspace in workspaces:
+        workspace.remove_what_is_empty()
+    return paths

@@ -1,4 +1,4 @@
-"""Works out what `forget` takes with it, and sees that through, also after a crash."""
+"""This module works out what `forget` takes with it, and sees that through, also after a crash."""
 
 import os
 import re
@@ -12,6 +12,7 @@ from reflection_guard.errors import GuardError, StoreUnavailable
 from reflection_guard.privacy import erasure
 from reflection_guard.privacy.erasure import TextFinder
 from reflection_guard.records import Correction, Lesson, Record, StoredGate, parse
+from reflection_guard.store import walk
 from reflection_guard.store.store import KINDS, Changeable, Store
 from reflection_guard.text.files import write_whole
 from reflection_guard.text.own_words import own_words
@@ -38,17 +39,23 @@ def unfinished(workspace: Workspace) -> list[Path]:
 
 
 def to_erase(store: Store, what: str) -> tuple[list[Changeable], TextFinder]:
-    """By a lesson's, correction's or proposal's id, or else by a piece of text."""
-    texts, corrections, lessons = list[str](), list[Correction](), list[Lesson]()
+    """Find what goes, by a lesson's, correction's or proposal's id, or else by a piece of text."""
+    texts: list[str] = []
+    corrections: list[Correction] = []
+    lessons: list[Lesson] = []
     others: list[Changeable] = []
-    if kind := _kind_of_id(store, what):
-        record = store.table(kind).need(what)
-        corrections, lessons = ([record] * isinstance(record, Correction), [record] * isinstance(record, Lesson))
-        others = [] if corrections or lessons else [record]
+    kind = _kind_of_id(store, what)
+    if kind == "correction":
+        corrections = [store.corrections.need(what)]
+    elif kind == "lesson":
+        lessons = [store.lessons.need(what)]
+    elif kind:
+        others = [store.proposals.need(what)]
     elif len(what.strip()) < _SHORTEST:
         raise GuardError(f"Give an id such as L3 or C12, or at least {_SHORTEST} characters of the text.")
     else:
-        texts, finder = [what], TextFinder([what])
+        texts = [what]
+        finder = TextFinder(texts)
         corrections = [c for c in store.corrections.select() if finder.found(c.user)]
         lessons = [lesson for lesson in store.lessons.select() if finder.found(lesson.text)]
         others = [gate for gate in store.gates.select() if finder.found([gate.id, gate.source])]
@@ -77,7 +84,7 @@ def _kind_of_id(store: Store, what: str) -> str | None:
 
 
 def found(store: Store, what: str) -> list[Changeable]:
-    """To ask the owner about. An id that is gone is no error while its erasure is unfinished."""
+    """List the records to ask the owner about. An id that is gone is no error while its erasure is unfinished."""
     return [] if what.lower() in _begun(store) else to_erase(store, what)[0]
 
 
@@ -90,16 +97,15 @@ def _begun(store: Store) -> set[str]:
 
 
 def orphans(store: Store, what: str) -> list[str]:
-    """The lessons, gates and pauses that lose their project, since its path holds the text."""
+    """List the lessons, gates and pauses that lose their project, since its path holds the text."""
     finder = TextFinder([what] if len(what.strip()) >= _SHORTEST else [])
     records: list[Lesson | StoredGate] = [*store.lessons.all(), *store.gates.all()]
-    return [record.id for record in records if finder.found(record.project)] + ["a pause"] * finder.found(
-        store.paused()
-    )
+    orphaned = [record.id for record in records if finder.found(record.project)]
+    return [*orphaned, "a pause"] if finder.found(store.paused()) else orphaned
 
 
 def forget(store: Store, what: str, who: str) -> Counter[str]:
-    """How many of each kind of thing were erased. A running daemon has yet to do its part: see `wait`."""
+    """Erase it, and count what went of each kind. A running daemon has yet to do its part: see `wait`."""
     workspace = store.workspace
     with workspace.lock("forget", wait=True):
         begun = _begun(store)
@@ -110,7 +116,8 @@ def forget(store: Store, what: str, who: str) -> Counter[str]:
                 intent = Intent(what=what, who=who, texts=finder.texts, gates=gates)
                 write_whole(workspace.forgetting / f"{os.urandom(8).hex()}.json", intent.model_dump_json())
         finally:  # a mistyped id must not keep an earlier one from being finished
-            files, erased = unfinished(workspace), Counter[str]()
+            files = unfinished(workspace)
+            erased = Counter[str]()
             for file in files:
                 erased += _erase(store, parse(Intent, file.read_bytes()), lambda finder: None)
             with workspace.lock(IN_MEMORY) as nobody_remembers:
@@ -120,7 +127,7 @@ def forget(store: Store, what: str, who: str) -> Counter[str]:
 
 
 def finish(store: Store, from_memory: Callable[[TextFinder], None]) -> None:
-    """For the daemon. If `forget` is still at work, that will tell the daemon when it is done."""
+    """Do the daemon's part. If `forget` is still at work, that will tell the daemon when it is done."""
     with store.workspace.lock("forget") as ours:
         for file in unfinished(store.workspace) if ours else ():
             _erase(store, parse(Intent, file.read_bytes()), from_memory)
@@ -128,7 +135,7 @@ def finish(store: Store, from_memory: Callable[[TextFinder], None]) -> None:
 
 
 def wait(store: Store, seconds: float) -> bool:
-    """Whether the daemon, if there is one, has done its part."""
+    """Wait for the daemon, if there is one, and tell whether it has done its part."""
     deadline = time.monotonic() + seconds
     while unfinished(store.workspace) and time.monotonic() < deadline:
         time.sleep(0.05)
@@ -136,7 +143,7 @@ def wait(store: Store, seconds: float) -> bool:
 
 
 def _erase(store: Store, intent: Intent, from_memory: Callable[[TextFinder], None]) -> Counter[str]:
-    """Doing it again does no harm."""
+    """Carry out the intent. Doing so again does no harm."""
     from_memory(TextFinder(intent.texts))
     with store.transaction():
         records, finder = _still_there(store, intent)
@@ -144,7 +151,7 @@ def _erase(store: Store, intent: Intent, from_memory: Callable[[TextFinder], Non
     gates = intent.gates + [record.id for record in records if isinstance(record, StoredGate)]
     erased["other trace"] += erasure.erase_from_files(store, finder, gates)
     from_memory(finder)  # a session may have been read back meanwhile
-    emptied = erasure.compact(store)
+    emptied = walk.compact(store)
     erasure.replace_backups(store)
     if not emptied:
         raise GuardError(

@@ -1,4 +1,4 @@
-"""What a checkout's own files say about it, and whose worktree a folder was that is gone."""
+"""A checkout's own files say whose it is. For a worktree that is gone, its path may."""
 
 import hashlib
 import os
@@ -6,6 +6,7 @@ import re
 from contextlib import suppress
 from typing import NamedTuple
 
+REMOTE = "remote "  # starts the digest of a remote's address
 _REMOTE = re.compile(r'^\s*\[remote "([^"\n]+)"\][^\[]*?^\s*url\s*=\s*"?([^"\n]+)', re.MULTILINE | re.IGNORECASE)
 _ADDRESS = re.compile(r"(?:[\w+]+://(?:[^/]*@)?([^/:]+)(?::\d+)?/|(?:[^/@]+@)?([^/:]+):)(.+)")
 
@@ -17,7 +18,7 @@ class Checkout(NamedTuple):
 
     @property
     def main(self) -> str:
-        """The repository's first checkout, or a bare one's own folder."""
+        """This is the repository's first checkout, or a bare one's own folder."""
         return os.path.dirname(self.common) if os.path.basename(self.common) in (".git", ".bare") else self.common
 
 
@@ -45,7 +46,7 @@ def checkout_of(folder: str, *, even_home: bool = False) -> Checkout | None:
 
 
 def repository_id(checkout: Checkout) -> str | None:
-    """Of a file that git writes once. It survives a move, and no other repository has it."""
+    """Identify it by a file that git writes once. That survives a move, and no other repository has it."""
     for name in ("description", "info/exclude"):
         with suppress(OSError):
             status = os.stat(os.path.join(checkout.common, name))
@@ -54,14 +55,14 @@ def repository_id(checkout: Checkout) -> str | None:
 
 
 def remote(checkout: Checkout) -> str | None:
-    """A folder, or a digest of the address, which may hold a token. ssh and https give the same."""
+    """Give its remote as a folder, or as a digest of the address, which may hold a token. ssh and https agree."""
     remotes = {name: url.strip() for name, url in _REMOTE.findall(read(checkout.common, "config"))}
     url = remotes.get("origin") or next(iter(remotes.values()), "")
     if not url:
         return None
     if not url.startswith("file://") and (address := _ADDRESS.fullmatch(url)):
         path = address[3].strip("/").removesuffix(".git")
-        return "remote " + hashlib.sha256(f"{address[1] or address[2]}/{path}".lower().encode()).hexdigest()[:24]
+        return REMOTE + hashlib.sha256(f"{address[1] or address[2]}/{path}".lower().encode()).hexdigest()[:24]
     return os.path.realpath(os.path.join(checkout.main, url.removeprefix("file://"))).removesuffix("/.git")
 
 

@@ -3,15 +3,18 @@
 import json
 import os
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from itertools import count
 from typing import NamedTuple
 
 from reflection_guard.projects import checkouts
+from reflection_guard.records import in_scope
 from reflection_guard.text.files import write_whole
 from reflection_guard.workspace import Workspace
 
-_FRESH_FOR, _MOST_CACHED = 2.0, 2000  # seconds; folders
+_FRESH_FOR = 2.0  # seconds
+_MOST_CACHED = 2000  # folders
 
 
 class Place(NamedTuple):
@@ -32,11 +35,11 @@ class Projects:
         return self.locate(folder).project if folder else folder
 
     def same_folder(self, folder: str | None) -> str | None:
-        """A subfolder of any worktree or clone, as it is called in the project's first checkout."""
+        """Name a subfolder of any worktree or clone as it is called in the project's first checkout."""
         return self.locate(folder).folder if folder else folder
 
     def branch(self, folder: str) -> str | None:
-        """Never from the cache: the call before may have changed it."""
+        """Read the branch, never from the cache: the call before may have changed it."""
         checkout = checkouts.checkout_of(os.path.realpath(folder), even_home=True) if folder.startswith("/") else None
         head = checkouts.read(checkout.git, "HEAD") if checkout else ""
         return head.removeprefix("ref: refs/heads/") if head.startswith("ref: refs/heads/") else None
@@ -54,7 +57,8 @@ class Projects:
         return checkouts.read(path, limit=2_000_000) if os.path.isfile(path) else ""
 
     def locate(self, folder: str) -> Place:
-        cached, now = self._cache.get(folder), time.monotonic()
+        cached = self._cache.get(folder)
+        now = time.monotonic()
         if not cached or now - cached[0] > _FRESH_FOR:
             if len(self._cache) >= _MOST_CACHED:
                 self._cache = {}
@@ -62,16 +66,61 @@ class Projects:
         return cached[1]
 
     def has_moved_out(self, scope: str) -> bool:
-        """Whether a stored scope is named after a folder that another repository now has."""
+        """Tell whether a stored scope is named after a folder that another repository now has."""
         now = self.locate(scope).project
         return any(
             f"{scope}/".startswith(f"{name}/") and name != now == self._names.get(name) for name in self._names.values()
         )
 
     def expect(self, folders: Iterable[str]) -> None:
-        """The folders of some history. A repository among them is the home of lost worktrees with its name."""
+        """Note the folders of some history. A repository among them is the home of lost worktrees with its name."""
         self._expected |= {self.locate(folder).project for folder in folders if not checkouts.guess(folder)}
         self._cache = {}
+
+    def remotes(self, scopes: Iterable[str]) -> dict[str, str]:
+        """Give the name of each of these scopes' projects by its remote, which another machine can look for."""
+        self._load()
+        projects = {self.locate(scope).project for scope in scopes}
+        found = {}
+        for mark, name in self._names.items():
+            checkout = checkouts.checkout_of(mark) if mark.startswith("/") else None
+            remote = checkouts.remote(checkout) if checkout and checkout.root == mark else None
+            if name in projects and (remote or mark.startswith(checkouts.REMOTE)):
+                found[remote or mark] = name
+        return found
+
+    def names_here(self, remotes: dict[str, str]) -> dict[str, str]:
+        """Translate another machine's names of projects. One that has no clone here yet gets a name that is free."""
+        self._load()
+        for folder in (*self._names, *remotes, *remotes.values(), os.getcwd()):
+            if os.path.isdir(folder):
+                self._locate(folder)  # notes its remote
+        names = {theirs: self._names[remote] for remote, theirs in remotes.items() if remote in self._names}
+        for theirs in set(remotes.values()) - names.keys():
+            free = (name for name in _numbered(theirs) if not (name in self._names.values() or os.path.exists(name)))
+            names[theirs] = next(free)
+        return names
+
+    def await_clones(self, remotes: dict[str, str]) -> None:
+        """Keep these names for the clones of these remotes, wherever they turn up."""
+        with self._workspace.lock("projects", wait=True):
+            self._load()
+            self._keep(remotes | {name: name for name in remotes.values()} | self._names)
+        self._cache = {}
+
+    def is_lost(self, scope: str) -> bool:
+        """Tell whether the scope's folder is gone, and neither a remote nor another checkout leads to it."""
+        if not scope.startswith("/") or os.path.isdir(scope):
+            return False
+        self._load()
+        leads = (mark for mark, name in self._names.items() if in_scope(name, scope))
+        return not any(mark.startswith(checkouts.REMOTE) or os.path.isdir(mark) for mark in leads)
+
+    def _keep(self, names: dict[str, str]) -> None:
+        if names != self._names:
+            self._names = names
+            self.discoveries += 1
+            write_whole(self._workspace.projects, json.dumps(names, indent=1))
 
     def forget(self, holds: Callable[[object], bool]) -> int:
         """Erase names from memory as well as from the file, or the next new project would write them back."""
@@ -80,7 +129,8 @@ class Projects:
             kept = {mark: name for mark, name in self._names.items() if not holds([mark, name])}
             if gone := len(self._names) - len(kept):
                 write_whole(self._workspace.projects, json.dumps(kept, indent=1))
-            self._names, self._cache = kept, {}
+            self._names = kept
+            self._cache = {}
         return gone
 
     def _locate(self, folder: str) -> Place:
@@ -94,7 +144,8 @@ class Projects:
             return Place(folder, folder)
         self._load()
         homes = [root for root in self._names if root.startswith("/") and f"{real}/".startswith(f"{root}/")]
-        home, guess = max(homes, key=len, default=None), checkouts.guess(folder)
+        home = max(homes, key=len, default=None)
+        guess = checkouts.guess(folder)
         if guess and not (home and len(home) > len(guess.project)):
             return self._guessed(guess)
         if home:
@@ -115,8 +166,9 @@ class Projects:
         return Place(project, project + guess.rest)
 
     def _name(self, checkout: checkouts.Checkout) -> str:
-        born, remote = checkouts.repository_id(checkout), checkouts.remote(checkout)
-        marks = [mark for mark in (born, remote, checkout.main, checkout.root) if mark]
+        identity = checkouts.repository_id(checkout)
+        remote = checkouts.remote(checkout)
+        marks = [mark for mark in (identity, remote, checkout.main, checkout.root) if mark]
         if len({self._names.get(mark) for mark in marks if mark != remote}) == 1 and all(
             m in self._names for m in marks
         ):
@@ -126,26 +178,27 @@ class Projects:
             self._name(source)  # a clone of a folder on this machine
         with suppress(OSError), self._workspace.lock("projects", wait=True):
             self._load()
-            name = self._names.get(born or "") or self._names.get(remote or "") or self._new_name(checkout, remote)
+            name = self._names.get(identity or "") or self._names.get(remote or "") or self._new_name(checkout, remote)
             known = self._names | dict.fromkeys((mark for mark in marks if mark != remote), name)
-            known = ({remote: name} if remote else {}) | known
-            if known != self._names:
-                self._names, self.discoveries = known, self.discoveries + 1
-                write_whole(self._workspace.projects, json.dumps(known, indent=1))
+            self._keep(({remote: name} if remote else {}) | known)
         return self._names.get(checkout.root, checkout.main)
 
     def _new_name(self, checkout: checkouts.Checkout, remote: str | None) -> str:
-        """Its folder, unless that is the name of another repository, which has moved out or has another remote."""
-        name, number = checkout.main, 1
+        """Name it after its folder, unless a repository that has moved out or has another remote has that name."""
         if not os.path.isdir(checkout.common):
-            return self._names.get(name, name)
-        while any(
-            owner == name and (mark.startswith("/") or (remote and mark.startswith("remote "))) and mark != name
-            for mark, owner in self._names.items()
-        ):
-            name = f"{checkout.main} ({(number := number + 1)})"
-        return name
+            return self._names.get(checkout.main, checkout.main)
+        taken = {
+            name
+            for mark, name in self._names.items()
+            if mark != name and (mark.startswith("/") or (remote and mark.startswith(checkouts.REMOTE)))
+        }
+        return next(name for name in _numbered(checkout.main) if name not in taken)
 
     def _load(self) -> None:
         with suppress(OSError, ValueError, TypeError):
             self._names = self._names | json.loads(self._workspace.projects.read_bytes())
+
+
+def _numbered(name: str) -> Iterator[str]:
+    yield name
+    yield from (f"{name} ({number})" for number in count(2))

@@ -1,1 +1,1 @@
-"""What is shown of the store: the status, a diagnosis, a page, a spreadsheet."""
+"""The reports show what the store holds: the status, a diagnosis and a page."""

@@ -1,4 +1,4 @@
-"""`doctor`: what is wrong, with its cause and its cure."""
+"""`doctor` says what is wrong, with its cause and its cure."""
 
 import asyncio
 import shutil
@@ -18,6 +18,7 @@ from reflection_guard.llm import consent
 from reflection_guard.llm.models import Models
 from reflection_guard.proposals.builders import choose
 from reflection_guard.settings import Settings, unknown_variables
+from reflection_guard.sharing import moving
 from reflection_guard.store.drain import waiting_turns
 from reflection_guard.store.store import Store
 from reflection_guard.store.ways import owners_ways, ways_of
@@ -89,8 +90,10 @@ def _database(store: Store, settings: Settings) -> Checks:
             load_gate(gate.source)
         except GuardError as error:
             yield False, f"The gate {gate.id} can't be read, so you are asked about every call until it is off: {error}"
+    yield from ((False, line) for line in moving.notices(store, settings))
     if unchecked := store.events.latest(1, kind="unchecked"):
-        last, links = unchecked[0], (one.folder() / LINK for one in hosts.installers().values())
+        last = unchecked[0]
+        links = (one.folder() / LINK for one in hosts.installers().values())
         settled = max([store.now() - _FAULT_FOR, *(link.stat().st_mtime for link in links if link.exists())])
         yield (
             last.time < settled,

@@ -1,4 +1,4 @@
-"""The report: one HTML page that needs nothing else."""
+"""The report is one HTML page that needs nothing else."""
 
 import math
 from collections import Counter, defaultdict
@@ -16,8 +16,11 @@ from reflection_guard.text.clean import printable
 from reflection_guard.text.dates import DAY
 from reflection_guard.text.files import read_text
 
-FEWEST_TURNS, FEWEST_WEEKS, MOST_WEEKS = 20, 3, 13
-_WEEK, _MONDAY = 7 * DAY, 4 * DAY  # the epoch was a Thursday
+FEWEST_TURNS = 20
+FEWEST_WEEKS = 3
+MOST_WEEKS = 13
+_WEEK = 7 * DAY
+_MONDAY = 4 * DAY  # the epoch was a Thursday
 
 
 def _week(moment: float) -> int:
@@ -58,7 +61,9 @@ def _gates(store: Store) -> list[dict[str, Any]]:
 
 
 def figures(store: Store, settings: Settings) -> dict[str, Any]:
-    turns, by_week, categories = Counter(map(_week, store.inbox.times())), Counter[int](), Counter[str]()
+    turns = Counter(map(_week, store.inbox.times()))
+    by_week = Counter[int]()
+    categories = Counter[str]()
     for correction in store.counted_corrections():
         by_week[_week(correction.time)] += 1
         categories[correction.category.replace("_", " ").capitalize()] += 1
@@ -68,7 +73,8 @@ def figures(store: Store, settings: Settings) -> dict[str, Any]:
         amounts = {"calls": 1, "tokens": tokens, "unpriced": tokens * (use.cost is None), "cost": use.cost or 0}
         for name, amount in amounts.items():
             spend[use.model or use.provider][name] += amount
-    weeks, since = _weeks(turns, by_week), store.now() - store.decay
+    weeks = _weeks(turns, by_week)
+    since = store.now() - store.decay
     hot = [
         {
             "text": one.text,

@@ -1,4 +1,4 @@
-"""Which lessons are sent, where, and what they cost in tokens."""
+"""This module works out which lessons are sent, where, and what they cost in tokens."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -8,7 +8,9 @@ from reflection_guard.learning.lessons.showable import ShowableLessons, by_stand
 from reflection_guard.settings import Settings
 from reflection_guard.store.store import Store
 
-EVERY_TURN, FIRST_TURN, WHEN_RELEVANT = "every turn", "first turn", "when relevant"
+EVERY_TURN = "every turn"
+FIRST_TURN = "first turn"
+WHEN_RELEVANT = "when relevant"
 
 
 class Sending:

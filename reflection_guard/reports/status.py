@@ -1,4 +1,4 @@
-"""`status`: whether the daemon runs, and what has been learnt."""
+"""`status` says whether the daemon runs, and what has been learnt."""
 
 from typing import Any
 
@@ -13,7 +13,8 @@ def _reflection(totals: dict[str, float]) -> dict[str, Any]:
     def ratio(part: float, whole: float) -> float | None:
         return round(part / whole, 3) if whole else None
 
-    runs, first = totals["runs"], totals["first"]
+    runs = totals["runs"]
+    first = totals["first"]
     return {
         "runs": int(runs),
         "first_attempt_success": ratio(first, runs),
@@ -28,7 +29,8 @@ def _reflection(totals: dict[str, float]) -> dict[str, Any]:
 
 def facts(store: Store) -> dict[str, Any]:
     """While the database can't be read, `error` says why, and the counts are left out."""
-    daemon, spooled = client.running(store.workspace), waiting_turns(store)
+    daemon = client.running(store.workspace)
+    spooled = waiting_turns(store)
     known: dict[str, Any] = {"running": daemon is not None, "pid": daemon and daemon["pid"]}
     known |= {"socket": str(store.workspace.socket), "workspace": str(store.workspace.root)}
     try:

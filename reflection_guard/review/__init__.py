@@ -1,1 +1,1 @@
-"""Tidying up what was learnt, and forgetting."""
+"""The owner looks back over what was learnt, tidies it up, and promotes what has lasted."""

@@ -16,12 +16,14 @@ from reflection_guard.store.store import Store
 from reflection_guard.text.clean import clip, counted, one_line
 from reflection_guard.text.dates import DAY, minute
 
-MONTH, WATCH, STALE = 30 * DAY, 7 * DAY, 60 * DAY
+MONTH = 30 * DAY
+WATCH = 7 * DAY
+STALE = 60 * DAY
 OFTEN = 3
 
 
 def fingerprint(record: Lesson | StoredGate | None) -> str:
-    """Of what a finding rests on. A lesson that has only been counted again is unchanged."""
+    """Make a digest of what a finding rests on. A lesson that has only been counted again is unchanged."""
     rests_on = record.model_dump_json(include={"text", "state", "project", "source", "mode"}) if record else ""
     return hashlib.sha256(rests_on.encode()).hexdigest()[:12]
 
@@ -57,7 +59,9 @@ def _quotes(corrections: list[Correction]) -> list[str]:
 
 
 def _pairs(store: Store, lessons: dict[str, Lesson]) -> Iterator[Finding]:
-    index, met, merged = LessonIndex(store), set[frozenset[str]](), set[str]()
+    index = LessonIndex(store)
+    met: set[frozenset[str]] = set()
+    merged: set[str] = set()
     index.sync()
     for lesson in sorted(lessons.values(), key=lambda lesson: -lesson.count):
         for wording in index.near(lesson.text):
@@ -65,7 +69,8 @@ def _pairs(store: Store, lessons: dict[str, Lesson]) -> Iterator[Finding]:
             if not other or other is lesson or (pair := frozenset((lesson.id, other.id))) in met or pair & merged:
                 continue
             met.add(pair)
-            found, evidence = relation(lesson.text, other.text), [_line(lesson), _line(other)]
+            found = relation(lesson.text, other.text)
+            evidence = [_line(lesson), _line(other)]
             if other.id in lesson.exception_to or lesson.id in other.exception_to:
                 continue
             if found == "opposite" and (
@@ -86,7 +91,8 @@ def _pairs(store: Store, lessons: dict[str, Lesson]) -> Iterator[Finding]:
 
 
 def _one_says_more(first: str, second: str) -> bool:
-    a, b = stance(first), stance(second)
+    a = stance(first)
+    b = stance(second)
     within = (a.wanted <= b.wanted and a.banned <= b.banned) or (b.wanted <= a.wanted and b.banned <= a.banned)
     return (
         within and a.before == b.before and bool((a.terms & b.terms) - vocabulary.WEAK) and len(a.terms ^ b.terms) <= 2
@@ -101,7 +107,7 @@ def _contradiction(one: Lesson, other: Lesson) -> Finding:
         kind="contradiction",
         summary=f"{newer.id} and {older.id} can't both be followed.",
         evidence=[_line(newer), _line(older)],
-        impact=f"{loser} leaves the hot list, and any gate of it gets a proposal to retire.",
+        impact=f"{loser} is no longer shown, and any gate of it gets a proposal to retire.",
         lessons=[newer.id, older.id],
         question="Which one holds?" if unclear else None,
         choices=[newer.id, older.id, "both"] if unclear else [],
@@ -185,9 +191,11 @@ def _of_gate(store: Store, gate: StoredGate) -> Iterator[Finding]:
 
 
 def _escaped(stored: StoredGate, leaks: list[Correction]) -> list[Example]:
-    """The assistant's last act of the gate's kind before each correction."""
+    """List the assistant's last act of the gate's kind before each correction."""
     gate = load_gate(stored.source)
-    on, engine, found = kind_of(gate), engine_with_only(gate), list[Example]()
+    on = kind_of(gate)
+    engine = engine_with_only(gate)
+    found: list[Example] = []
     by_any_tool = "*" in gate.when[0].on
     for correction in leaks:
         calls = [c for c in correction.tools if c.tool == on or (by_any_tool and c.tool not in ("read", "write"))]
@@ -200,14 +208,15 @@ def _escaped(stored: StoredGate, leaks: list[Correction]) -> list[Example]:
 
 @contextmanager
 def weekly_digest(store: Store) -> Iterator[list[str]]:
-    """Its lines, or none. It counts as sent only if the block ends without an error."""
+    """Yield the digest's lines, or none. It counts as sent only if the block ends without an error."""
     last = store.recall("digest")
     if last is not None and 0 <= store.now() - last < 7 * DAY:
         yield []
         return
     lines: list[str] = []
     if last is not None:  # else the first week starts now
-        findings, waiting = audit(store), store.proposals.count(state="pending")
+        findings = audit(store)
+        waiting = store.proposals.count(state="pending")
         lines = [finding.summary for finding in findings[:10]]
         lines += [f"{counted(len(findings), 'finding')} in all. Run: reflection-guard review"] if findings else []
         lines += [f"{counted(waiting, 'proposal')} above still to decide."] if waiting else []

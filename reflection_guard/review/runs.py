@@ -1,4 +1,4 @@
-"""A review as a saved run: start, decide, apply, undo."""
+"""A review is a saved run, which is started, decided, applied and perhaps undone."""
 
 from typing import Any, Literal
 
@@ -32,7 +32,7 @@ def _keep(store: Store, review: Review, what: str, who: str) -> Review:
 
 
 def half_done(store: Store) -> Review | None:
-    """An open review in which the owner has decided something."""
+    """Find an open review in which the owner has decided something."""
     reviews = store.reviews.where(state="open")
     return next((one for one in reviews if any(finding.decision != "open" for finding in one.findings)), None)
 
@@ -79,7 +79,7 @@ def _in_state(review: Review, *states: str) -> Review:
 
 
 def apply(store: Store, key: str | None, who: str) -> Review:
-    """In one transaction, with a snapshot of each record that it changes. What is done isn't done again."""
+    """Apply what is accepted and not yet done, in one transaction, with a snapshot of each record that changes."""
     with store.watched() as changes:
         review = _in_state(current(store, key), "open", "applied", "undone")
         due = [finding for finding in review.findings if finding.decision == "accepted" and not finding.outcome]
@@ -107,20 +107,19 @@ def _apply(store: Store, finding: Finding, who: str, why: str) -> str:
     elif finding.kind in ("enforce", "stale"):
         decisions.set_mode(store, finding.gate or "", "enforce" if finding.kind == "enforce" else "off", who, why)
     else:
-        return (
-            "applied: "
-            "raised "
-            f"{store.save(_reshaping(store, store.gates.need(finding.gate or ''), finding), 'raised', who, why).id}"
-        )
+        proposal = _reshaping(store, store.gates.need(finding.gate or ""), finding)
+        return f"applied: raised {store.save(proposal, 'raised', who, why).id}"
     return "applied"
 
 
 def _reshaping(store: Store, stored: StoredGate, finding: Finding) -> Proposal:
-    gate, new = load_gate(stored.source), finding.examples or [finding.answer or ""]
+    gate = load_gate(stored.source)
+    new = finding.examples or [finding.answer or ""]
     stop, allow = (
         [example for example in old if example not in new] for old in (gate.examples.stop, gate.examples.allow)
     )
-    widens, lesson = finding.kind == "widen", store.lessons.get(stored.lesson_id)
+    widens = finding.kind == "widen"
+    lesson = store.lessons.get(stored.lesson_id)
     return Proposal(
         id=store.proposals.next_id(),
         lesson_id=stored.lesson_id,
@@ -139,7 +138,7 @@ def _reshaping(store: Store, stored: StoredGate, finding: Finding) -> Proposal:
 
 
 def undo(store: Store, key: str | None, who: str) -> Review:
-    """All of it, or nothing if someone has since changed what it changed. Later corrections still count."""
+    """Undo all of it, or nothing if someone has since changed the same. Later corrections still count."""
     with store.transaction():
         review = _in_state(current(store, key), "applied")
         for change in reversed(review.snapshot):

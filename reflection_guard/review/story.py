@@ -1,4 +1,4 @@
-"""`why`: one story, from the user's words to the gate's firings."""
+"""`why` tells one story, from the user's words to the gate's firings."""
 
 import re
 from dataclasses import dataclass, field
@@ -24,9 +24,11 @@ class Story:
 
 def story(store: Store, key: str) -> Story:
     """Any of its ids leads to the same story."""
-    found, lessons = Story(), list[str | None]()
+    found = Story()
+    lessons: list[str | None] = []
     if gate := store.gates.get(key):
-        found.gates, lessons = [gate], [gate.lesson_id]
+        found.gates = [gate]
+        lessons = [gate.lesson_id]
     elif not re.fullmatch(r"(?i)[LCP]\d+", key):
         raise GuardError(f"{key!r} is neither a gate's name nor an id such as L3, C12 or P1.")
     elif key[0] in "Cc":
@@ -67,7 +69,7 @@ def _step(event: Event) -> str:
 
 
 def told(store: Store, story: Story) -> list[str]:
-    """The story as lines of text."""
+    """Tell the story as lines of text."""
     moments = [(c.time, f'{c.id} you said: "{one_line(c.user, 300)}"') for c in story.corrections]
     moments += [(event.time, _step(event)) for event in story.events]
     moments += [
@@ -86,7 +88,7 @@ def told(store: Store, story: Story) -> list[str]:
 
 
 def described(store: Store, lesson: Lesson, gates: list[StoredGate]) -> dict[str, Any]:
-    """A lesson as `--json` gives it."""
+    """Describe a lesson as `--json` gives it."""
     quotes = [clip(own_words(correction.user), 1000) for correction in store.evidence(lesson.id, 10)[::-1]]
     standing = lesson.state == "active" and (lesson.standing or lesson.pinned)
     shown = {"state": shown_state(store, lesson, gates), "standing": standing, "quotes": quotes}

@@ -1,1 +1,1 @@
-"""Gates that a team keeps in its repository: writing them there, trusting them, and checking commits against them."""
+"""Gates and lessons travel: to a team's repository, to another machine, and with a project that has moved."""

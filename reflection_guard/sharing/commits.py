@@ -1,4 +1,4 @@
-"""What a range of commits, or the index, changes. Only git's plumbing is used, so no setting or attribute hides it."""
+"""Git's plumbing tells what a range of commits or the index changes, so that no setting or attribute hides it."""
 
 import codecs
 import os
@@ -60,14 +60,15 @@ def _commit(name: str) -> str | None:
 
 
 def _is_shallow() -> bool:
-    """Raises outside a repository."""
+    """This raises outside a repository."""
     return _git("rev-parse", "--is-shallow-repository").strip() == "true"
 
 
 def _changed(command: str, start: str | None, *more: str) -> list[Changed]:
     start = start or _git("hash-object", "-t", "tree", "--stdin").strip()
     options = ("-r", "-z", "--raw", "-M", "--no-abbrev", "--ignore-submodules=none")
-    fields, found = iter(_git(command, *options, start, *more, "--").split("\0")[:-1]), []
+    fields = iter(_git(command, *options, start, *more, "--").split("\0")[:-1])
+    found = []
     for head in fields:
         old_mode, new_mode, old_blob, new_blob, status = head.lstrip(":").split()
         old = Version(next(fields), old_mode, old_blob)
@@ -84,7 +85,7 @@ def staged() -> Span:
 
 
 def being_written(file: Path) -> Span:
-    """The message that git hands to a commit-msg hook."""
+    """Read the message that git hands to a commit-msg hook."""
     _is_shallow()
     typed = _SCISSORS.split(read_text(file))[0]
     message = _git("stripspace", "--strip-comments", given=typed.encode("utf-8", "replace")).strip()
@@ -93,7 +94,8 @@ def being_written(file: Path) -> Span:
 
 def between(named: str) -> Span:
     """With two dots or three, only what the head's side did counts, and the gates are the base's latest."""
-    shallow, (first, _, last) = _is_shallow(), named.replace("...", "..").partition("..")
+    shallow = _is_shallow()
+    (first, _, last) = named.replace("...", "..").partition("..")
 
     def need(name: str) -> str:
         if found := _commit(name or "HEAD"):
@@ -128,10 +130,11 @@ def between(named: str) -> Span:
 class Contents:
     def __init__(self, process: "subprocess.Popen[bytes]") -> None:
         assert process.stdin and process.stdout
-        self._ask, self._answers = process.stdin, process.stdout
+        self._ask = process.stdin
+        self._answers = process.stdout
 
     def data(self, version: Version | None, limit: int) -> bytes | None:
-        """None if it is over the limit."""
+        """Return None if it is over the limit."""
         if version is None or version.mode in _NO_CONTENT:
             return b""
         self._ask.write(f"{version.blob}\n".encode())
@@ -147,7 +150,7 @@ class Contents:
         return None
 
     def text(self, version: Version | None) -> str | None:
-        """None if it is too large. A binary file has no text."""
+        """Return None if it is too large. A binary file has no text."""
         if (data := self.data(version, MOST_BYTES)) is None:
             return None
         if b"\0" not in data[:8000]:
@@ -158,7 +161,7 @@ class Contents:
         return text if wide and "\0" not in (text := decode(data))[:8000] else ""
 
     def gate(self, version: Version | None) -> Shared | None:
-        """None if the file is no shared gate."""
+        """Return None if the file is no shared gate."""
         if version is None:
             return None
         if f"{files.FOLDER}/".startswith(f"{version.path}/"):

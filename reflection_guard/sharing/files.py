@@ -1,4 +1,4 @@
-"""The shared gates' files in a checkout, and what they may say. Until it is trusted, one is a stranger's text."""
+"""Shared gates are files in a checkout. Each is a stranger's text until it is trusted, and weakens no other gate."""
 
 import os
 import stat
@@ -13,11 +13,16 @@ from reflection_guard.projects.checkouts import checkout_of
 from reflection_guard.text.clean import one_line
 from reflection_guard.text.files import decode
 
+FOLDER = ".reflection-guard/gates"
+MOST_BYTES = 64_000
+MOST_FILES = 200
+NOT_A_FILE = "it is a symbolic link or no plain file; put the gate's text there"
+TOO_LARGE = f"a shared gate may have {MOST_BYTES:,} bytes at most"
 _LONGEST_MESSAGE = 1000
 
 
 def shared_form(gate: Gate) -> Gate:
-    """The gate as it binds a teammate. A gate in this form stays as it is."""
+    """Give the gate as it binds a teammate. A gate in this form stays as it is."""
     gate = gate.but(message=one_line(gate.message, _LONGEST_MESSAGE), project=_folder(gate.project))
     if gate.action == "rewrite":
         # A rewrite could take out what a personal gate looks for, or put back what one took out.
@@ -34,20 +39,13 @@ def _folder(project: str | None) -> str | None:
 
 def visible(text: str, *, lines: bool = False) -> str:
     """Characters that would hide or reorder text are spelled out, not dropped, so that the reader sees them."""
-    return "".join(
-        character
-        if (lines and character == "\n") or unicodedata.category(character) not in ("Cc", "Cf", "Cs", "Zl", "Zp")
-        else f"\\u{ord(character):04x}"
-        if ord(character) <= 0xFFFF
-        else f"\\U{ord(character):08x}"
-        for character in text
-    )
+    return "".join(character if lines and character == "\n" else _spelt(character) for character in text)
 
 
-FOLDER = ".reflection-guard/gates"
-MOST_BYTES, MOST_FILES = 64_000, 200
-NOT_A_FILE = "it is a symbolic link or no plain file; put the gate's text there"
-TOO_LARGE = f"a shared gate may have {MOST_BYTES:,} bytes at most"
+def _spelt(character: str) -> str:
+    if unicodedata.category(character) not in ("Cc", "Cf", "Cs", "Zl", "Zp"):
+        return character
+    return f"\\u{ord(character):04x}" if ord(character) <= 0xFFFF else f"\\U{ord(character):08x}"
 
 
 class Shared(NamedTuple):
@@ -61,7 +59,7 @@ class Shared(NamedTuple):
 
 
 def name_of(file: str) -> str | None:
-    """None for another kind of file, such as a README or an editor's lock."""
+    """Return None for another kind of file, such as a README or an editor's lock."""
     return file[:-5] if file.lower().endswith(".toml") and not file.startswith(".") else None
 
 

@@ -1,4 +1,4 @@
-"""Holds changes to the shared gates of their base, so that no commit can weaken the gate that it breaks."""
+"""Changes are held to the shared gates of their base, so that no commit can weaken the gate that it breaks."""
 
 import re
 import shlex
@@ -20,6 +20,7 @@ from reflection_guard.sharing.files import visible
 from reflection_guard.sharing.trust import change_between, tried
 
 _ROOT = "/repository"
+_MOST_LINES = 20  # named for one gate in one file
 
 
 def _needs_the_session(clause: Clause) -> bool:
@@ -65,7 +66,7 @@ def _by_line(clause: Clause) -> Clause:
 
 
 def _quoted(message: str) -> str:
-    """As it would be typed, so that an apostrophe stays one."""
+    """Quote it as it would be typed, so that an apostrophe stays one."""
     return '"' + re.sub(r'([\\"$`])', r"\\\1", message) + '"' if "'" in message else f"'{message}'"
 
 
@@ -80,8 +81,11 @@ class Probe:
             when = [clause for clause in gate.when if can_tell and fits(clause) and not _needs_the_session(clause)]
             return engine_with_only(gate.but(when=[*map(_by_line, when)])) if when else None
 
-        self._new, self._edit, self._removal = part(_on_new_files), part(_on_edits), part(_on_removals)
-        self._staging, self._message = part(_on_staging), part(_on_messages)
+        self._new = part(_on_new_files)
+        self._edit = part(_on_edits)
+        self._removal = part(_on_removals)
+        self._staging = part(_on_staging)
+        self._message = part(_on_messages)
         self.applies = any((self._new, self._removal, self._staging, self._message))
 
     def _covers(self, path: str) -> bool:
@@ -110,9 +114,6 @@ def _fires(engine: Engine | None, tool: str, args: dict[str, Any]) -> bool:
         return False
     call = ToolRequest.model_construct(session="", tool=tool, args=args, said=None, project=_ROOT)
     return bool(engine.tool(call, Session())[1])
-
-
-_MOST_LINES = 20  # named for one gate in one file
 
 
 class Breach(Record):
@@ -152,9 +153,11 @@ def inspect(span: Span) -> Inspection:
             result.faults += [f"{one.path}: {one.fault}" for one in broken]
         live = {one.name: Probe(one.gate) for one in shared if one.gate and one.gate.mode != "off"}
         probes = {name: probe for name, probe in live.items() if probe.applies}
-        result.checked, result.skipped = list(probes), [name for name in live if name not in probes]
+        result.checked = list(probes)
+        result.skipped = [name for name in live if name not in probes]
         for changed in span.changed if probes else ():
-            old, new = contents.text(changed.old), contents.text(changed.new)
+            old = contents.text(changed.old)
+            new = contents.text(changed.new)
             if changed.new and None in (old, new):
                 result.unread.append(changed.new.path)
                 old = new = ""
@@ -176,8 +179,9 @@ def _breach(name: str, probe: Probe, where: str, line: int | None = None) -> Bre
 
 
 def _added(old: str, new: str) -> dict[int, str]:
-    """By number. As in a session, a line that was only moved or indented is not added."""
-    had, added = Counter(line.strip() for line in old.split("\n")), {}
+    """Give the added lines by number. As in a session, a line that was only moved or indented is not added."""
+    had = Counter(line.strip() for line in old.split("\n"))
+    added = {}
     for number, line in enumerate(new.split("\n"), 1):
         had[line.strip()] -= 1
         if had[line.strip()] < 0:

@@ -1,4 +1,4 @@
-"""A personal gate, made fit for a repository: the rule, and nothing of the owner's machine or sessions."""
+"""A personal gate is made fit for a repository: it keeps the rule, and nothing of the owner's machine or sessions."""
 
 import hashlib
 import json
@@ -42,7 +42,8 @@ def offer(store: Store, stored: StoredGate, root: Path) -> Offer:
         raise GuardError(f"it is off. `gates on {stored.id}` switches it on")
     if stored.project and not (in_scope(project, stored.project) or in_scope(stored.project, project)):
         raise GuardError(f"it belongs to {stored.project}. Share it from there")
-    own, roots = load_gate(stored.source), [str(root), project]
+    own = load_gate(stored.source)
+    roots = [str(root), project]
     folder = stored.project[len(project) + 1 :] if stored.project and in_scope(project, stored.project) else None
     rule = shared_form(
         own.but(
@@ -77,7 +78,7 @@ def write(store: Store, root: Path, offered: Offer) -> None:
 
 
 def was_offered(store: Store, gate: Gate) -> bool:
-    """By this owner, who needs no notice of it."""
+    """Tell whether this owner shared it, who then needs no notice of it."""
     return bool(store.recall(_key(gate)))
 
 
@@ -110,7 +111,7 @@ def _with_portable_paths(clause: Clause, roots: list[str]) -> Clause:
 
 
 def _private(text: str, roots: list[str]) -> str:
-    """What in the text must not leave this machine, if anything."""
+    """Say what in the text must not leave this machine, if anything."""
     plain = re.sub(r"\\([./ -])", r"\1", text)  # as a pattern spells a path
     for place in (*roots, str(Path.home())):
         if len(place) > 1 and re.search(rf"(?<![\w.-]){re.escape(place)}(?![\w-])", plain):
@@ -123,7 +124,7 @@ def _private(text: str, roots: list[str]) -> str:
 
 
 def _made_up(store: Store, stored: StoredGate, gate: Gate) -> Callable[[Example], bool]:
-    """Tells an example that the compiler gives from the message alone, or that a person wrote, from a real call."""
+    """Make a test that is true of an example that the compiler or a person made up, and false of a real call."""
     draft = compile_lesson(gate.message, Evidence())
     compiled = [*draft.stop, *draft.allow] if isinstance(draft, Draft) else []
     if stored.lesson_id or stored.proposal:

@@ -19,7 +19,7 @@ _MARK = "shared:"
 
 
 class Difference(NamedTuple):
-    """Between a repository's file and what the owner has trusted."""
+    """A difference lies between a repository's file and what the owner has trusted."""
 
     name: str
     gate: Gate | None
@@ -35,7 +35,7 @@ class Difference(NamedTuple):
 
 
 def change_between(old: str, new: str) -> str:
-    """The whole text. If there are two, a sign marks each line that goes or comes."""
+    """Show the whole text. If there are two, a sign marks each line that goes or comes."""
     if not (old and new):
         return visible(old or new, lines=True).rstrip()
     before, after = (visible(text, lines=True).rstrip().split("\n") for text in (old, new))
@@ -66,7 +66,8 @@ def trusted_in(store: Store, project: str) -> dict[str, StoredGate]:
 
 def differences(store: Store, project: str, files: list[Shared]) -> list[Difference]:
     """A file that can't be read is neither changed nor removed: its trusted text goes on holding."""
-    trusted, found = trusted_in(store, project), []
+    trusted = trusted_in(store, project)
+    found = []
     for file in files:
         old = trusted.pop(file.name, None)
         if file.gate and not (old and _rule(old) == file.gate):
@@ -75,14 +76,14 @@ def differences(store: Store, project: str, files: list[Shared]) -> list[Differe
 
 
 def tried(file: Shared) -> Shared:
-    """With a fault if it fails its own examples."""
+    """Return the file, with a fault if it fails its own examples."""
     if file.gate and (failed := misses(file.gate, file.gate.examples.stop, file.gate.examples.allow)):
         return Shared(file.name, fault=visible("it fails its own examples: " + "; ".join(map(str, failed))))
     return file
 
 
 def accept(store: Store, project: str, difference: Difference, who: str) -> str:
-    """Binds the text that was shown, or retires the gate. Returns the stored gate's name."""
+    """Bind the text that was shown, or retire the gate. Return the stored gate's name."""
     gate = difference.gate
     with store.transaction():
         old = trusted_in(store, project).get(difference.name)
@@ -105,7 +106,8 @@ def accept(store: Store, project: str, difference: Difference, who: str) -> str:
 
 def _free_name(store: Store, project: str, name: str) -> str:
     label = re.sub(r"[^\w.-]+", "-", os.path.basename(project))[:24].strip("-")
-    free, number = f"{_MARK}{label}:{name}", 1
+    free = f"{_MARK}{label}:{name}"
+    number = 1
     while store.gates.get(free):
         free = f"{_MARK}{label}-{(number := number + 1)}:{name}"
     return free

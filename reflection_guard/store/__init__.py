@@ -1,1 +1,1 @@
-"""SQLite and the queue file. All SQL is here."""
+"""The store is SQLite and the queue file. All SQL is here."""

@@ -1,26 +1,31 @@
-"""A copy of the database each day, and the way back to it."""
+"""The database is copied each day. `restore` goes back to a copy, and adds what the snapshot has kept since."""
 
 import os
 import shutil
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from reflection_guard.errors import GuardError, StoreUnavailable
+from reflection_guard.records import HotLesson, Lesson
+from reflection_guard.store import snapshot
 from reflection_guard.store.database import CORRUPT, Database
+from reflection_guard.store.snapshot import Snapshot
 from reflection_guard.store.store import Store
-from reflection_guard.text.dates import iso
+from reflection_guard.text.dates import DAY, iso, minute
+from reflection_guard.text.files import read_text
 
 KEPT = 3
 
 
 def backups(store: Store) -> list[Path]:
-    """Newest first, by the file's time."""
+    """List the backups, newest first by the file's time."""
     return sorted(store.workspace.backups.glob("????-??-??.db"), key=os.path.getmtime, reverse=True)
 
 
 def back_up(store: Store) -> Path | None:
-    """Today's copy. A corrupt database raises, so it never displaces a good copy."""
+    """Make today's copy. A corrupt database raises, so it never displaces a good copy."""
     target = store.workspace.backups / f"{iso(store.now())[:10]}.db"
     if target.exists() or not (store.inbox.total() or store.events.count()):
         return None
@@ -52,27 +57,99 @@ def require_corruption(store: Store) -> None:
     raise GuardError("The database is sound, so it was left as it is.")
 
 
-def restore(store: Store) -> tuple[Path, Path]:
-    """Put the newest sound backup in place of a corrupt database. Returns it, and where that went."""
+class Restored(NamedTuple):
+    backup: Path | None
+    corrupt: Path
+    recovered: list[str]  # the gates and lessons that came from the snapshot
+    lost: list[str]  # sentences for the owner
+
+
+def restore(store: Store, who: str) -> Restored:
+    """Put the newest sound backup, or else an empty database, in place of a corrupt one."""
     require_corruption(store)
     store.db.close()
     database = store.workspace.database
-    for backup in backups(store):
-        draft = database.with_name(f"{database.name}.restoring")
-        shutil.copy(backup, draft)
-        candidate = Database(draft)
-        try:
-            candidate.check()
-        except StoreUnavailable:
-            draft.unlink()
-            continue
-        finally:
-            candidate.close()
-        aside = database.with_name(f"{database.name}.corrupt-{int(store.now())}")
-        os.link(database, aside)  # the name is never free, or a running daemon would start an empty one
-        for suffix in ("-wal", "-shm"):
-            if (part := Path(f"{database}{suffix}")).exists():
-                part.rename(f"{aside}{suffix}")
-        draft.replace(database)
-        return backup, aside
-    raise GuardError(f"There is no sound backup in {store.workspace.backups}. Move {database} away to start anew.")
+    # It is made whole under another name, since whoever opens the database writes the snapshot anew from it.
+    draft = database.with_name(f"{database.name}.restoring")
+    backup = next((one for one in backups(store) if _copy_if_sound(one, draft)), None)
+    if not backup:
+        draft.unlink(missing_ok=True)
+    restored = Store(store.workspace, store.decay / DAY, store.now, database=draft)
+    with closing(restored.db), restored.transaction():
+        kept = snapshot.last(store.workspace)
+        lost = _name_the_lost(restored, kept, backup)
+        recovered = _recover(restored, kept, who)
+    aside = database.with_name(f"{database.name}.corrupt-{int(store.now())}")
+    os.link(database, aside)  # the name is never free, or a running daemon would start an empty one
+    for suffix in ("-wal", "-shm"):
+        with suppress(FileNotFoundError):
+            os.rename(f"{database}{suffix}", f"{aside}{suffix}")
+    draft.replace(database)
+    return Restored(backup, aside, recovered, lost)
+
+
+def _copy_if_sound(backup: Path, draft: Path) -> bool:
+    shutil.copy(backup, draft)
+    with closing(Database(draft)) as candidate, suppress(StoreUnavailable):
+        candidate.check()
+        return True
+    return False
+
+
+def _plans(store: Store) -> dict[str, str]:
+    """Give the lesson of each proposal whose plan was copied to a file, by the proposal's id."""
+    files = sorted(store.workspace.plans.glob("P*.md"))
+    return {file.stem: read_text(file).partition("\n")[0].removeprefix("# ") for file in files}
+
+
+def _name_the_lost(store: Store, kept: Snapshot, backup: Path | None) -> list[str]:
+    since = f"since {minute(backup.stat().st_mtime)}" if backup else "so far, as there is no sound backup"
+    lost = [
+        f"Lost: the corrections, candidates, decisions, reviews and firings {since}, and lessons that were "
+        "not being shown. `learn` can find the corrections again in the host's transcripts."
+    ]
+    built = {gate.proposal for gate in kept.gates}
+    for key, text in _plans(store).items():
+        if key not in built and not store.proposals.get(key):
+            lost.append(f'Lost: the proposal {key}, for "{text}".')
+    shown = {lesson.lesson for lesson in kept.lessons} | {gate.lesson_id for gate in kept.gates}
+    for lesson in store.lessons.where(state="active") if kept.lessons or kept.gates else ():
+        if lesson.count and lesson.id not in shown:
+            lost.append(f"{lesson.id} is back, though it was not being shown. `lessons drop {lesson.id}` withdraws it.")
+    names = {gate.id for gate in kept.gates}
+    for gate in store.gates.all() if names else ():
+        if gate.id not in names:
+            lost.append(f"The gate {gate.id} is back, though it had been removed. `gates off {gate.id}` ends it.")
+    for file in sorted(store.workspace.gates.glob("*.toml")) if not names else ():
+        if not store.gates.get(file.stem):
+            lost.append(f"Lost with the snapshot: the gate {file.stem}. Read {file}, and `gates add` it.")
+    return lost
+
+
+def _recover(store: Store, kept: Snapshot, who: str) -> list[str]:
+    """Store what the snapshot has and the backup lacks, or has in an older form."""
+    plans = _plans(store)
+    lessons = {shown.lesson: _lesson_from(store, shown) for shown in kept.lessons}
+    gates = []
+    for gate in kept.gates:
+        proposal = store.proposals.get(gate.proposal)
+        if proposal:
+            store.save(proposal.but(state="built", gate=gate.id), "restored", who)
+        # An earlier release's snapshot leaves out a lesson that has a gate.
+        has_lesson = gate.lesson_id in lessons or store.lessons.get(gate.lesson_id)
+        gates.append(gate.but(proposal=proposal and proposal.id, lesson_id=gate.lesson_id if has_lesson else None))
+    store.lessons.skip_past([*lessons, *(gate.lesson_id or "" for gate in kept.gates)])
+    store.proposals.skip_past(plans)
+    for scope in set(kept.paused) - set(store.paused()):
+        store.set_paused(scope, who, paused=True)
+    changed = [store.save(one, "restored", who).id for one in lessons.values() if one != store.lessons.get(one.id)]
+    return changed + [store.save(gate, "restored", who).id for gate in gates if gate != store.gates.get(gate.id)]
+
+
+def _lesson_from(store: Store, shown: HotLesson) -> Lesson:
+    fields = shown.model_dump(include=set(Lesson.model_fields)) | {"state": "active"}
+    older = store.lessons.get(shown.lesson)
+    if older:
+        return older.but(**fields)
+    # Its corrections are lost, and with them the example calls that a proposal would need.
+    return Lesson(id=shown.lesson, first_seen=shown.last_seen, triaged_at_count=shown.count, **fields)

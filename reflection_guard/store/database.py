@@ -1,4 +1,4 @@
-"""Connections, transactions and migrations. A file that isn't ours is never written to."""
+"""This module has the connections, transactions and migrations. A file that isn't ours is never written to."""
 
 import os
 import sqlite3
@@ -29,11 +29,12 @@ class Database:
     """Each thread has its own connection."""
 
     def __init__(self, path: Path, timeout: float = 5.0) -> None:
-        self.path, self.timeout = path, timeout
+        self.path = path
+        self.timeout = timeout
         self._local = threading.local()
 
     def wait_at_most(self, seconds: float) -> None:
-        """How long this thread waits for another's lock."""
+        """Set how long this thread waits for another's lock."""
         self.close()
         self._local.timeout = seconds
 
@@ -78,7 +79,8 @@ class Database:
         except BaseException:
             connection.close()
             raise
-        self._local.connection, self._local.identity = connection, self._identity()
+        self._local.connection = connection
+        self._local.identity = self._identity()
         return connection
 
     def _identity(self) -> tuple[int, int] | None:
@@ -112,7 +114,7 @@ class Database:
 
     @contextmanager
     def transaction(self, *, redoable: bool = False) -> Iterator[None]:
-        """All or nothing. One inside another is part of the outer.
+        """A transaction does all or nothing. One inside another is part of the outer.
 
         One that is `redoable` doesn't wait for the disk: a power cut may take it back, and it is then done again.
         """
@@ -151,7 +153,7 @@ class Database:
         return rows[0][0] if rows else None
 
     def run(self, sql: str, *values: Any) -> int:
-        """The number of rows changed."""
+        """Return the number of rows changed."""
         with self.transaction():
             return self._connection().execute(sql, values).rowcount
 
@@ -160,7 +162,7 @@ class Database:
             self._connection().executemany(sql, rows)
 
     def check(self) -> None:
-        """Raises unless the whole file is sound and can be written."""
+        """Raise unless the whole file is sound and can be written."""
         if self.value("PRAGMA quick_check(1)") != "ok":
             raise self.trouble(CORRUPT)
         self.run("INSERT OR REPLACE INTO meta VALUES ('checked', hex(randomblob(4)))")

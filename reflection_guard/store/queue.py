@@ -1,4 +1,4 @@
-"""The queue file: what has been acknowledged but is not in SQLite yet.
+"""The queue file holds what has been acknowledged but is not in SQLite yet.
 
 Any process may append, with no lock, since the JavaScript shim has none. The drainer renames the
 file; an appender that finds its file renamed writes again; ids make a repeat harmless.
@@ -33,14 +33,14 @@ class Queue:
         return sorted(self.path.parent.glob("*.draining"))
 
     def take(self) -> list[Path]:
-        """The files to drain, with any that a crash left. The caller removes each when it is done."""
+        """List the files to drain, with any that a crash left. The caller removes each when it is done."""
         with suppress(FileNotFoundError):
             if self.path.stat().st_size:
                 self.path.rename(self.path.with_name(f"{time.time_ns():020}.draining"))
         return self.taken()
 
     def lines(self) -> Iterator[str]:
-        """In the order that records move, so that one being drained is never missed."""
+        """Read in the order that records move, so that one being drained is never missed."""
         yield from lines_of(self.path)
         for file in self.taken():
             yield from lines_of(file)
@@ -56,7 +56,7 @@ def lines_of(file: Path) -> Iterator[str]:
 
 
 def _append(path: Path, data: bytes, sync: bool) -> bool:
-    """False if the file was taken away meanwhile."""
+    """Return False if the file was taken away meanwhile."""
     try:
         handle = os.open(path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600)
     except FileNotFoundError:

@@ -4,6 +4,7 @@ import json
 import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
 from typing import Any, TypeVar
 
 from reflection_guard.projects.registry import Projects
@@ -27,7 +28,7 @@ from reflection_guard.store.database import Database
 from reflection_guard.store.inbox import Inbox, Passages
 from reflection_guard.store.queue import Queue
 from reflection_guard.store.showable import INTO_THE_HOT_LIST, SHOWABLE
-from reflection_guard.store.table import Table
+from reflection_guard.store.table import R, Table
 from reflection_guard.text.dates import DAY
 from reflection_guard.text.redact import redact
 from reflection_guard.workspace import Workspace
@@ -42,25 +43,42 @@ HISTORY = "history"  # the purpose of every call that `learn` makes
 
 
 class Store:
-    def __init__(self, workspace: Workspace, decay_days: float = 14, clock: Callable[[], float] = time.time):
+    def __init__(
+        self,
+        workspace: Workspace,
+        decay_days: float = 14,
+        clock: Callable[[], float] = time.time,
+        *,
+        database: Path | None = None,
+    ):
         workspace.prepare()
-        self.workspace, self.decay, self._clock = workspace, decay_days * DAY, clock
-        self.db = db = Database(workspace.database)
-        self.queue, self.inbox = Queue(workspace.queue), Inbox(db)
-        self.passages, self.projects = Passages(db), Projects(workspace)
+        self.workspace = workspace
+        self.decay = decay_days * DAY
+        self._clock = clock
+        self.db = db = Database(database or workspace.database)
+        self.queue = Queue(workspace.queue)
+        self.inbox = Inbox(db)
+        self.passages = Passages(db)
+        self.projects = Projects(workspace)
+        self.tables: dict[str, Table[Any]] = {}
         self.may_be_shown = Table(db, f"({SHOWABLE})", HotLesson)
-        self.corrections = Table(db, "corrections", Correction, "C")
-        self.lessons = Table(db, "lessons", Lesson, "L")
-        self.proposals = Table(db, "proposals", Proposal, "P")
-        self.gates = Table(db, "gates", StoredGate)
+        self.corrections = self._table("corrections", Correction, "C")
+        self.lessons = self._table("lessons", Lesson, "L")
+        self.proposals = self._table("proposals", Proposal, "P")
+        self.gates = self._table("gates", StoredGate)
         self.hot_list = Table(db, "hot_list", HotLesson)
-        self.events = Table(db, "events", Event)
-        self.calls = Table(db, "calls", Call)
-        self.firings = Table(db, "firings", Firing)
-        self.breaches = Table(db, "breaches", Breach, "B")
-        self.usage = Table(db, "usage", Usage)
-        self.reviews = Table(db, "reviews", Review, "R")
+        self.events = self._table("events", Event)
+        self.calls = self._table("calls", Call)
+        self.firings = self._table("firings", Firing)
+        self.breaches = self._table("breaches", Breach, "B")
+        self.usage = self._table("usage", Usage)
+        self.reviews = self._table("reviews", Review, "R")
         self._watching: list[Change] | None = None
+
+    def _table(self, name: str, shape: type[R], prefix: str = "") -> Table[R]:
+        """Make a table that `export`, `import`, `forget` and `redact` all cover. Its record needs a `time`."""
+        self.tables[name] = Table(self.db, name, shape, prefix)
+        return self.tables[name]
 
     def now(self) -> float:
         return round(self._clock(), 3)
@@ -69,14 +87,14 @@ class Store:
         return self.db.transaction(redoable=redoable)
 
     def table(self, kind: str) -> Table[Any]:
-        table: Table[Any] = getattr(self, f"{kind}s")
-        return table
+        return self.tables[f"{kind}s"]
 
     # Changes
 
     def save(self, record: C, what: str, who: str, why: str = "") -> C:
         """Store the record, with an event that holds the fields that changed."""
-        kind, after = KINDS[type(record)], record.model_dump(mode="json")
+        kind = KINDS[type(record)]
+        after = record.model_dump(mode="json")
         with self.transaction():
             old = self.table(kind).get(record.id)
             before = old.model_dump(mode="json") if old else None

@@ -3,7 +3,7 @@
 import json
 import sqlite3
 from collections.abc import Iterable, Iterator
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, get_args, get_origin
 
 from reflection_guard.errors import GuardError
 from reflection_guard.records import Record
@@ -11,26 +11,49 @@ from reflection_guard.store.database import Database
 
 R = TypeVar("R", bound=Record)
 
-_JSON_COLUMNS = {"tools", "lessons", "enforced_in", "stop", "allow", "data", "args", "findings", "snapshot", "aliases"}
-_JSON_COLUMNS |= {"exception_to", "except_in"}
+# These fields are strings that hold an id or a code of ours, and never words that came from a conversation.
+_CODES = frozenset(
+    "id exchange lessons lesson_id proposal replaced_by exception_to digest kind what who decided_by on action tool "
+    "judge host builder provider model purpose".split()
+)
+
+
+def _is_json(annotation: Any) -> bool:
+    """Tell whether a field of this type is stored as JSON."""
+    if get_origin(annotation) in (list, dict, tuple):
+        return True
+    if isinstance(annotation, type):
+        return issubclass(annotation, Record)
+    return any(map(_is_json, get_args(annotation)))
+
+
+def _may_hold_text(annotation: Any) -> bool:
+    if annotation is str or (isinstance(annotation, type) and issubclass(annotation, Record)):
+        return True
+    return any(map(_may_hold_text, get_args(annotation)))
 
 
 class Table(Generic[R]):
     def __init__(self, db: Database, name: str, shape: type[R], prefix: str = "") -> None:
-        self.db, self.name, self.shape, self.prefix = db, name, shape, prefix
-        self._fields = list(shape.model_fields)
-        self._json = _JSON_COLUMNS.intersection(self._fields)
+        self.db = db
+        self.name = name
+        self.shape = shape
+        self.prefix = prefix  # of the ids that it counts up
+        types = {field: info.annotation for field, info in shape.model_fields.items()}
+        self.json_fields = {field for field in types if _is_json(types[field])}
+        self.text_fields = {field for field in types if _may_hold_text(types[field])} - _CODES
+        self._fields = list(types)
         self._columns = ", ".join(f'"{field}"' for field in self._fields)
 
     def _record(self, row: sqlite3.Row) -> R:
         values = dict(zip(self._fields, row, strict=True))
-        for field in self._json:
+        for field in self.json_fields:
             values[field] = json.loads(values[field])
         return self.shape.model_validate(values)
 
     def _row(self, record: R) -> list[Any]:
         values = record.model_dump()
-        return [json.dumps(values[f], ensure_ascii=False) if f in self._json else values[f] for f in self._fields]
+        return [json.dumps(values[f], ensure_ascii=False) if f in self.json_fields else values[f] for f in self._fields]
 
     def select(self, clause: str = "ORDER BY rowid", *values: Any) -> Iterator[R]:
         return map(self._record, self.db.stream(f"SELECT {self._columns} FROM {self.name} {clause}", *values))
@@ -42,7 +65,7 @@ class Table(Generic[R]):
         return list(self.select(f"WHERE {_conditions(equal)} ORDER BY rowid", *equal.values()))
 
     def latest(self, limit: int, **equal: Any) -> list[R]:
-        """The last ones stored, oldest first."""
+        """List the last ones stored, oldest first."""
         clause = f"WHERE {_conditions(equal)} ORDER BY rowid DESC LIMIT ?"
         return list(self.select(clause, *equal.values(), limit))[::-1]
 
@@ -55,7 +78,7 @@ class Table(Generic[R]):
         return found[0] if found else None
 
     def need(self, key: str) -> R:
-        """By an id as people type it: P3, p3 or 3."""
+        """Find a record by an id as people type it: P3, p3 or 3."""
         typed = key.strip().lstrip("#")
         if found := self.get(typed) or self.get(self.prefix + typed.upper().removeprefix(self.prefix)):
             return found
@@ -72,7 +95,7 @@ class Table(Generic[R]):
         self.db.run(f"{insert} ON CONFLICT ({self._fields[0]}) DO UPDATE SET {sets}", *self._row(record))
 
     def add(self, records: Iterable[R]) -> None:
-        """Those that are there already stay as they are."""
+        """Add the records. Those that are there already stay as they are."""
         marks = ", ".join("?" * len(self._fields))
         insert = f"INSERT OR IGNORE INTO {self.name} ({self._columns}) VALUES ({marks})"
         self.db.run_many(insert, map(self._row, records))
@@ -81,11 +104,19 @@ class Table(Generic[R]):
         self.db.run(f"DELETE FROM {self.name} WHERE {_conditions(equal)}", *equal.values())
 
     def next_id(self) -> str:
-        """Never one that was used before, even if its record is gone."""
+        """Give a new id, never one that was used before, even if its record is gone."""
         key = f"last {self.name}"
         with self.db.transaction():
             self.db.run("INSERT INTO meta VALUES (?, 1) ON CONFLICT (key) DO UPDATE SET value = value + 1", key)
             return f"{self.prefix}{self.db.value('SELECT value FROM meta WHERE key = ?', key)}"
+
+    def skip_past(self, used: Iterable[str]) -> None:
+        """Never give out one of these ids, or a lower one."""
+        numbers = [int(key[1:]) for key in used if key[1:].isdecimal()]
+        self.db.run(
+            "INSERT INTO meta VALUES (?, ?) ON CONFLICT (key) DO UPDATE SET value = max(value + 0, excluded.value + 0)",
+            *(f"last {self.name}", max(numbers, default=0)),
+        )
 
 
 def _conditions(equal: dict[str, Any]) -> str:

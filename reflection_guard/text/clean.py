@@ -1,4 +1,4 @@
-"""Making any text harmless to store, print and show to a model."""
+"""These functions make any text harmless to store, print and show to a model."""
 
 import re
 import unicodedata
@@ -20,7 +20,7 @@ _ROLE_TAG = re.compile(r"<(/?(?:system|assistant|user|reflection|\|)[^<>]*)>", r
 
 
 def storable(text: str) -> str:
-    """Without the NULs and lone surrogates that SQLite and UTF-8 can't hold."""
+    """Replace the NULs and lone surrogates that SQLite and UTF-8 can't hold."""
     return text if text.isascii() and "\x00" not in text else _UNSTORABLE.sub("\ufffd", text)
 
 
@@ -54,7 +54,7 @@ def one_line(text: str, limit: int = 200) -> str:
 
 
 def lesson_line(text: str) -> str:
-    """One line that can neither close nor forge the block it is shown in."""
+    """Make one line that can neither close nor forge the block it is shown in."""
     line = one_line(text, MAX_LESSON * 2)
     if _BLOCK_MARK.search(folded := unicodedata.normalize("NFKC", line)):
         line = folded

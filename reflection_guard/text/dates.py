@@ -36,7 +36,8 @@ def _parse_text(text: str) -> datetime:
 
     day_first = False
     if numeric := _NUMERIC.match(text):
-        first, second = int(numeric[1]), int(numeric[3])
+        first = int(numeric[1])
+        second = int(numeric[3])
         day_first = numeric[2] == "." or first > 12
         if not day_first and second <= 12 and first != second:
             raise ValueError(f"{numeric[0]} is ambiguous: day or month first? Write it year first")
@@ -67,5 +68,5 @@ def iso(moment: float) -> str:
 
 
 def minute(moment: float) -> str:
-    """Local time, for people."""
+    """Write it in local time, for people."""
     return datetime.fromtimestamp(moment).strftime("%Y-%m-%d %H:%M")

@@ -1,55 +1,46 @@
-"""Files as people really save them, and writes that never leave half a file."""
+"""Files are read as people really save them, and no write leaves half a file."""
 
-import codecs
 import io
+import math
 import os
 import tempfile
 import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, BinaryIO, TextIO
 
 from reflection_guard.errors import GuardError
 
-
-def _windows_1252(error: UnicodeError) -> tuple[str, int]:
-    if not isinstance(error, UnicodeDecodeError):
-        raise error
-    return bytes(error.object[error.start : error.end]).decode("cp1252", "replace"), error.end
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_SAMPLE = 1 << 20  # bytes at the start of a stream, by which its encoding is told
 
 
-codecs.register_error("windows_1252", _windows_1252)
+def encoding_of(data: bytes) -> str:
+    # charset-normalizer takes some valid UTF-8 for Windows-1252, and all of it once a single line is torn.
+    text = data.decode("utf-8", "replace")
+    if "\0" not in text and 2 * text.count("\ufffd") <= len(text) - len(text.encode("ascii", "ignore")):
+        return "utf-8-sig"
+    from charset_normalizer import from_bytes
 
-
-def encoding_of(start: bytes) -> tuple[str, str]:
-    """The codec and error handler for a file that starts with these bytes."""
-    if start.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return "utf-32", "replace"
-    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16", "replace"
-    if len(start) >= 4 and start[0] and start[2] and not start[1] and not start[3]:
-        return "utf-16-le", "replace"
-    if len(start) >= 4 and start[1] and start[3] and not start[0] and not start[2]:
-        return "utf-16-be", "replace"
-    # Bytes that are not UTF-8 nearly always come from a Windows editor's "ANSI".
-    return "utf-8-sig", "windows_1252"
+    best = from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf).best()
+    return best.encoding if best and best.encoding != "utf_8" else "utf-8-sig"
 
 
 def decode(data: bytes) -> str:
-    return data.decode(*encoding_of(data[:4])).replace("\r\n", "\n").replace("\r", "\n")
+    return data.decode(encoding_of(data), "replace").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def open_text(path: Path) -> TextIO:
     try:
-        raw = path.open("rb")
+        return as_text(path.open("rb", _SAMPLE))
     except OSError as error:
         raise GuardError(f"Can't read {path}: {error.strerror}.") from error
-    return as_text(raw)
 
 
 def as_text(raw: Any) -> TextIO:
-    """Of a buffered binary stream."""
-    encoding, errors = encoding_of(raw.peek(4)[:4])
-    return io.TextIOWrapper(raw, encoding=encoding, errors=errors)
+    """Read a buffered binary stream as text."""
+    return io.TextIOWrapper(raw, encoding_of(raw.peek(_SAMPLE)), "replace")
 
 
 def read_text(path: Path) -> str:
@@ -73,18 +64,15 @@ def parse_toml(text: str) -> dict[str, Any]:
         raise GuardError(f"not valid TOML: {error}{hint}") from error
 
 
-def write_whole(path: Path, text: str, mode: int = 0o600, *, sync: bool = True) -> None:
-    replace_bytes(path, text.encode("utf-8", "surrogateescape"), mode, sync=sync)
-
-
-def replace_bytes(path: Path, data: bytes, mode: int, *, sync: bool = True) -> None:
-    """Replace the file in one step. A symbolic link is followed, not replaced."""
+@contextmanager
+def replacing(path: Path, mode: int = 0o600, *, sync: bool = True) -> Iterator[BinaryIO]:
+    """Yield a draft, which replaces the file in one step once it is whole. A symbolic link is followed."""
     path = Path(os.path.realpath(path))
     path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
     handle, draft = tempfile.mkstemp(dir=path.parent, prefix=".draft-")
     try:
         with os.fdopen(handle, "wb") as file:
-            file.write(data)
+            yield file
             file.flush()
             if sync:
                 os.fsync(handle)
@@ -95,6 +83,23 @@ def replace_bytes(path: Path, data: bytes, mode: int, *, sync: bool = True) -> N
         raise
 
 
-def rewrite(path: Path, text: str) -> None:
-    """Replace a file of the user's, keeping its permissions."""
-    write_whole(path, text, path.stat().st_mode & 0o777 if path.exists() else 0o644)
+def write_whole(path: Path, text: str, mode: int = 0o600, *, sync: bool = True) -> None:
+    with replacing(path, mode, sync=sync) as file:
+        file.write(text.encode("utf-8", "surrogateescape"))
+
+
+def require_writable(path: Path) -> None:
+    """Refuse a file of the owner's that they made read-only, or a link into a folder that is not there."""
+    target = Path(os.path.realpath(path))
+    if path.is_symlink() and not target.parent.is_dir():
+        raise GuardError(f"{path} is a link to {target}, whose folder is not there. Mend the link; it was left alone.")
+    # By the mode too, so that root respects it. To replace a file takes no leave to write to it.
+    if path.exists() and not (path.stat().st_mode & 0o200 and os.access(path, os.W_OK)):
+        raise GuardError(f"{path} is read-only, so it was left alone. Give yourself write access to it.")
+
+
+def rewrite(path: Path, content: str | bytes, mode_if_new: int = 0o644) -> None:
+    """Replace a file of the owner's, keeping its permissions."""
+    require_writable(path)
+    with replacing(path, path.stat().st_mode & 0o777 if path.exists() else mode_if_new) as file:
+        file.write(content.encode("utf-8", "surrogateescape") if isinstance(content, str) else content)

@@ -26,7 +26,7 @@ def _forms() -> list[dict[str, Any]]:
 
 @cache
 def _hints(kind: str) -> dict[Any, list[int]]:
-    """For each part, word or length of run, the places of the forms that it hints at."""
+    """Give, for each part, word or length of run, the places of the forms that it hints at."""
     places: dict[Any, list[int]] = {}
     for place, form in enumerate(_forms()):
         for hint in form.get(kind, ()):
@@ -42,14 +42,17 @@ def _pattern(place: int) -> re.Pattern[str]:
 
 
 def compile_all() -> None:
-    """For the daemon, so that no call waits for a form that it is the first to hint at."""
+    """Compile every form, so that in the daemon no call waits for a form that it is the first to hint at."""
     for place in range(len(_forms())):
         _pattern(place)
 
 
 def _hinted_at(text: str) -> list[int]:
     """Most text hints at no form, and a short-lived process then compiles none."""
-    lower, parts, words, runs = text.lower(), _hints("parts"), _hints("words"), _hints("runs")
+    lower = text.lower()
+    parts = _hints("parts")
+    words = _hints("words")
+    runs = _hints("runs")
     plain = lower.replace("\\n", " ").encode()
     shape = plain.translate(_RUNS)
     found = [parts[part] for part in parts if part in lower]
@@ -66,12 +69,12 @@ def redact(text: str) -> str:
 
 
 def redact_ends(text: str, limit: int) -> str:
-    """The start and end of a long text. The margin keeps a cut from splitting a secret unseen."""
+    """Redact the start and end of a long text. The margin keeps a cut from splitting a secret unseen."""
     return clip_middle(redact(clip_middle(text, limit + 8000)), limit)
 
 
 def redact_args(value: Any, limit: int = 4000, depth: int = 0) -> Any:
-    """A tool's arguments, cut down to what a replay needs."""
+    """Redact a tool's arguments, cut down to what a replay needs."""
     if isinstance(value, str):
         return clip(redact(value[: limit + 500]), limit)
     if isinstance(value, dict | list) and depth > 5:

@@ -20,9 +20,9 @@ DYING = """
 import os, sys
 from reflection_guard.privacy import forgetting
 from reflection_guard.privacy import erasure
-from reflection_guard.store import store
+from reflection_guard.store import store, walk
 from reflection_guard.workspace import Workspace
-setattr(erasure, sys.argv[2], lambda *_: os.kill(os.getpid(), 9))
+setattr(walk if sys.argv[2] == "compact" else erasure, sys.argv[2], lambda *_: os.kill(os.getpid(), 9))
 forgetting.forget(store.Store(Workspace(sys.argv[1])), "C1", "me")
 """
 
@@ -76,7 +76,7 @@ def test_it_goes_from_a_projects_path_and_a_new_project_does_not_write_it_back(u
     assert "no longer apply there: L1" in user.run("forget", WORD).stdout
     user.turn("Never use tabs, I told you.", session="t", project=str(tmp_path / "other"))
     user.settle()
-    assert user.holds(WORD) == [] and "gives the stored state" in user.run("doctor").stdout
+    assert user.holds(WORD) == [] and not user.store().replay_differences()
 
 
 def test_an_exception_goes_with_its_gate(user, store):

@@ -69,7 +69,7 @@ def test_the_audit_finds_what_was_planted_and_apply_again_and_undo_give_the_expe
         [("widen", "pending"), ("narrow", "pending")],
         [("narrow", "pending"), ("widen", "pending")],
     )
-    assert agents.read_bytes().startswith(mine) and b"- Always cite your sources\r\n" in agents.read_bytes()
+    assert agents.read_bytes().startswith(mine) and b"your sources <!-- L2 -->\r\n" in agents.read_bytes()
     history.run("review", "apply")
     assert state(store) == applied
     history.run("review", "undo")
@@ -130,7 +130,7 @@ def test_an_export_imports_whole_or_not_at_all_and_csv_holds_no_formula(history,
     )
     fresh.run("import", fresh.file("all", exported))
     assert fresh.run("export").stdout == exported and fresh.run("reflect").stdout == history.run("reflect").stdout
-    assert "not empty" in fresh.run("import", "all", ok=False).stderr
+    assert fresh.json("import", "all")["imported"] == 0
     assert (
         list(csv.DictReader(io.StringIO(history.run("export", "--csv", "lessons").stdout)))[-1]["text"]
         == '\'=HYPERLINK("x");=1'

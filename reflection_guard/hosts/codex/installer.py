@@ -1,4 +1,4 @@
-"""Our hooks in Codex's hooks.json. Codex skips each until the owner trusts it, which we never do for them."""
+"""Our hooks go into Codex's hooks.json. Codex skips each until the owner trusts it, which we never do for them."""
 
 import hashlib
 import json
@@ -48,7 +48,8 @@ class CodexInstaller(HookInstaller):
         return checks
 
     def _fault(self) -> str:
-        file, settings = self.file(), self._read()
+        file = self.file()
+        settings = self._read()
         if file.read_bytes().lstrip()[:1] != b"{":
             return f"it can't read {file}, which is not plain UTF-8. Run `install {self.name}` again."
         if unknown := settings.keys() - {"hooks", "description"}:
@@ -58,7 +59,8 @@ class CodexInstaller(HookInstaller):
         config_file = file.with_name("config.toml")
         try:
             config = tomllib.loads(read_text(config_file)) if config_file.exists() else {}
-            features, state = config.get("features", {}), config.get("hooks", {}).get("state", {})
+            features = config.get("features", {})
+            state = config.get("hooks", {}).get("state", {})
             if features.get("hooks", features.get("codex_hooks")) is False:
                 return f"hooks are switched off in {config_file}. Run `codex features enable hooks`."
             skipped = [event for event in self.events if not _runs(file, event, settings["hooks"][event], state)]

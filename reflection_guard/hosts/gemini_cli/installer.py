@@ -1,4 +1,4 @@
-"""Our hooks in Gemini CLI's settings, which may hold comments."""
+"""Our hooks go into Gemini CLI's settings, which may hold comments."""
 
 import os
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Puts the plugin into Hermes, and enables it with Hermes's own command."""
+"""The installer puts the plugin into Hermes, and enables it with Hermes's own command."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""JSON with comments, changed in place so that the comments and the layout stay."""
+"""JSON with comments is changed in place, so that the comments and the layout stay."""
 
 import json
 import re
@@ -26,7 +26,7 @@ def loads(text: str) -> Any:
 
 
 def strictly(text: str) -> Any:
-    """With no comments. Python alone reads NaN, and nothing could ever be changed to equal it."""
+    """Read JSON that has no comments. Python alone reads NaN, and nothing could ever be changed to equal it."""
 
     def refuse(name: str) -> None:
         raise ValueError(f"{name} is no JSON value")
@@ -35,7 +35,7 @@ def strictly(text: str) -> Any:
 
 
 def changed(text: str, wanted: dict[str, Any]) -> str:
-    """The text, changed only where it does not hold `wanted`."""
+    """Return the text, changed only where it does not hold `wanted`."""
     if not _plain(text).strip():
         text = f"{text.rstrip()}\n{{}}\n".lstrip()
     while loads(text) != wanted:
@@ -44,8 +44,10 @@ def changed(text: str, wanted: dict[str, Any]) -> str:
 
 
 def _children(plain: str, opening: int) -> tuple[list[_Child], int]:
-    """Those of an object or array, and where it closes."""
-    decode, children, end = json.JSONDecoder().raw_decode, [], opening + 1
+    """List the children of an object or array, and say where it closes."""
+    decode = json.JSONDecoder().raw_decode
+    children = []
+    end = opening + 1
     while plain[start := _next(plain, end)] not in "]}":
         key, after_key = decode(plain, start) if plain[opening] == "{" else (None, start)
         value, end = decode(plain, value_start := _next(plain, after_key))
@@ -89,7 +91,8 @@ def _written(value: Any, depth: int) -> str:
 
 def _without(text: str, plain: str, children: list[_Child], number: int) -> str:
     child = children[number]
-    before, after = text[: child.start], text[child.end :]
+    before = text[: child.start]
+    after = text[child.end :]
     if number + 1 < len(children):
         comma = plain.index(",", child.end) - child.end
         after = after[:comma] + after[comma + 1 :]

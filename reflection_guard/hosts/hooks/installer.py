@@ -1,6 +1,6 @@
-"""Merges our hooks into a host's JSON settings, and takes only them out again."""
+"""The installer merges our hooks into a host's JSON settings, and takes only them out again."""
 
-import json
+import re
 import shlex
 import sys
 from collections.abc import Callable, Collection, Mapping
@@ -13,14 +13,15 @@ from reflection_guard.hosts import shims
 from reflection_guard.hosts.hooks import commented_json
 from reflection_guard.hosts.hooks.senders import Signs
 from reflection_guard.hosts.host import Check
-from reflection_guard.text.files import read_text, rewrite, write_whole
+from reflection_guard.text.files import read_text, require_writable, rewrite, write_whole
 
 if TYPE_CHECKING:
     from reflection_guard.settings import Settings
     from reflection_guard.workspace import Workspace
 
 _HERE = Path(__file__).parent
-_MARK = f"{shims.ID}/hook.py"
+# Every release has given the hook its socket, by which it is told from a script of the owner's with a like name.
+_OUR_COMMAND = re.compile(rf"/{shims.ID}/hook\.py'? /tmp/{shims.ID}-\d+/\w+\.sock")
 
 
 @dataclass(frozen=True)
@@ -62,22 +63,34 @@ class HookInstaller:
         return dict(settings)
 
     def _write(self, settings: dict[str, Any]) -> None:
-        """In the owner's layout, but never with a byte-order mark, which some hosts can't read."""
+        """Write in the owner's layout, but never with a byte-order mark, which some hosts can't read."""
         file = self.file()
-        text, crlf = (read_text(file), b"\r\n" in file.read_bytes()) if file.exists() else ("", False)
+        text = read_text(file) if file.exists() else ""
+        crlf = file.exists() and b"\r\n" in file.read_bytes()
         rewrite(file, commented_json.changed(text, settings).replace("\n", "\r\n" if crlf else "\n"))
 
     def _as_found(self, settings: dict[str, Any]) -> dict[str, Any]:
-        """What uninstalling can't tell from the file: whether we made it, and which empty parts are the owner's."""
-        hooks, earlier = settings.get("hooks", {}), shims.link_of(self.folder())
+        """Note what uninstalling can't tell from the file: whether we made it, and which empty parts were there."""
+        hooks = settings.get("hooks", {})
+        earlier = shims.link_of(self.folder())
         empty = [event for event in self.events if hooks.get(event) == []] + ["hooks"] * (settings.get("hooks") == {})
-        made = earlier.get("made_settings") or not self.file().exists()
-        return {"made_settings": made, "were_empty": sorted({*empty, *earlier.get("were_empty", ())})}
+        absent = not self.file().exists()
+        made = earlier.get("made_settings") or absent
+        behind_a_link = earlier.get("made_behind_a_link") or (absent and self.file().is_symlink())
+        return {
+            "made_settings": made,
+            "made_behind_a_link": behind_a_link,
+            "were_empty": sorted({*empty, *earlier.get("were_empty", ())}),
+        }
 
     def _our_extras(self) -> dict[Path, str]:
-        """Not one that the owner has of their own."""
+        """Give the files that we may write or remove: not a link, and not one that the owner wrote or changed."""
         files = {self.file().parent / name: text for name, text in self.extras.items()}
-        return {file: text for file, text in files.items() if not file.exists() or shims.ID in read_text(file)}
+        return {
+            file: text
+            for file, text in files.items()
+            if not file.is_symlink() and (not file.exists() or read_text(file) == text)
+        }
 
     def renew(self, workspace: "Workspace", settings: "Settings", link: dict[str, Any]) -> None:
         sources = [_HERE / name for name in ("../link.py", "senders.py", "fallback.py", "lost.sh", "hook.py")]
@@ -87,7 +100,9 @@ class HookInstaller:
         shims.place(self.folder(), files, workspace, settings, self.name, ours)
 
     def install(self, workspace: "Workspace", settings: "Settings") -> list[str]:
-        found = self._as_found(before := self._read())
+        require_writable(self.file())
+        before = self._read()
+        found = self._as_found(before)
         theirs = _without_ours(before, self.events, found["were_empty"])
         self.renew(workspace, settings, found)
         script = str(self.folder() / "hook.py")
@@ -101,22 +116,26 @@ class HookInstaller:
             place, _ = next(iter(places_of_ours(before.get("hooks", {}).get(event, []))), (len(groups), 0))
             groups.insert(place, {"hooks": [self._entry_for(event, line)]})
         self._write(theirs)
-        for file, text in self._our_extras().items():
+        extras = [self.file().parent / name for name in self.extras]
+        ours = self._our_extras()
+        for file, text in ours.items():
             write_whole(file, text, 0o644)
         return [
-            *(f"Wrote {file}" for file in self._our_extras()),
+            *(f"Wrote {file}" if file in ours else f"Left your own {file} as it is" for file in extras),
             f"Put the hook in {self.folder()}",
             f"Added it to {self.file()} for {', '.join(self.events)}",
             f"It takes effect in {self.title}'s next session.",
         ]
 
     def uninstall(self) -> list[str]:
-        settings, changes = self._read(), []
+        settings = self._read()
+        changes = []
         found = self._as_found(settings)
         if (theirs := _without_ours(settings, self.events, found["were_empty"])) != settings:
             self._write(theirs)
-            if found["made_settings"] and "".join(read_text(self.file()).split()) == "{}":
-                self.file().unlink()
+            we_made_it = found["made_behind_a_link" if self.file().is_symlink() else "made_settings"]
+            if we_made_it and "".join(read_text(self.file()).split()) == "{}":
+                self.file().resolve().unlink()  # a link is the owner's, and stays
             changes.append(f"Took our hooks out of {self.file()}")
         for file in filter(Path.exists, self._our_extras()):
             file.unlink()
@@ -127,17 +146,18 @@ class HookInstaller:
         settings = self._read()
         if settings.get("disableAllHooks"):
             return [Check(False, f"{self.title}: disableAllHooks is set in {self.file()}.")]
-        if missing := [event for event in self.events if _MARK not in json.dumps(settings.get("hooks", {}).get(event))]:
+        hooks = settings.get("hooks", {})
+        if missing := [event for event in self.events if not places_of_ours(hooks.get(event, []))]:
             return [Check(False, f"{self.title}: no hook for {', '.join(missing)}. Run `install {self.name}` again.")]
         return [Check(True, f"{self.title}: the hooks are in its settings.")]
 
 
 def _is_ours(hook: Any) -> bool:
-    return isinstance(hook, dict) and _MARK in str(hook.get("command"))
+    return isinstance(hook, dict) and bool(_OUR_COMMAND.search(str(hook.get("command"))))
 
 
 def places_of_ours(groups: list[Any]) -> list[tuple[int, int]]:
-    """The number of each one's group, and its number within that."""
+    """Give the number of each of our hooks' group, and its number within that."""
     return [
         (place, position)
         for place, group in enumerate(groups)

@@ -1,4 +1,4 @@
-"""Puts the shim into OpenClaw, and grants what it needs with OpenClaw's own commands."""
+"""The installer puts the shim into OpenClaw, and grants what it needs with OpenClaw's own commands."""
 
 import json
 import os
@@ -42,7 +42,7 @@ def registration() -> Path:
 
 
 def _setting(path: str) -> Any:
-    """From the file if it is plain JSON, which is quick; else from OpenClaw, which also reads JSON5."""
+    """Read it from the file if that is plain JSON, which is quick; else ask OpenClaw, which also reads JSON5."""
     file = registration()
     if not file.exists():
         return None
@@ -61,7 +61,7 @@ def _setting(path: str) -> Any:
 
 
 def default_workspace() -> Workspace:
-    """The default agent's."""
+    """Give the default agent's workspace."""
     agents = _setting("agents") or {}
     listed = agents.get("list") or [{"id": name} | entry for name, entry in (agents.get("entries") or {}).items()]
     chosen: dict[str, Any] = next((agent for agent in listed if agent.get("default")), listed[0] if listed else {})
@@ -118,7 +118,8 @@ def uninstall() -> list[str]:
 
 
 def check() -> list[Check]:
-    entry, allowed = _setting(_ENTRY) or {}, _setting("plugins.allow")
+    entry = _setting(_ENTRY) or {}
+    allowed = _setting("plugins.allow")
     if not entry.get("enabled") or (allowed and shims.ID not in allowed):
         return [Check(False, "OpenClaw: the plugin is not enabled. Run `install openclaw` again.")]
     if not (entry.get("hooks") or {}).get("allowConversationAccess"):

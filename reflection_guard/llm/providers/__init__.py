@@ -1,4 +1,4 @@
-"""The providers, in the order in which they are tried. Each is a file that defines `PROVIDER`."""
+"""The providers are tried in the order of `NAMES`. Each is a file that defines `PROVIDER`."""
 
 from importlib import import_module
 from typing import Any

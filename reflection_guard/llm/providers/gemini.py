@@ -1,4 +1,4 @@
-"""Gemini, through google-genai."""
+"""Gemini is reached through google-genai."""
 
 from functools import partial
 from typing import TYPE_CHECKING, Annotated
@@ -34,7 +34,9 @@ class Gemini:
 
         key = settings.gemini_api_key.get_secret_value().strip() if settings.gemini_api_key else ""
         self._models = list(settings.gemini_models)
-        self._key, self._settings, self._first_delay = key, settings, first_delay
+        self._key = key
+        self._settings = settings
+        self._first_delay = first_delay
         options = types.HttpOptions(
             base_url=settings.gemini_base_url,
             retry_options=types.HttpRetryOptions(attempts=1),  # its own retries ignore retryDelay
@@ -51,7 +53,7 @@ class Gemini:
         raise ModelError(f"Gemini knows none of {', '.join(self._models)}. Set gemini_models.", fatal=True)
 
     async def _try(self, model: str, request: Request) -> Completion | None:
-        """None if Gemini doesn't know the model."""
+        """Return None if Gemini doesn't know the model."""
         import httpx
         from google.genai import errors
 

@@ -1,4 +1,4 @@
-"""Any OpenAI-compatible endpoint: Ollama, vLLM, OpenRouter."""
+"""This provider is any OpenAI-compatible endpoint, such as Ollama, vLLM or OpenRouter."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -27,8 +27,11 @@ class OpenAICompatible:
         url = settings.openai_base_url or ""
         self._key = settings.openai_api_key.get_secret_value() if settings.openai_api_key else ""
         headers = {"Authorization": f"Bearer {self._key}"} if self._key else {}
-        self._http, self._timeout = httpx.AsyncClient(base_url=url, headers=headers), settings.model_timeout
-        self._model, self._retries, self._first_delay = (settings.openai_model, settings.model_retries, first_delay)
+        self._http = httpx.AsyncClient(base_url=url, headers=headers)
+        self._timeout = settings.model_timeout
+        self._model = settings.openai_model
+        self._retries = settings.model_retries
+        self._first_delay = first_delay
 
     async def complete(self, request: Request) -> Completion:
         messages = [
@@ -43,7 +46,8 @@ class OpenAICompatible:
             raise ModelError("The endpoint's answer is not OpenAI's shape. Check openai_base_url.") from error
 
     def _completion(self, answer: Any) -> Completion:
-        choice, usage = answer["choices"][0], answer.get("usage") or {}
+        choice = answer["choices"][0]
+        usage = answer.get("usage") or {}
         if (reason := choice.get("finish_reason")) in ("length", "content_filter", "error"):
             detail = self._detail(choice.get("error") or "")
             raise ModelError(f"The endpoint's answer was cut short (finish_reason: {reason}). {detail}", outage=False)

@@ -1,4 +1,4 @@
-"""What a provider's file holds. Every command imports these files, so they load their client libraries late."""
+"""A provider's file defines a `Provider`. Every command imports these files, so they load their libraries late."""
 
 import re
 from collections.abc import Callable
