@@ -3,6 +3,7 @@
 import csv
 import hashlib
 import json
+import math
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -83,7 +84,7 @@ def read(store: Store, lines: Iterable[tuple[str, Any]]) -> Export:
                 for prefix, facts in parse(_End, line).end.items():
                     export.facts |= {prefix + key: value for key, value in facts.items()}
             else:
-                export.rows[line["table"]].append(parse(shapes[line["table"]], line["row"]))
+                export.rows[line["table"]].append(_storable(parse(shapes[line["table"]], line["row"])))
         except (LookupError, TypeError) as error:
             raise GuardError(f"{place}: not a line of an export. Nothing was imported.") from error
         except GuardError as error:
@@ -91,6 +92,15 @@ def read(store: Store, lines: Iterable[tuple[str, Any]]) -> Export:
     if not ended:
         raise GuardError("The export is cut short: its last line is missing. Nothing was imported.")
     return export
+
+
+def _storable(record: Record) -> Record:
+    for name, value in record:
+        if isinstance(value, float) and not math.isfinite(value):
+            raise GuardError(f"{name}: {value} is no number that can be stored")
+    if isinstance(record, StoredGate | Proposal) and "/" in record.id:  # its copy is a file with that name
+        raise GuardError("id: it can't hold a slash")
+    return record
 
 
 def _header(line: Any) -> _Header:

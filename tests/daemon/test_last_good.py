@@ -60,3 +60,12 @@ def test_connecting_finds_the_workspace_whatever_the_settings_say(tmp_path):
     for fault in ("decay_day = 20", "no toml"):
         start_with(f'workspace = "{tmp_path}"\n{fault}')
         assert workspace_setting() == str(tmp_path)
+
+
+def test_settings_that_an_earlier_release_had_still_load(user):
+    start_with('judge = "cues"\nencoder_dir = "~/models"\n')
+    user.env |= {"REFLECTION_GUARD_DOWNLOAD_ENCODER": "false"}
+    assert "Judge: local" in user.run("doctor").stdout
+    user.env["REFLECTION_GUARD_JUDGE"] = "cues"
+    user.run("doctor")
+    assert "no judge 'cues'" in user.run("eval", "--judge", "cues", ok=False).stderr

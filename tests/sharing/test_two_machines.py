@@ -192,3 +192,14 @@ def test_the_critics_findings_are_imported_redacted_and_forgotten_like_all_else(
     assert kept == [("L2", "curl -H [REDACTED]"), ("L2", "git commit")]
     other.run("forget", "L2")
     assert other.store().breaches.all() == []
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"), [('"chance": 1.0', '"chance": NaN', "chance"), ('"id": "force"', '"id": "../a"', "slash")]
+)
+def test_a_damaged_export_is_refused_whole_with_its_line_and_cause(user, other, old, new, cause):
+    user.run("lessons", "add", "Ask before a release")
+    user.run("gates", "add", user.file("force.toml", FORCE_PUSH))
+    damaged = user.file("damaged.jsonl", user.run("export").stdout.replace(old, new))
+    error = other.run("import", damaged, "--yes", ok=False).stderr
+    assert cause in error and "line" in error and list(counts(other)) == ["Keep commits small"]

@@ -5,6 +5,7 @@ import pytest
 
 from reflection_guard.text.clean import lesson_line, printable
 from reflection_guard.text.dates import iso, parse_time
+from reflection_guard.text.files import read_text
 from reflection_guard.text.redact import SECRETS, redact
 from tests.hosts.real import NODE
 
@@ -145,3 +146,15 @@ def test_common_spellings_of_a_time(text):
 def test_an_unclear_time_is_refused_with_its_cause(text, cause):
     with pytest.raises(ValueError, match=cause):
         parse_time(text)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"])
+@pytest.mark.parametrize("text", ["naïve\n", 'judge = "local"\n', "# Règles\n\n- No “smart” quotes — ever.\n"])
+def test_a_file_reads_the_same_however_it_was_saved(tmp_path, encoding, text):
+    (tmp_path / "file").write_bytes(text.replace("\n", "\r\n").encode(encoding))
+    assert read_text(tmp_path / "file") == text
+
+
+def test_a_torn_last_character_garbles_nothing_else(tmp_path):
+    (tmp_path / "file").write_bytes("No — dashes\nNo —".encode()[:-1])
+    assert read_text(tmp_path / "file").startswith("No — dashes\n")
