@@ -15,6 +15,7 @@ from reflection_guard.learning.lessons.news import news_of, waits_quietly
 from reflection_guard.llm import consent
 from reflection_guard.records import Firing, Proposal, in_scope
 from reflection_guard.settings import Settings
+from reflection_guard.sharing import moving
 from reflection_guard.store.store import Store
 from reflection_guard.text.clean import clip, lesson_line
 from reflection_guard.text.dates import DAY
@@ -85,7 +86,7 @@ class Notices:
         self._as_of: dict[str, int] = {}
         with suppress(StoreUnavailable):
             self._recall()
-        self._consent = list[str]()
+        self._to_settle: list[str] = []
         self._team, self.about_settings = TeamNotices(self._store), ""
 
     def announce(self, line: str) -> None:
@@ -97,7 +98,7 @@ class Notices:
         if self._announced:
             return f"reflection-guard: {self._announced.popleft()}"
         mark = hashlib.sha256(session.encode("utf-8", "replace")).hexdigest()[:8]
-        troubles = [_of_trouble(line) for line in (*self._troubles, *live_troubles, *self._consent) if line]
+        troubles = [_of_trouble(line) for line in (*self._troubles, *live_troubles, *self._to_settle) if line]
         shared = [Notice(*one) for one in self._team.news(folder)] if self._settings.notices else []
         news = [*self._lessons.values(), *shared, *self._proposals]
         news = [notice for notice in news if self._settings.notices or notice.is_a_loss]
@@ -145,7 +146,7 @@ class Notices:
             waiting = (one for state in ("failed", "pending") for one in store.proposals.where(state=state))
             self._proposals = [_of_a_proposal(proposal) for proposal in waiting if not waits_quietly(store, proposal)]
         self._as_of = latest
-        self._consent = consent.notices(store, self._settings)
+        self._to_settle = [*consent.notices(store, self._settings), *moving.notices(store, self._settings)]
         self._team.update()
 
     def _update_lessons(self, since: int | None) -> None:
