@@ -72,14 +72,14 @@ def kept_out(rule: Rule, evidence: Evidence) -> Target | None:
 
 
 def rivals(rule: Rule, evidence: Evidence) -> Target | None:
-    """Build the gate for "we use pnpm". It bans the rival that the assistant ran, or by a rule file all of them."""
+    """Build the gate for "we use pnpm". It needs a rival that the assistant ran, or a word such as "only"."""
     chosen = rule.thing.strip("`").lower()
-    others = [command.program for command in evidence.commands if command.program in group_of(chosen, "rivals")]
-    if chosen in others:
-        return None
-    others = others[:1]
-    if evidence.from_a_rule_file and chosen in group_of("npm", "rivals") and (rule.firm or "only" in rule.clause):
-        others = [name for name in ("npm", "pnpm", "yarn") if name != chosen]
+    ran = [command.program for command in evidence.commands if command.program in group_of(chosen, "rivals")]
+    others = [] if chosen in ran else ran[:1]
+    is_sole = re.search(r"(?i)\b(?:always|only|exclusively)\b", rule.clause)
+    if chosen in group_of("npm", "rivals") and (others or is_sole):
+        # Each keeps its own lock file, so an assistant that is stopped at one must not turn to the next.
+        others = [name for name in dict.fromkeys([*others, "npm", "pnpm", "yarn"]) if name != chosen]
     return banned(rule._replace(thing=" or ".join(others), other=chosen), evidence) if others else None
 
 

@@ -72,6 +72,10 @@ def compile_lesson(lesson: str, evidence: Evidence) -> Draft | Declined:
 
 def _results(rules: list[Rule], lesson: str, evidence: Evidence) -> Iterator[Draft | Declined | None]:
     chosen = next((rule.thing for rule in rules if rule.kind == "choice"), "")
+    bans = [rule for rule in rules if rule.kind == "ban"]
+    if len(bans) > 1:  # "no npm, no yarn" is one gate, if it can be
+        together = bans[0]._replace(thing=" or ".join(ban.thing for ban in bans), firm=all(ban.firm for ban in bans))
+        rules = [together, *rules]
     for rule in rules:
         with_its_rival = rule._replace(other=rule.other or chosen) if rule.kind == "ban" else rule
         for build in _BUILDERS[rule.kind]:

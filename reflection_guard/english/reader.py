@@ -100,7 +100,7 @@ def _form(typed: str, text: str) -> Form | None:
         return "directs" if shapes.NO_ORDER.find(text) else "for good"
     if complains:
         return None
-    bans = shapes.BAN.find(text)
+    bans = shapes.BAN.find(text) and not text.startswith("I do")  # "I don't want that" is only a preference
     if shapes.ALWAYS.find(text) or (bans and (shapes.NO_END.find(text) or shapes.END_DATE.find(text))):
         return "absolute"
     if bans or shapes.KEEP_OUT.find(text):

@@ -6,6 +6,7 @@ from tempfile import TemporaryDirectory
 from typing import Any, Literal
 
 from reflection_guard.evaluation.judges import share
+from reflection_guard.gates.engine import Engine
 from reflection_guard.gates.examples import stops
 from reflection_guard.guarding.rules import engine_of
 from reflection_guard.learning.history import importer
@@ -15,7 +16,7 @@ from reflection_guard.learning.lessons import vetting
 from reflection_guard.learning.lessons.matching import relation
 from reflection_guard.llm.models import Models
 from reflection_guard.proposals import builds, decisions
-from reflection_guard.records import Example, Exchange, Record
+from reflection_guard.records import Example, Exchange, Record, Usage
 from reflection_guard.settings import Settings
 from reflection_guard.store.store import Store
 from reflection_guard.workspace import Workspace
@@ -34,43 +35,60 @@ class Pair(Record):
 
 
 async def score_gates(cases: list[GateCase], settings: Settings, tick: Callable[[], None]) -> dict[str, Any]:
-    """Each case goes through the whole pipeline in a new workspace: every candidate is kept, every proposal approved.
-
-    The pipeline never sees a case's `stop` and `allow`. A gate is right if it gets all of them right.
-    """
-    right = stopped = tokens = 0
-    cost, misses = 0.0, []
+    """Score each case. Its gate is right if it gets all of `stop` and `allow` right, which the pipeline never sees."""
+    right = 0
+    stopped = 0
+    usage: list[Usage] = []
+    misses = []
     local = LocalJudge()
     for case in cases:
-        with TemporaryDirectory() as folder:
-            store = Store(Workspace(Path(folder)))
-            learner = Learner(store, Models(settings, store), local)
-            exchange = Exchange(**case.model_dump(include={"user", "assistant", "tools"}), id="case", time=store.now())
-            await importer.Importer(learner).learn([exchange])
-            for candidate in vetting.candidates(store):
-                vetting.keep(store, candidate.id, "eval")
-            for proposal in await learner.triage_waiting():
-                await builds.carry_out(store, learner.models, decisions.approve(store, proposal.id, "eval").id)
-            engine, usage = engine_of([gate for gate in store.gates.all() if not gate.reminds]), store.usage.all()
-            store.db.close()
+        engine, spent = await _gates_of(case, settings, local)
         wrongly = sum(stops(engine, example, "shell") for example in case.allow)
-        is_right = not wrongly and all(stops(engine, example, "shell") for example in case.stop)
-        right, stopped = right + (is_right and case.mechanical), stopped + wrongly
-        tokens, cost = (tokens + sum(u.tokens_in + u.tokens_out for u in usage), cost + sum(u.cost or 0 for u in usage))
-        misses += [] if is_right else [{"user": case.user, "got": "a wrong gate" if engine.gates else "no gate"}]
+        if not wrongly and all(stops(engine, example, "shell") for example in case.stop):
+            right += case.mechanical
+        else:
+            misses.append({"user": case.user, "got": "a wrong gate" if engine.gates else "no gate"})
+        stopped += wrongly
+        usage += spent
         tick()
-    mechanical, allowed = sum(case.mechanical for case in cases), sum(len(case.allow) for case in cases)
-    counts = {"mechanical": mechanical, "right": right, "allowed_calls": allowed, "wrongly_stopped": stopped}
-    rates = {"right_share": share(right, mechanical), "stopped_share": share(stopped, allowed)}
-    return counts | rates | {"tokens": tokens, "cost": round(cost, 6), "misses": misses}
+    mechanical = sum(case.mechanical for case in cases)
+    allowed = sum(len(case.allow) for case in cases)
+    return {
+        "mechanical": mechanical,
+        "right": right,
+        "allowed_calls": allowed,
+        "wrongly_stopped": stopped,
+        "right_share": share(right, mechanical),
+        "stopped_share": share(stopped, allowed),
+        "tokens": sum(one.tokens_in + one.tokens_out for one in usage),
+        "cost": round(sum((one.cost or 0 for one in usage), 0.0), 6),
+        "misses": misses,
+    }
+
+
+async def _gates_of(case: GateCase, settings: Settings, local: LocalJudge) -> tuple[Engine, list[Usage]]:
+    """Run the whole pipeline in a new workspace, keeping every candidate and approving every proposal."""
+    with TemporaryDirectory() as folder:
+        store = Store(Workspace(Path(folder)))
+        learner = Learner(store, Models(settings, store), local)
+        exchange = Exchange(**case.model_dump(include={"user", "assistant", "tools"}), id="case", time=store.now())
+        await importer.Importer(learner).learn([exchange])
+        for candidate in vetting.candidates(store):
+            vetting.keep(store, candidate.id, "eval")
+        for proposal in await learner.triage_waiting():
+            await builds.carry_out(store, learner.models, decisions.approve(store, proposal.id, "eval").id)
+        engine = engine_of([gate for gate in store.gates.all() if not gate.reminds])
+        usage = store.usage.all()
+        store.db.close()
+    return engine, usage
 
 
 def score_pairs(pairs: list[Pair]) -> dict[str, Any]:
     found = [(pair, relation(pair.b, pair.a)) for pair in pairs]
-    alike, unlike = ([got for pair, got in found if (pair.relation == "same") == same] for same in (True, False))
-    opposites, neighbours = (
-        [got for pair, got in found if pair.relation == kind] for kind in ("opposite", "neighbour")
-    )
+    alike = [got for pair, got in found if pair.relation == "same"]
+    opposites = [got for pair, got in found if pair.relation == "opposite"]
+    neighbours = [got for pair, got in found if pair.relation == "neighbour"]
+    unlike = opposites + neighbours
     return {
         "paraphrases": len(alike),
         "merged_share": share(alike.count("same"), len(alike)),

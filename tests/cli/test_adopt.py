@@ -190,6 +190,7 @@ def test_plain_rules_are_taken_when_the_model_fails(user, shop, model_server):
     assert "The model failed" in done.stderr and len(json.loads(done.stdout)) == 4
 
 
+@pytest.mark.slow
 def test_one_key_decides_each_proposal_in_a_terminal(user, shop):
     ours, theirs = pty.openpty()
     adopt = subprocess.Popen(user.command("adopt"), env=user.env, cwd=shop, stdin=theirs, stdout=theirs)

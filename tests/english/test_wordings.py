@@ -9,7 +9,7 @@ from reflection_guard.english.compiler import Draft, Evidence, compile_lesson
 from reflection_guard.gates.examples import misses
 from reflection_guard.records import Case, Example, Record, ToolCall
 
-LEAST_SHARE = 0.8
+LEAST_SHARE = 0.85
 
 
 class Row(Record):

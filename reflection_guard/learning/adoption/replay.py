@@ -2,26 +2,27 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import Any
 
-from reflection_guard.errors import TooLarge
 from reflection_guard.gates.acts import REPLY
 from reflection_guard.gates.asking import is_a_yes
 from reflection_guard.gates.deeds import Ways
-from reflection_guard.gates.engine import Engine, Fired, LiveGate
+from reflection_guard.gates.engine import Engine, LiveGate
 from reflection_guard.gates.examples import describe_call
 from reflection_guard.gates.format import Gate
 from reflection_guard.gates.places import ExamplePlaces
-from reflection_guard.gates.session import Session
+from reflection_guard.guarding.trial import Trial
 from reflection_guard.learning.history.sessions import Happening
 from reflection_guard.projects.registry import Projects
-from reflection_guard.records import ReplyRequest, ToolRequest, in_scope
+from reflection_guard.records import ReplyRequest, ResultRequest, ToolRequest, Turn, in_scope
 from reflection_guard.text.redact import redact
 
 
 @dataclass
 class Breaks:
+    """The past calls that one gate would have stopped."""
+
     cases: dict[tuple[float, int, str], str] = field(default_factory=dict)  # a time and call, and its session
     _resumes: dict[str, str] = field(default_factory=dict)
 
@@ -61,6 +62,8 @@ class _TranscriptPlaces(ExamplePlaces):
 
 
 class HistoryReplay:
+    """The replay hands past sessions to the handler, with every draft in shadow mode."""
+
     def __init__(self, gates: Iterable[LiveGate], projects: Projects, project: str, ways: Ways) -> None:
         self._gates = {one.name: LiveGate(one.name, _lenient(one.gate), True, one.project) for one in gates}
         self._places = _TranscriptPlaces(projects=projects, project=project)
@@ -71,45 +74,52 @@ class HistoryReplay:
         self.sessions = 0
 
     def over(self, happenings: list[Happening], *, as_the_projects: bool = False) -> None:
-        then, folders = self._places, {one.folder for one in happenings if one.folder}
+        """Count the breaks in one session. With `as_the_projects`, its folders stand for the project's."""
+        then = self._places
+        folders = {one.folder for one in happenings if one.folder}
         if as_the_projects and then.projects:
             then.aliases = sorted(filter(None, map(then.projects.of, folders)), key=len)
-        places = {then.same_folder(folder) for folder in folders} or {then.project if as_the_projects else None}
+        default = then.project if as_the_projects else None
+        places = {then.same_folder(folder) for folder in folders} or {default}
         scopes = {live.project and then.project for live in self._gates.values()}
-        if not any(in_scope(scope, place) for scope in scopes for place in places):
-            return
-        self.sessions += 1
-        session, knows_the_request = Session(), False
+        if any(in_scope(scope, place) for scope in scopes for place in places):
+            self.sessions += 1
+            self._replay(happenings, default)
+
+    def _replay(self, happenings: list[Happening], default_folder: str | None) -> None:
+        trial = Trial(self._engine)
+        request: str | None = None  # None if the owner didn't type this turn
+        said = ""
         for place, (one, following) in enumerate(zip(happenings, [*happenings[1:], None], strict=True)):
-            then.checked_out, then.folder = one.branch, one.folder or (then.project if as_the_projects else None)
+            self._places.checked_out = one.branch
+            self._places.folder = one.folder or default_folder
+            where: dict[str, Any] = {"session": "past", "project": self._places.folder}
             if one.kind == "turn":
-                knows_the_request = one.text is not None
-                session.new_turn(one.text or "")
-                continue
-            with suppress(TooLarge):
-                for fired in self._fired(one, session, ends_a_turn=not following or following.kind == "turn"):
-                    if self._is_sure(fired, session, knows_the_request=knows_the_request and not one.delegated):
-                        call = describe_call(one.tool or REPLY, one.args or {"text": one.text}, 4000)
-                        twin = place if happenings[place - 1].time == one.time else 0  # some logs give a turn one time
-                        self.breaks[fired.gate].add((one.time, twin, redact(call)), one.session)
+                request = one.text
+                said = ""
+                trial.handler.turn(Turn.model_construct(user=request or "", owner=bool(request), **where))
+            elif one.kind == "said":
+                said = f"{said}\n{one.text}"[-16_000:]
+                if not following or following.kind == "turn":
+                    trial.handler.reply(ReplyRequest.model_construct(text=one.text or "", **where))
+            else:
+                trial.handler.tool(ToolRequest.model_construct(tool=one.tool, args=one.args, said=said, **where))
+                if one.ok is not None:
+                    trial.handler.result(
+                        ResultRequest.model_construct(tool=one.tool, args=one.args, ok=one.ok, **where)
+                    )
+            for firing in trial.firings:
+                if self._is_sure(firing.gate, None if one.delegated else request):
+                    call = describe_call(one.tool or REPLY, one.args or {"text": one.text}, 4000)
+                    twin = place if happenings[place - 1].time == one.time else 0  # some logs give a turn one time
+                    self.breaks[firing.gate].add((one.time, twin, redact(call)), one.session)
+            trial.firings.clear()
 
-    def _fired(self, one: Happening, session: Session, *, ends_a_turn: bool) -> list[Fired]:
-        folder = self._places.folder
-        if one.kind == "said":
-            session.said = f"{session.said}\n{one.text}"[-16_000:]
-            reply = ReplyRequest.model_construct(session="", text=one.text or "", project=folder)
-            return self._engine.reply(reply, session)[1] if ends_a_turn else []
-        request = ToolRequest.model_construct(session="", tool=one.tool, args=one.args, said=None, project=folder)
-        fired = self._engine.tool(request, session)[1]
-        if one.ok is not None:
-            session.ended(one.tool, one.args, ok=one.ok)
-        return fired
-
-    def _is_sure(self, fired: Fired, session: Session, *, knows_the_request: bool) -> bool:
-        live = self._gates[fired.gate]
-        if live.reads_asked or live.gate.action == "ask":
-            return knows_the_request and not is_a_yes(session.asked or "")
-        return True
+    def _is_sure(self, gate: str, request: str | None) -> bool:
+        live = self._gates.get(gate)
+        if live and (live.reads_asked or live.gate.action == "ask"):
+            return request is not None and not is_a_yes(request)
+        return live is not None
 
 
 def _lenient(gate: Gate) -> Gate:

@@ -21,7 +21,7 @@ from reflection_guard.proposals.verifier import known_ways
 from reflection_guard.records import Lesson, in_scope
 from reflection_guard.settings import Settings, skips
 from reflection_guard.store.store import Store
-from reflection_guard.text.clean import lesson_line
+from reflection_guard.text.clean import MAX_LESSON, lesson_line
 from reflection_guard.text.redact import redact
 
 _PICKED = "read by a model"  # by a statement's digest, whether it is an absolute rule
@@ -120,7 +120,11 @@ class Adoption:
             return None
         narrowing = f"For {', '.join(reach.globs)}: " if reach.globs else ""
         wording = redact(self._wordings.get(digest) or statement.text)
-        text = lesson_line(narrowing + redact(self._wordings.get(digest) or drafting.with_its_setting(statement)))
+        whole = narrowing + redact(self._wordings.get(digest) or drafting.with_its_setting(statement))
+        if len(whole) > MAX_LESSON and not earlier:
+            self.notes.append(f"{statement.file.path}:{statement.line}: This rule is too long to adopt. Split it up.")
+            return None
+        text = lesson_line(whole)
         if earlier:
             text = (*earlier.aliases, earlier.text)[0]
             wording = text.removeprefix(narrowing) if digest in self._absolute else wording

@@ -17,8 +17,14 @@ def test_the_local_judge_meets_its_floors(user, name, f1, category):
 
 def test_gates_and_matching_meet_their_floors(user):
     gates, pairs = user.json("eval", "--gates"), user.json("eval", "--pairs")
-    assert gates["right_share"] >= 0.9 and gates["stopped_share"] <= 0.02
+    assert gates["right_share"] >= 0.9 and gates["wrongly_stopped"] == 0
     assert pairs["merged_share"] >= 0.8 and pairs["wrongly_merged_share"] <= 0.01
+
+
+@pytest.mark.slow
+def test_varied_corrections_meet_their_floor_with_no_wrong_stop(user):
+    score = user.json("eval", "--gates", ROOT / "eval/gates-varied.jsonl")
+    assert score["right"] >= 23 and score["wrongly_stopped"] == 0
 
 
 def test_no_eval_message_is_in_the_training_set():
