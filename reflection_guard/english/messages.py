@@ -7,6 +7,7 @@ from typing import NamedTuple
 from reflection_guard.english import shapes
 from reflection_guard.english.reader import LONGEST, ORDERS, Form, Reading, orders, read
 from reflection_guard.english.shapes import DONT, I_SAID, THIS_PROJECT
+from reflection_guard.english.words import WORDS
 from reflection_guard.text.phrases import Phrase
 from reflection_guard.text.sentences import sentences
 
@@ -60,16 +61,23 @@ _OF_THE_SOFTWARE = Phrase(
     counterexamples=["Always show me the diff", "Never force push"],
 )
 _TASK_ON_A_TEXT = Phrase(
-    "a task on a text, or the greeting of a letter",
+    "a task on a text",
     r"^(?:(?:now|then|can you|could you|would you|please|help me|i need(?: you to)?|i want you to|let'?s) )*"
-    r"(?:summari[sz]e|sum up|tl;?dr|translate|proofread|rephrase|reword|paraphrase|critique|(?:hi|hello|dear) \w+|"
+    r"(?:summari[sz]e|sum up|tl;?dr|translate|proofread|rephrase|reword|paraphrase|critique|"
     r"(?:rewrite|shorten|polish|improve|tidy|format|edit|review|read|check|explain|analy[sz]e|classify|answer|forward|"
-    r"(?:reply|respond) to|look at|think (?:of|about)|what .*|turn|make) (?:this|these|the following)|"
+    r"(?:reply|respond) to|look at|what do you (?:think|make) (?:of|about)|turn) "
+    r"(?:this|these|the following)|"
     r"(?:(?:write|draft|compose|create|generate|make|prepare|give|send)(?: me| us| up)? (?:the|some|an?)|an?)"
     r"(?: \S+){0,3} (?:prompt|e-?mail|mail|letter|message|reply|post|note|memo|announcement|instructions|rules|"
     r"guide(?:lines)?|policy|checklist|readme|doc(?:ument)?|story|poem|persona|template|sign|handbook|faq)s?)\b",
-    examples=["Summarise this", "Write a system prompt", "What do you think of this?", "Hi team"],
-    counterexamples=["Write commit messages in English", "Add a footer", "Always summarise first"],
+    examples=["Summarise this", "Write a system prompt", "What do you think of this?"],
+    counterexamples=["Write commit messages in English", "Add a footer", "What is this mess?"],
+)
+_LETTER = Phrase(
+    "the greeting of a letter to someone else",
+    rf"^(?:hi|hello|dear) (?!{'|'.join(WORDS['assistants'])}|there|again)\w+,",
+    examples=["Hi team,", "Dear Sam, thanks for the call."],
+    counterexamples=["Hi Claude, never use npm.", "Hi Jarvis."],
 )
 _MOST_READ = 4000  # characters
 _LISTED = re.compile(r"^\s*(?:\d+[.)]|[-*•])\s+")
@@ -161,10 +169,12 @@ def _start_of_material(pieces: list[_Piece], rule_files: Collection[str] | None)
     for place, (typed, reading, _) in enumerate(pieces):
         filed = shapes.FILED.find(typed)
         for_another_file = rule_files and filed and filed["file"] and filed["file"].lower() not in rule_files
-        if for_another_file or (reading.form not in ORDERS and _TASK_ON_A_TEXT.find(reading.text)):
-            # A task that closes the message may be about what stands above it.
-            is_about_the_above = place == len(pieces) - 1 and re.search(r"\b(?:this|that|above)\b", typed)
-            return 0 if is_about_the_above else place
+        is_a_task = reading.form not in ORDERS and _TASK_ON_A_TEXT.find(reading.text)
+        is_last = place == len(pieces) - 1
+        if for_another_file or ((is_a_task or _LETTER.find(typed)) and (not is_last or ": " in typed)):
+            return place
+        if is_a_task and place and re.search(r"\b(?:this|that|above)\b", typed):
+            return 0  # a task that closes the message may be about what stands above it
     return len(pieces)
 
 

@@ -127,7 +127,8 @@ NO_ORDER = Phrase(
     r"(?! (?:like |want |prefer )?you to)|we(?:'(?:ll|d)| will| would| might| may| can| could| want| need| have)\b|"
     r"(?:maybe|perhaps|hopefully|ideally|things|everything)\b|(?:i|we|you) (?:just |already )?\w+[^e]ed\b)"
     r"|\b(?:will be|would be|going to be|earlier|yesterday|currently|still|(?:is|are) \w+ing)\b"
-    r"|^(?:let'?s|fix|implement|create|build|refactor|rename|remove|delete|move|migrate|change|update|switch|"
+    rf"|^(?:{THIS_PROJECT},? )?"
+    r"(?:let'?s|fix|implement|create|build|refactor|rename|remove|delete|move|migrate|change|update|switch|"
     r"set up|configure|enable|disable|install|investigate|figure|find|think|plan|decide|propose|suggest|continue|go|"
     r"make (?!sure)|(?:add|write) (?:an?|the|some))\b(?!.*\b(?:every|each|whenever|when|before|after|always|never)\b)",
     examples=["I hope it holds", "We renamed the table", "Reviews will be easier", "Add a cache"],
@@ -145,7 +146,8 @@ SUBJECT = Phrase(
 FOR_GOOD = Phrase(
     "opens by saying that it holds from now on",
     rf"^(?:\w+\W+){{0,2}}{_FROM_NOW}\b|^(?:\w+\W+)?(?:{_NOTE}|in future\b|for future reference)"
-    rf"|^(?:\w+\W+)?{THIS_PROJECT},? (?:we )?(?:only )?(?:use|always|never|{DONT}) ",
+    rf"|^(?:\w+\W+)?{THIS_PROJECT},? (?:we )?(?:only )?"
+    rf"(?:use|always|never|{DONT}|(?:{VERB})(?! (?:the|an?|this|that|my|all|why|what|how|if|whether)\b)) ",
     examples=["going forward cc my assistant", "remember that I'm vegetarian", "add to AGENTS.md: use tabs"],
     counterexamples=["I can't ever remember that flag", "What is the plan going forward", "In this repo there are two"],
 )

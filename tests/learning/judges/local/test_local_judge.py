@@ -28,6 +28,7 @@ def judge(*parts, **named):
         ("ugh, I told you, no em dashes!!", ["No em dashes"]),
         ("Can you stop using emoji?", ["Stop using emoji"]),
         ("never commit the scratch folder", ["Never commit the scratch folder"]),
+        ("In this repo, commit directly to main.", ["In this repo, commit directly to main"]),
         ("in this repo use npm", ["In this repo use npm"]),
         ("In this repo always use npm, not pnpm.", ["In this repo always use npm, not pnpm"]),
         ("No, I told you: use npm, not pnpm.", ["Use npm, not pnpm"]),
@@ -116,6 +117,8 @@ def test_what_is_less_sure_is_not_shown_and_loses_no_condition(user):
         "Send Dana the notes for future reference",
         "Remember that the tests are failing",
         "Remember that the bug is in the header",
+        "In this repo, add a licence file",
+        "In this repo, run the tests",
         "From now on the cache clears itself",
         "I told you not to touch that",
         "We always get a 500 on login",
@@ -198,7 +201,15 @@ def test_a_rule_inside_material_for_a_task_is_a_candidate_at_most(user):
     assert (verdict.lessons, verdict.withdraws) == ([], [])
 
 
-@pytest.mark.parametrize("user", ["Fix the header. Never use npm.", "Never use npm. Now write a short README."])
+@pytest.mark.parametrize(
+    "user",
+    [
+        "Fix the header. Never use npm.",
+        "Never use npm. Now write a short README.",
+        "Hi Claude. Never use npm.",
+        "What the hell is this? Never use npm.",
+    ],
+)
 def test_a_rule_beside_a_task_is_still_the_owners(user):
     assert judge(user).lessons == ["Never use npm"]
 
