@@ -1,4 +1,4 @@
-"""The models that the settings offer, in order, each with its meter and circuit breaker."""
+"""The settings offer models in an order, and each has its meter and circuit breaker."""
 
 import time
 from collections.abc import Callable, Mapping
@@ -13,9 +13,10 @@ from reflection_guard.llm import consent, providers
 from reflection_guard.llm.model import Completion, Lender, Model, ModelError, Request
 from reflection_guard.records import CRITIC, Usage
 from reflection_guard.settings import PREFIX, Settings
-from reflection_guard.store.store import HISTORY, Store
+from reflection_guard.store.store import Store
 from reflection_guard.text.dates import DAY
 
+_HISTORY = "history"  # the purpose of every call that `learn` makes
 _LONGEST_REST = 600.0
 _DAILY_WAIT = 3600  # a provider that asks for so long a wait has a daily quota
 _QUOTA_KEPT = 30 * DAY
@@ -29,7 +30,7 @@ class Quota(NamedTuple):
 
 
 class Metered:
-    """Prices and records each call. After an outage it rests, for longer each time."""
+    """A metered model prices and records each call. After an outage it rests, for longer each time."""
 
     def __init__(
         self,
@@ -62,7 +63,7 @@ class Metered:
         """The critic has a budget of its own, so that it never spends the calls that corrections and gates need."""
         if purpose == CRITIC or not (self.name == "host" and self._live and self._store):
             return False
-        return self._store.calls_today("provider", "host") >= self._settings.host_calls_per_day
+        return host_calls_today(self._store) >= self._settings.host_calls_per_day
 
     def quota(self) -> Quota | None:
         """Return the owner's budget for a host's model, or the quota that a provider was last seen to have."""
@@ -71,7 +72,7 @@ class Metered:
             return None
         if self.name == "host":
             daily = self._settings.host_calls_per_day
-            return Quota(daily, max(0, daily - store.calls_today("provider", "host")))
+            return Quota(daily, max(0, daily - host_calls_today(store)))
         daily, renewed_at = store.recall(f"quota {self.name}") or (0, 0)
         now = store.now()
         if not daily or now > renewed_at + _QUOTA_KEPT:
@@ -89,17 +90,20 @@ class Metered:
     async def complete(self, request: Request) -> Completion:
         if self.over_budget(request.purpose):
             raise ModelError("Today's calls to the host's model are spent. host_calls_per_day sets them.", fatal=True)
-        completion, trouble = Completion(""), None
+        completion = Completion("")
+        trouble = None
         try:
             completion = await self.inner.complete(request)
             if completion.cost is None and (price := self._settings.prices.get(completion.model)):
                 cost = (completion.tokens_in * price[0] + completion.tokens_out * price[1]) / 1e6
                 completion = replace(completion, cost=cost)
-            self._outages, self._rest_until = 0, 0.0
+            self._outages = 0
+            self._rest_until = 0.0
             return completion
         except ModelError as error:
             if error.outage:
-                self._outages, trouble = self._outages + 1, str(error)
+                self._outages = self._outages + 1
+                trouble = str(error)
                 # One failure may be this request's own; the second in a row is the service's.
                 if error.fatal or self._outages > 1:
                     self._rest_until = time.monotonic() + min(_LONGEST_REST, 5 * 2.0 ** min(self._outages, 9))
@@ -118,7 +122,7 @@ class Metered:
                 time=store.now(),
                 provider=self.name,
                 model=completion.model,
-                purpose=request.purpose if self._live else HISTORY,
+                purpose=request.purpose if self._live else _HISTORY,
                 tokens_in=completion.tokens_in,
                 tokens_out=completion.tokens_out,
                 cost=completion.cost,
@@ -129,7 +133,7 @@ class Metered:
 
 
 class Models:
-    """The providers that the owner set up, and then the models that hosts lend."""
+    """This holds the providers that the owner set up, and then the models that hosts lend."""
 
     def __init__(
         self,
@@ -169,7 +173,7 @@ class Models:
             self._lent[host] = (lender, self._metered("host", host or "host", lambda: lender))
 
     def of(self, host: str) -> "Models":
-        """Those that may see what was said in this host: no other host's."""
+        """Keep the models that may see what was said in this host: no other host's."""
         narrowed = copy(self)
         narrowed._host = host if self._live and not self._any_host else None
         return narrowed
@@ -187,7 +191,7 @@ class Models:
         return [lent for host, lent in self._lent.items() if self._host in (None, host)]
 
     def expected(self) -> list[Metered]:
-        """Those that can answer now, or should be able to later."""
+        """List the models that can answer now, or should be able to later."""
         return [*self.providers, *(model for lender, model in self._lenders() if lender.expected)]
 
     def quota(self) -> Quota | None:
@@ -201,6 +205,11 @@ class Models:
     def ready(self, purpose: str = "") -> list[Metered]:
         lent = [model for lender, model in self._lenders() if lender.offered]
         return [model for model in (*self.providers, *lent) if not (model.resting or model.over_budget(purpose))]
+
+
+def host_calls_today(store: Store) -> int:
+    """Count toward the hosts' daily budget. `learn` is outside it, and the critic has its own."""
+    return store.calls_today("provider", "host", except_for=(_HISTORY, CRITIC))
 
 
 def chosen(settings: Settings) -> list[str]:

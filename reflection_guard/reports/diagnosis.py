@@ -15,7 +15,7 @@ from reflection_guard.hosts.installing import what_is_sent
 from reflection_guard.hosts.shims import LINK, link_of
 from reflection_guard.learning.lessons.vetting import unvetted_notice
 from reflection_guard.llm import consent
-from reflection_guard.llm.models import Models
+from reflection_guard.llm.models import Models, host_calls_today
 from reflection_guard.proposals.builders import choose
 from reflection_guard.settings import Settings, unknown_variables
 from reflection_guard.sharing import moving
@@ -81,7 +81,7 @@ def _database(store: Store, settings: Settings) -> Checks:
         yield True, "Replaying the events gives the stored state."
     for name, trouble in store.recall_all("trouble ").items():
         yield False, f"The last call to {name} failed: {trouble}"
-    if 0 < (budget := settings.host_calls_per_day) <= store.calls_today("provider", "host"):
+    if 0 < (budget := settings.host_calls_per_day) <= host_calls_today(store):
         yield True, f"Today's {budget} calls to the host's model are spent, so it looks at new turns tomorrow."
     yield from ((True, f"Learning is paused {f'in {scope}' if scope else 'everywhere'}.") for scope in store.paused())
     yield from ((True, line) for line in unvetted_notice(store))

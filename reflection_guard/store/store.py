@@ -9,7 +9,6 @@ from typing import Any, TypeVar
 
 from reflection_guard.projects.registry import Projects
 from reflection_guard.records import (
-    CRITIC,
     Breach,
     Call,
     Change,
@@ -39,7 +38,6 @@ C = TypeVar("C", Lesson, Proposal, StoredGate, Correction)
 KINDS: dict[type, str] = {Lesson: "lesson", Proposal: "proposal", StoredGate: "gate", Correction: "correction"}
 REPLAYED = ("lesson", "proposal", "gate")
 MAX_CALLS = 5000
-HISTORY = "history"  # the purpose of every call that `learn` makes
 
 
 class Store:
@@ -245,12 +243,11 @@ class Store:
         clause = "WHERE ? OR kind != 'run' ORDER BY seq DESC LIMIT ?"
         return list(self.events.select(clause, steps, limit))[::-1]
 
-    def calls_today(self, column: str, value: str) -> int:
-        """Count toward a daily budget. `learn` touches none, and the critic only its own."""
+    def calls_today(self, column: str, value: str, *, except_for: Collection[str] = ()) -> int:
+        """Count today's calls to models that have this value, but not those made for one of these purposes."""
         start = self.now() // DAY * DAY
-        query = f'SELECT count(*) FROM usage WHERE time >= ? AND time < ? AND "{column}" = ? AND purpose NOT IN (?, ?)'
-        apart = CRITIC if column == "provider" else HISTORY
-        return int(self.db.value(query, start, start + DAY, value, HISTORY, apart))
+        query = f'SELECT purpose FROM usage WHERE time >= ? AND time < ? AND "{column}" = ?'
+        return sum(row[0] not in except_for for row in self.db.rows(query, start, start + DAY, value))
 
     def answers_since(self, provider: str, start: float) -> int:
         query = "SELECT count(*) FROM usage WHERE time >= ? AND provider = ? AND model != ''"

@@ -146,3 +146,9 @@ def test_only_someone_who_relied_on_a_key_is_told_in_the_chat(store, monkeypatch
             guard.wait()
             guard.turn("s", "Hello", owner=True, notify=told.append)
     assert ['judge = "gemini"' in line and "have people read it" in line for line in told] == [True] * relied
+
+
+@pytest.mark.slow
+def test_the_local_judges_runtime_keeps_no_telemetry_to_send(user):
+    user.run("learn", user.file("a.jsonl", [DASHES]), process=True)
+    assert not list(Path(user.env["HOME"]).rglob("*onnxruntime*"))

@@ -1,6 +1,7 @@
 """The trained models that ship in the package, run on one thread. training/README.md says how they are made."""
 
 import json
+import os
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -42,6 +43,8 @@ def chances(folder: Path, words: str, reply: str) -> Chances:
 
 @cache
 def _load(folder: Path) -> tuple[Any, Any, dict[str, Any]]:
+    # Its official builds report to Microsoft from the moment that they are loaded.
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime
     from tokenizers import Tokenizer
 
