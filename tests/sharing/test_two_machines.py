@@ -203,3 +203,15 @@ def test_a_damaged_export_is_refused_whole_with_its_line_and_cause(user, other, 
     damaged = user.file("damaged.jsonl", user.run("export").stdout.replace(old, new))
     error = other.run("import", damaged, "--yes", ok=False).stderr
     assert cause in error and "line" in error and list(counts(other)) == ["Keep commits small"]
+
+
+def test_what_was_learnt_on_the_other_machine_is_no_news_here(user, other):
+    with Guard(user.workspace.root) as guard:
+        guard.turn("s", DASHES["user"], owner=True, assistant=DASHES["assistant"])
+        guard.wait()
+    other.run("import", exported(user))
+    told = []
+    with Guard(other.workspace.root) as guard:
+        guard.wait()
+        assert "em dashes" in guard.turn("t", "Hello", owner=True, notify=told.append)
+    assert "Learnt" not in str(told)

@@ -40,7 +40,8 @@ def news_of(store: Store, lesson: Lesson, command: str = "/reflection") -> News 
         before = quoted((wordings[-2].data or {})["text"])
         text = f"{lesson.id} now reads {quoted(lesson.text)}, in place of {before}."
         return News(_key(events, "text"), f"{text} `{command} reword {lesson.id} TEXT` changes it.")
-    return _of_its_learning(store, lesson, command)
+    was_imported = any(event.what == "imported" for event in wordings)
+    return None if was_imported else _of_its_learning(store, lesson, command)
 
 
 def waits_quietly(store: Store, proposal: Proposal) -> bool:
