@@ -97,6 +97,7 @@ def test_the_real_adapter_builds_a_gate_untouched_by_the_users_settings_and_teac
         Use("Write", {"file_path": str(tmp_path / "outside"), "content": "x"}),
         Use("Write", {"file_path": "gate.toml", "content": gate}),
     )
+    user.run("install", "claude-code", "--use-keys")
     assert "Built by the agent claude-agent-acp" in user.run("approve", "P1").stdout
     assert not (tmp_path / "outside").exists() and not (tmp_path / "hooked").exists()
     assert not {tool["name"] for tool in model_server.requests[-1]["tools"]} & {"Bash", "WebFetch", "Agent"}
