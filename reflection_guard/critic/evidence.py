@@ -198,7 +198,7 @@ def _only_in(text: str, other: str, sign: str) -> Iterator[str]:
     for line in text.splitlines():
         others[line.strip()] -= 1
         if others[line.strip()] < 0 and line.strip():
-            yield sign + line.strip()
+            yield sign + line.rstrip()
 
 
 def _named(path: str, project: str | None) -> str:
