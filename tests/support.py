@@ -1,5 +1,6 @@
 """The product as a user runs it, and small things that many tests need."""
 
+import http.client
 import json
 import os
 import shlex
@@ -8,6 +9,7 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import closing
 from pathlib import Path
 
 import hypothesis
@@ -179,6 +181,14 @@ class User:
 
     def post(self, route, **body):
         return client.Client(self.workspace).post(f"/v1/{route}", body, timeout=30)
+
+    def post_raw(self, route, body):
+        connection = http.client.HTTPConnection("localhost")
+        connection.sock = socket.socket(socket.AF_UNIX)
+        with closing(connection):
+            connection.sock.connect(str(self.workspace.socket))
+            connection.request("POST", route, body)
+            return connection.getresponse().read().decode().strip()
 
     def turn(self, user, **more):
         return self.post("turn", **{"session": "s", "user": user, "owner": True} | more)["context"]

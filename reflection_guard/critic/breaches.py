@@ -129,9 +129,7 @@ def for_the_assistant(found: Sequence[Breach], *, earlier: bool = False) -> str:
     heading = "A check of your last turn found" if earlier else "A check of this turn found"
     lines = [f"{heading} work that breaks what the owner has taught you:"]
     for one in found[:_MOST_TOLD]:
-        lines.append(
-            f'- Lesson: "{lesson_line(one.lesson)}" In {one.place}: {as_code(one.quote, 300)} {one.why}'.strip()
-        )
+        lines.append(f'- Lesson: "{lesson_line(one.lesson)}" In {one.place}: "{one.quote}" {one.why}'.strip())
     lines.append("Mend it where you can, without doing again what is done. If the check is wrong, say why in one line.")
     return "\n".join(lines)
 

@@ -241,7 +241,7 @@ def _take_result(handler: Handler, host: Host, dialect: Dialect, hook: Hook, pro
     ok = dialect.succeeded(hook)
     if ok is not None:
         tool, args = host.common_form(hook.tool_name, hook.tool_input)
-        output = hook.tool_response or hook.error if handler.state.rules.engine.asks_the_critic else None
+        output = dialect.output(hook) if handler.state.rules.engine.asks_the_critic else None
         args = {"cwd": hook.cwd} | args if tool == "shell" and hook.cwd else args
         handler.result(
             ResultRequest(session=hook.session_id, tool=tool, args=args, ok=ok, output=output, project=project)

@@ -77,7 +77,11 @@ def claude(env, model, folder, prompt, *options):
 
 def claude_hook(user, payload):
     """Runs the installed hook as Claude Code would, and returns its output."""
-    settings = json.loads((Path(user.env["HOME"]) / ".claude/settings.json").read_text())
+    return hook_of(user, Path(user.env["HOME"]) / ".claude/settings.json", payload)
+
+
+def hook_of(user, registration, payload):
+    settings = json.loads(registration.read_text())
     command = settings["hooks"][payload["hook_event_name"]][-1]["hooks"][0]["command"]
     done = subprocess.run(command, shell=True, input=json.dumps(payload), env=user.env, capture_output=True, text=True)
     return json.loads(done.stdout or "{}")

@@ -62,6 +62,15 @@ def add_gates(user, **gates):
     user.run("gates", "add", *(user.file(f"{name}.toml", text) for name, text in gates.items()))
 
 
+@pytest.mark.host
+def test_a_gates_paths_start_from_the_project_wherever_a_command_runs(user, codex, tmp_path):
+    (tmp_path / "migrations").mkdir()
+    add_gates(user, frozen='message = "Frozen."\n[[when]]\non = "write"\npath = "migrations/**"\n')
+    user.serve()
+    codex("Go", shell("echo x > 1.sql", workdir=str(tmp_path / "migrations")), shell("echo x > 2.sql"))
+    assert [path.name for path in tmp_path.rglob("*.sql")] == ["2.sql"]
+
+
 def test_install_merges_keeps_every_hook_in_its_place_and_is_undone(user, hooks):
     hooks.write_text(json.dumps({"description": "é", "hooks": {"Stop": [THEIRS]}}), "utf-8-sig")
     assert "type `/hooks`" in user.run("install", "codex").stdout

@@ -344,6 +344,17 @@ def test_the_critic_has_a_reply_revised_once_and_a_hanging_one_is_not_waited_for
 
 
 @pytest.mark.host
+def test_after_a_side_effect_the_owner_gets_a_notice_and_the_next_turn_the_breach(world):
+    restart_with(world, critic="work")
+    world.script.critic = lambda asked: breach(next(iter(data_in(asked.prompt)["lessons"])), "touch side-effect")
+    world.script.steps = [exec_("touch side-effect"), "Made it.", "I will mend it."]
+    assert "/reflection wrong B" in world.telegram.say("Make the file")
+    assert "I will mend it." in world.telegram.say("And now?")
+    assert "A check of your last turn" in world.script.turns[-1].text
+    world.script.critic = lambda asked: {"breaches": []}
+
+
+@pytest.mark.host
 def test_thirty_lessons_reach_an_agent_in_a_worktree_and_its_sub_agent_but_no_stranger(world):
     restart_with(world)
     rules, gateway, turns = thirty_rules(), world.gateway, world.script.turns

@@ -59,6 +59,12 @@ class Dialect:
         """How a tool call ended. None if the hook doesn't say."""
         return None
 
+    def output(self, hook: Hook) -> Any:
+        """Return what a tool call printed, or else all that it returned."""
+        response = hook.tool_response or hook.error
+        texts = [response.get(key) for key in ("stdout", "stderr", "llmContent")] if isinstance(response, dict) else []
+        return "\n".join(text for text in texts if text and isinstance(text, str)) if any(texts) else response
+
     def unheard(self, hook: Hook, now: float) -> list[Exchange]:
         """What the owner said that fired no hook."""
         return []
