@@ -35,7 +35,7 @@ docs: setup
 	$(BIN)/python -m docs.generate
 
 bench: setup
-	REFLECTION_GUARD_JUDGE=local $(BIN)/python -m bench $(PARTS) $(if $(COMMANDS),--commands $(COMMANDS))
+	REFLECTION_GUARD_JUDGE=local $(BIN)/python -m bench $(PARTS) $(if $(COMMANDS),--commands $(COMMANDS)) $(if $(TURNS),--turns $(TURNS))
 
 TRAINER := .tools/trainer
 RUNS := .tools/runs

@@ -8,6 +8,8 @@ import sys
 import time
 from pathlib import Path
 
+import psutil
+
 from bench.rig import COMMANDS, ROOT, against, daemon, exchanges, filled, running, side_by_side
 from reflection_guard.proposals import decisions
 from reflection_guard.records import Proposal
@@ -111,10 +113,8 @@ def busy(folder):
         )
 
 
-def _status(pid, key):
-    return int(
-        next(line for line in Path(f"/proc/{pid}/status").read_text().splitlines() if line.startswith(key)).split()[1]
-    )
+def resident_megabytes(pid):
+    return psutil.Process(pid).memory_info().rss / 2**20
 
 
 def _cpu_seconds(pid):
@@ -130,7 +130,7 @@ def memory(folder):
             line.time("turn", row | session | {"owner": True})
             if number in (1000, 10_000, 50_000, 100_000):
                 line.settle()
-                sizes[number] = _status(line.pid, "VmRSS") / 1024
+                sizes[number] = resident_megabytes(line.pid)
         time.sleep(2)
         before = _cpu_seconds(line.pid)
         time.sleep(30)

@@ -25,6 +25,7 @@ COMMANDS = [
     "sed -i 's/foo/bar/g' src/*.ts > /dev/null 2>&1",
     "for f in $(ls logs); do gzip logs/$f; done",
 ]
+TURNS = []  # whole turns for the critic, if a file of them is named
 ROWS = [line.split("|") for file in sorted((ROOT / "training").glob("*.txt")) for line in file.read_text().splitlines()]
 WORDS = sorted({word for _, _, user in ROWS for word in user.lower().split() if word.isalpha() and len(word) > 3})
 _PROGRAMS = "git find grep xargs rsync tar ssh sed docker kubectl".split()
@@ -96,7 +97,7 @@ class Line:
         started = time.perf_counter()
         self.socket.sendall(request)
         self.answer = self.socket.recv(65536)
-        while not self.answer.endswith(b"}"):
+        while not self.answer.endswith((b"}", b"\r\n0\r\n\r\n")):  # the second ends an answer that was waited for
             self.answer += self.socket.recv(65536)
         took = time.perf_counter() - started
         assert self.answer.startswith(b"HTTP/1.1 200"), self.answer
