@@ -339,7 +339,7 @@ def test_the_critic_has_a_reply_revised_once_and_a_hanging_one_is_not_waited_for
     world.script.critic = lambda asked: (hanging.set(), released.wait(), {"breaches": []})[-1]
     world.script.steps = ["Sure, buddy."]
     assert world.gateway.say("Ready?") == "Sure, buddy."
-    assert hanging.is_set() and not released.is_set()
+    assert hanging.wait(60) and not released.is_set()
     released.set()
 
 

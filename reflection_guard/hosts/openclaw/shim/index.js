@@ -3,7 +3,7 @@ import { randomUUID } from "node:crypto";
 import { lendModel } from "./lend.js";
 import { Link } from "./link.js";
 import { Spawns } from "./spawns.js";
-import { callOf, isDelivered, isPrivate, isSkipped, isTyped, lastReply, outputOf, succeeded, textOf } from "./translate.js";
+import { callOf, isDelivered, isIncognito, isPrivate, isSkipped, isTyped, lastReply, outputOf, succeeded, textOf } from "./translate.js";
 
 /** @typedef {import("openclaw/plugin-sdk/plugin-entry").OpenClawPluginApi} Api */
 /**
@@ -86,13 +86,12 @@ async function postTurn(turn, ctx, hook) {
   turn.posted = true;
   turn.channel = ctx.channel;
   const session = sessionOf(ctx);
-  const isIncognito = /:incognito[:-]/.test(session);
   const isNew = !turn.heard?.includes(turn.user);
-  const typed = turn.owner && isNew && isTyped(ctx) && !isIncognito && !isSkipped(link.settings.skip, ctx.channel ?? "");
+  const typed = turn.owner && isNew && isTyped(ctx) && !isIncognito(session) && !isSkipped(link.settings.skip, ctx.channel ?? "");
   const owner = typed || (turn.forOwner ?? false);
   const { id, project, assistant } = turn;
   // What others say teaches nothing, but the critic of a gate may need it as a fact.
-  const words = isIncognito ? { user: "" } : { user: turn.user, assistant };
+  const words = isIncognito(session) ? { user: "" } : { user: turn.user, assistant };
   const whose = { owner, automated: !typed, group: !isPrivate(ctx) };
   const body = { id, session, host, project, notices: false, context: false, ...whose, ...words };
   const answer = await link.ask("/v1/turn", body, hook);
@@ -234,7 +233,8 @@ function gateReplies(api) {
       const isSilent = ["NO_REPLY", "HEARTBEAT_OK", ""].includes(event.lastAssistantMessage?.trim() ?? "");
       const text = isSilent ? "" : (event.lastAssistantMessage ?? ""); // a silent turn may still have done things
       const notices = isDelivered(ctx) && turn.owner && !isSilent;
-      const body = { session, host, text, attempt: isSilent ? 2 : turn.revisions, project: turn.project, notices };
+      const attempt = isSilent ? 2 : turn.revisions;
+      const body = { session, host, text, attempt, project: turn.project, notices, final: !isIncognito(session) };
       const answer = await link.ask("/v1/reply", body, "before_agent_finalize");
       if (!answer || isSilent) return;
       turn.checked = { from: text, to: answer.text };
@@ -258,7 +258,8 @@ function gateReplies(api) {
       const turn = turns.get(session);
       if (!text || !turn || event.kind === "tool" || (event.runId && event.runId !== turn.run)) return;
       // It is too late to revise, which the spent attempts tell the daemon.
-      const body = { session, host, text, attempt: 2, project: turn.project, notices: false, final: event.kind === "final" };
+      const final = event.kind === "final" && !isIncognito(session);
+      const body = { session, host, text, attempt: 2, project: turn.project, notices: false, final };
       const known = turn.checked?.from === text ? { text: turn.checked.to } : null;
       const answer = known ?? (await link.ask("/v1/reply", body, "reply_payload_sending"));
       const notice = event.kind === "final" && turn.owner ? turn.notice : "";

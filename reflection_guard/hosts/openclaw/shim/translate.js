@@ -44,6 +44,11 @@ export function isDelivered({ channel, sessionKey = "" }) {
   return Boolean(channel) && channel !== "webchat" && !/:(openai|openresponses)(-user)?:/.test(sessionKey);
 }
 
+/** Nothing is learnt from such a session, and the critic doesn't read it. @param {string} session */
+export function isIncognito(session) {
+  return /:incognito[:-]/.test(session);
+}
+
 /** Whether nobody but the sender reads this chat. @param {{sessionKey?: string}} ctx */
 export function isPrivate({ sessionKey = "" }) {
   return !/:(group|channel|room|topic|thread):/.test(sessionKey);
