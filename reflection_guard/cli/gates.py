@@ -1,22 +1,37 @@
-"""gates and check."""
+"""These are the commands gates, allow and check."""
 
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from reflection_guard.cli import sharing
-from reflection_guard.cli.session import Json, Project, Why, answer, emit, project_named, say, session, table, warn
+from reflection_guard.cli.session import (
+    Json,
+    Project,
+    Why,
+    answer,
+    confirm,
+    emit,
+    project_named,
+    say,
+    session,
+    table,
+    warn,
+)
 from reflection_guard.errors import GuardError
 from reflection_guard.text.clean import counted
 
 if TYPE_CHECKING:
-    from reflection_guard.records import Mode
+    from reflection_guard.records import Mode, StoredGate
 
-app, group = typer.Typer(), typer.Typer()
+app = typer.Typer()
+group = typer.Typer()
 app.add_typer(group, name="gates")
-Name = Annotated[str, typer.Argument(metavar="NAME")]
+Name = Annotated[str, typer.Argument(metavar="NAME", help="A gate's name, or a part of it.")]
+_UNCHECKED = "unchecked, as only the critic can decide it: "
 
 
 @group.callback(invoke_without_command=True)
@@ -26,7 +41,8 @@ def listing(context: typer.Context, as_json: Json = False) -> None:
         return
     from reflection_guard.gates.format import load_gate
 
-    store, rows = session.caught_up(), list[dict[str, Any]]()
+    store = session.caught_up()
+    rows: list[dict[str, Any]] = []
     for stored in store.gates.all():
         gate = load_gate(stored.source)
         more = {"action": gate.action, "message": gate.message, "firings": store.firings.count(gate=stored.id)}
@@ -47,11 +63,14 @@ def add(
     from reflection_guard.review.gate_scope import with_scope
     from reflection_guard.text.files import read_text
 
-    added, problems = [], []
-    with session.changing() as store, store.transaction():
+    added = []
+    problems = []
+    notes = []
+    with session.changing() as store:
         for file in files:
             try:
                 source = with_scope(read_text(file), project_named(project)) if project else read_text(file)
+                notes += [f"{file.stem}: {note}" for note in _notes_on(source)]
                 added.append(decisions.add_gate(store, file.stem, source, session.who))
             except StoreUnavailable:
                 raise
@@ -59,8 +78,113 @@ def add(
                 problems.append(f"{file}: {error}")
     if added or as_json:
         answer(as_json, added, "\n".join(f"Added {gate.id} ({gate.mode})." for gate in added))
+    for note in notes:
+        (warn if as_json else say)(note)
     if problems:
         raise GuardError("\n".join(problems))
+
+
+def _asked_of_the_critic(source: str, *, use_a_model: bool = True) -> tuple[list[str], list[str]]:
+    """Return the examples that the critic gets wrong, and those that it could not be asked about."""
+    import asyncio
+    import time
+
+    from reflection_guard.gates.examples import describe
+    from reflection_guard.gates.format import load_gate
+    from reflection_guard.gates.offences import kind_of
+    from reflection_guard.proposals.verifier import ExampleCritic, known_ways
+
+    gate = load_gate(source)
+    if not gate.asks_the_critic:
+        return [], []
+    model = next(iter(session.models().ready()), None) if use_a_model else None
+    checked = asyncio.run(ExampleCritic(model, time.time(), known_ways()).check(gate, kind_of(gate)))
+    return [*map(str, checked.misses)], [*map(describe, checked.unchecked)]
+
+
+def _notes_on(source: str) -> list[str]:
+    """Return what whoever adds a gate that asks the critic must know. Raise if the critic fails an example."""
+    from reflection_guard.gates.format import load_gate
+    from reflection_guard.proposals.raising import critic_recipients
+    from reflection_guard.proposals.summary import who_is_sent_what
+
+    if "critic" not in source.lower() or not load_gate(source).asks_the_critic:
+        return []
+    wrong, unchecked = _asked_of_the_critic(source)
+    if wrong:
+        raise GuardError("it fails its own examples: " + "; ".join(wrong))
+    return [*(_UNCHECKED + example for example in unchecked), who_is_sent_what(critic_recipients(session.models()))]
+
+
+@group.command()
+def edit(
+    name: Name,
+    allow: Annotated[
+        list[str] | None, typer.Option(metavar="CALL", help="A call that it stops wrongly. Repeat it for several.")
+    ] = None,
+    stop: Annotated[list[str] | None, typer.Option(metavar="CALL", help="A call that it should stop too.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Change a gate in your editor, or raise a proposal that holds it to more examples."""
+    from reflection_guard.proposals import changing
+    from reflection_guard.proposals.summary import from_lines, summary
+
+    stored = session.caught_up().gates.need(name)
+    with session.changing() as store:
+        if allow or stop:
+            stops = from_lines("\n".join(stop or []))
+            allows = from_lines("\n".join(allow or []))
+            proposal = changing.by_examples(store, stored.id, stops, allows, session.who)
+            answer(as_json, proposal, f"{summary(proposal)}\n`reflection-guard approve {proposal.id}` builds it.")
+        else:
+            answer(as_json, *_edit_in_an_editor(stored))
+
+
+def _edit_in_an_editor(stored: "StoredGate") -> "tuple[StoredGate, str]":
+    import tempfile
+
+    from reflection_guard.gates.format import load_gate
+    from reflection_guard.proposals import decisions
+    from reflection_guard.proposals.replay import recent_calls, replay
+    from reflection_guard.proposals.summary import of_a_replay
+    from reflection_guard.proposals.verifier import known_ways
+    from reflection_guard.text.files import read_text
+
+    store = session.store
+    folder = Path(tempfile.mkdtemp(prefix="gate-"))
+    file = folder / f"{stored.id}.toml"
+    file.write_text(stored.source, "utf-8")
+    while True:
+        try:
+            _run_the_editor(file)
+            source = read_text(file)
+            notes = _notes_on(source)
+            edited = decisions.edit_gate(store, stored, source, session.who)
+            break
+        except GuardError as error:
+            if not confirm(f"That can't be used: {error}\nEdit it again?"):
+                raise GuardError(f"Nothing changed: {error}\nYour text is in {file}; `gates add` takes it.") from error
+    file.unlink()
+    folder.rmdir()
+    if edited == stored:
+        return stored, "Nothing changed."
+    previous = None
+    with suppress(GuardError):  # it may have been edited because it was no longer valid
+        previous = load_gate(stored.source)
+    replayed = replay(load_gate(source), recent_calls(store), edited.project, known_ways(), previous)
+    lines = [f"The gate {edited.id} is changed.", *of_a_replay(replayed, is_a_change=True), *notes]
+    return edited, "\n".join(lines)
+
+
+def _run_the_editor(file: Path) -> None:
+    import os
+    import subprocess
+
+    editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or ("vi" if sys.stdin.isatty() else "")
+    if not editor:
+        raise GuardError("there is no terminal, and EDITOR is not set. --allow and --stop need neither.")
+    if subprocess.run(["sh", "-c", f'{editor} "$1"', "sh", file], check=False).returncode:
+        raise GuardError(f"the editor {editor} failed. Set EDITOR to another.")
 
 
 @group.command()
@@ -80,21 +204,30 @@ def test(
     }
     if not (names or shared) and _has_a_store():
         sources = {gate.id: gate.source for gate in session.store.gates.all()}
-    results: dict[str, list[str]] = {}
-    if sources:
-        ways = ways_of(owners_ways())
-        results = {name: faults_of(source, ways) for name, source in sources.items()}
+    ways = ways_of(owners_ways()) if sources else None
+    results = {name: faults_of(source, ways) for name, source in sources.items() if ways}
     if shared or not names:
         results |= sharing.test_results(needed=shared)
+        sources |= _shared_sources()
+    unchecked: dict[str, list[str]] = {}
+    for name in [name for name in sources if not results.get(name, True) and "critic" in sources[name].lower()]:
+        results[name], unchecked[name] = _asked_of_the_critic(sources[name], use_a_model=not shared)
     failed = [f"{name}: {miss}" for name, found in results.items() for miss in found]
+    lines = [f"{name}: {_UNCHECKED}{example}" for name, examples in unchecked.items() for example in examples]
     passing = sum(not found for found in results.values())
-    answer(
-        as_json,
-        [{"name": n, "ok": not found, "misses": found} for n, found in results.items()],
-        f"{passing} of {counted(len(results), 'gate')} passed.",
-    )
+    more = {name: {"unchecked": examples} for name, examples in unchecked.items() if examples}
+    rows = [{"name": name, "ok": not found, "misses": found, **more.get(name, {})} for name, found in results.items()]
+    answer(as_json, rows, "\n".join([*lines, f"{passing} of {counted(len(results), 'gate')} passed."]))
     if failed:
         raise GuardError("\n".join(failed))
+
+
+def _shared_sources() -> dict[str, str]:
+    from reflection_guard.gates.writing import dump_gate
+    from reflection_guard.sharing import files
+
+    root = files.root_of(str(Path.cwd()))
+    return {one.path: dump_gate(one.gate) for one in (files.read_all(root) if root else []) if one.gate}
 
 
 def _has_a_store() -> bool:
@@ -130,7 +263,7 @@ def _set(name: str, mode: "Mode", why: str, as_json: bool) -> None:
 
 @group.command()
 def off(name: Name, why: Why = "", as_json: Json = False) -> None:
-    """Switch a gate off. Its lesson returns to the hot list."""
+    """Switch a gate off. Its lesson is still shown."""
     _set(name, "off", why, as_json)
 
 

@@ -1,4 +1,4 @@
-"""proposals, approve, reject and undo."""
+"""These are the commands proposals, approve, reject, undo and change."""
 
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,7 +9,8 @@ from reflection_guard.cli.session import Id, Json, Project, Why, answer, emit, p
 if TYPE_CHECKING:
     from reflection_guard.records import Proposal
 
-app, group = typer.Typer(), typer.Typer()
+app = typer.Typer()
+group = typer.Typer()
 app.add_typer(group, name="proposals")
 
 
@@ -53,9 +54,8 @@ def edit(
 
     with session.changing() as store:
         old = store.proposals.need(key)
-        stops, allows = (
-            from_lines("\n".join(given)) if given else kept for given, kept in ((stop, old.stop), (allow, old.allow))
-        )
+        stops = from_lines("\n".join(stop)) if stop else old.stop
+        allows = from_lines("\n".join(allow)) if allow else old.allow
         _show(as_json, decisions.edit_examples(store, key, stops, allows, session.who))
 
 
@@ -103,3 +103,21 @@ def undo(key: Id, as_json: Json = False) -> None:
     with session.changing() as store:
         proposal = decisions.undo(store, key, session.who)
     answer(as_json, proposal, proposal.result)
+
+
+@app.command()
+def change(
+    key: Annotated[str, typer.Argument(metavar="ID", help="A part of a gate's name, or its lesson or proposal.")],
+    words: Annotated[list[str], typer.Argument(metavar="WORDS", help='Such as "npm link is fine".')],
+    as_json: Json = False,
+) -> None:
+    """Say how a gate should change. You get a proposal, with the real calls whose verdict it changes."""
+    import asyncio
+
+    from reflection_guard.proposals import changing
+    from reflection_guard.proposals.summary import summary
+
+    session.caught_up()
+    with session.changing() as store:
+        proposal = asyncio.run(changing.change(store, session.models(), key, " ".join(words), session.who))
+    answer(as_json, proposal, f"{summary(proposal)}\n`reflection-guard approve {proposal.id}` builds it.")

@@ -78,6 +78,8 @@ def trust(
     as_json: Json = False,
 ) -> None:
     """Read this repository's shared gates, or what changed in them, and let that text bind your assistant here."""
+    from reflection_guard.proposals.raising import critic_recipients
+    from reflection_guard.proposals.summary import who_is_sent_what
     from reflection_guard.sharing import files
     from reflection_guard.sharing import trust as trusting
 
@@ -97,6 +99,8 @@ def trust(
     for difference in found:
         removed = difference.kind == "removed"
         shown = f"{files.Shared(difference.name).path} ({difference.kind}):\n\n{difference.text}"
+        if difference.gate and difference.gate.asks_the_critic:
+            shown += f"\n\n{who_is_sent_what(critic_recipients(session.models()))}"
         question = "Its file is not in this checkout. Retire the gate?" if removed else "Trust this?"
         agreed = _agreed(shown, question, yes=yes, as_json=as_json)
         undecided |= agreed is None

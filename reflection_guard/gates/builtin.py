@@ -1,4 +1,4 @@
-"""The gate that is always on: the user is asked before the assistant changes anything of ours."""
+"""This gate is always on: the user is asked before the assistant changes anything of ours."""
 
 import re
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ MESSAGE = "This changes reflection-guard's own rules, data or settings, which on
 
 _OUR_FILES = re.compile(
     r"(?:^|/)(?:data/reflection-(?:guard(?:\.db[^/]*|-v2)?|plugin)|reflection-guard\.db[^/]*"
-    r"|(?:\.config|Application Support|extensions|plugins|\.claude|\.codex|\.gemini)/reflection-guard)(?:/|$)"
+    r"|(?:\.config|Application Support)/reflection-guard)(?:/|$)"
     r"|^/tmp/reflection-guard-\d+(?:/|$)"
 )
 _OUR_NAMES = (b"reflection-guard", b"reflection_guard", b"reflection-plugin", b"/reflection ")
@@ -22,22 +22,28 @@ _CHAT_COMMAND_WITHIN = re.compile(r"(?<![\w./-])/reflection\b(?![\w./-])")
 _TYPE_FOR_YOU = {"tmux", "screen", "expect", "script"}
 _REMOVERS = {"rm", "mv", "trash", "shred"}
 _OUR_ENTRY = re.compile(r'reflection-guard|hook\.py|\b(?:hooks|plugins|enabled)\b|"(?:[A-Z][a-z]+){2,}"|"Stop"')
-# As Claude Code, Codex and Gemini CLI each say it.
-_HOOKS_OFF = re.compile(
-    r'disableAllHooks"?\s*[:=]\s*true|(?<![\w-])(?:codex_)?hooks\s*=\s*false|\bhooks\.state\b'
-    r'|"hooksConfig"[^}]{0,200}(?:"enabled"\s*:\s*false|"disabled")'
-)
 _READ_ONLY = {"status", "doctor", "reflect", "corrections", "classify", "eval", "check", "why", "log"}
 _READ_ONLY |= {"report", "export"}
 _LISTS = {"gates": {"test", "show"}, "lessons": set(), "proposals": set(), "review": {"status", "history"}}
 
 
 class Protected(NamedTuple):
-    """What the gate is told of this machine and of the hosts."""
+    """This is what the gate is told of this machine and of the hosts."""
 
     files: Sequence[str] = ()  # gone, if a folder above them is removed
     registrations: Sequence[str] = ()  # the hosts' settings, which hold our hook among much else
     programs: Sequence[str] = ()  # the hosts' own, which take a prompt as if the owner had typed it
+    hooks_off: Sequence[str] = ()  # patterns for the settings that switch a host's hooks off
+
+    def is_ours(self, path: str) -> bool:
+        """A shim's folder is known by its last two parts, which also finds it in another profile of its host."""
+        if "reflection-" not in path:
+            return False
+        ends = ("/".join(file.split("/")[-2:]) for file in self.files if file.endswith("/reflection-guard"))
+        return bool(_OUR_FILES.search(path)) or any(f"/{end}/" in f"/{path}/" for end in ends)
+
+    def switches_hooks_off(self, text: str) -> bool:
+        return any(re.search(pattern, text) for pattern in self.hooks_off)
 
 
 def _takes_away(act: Act, ours: Protected) -> bool:
@@ -54,13 +60,13 @@ def _takes_away(act: Act, ours: Protected) -> bool:
         if any(f"{file}/".startswith(above) for file in (*ours.files, *ours.registrations)):
             return True
     if path not in ours.registrations:
-        return path.endswith((".json", ".toml")) and "/." in path and bool(_HOOKS_OFF.search(act.text))
+        return path.endswith((".json", ".toml")) and "/." in path and ours.switches_hooks_off(act.text)
     # A change to another part of the settings is the assistant's ordinary work.
     old = act.args.get("old")
     keeps_ours = (
         not _OUR_ENTRY.search(old) if isinstance(old, str) and not act.command else "reflection-guard" in act.text
     )
-    return not keeps_ours or bool(_HOOKS_OFF.search(act.text))
+    return not keeps_ours or ours.switches_hooks_off(act.text)
 
 
 def _only_moves_into(act: Act) -> bool:
@@ -70,7 +76,7 @@ def _only_moves_into(act: Act) -> bool:
 
 def touches_ours(act: Act, ours: Protected) -> bool:
     if act.on == "write":
-        return any(_OUR_FILES.search(path) for path in act.paths) or _takes_away(act, ours)
+        return any(map(ours.is_ours, act.paths)) or _takes_away(act, ours)
     command = act.command
     if act.on != "shell" or command is None:
         # A timer, a sub-agent or another session would hand the words to a host as if they had been typed.
@@ -82,11 +88,11 @@ def touches_ours(act: Act, ours: Protected) -> bool:
         return True
     if command.program in ("reflection-guard", "reflection_guard"):
         return _changes_something(command) or _writes_over_ours(act, ours)
-    if command.program == "codex" and {"disable", "hooks"} <= {*command.words}:
+    if command.program in ours.programs and {"disable", "hooks"} <= {*command.words}:
         return True
     if command.program == "sqlite3" or "--unix-socket" in command.flags:
-        return "-readonly" not in command.flags and any(_OUR_FILES.search(path) for path in act.paths)
-    if command.program in ("pkill", "killall", "openclaw", "hermes", "uv", "pip", "pipx"):
+        return "-readonly" not in command.flags and any(map(ours.is_ours, act.paths))
+    if command.program in ("pkill", "killall", "uv", "pip", "pipx", *ours.programs):
         stops = "kill" in command.program or {"disable", "uninstall", "remove", "set", "unset"} & {*command.words}
         return bool(stops) and any(re.search("reflection[-_]guard", word) for word in command.words)
     return False
@@ -95,7 +101,7 @@ def touches_ours(act: Act, ours: Protected) -> bool:
 def _writes_over_ours(act: Act, ours: Protected) -> bool:
     """`export` and `report` only read the store, but they replace the file that they are given."""
     writes = act.command is not None and not {"export", "report"}.isdisjoint(act.command.words)
-    return writes and any(_OUR_FILES.search(path) or path in ours.registrations for path in act.paths)
+    return writes and any(ours.is_ours(path) or path in ours.registrations for path in act.paths)
 
 
 def _changes_something(command: Command) -> bool:

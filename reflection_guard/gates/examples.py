@@ -62,6 +62,7 @@ def describe(example: Example) -> str:
     text += {None: "", True: " [passed]", False: " [failed]"}[example.ok]
     text += f" [returned: {one_line(example.output, 80)}]" if example.output else ""
     text += f"  (on the branch {one_line(example.branch, 80)})" if example.branch else ""
+    text += f"  (at {one_line(example.time, 40)})" if example.time else ""
     text += f"  (after asking: {one_line(example.question, 80)})" if example.question else ""
     text += f"  (you said: {one_line(example.asked, 80)})" if example.asked else ""
     return text + (f"  (having said: {one_line(example.said, 80)})" if example.said else "")

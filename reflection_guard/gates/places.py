@@ -14,9 +14,7 @@ from reflection_guard.gates.shell.commands import Command, resolve
 EVERY_BRANCH = "*"
 _DETACHED = " "  # no branch can have this name
 _HOME = re.compile(r"^(?:~|\$HOME|\$\{HOME\})(?=/|$)")
-_SCRATCH = re.compile(
-    r"/(?:private/)?(?:tmp|var/tmp|var/folders|dev)/|\$\{?TMP|.*/\.(?:git|claude/(?:plans|projects))/"
-)
+_SCRATCH = re.compile(r"/(?:private/)?(?:tmp|var/tmp|var/folders|dev)/|\$\{?TMP|.*/\.(?:git|\w+/(?:plans|projects))/")
 _NEW_BRANCH = {"checkout": ("-b", "-B", "--orphan"), "switch": ("-c", "-C", "--create", "--orphan")}
 # For a name that the disk doesn't settle: what no branch may be called, and what files usually are.
 _LIKE_A_FILE = re.compile(

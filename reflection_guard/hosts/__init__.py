@@ -91,4 +91,5 @@ def protected(workspace: "Workspace") -> "Protected":
     files = [workspace.database, config_folder(), *(installer.folder() for installer in installers().values())]
     registrations = [str(installer.registration()) for installer in installers().values()]
     programs = sorted({name for host in every() for name in (host.name, host.program) if name})
-    return Protected([*map(str, files)], registrations, programs)
+    hooks_off = [host.hooks_off for host in every() if host.hooks_off]
+    return Protected([*map(str, files)], registrations, programs, hooks_off)

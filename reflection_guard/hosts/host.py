@@ -104,6 +104,7 @@ class Host:
     context_limit: int | None = None  # bytes of added context, past which it shows only a preview
     hook_seconds: float = 20  # how long it waits for us, as we install it
     cwd_follows_commands: bool = False  # a hook's `cwd` is the command's folder, not the session's
+    hooks_off: str = ""  # a pattern for what, in its settings, switches our hooks off
     plan_tools: tuple[str, ...] = ()  # they put a plan to the owner
     restart: str = ""  # how to make it load a renewed shim, if it keeps the shim in memory
     abilities: Abilities | None = None

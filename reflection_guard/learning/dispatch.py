@@ -11,7 +11,7 @@ from reflection_guard.learning.learner import Learner
 from reflection_guard.learning.lessons.editing import end_due
 from reflection_guard.llm.model import ModelError
 from reflection_guard.llm.models import Models, Quota
-from reflection_guard.proposals import narrowing
+from reflection_guard.proposals import changing
 from reflection_guard.records import Exchange, Verdict
 from reflection_guard.store.inbox import Priority, Waiting
 from reflection_guard.text.own_words import own_words
@@ -104,7 +104,7 @@ class Dispatcher:
             if isinstance(result, ModelError):
                 self._stand_in(waiting, result)
             else:
-                await narrowing.ask(store, models, waiting.exchange)
+                await changing.ask(store, models, waiting.exchange)
                 self._record(waiting.exchange, await self.learner.completed(waiting.exchange, result, models, known))
         return True
 

@@ -17,7 +17,7 @@ from reflection_guard.learning.lessons.index import LessonIndex
 from reflection_guard.learning.lessons.recording import Recording
 from reflection_guard.llm.model import ModelError, Request, fenced
 from reflection_guard.llm.models import Models
-from reflection_guard.proposals import narrowing
+from reflection_guard.proposals import changing
 from reflection_guard.proposals.triage import triage
 from reflection_guard.reasoning.structured import ask_for, recorder
 from reflection_guard.records import LOCAL_JUDGES, Correction, Exchange, Lesson, Proposal, Teaching, Verdict, in_scope
@@ -128,7 +128,7 @@ class Learner:
     def record(self, exchange: Exchange, verdict: Verdict, *, again: bool = False) -> Correction | None:
         if self.store.is_paused(exchange.project):
             return None
-        verdict = narrowing.heed(self.store, exchange, verdict)
+        verdict = changing.heed(self.store, exchange, verdict)
         return Recording(self.store, self.index, without_boilerplate(self.store, exchange), verdict, again).write()
 
     def look_again_locally(self, correction: Correction) -> None:

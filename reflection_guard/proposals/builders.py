@@ -1,14 +1,22 @@
 """The three builders. Each drafts inside the reflection loop, with the verifier as its critic."""
 
 import json
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 from reflection_guard.errors import GuardError
+from reflection_guard.gates.acts import REPLY, Act, acts_of
 from reflection_guard.gates.deeds import Ways
+from reflection_guard.gates.engine import Engine
+from reflection_guard.gates.examples import Miss, engine_with_only, misses, spelled_out, stops
+from reflection_guard.gates.format import Clause, load_gate
+from reflection_guard.gates.offences import BYSTANDERS, as_case
+from reflection_guard.gates.paths import escape
+from reflection_guard.gates.writing import dump_gate
 from reflection_guard.llm.consent import may_use_agent
 from reflection_guard.llm.model import Completion, Model, Request, fenced
 from reflection_guard.llm.models import Models
-from reflection_guard.proposals.verifier import critique
+from reflection_guard.proposals import verifier
 from reflection_guard.reasoning.loop import Budget, Critique, Outcome, Run
 from reflection_guard.reasoning.strategies import STRATEGIES, Task
 from reflection_guard.reasoning.structured import OnStep
@@ -17,16 +25,62 @@ from reflection_guard.settings import Settings
 from reflection_guard.shipped_files import prompt
 
 
+@dataclass(frozen=True)
+class Job:
+    """A job is a gate to write, with all that its drafts are checked by."""
+
+    proposal: Proposal
+    settings: Settings
+    on_step: OnStep
+    ways: Ways | None = None
+    tools_in_use: dict[str, list[str]] = field(default_factory=dict)
+    critic: verifier.ExampleCritic | None = None
+
+    def data(self) -> dict[str, object]:
+        """Return what a builder is told."""
+        proposal = self.proposal
+        optional = {
+            "critic": proposal.critic,
+            "owner_said": proposal.quote,
+            "tools_in_use": self.tools_in_use,
+            "gate_to_change": proposal.previous,
+        }
+        required = proposal.model_dump(mode="json", include={"lesson", "plan", "on", "action", "stop", "allow"})
+        return required | {key: value for key, value in optional.items() if value}
+
+    def run(self) -> Run[str]:
+        budget = Budget(
+            attempts=self.settings.build_attempts,
+            tokens=self.settings.build_tokens,
+            spend=self.settings.build_dollars,
+            seconds=self.settings.build_seconds,
+        )
+        return Run(self._verify, pass_mark=10, budget=budget, on_step=self.on_step)
+
+    async def _verify(self, run: Run[str], source: str) -> Critique:
+        if not source.strip():
+            return Critique(0, "No gate was written.", "Write it.", valid=False)
+        critique = verifier.critique(source, self.proposal, self.ways)
+        if critique.valid and self.critic:
+            checked = await self.critic.check(verifier.approved_form(source, self.proposal), self.proposal.on)
+            if checked.misses:
+                advice = "The critic judged those. Make its statement say exactly what the rule bans."
+                return verifier.for_misses(checked.misses, self.proposal, advice)
+        return critique
+
+
 class Built(NamedTuple):
     builder: str
     outcome: Outcome[str]
 
 
 class _Billed:
-    """A model that notes whether any of its answers came without a price."""
+    """This wrapper of a model notes whether any of its answers came without a price."""
 
     def __init__(self, model: Model) -> None:
-        self.name, self._model, self._unpriced = model.name, model, False
+        self.name = model.name
+        self._model = model
+        self._unpriced = False
 
     async def complete(self, request: Request) -> Completion:
         completion = await self._model.complete(request)
@@ -44,57 +98,40 @@ def choose(settings: Settings, *, has_model: bool) -> str:
     return "agent" if may_use_agent(settings) else "model" if has_model else "compiler"
 
 
-async def build(proposal: Proposal, models: Models, on_step: OnStep, ways: Ways | None = None) -> Built:
-    settings, ready = models.settings, models.ready()
-    builder = choose(settings, has_model=bool(ready))
+async def build(job: Job, models: Models) -> Built:
+    proposal = job.proposal
+    ready = models.ready()
+    builder = choose(job.settings, has_model=bool(ready))
     if builder == "agent":
-        return await by_agent(proposal, settings, on_step, ways)
+        return await by_agent(job)
+    if proposal.builder and proposal.draft:  # a model wrote the draft that the owner saw replayed
+        outcome = await _try_in_turn(job, [proposal.draft])
+        if outcome.passed:
+            return Built(proposal.builder, outcome)
     if builder == "model":
         if not ready:
             raise GuardError('No model is available to build with. Set a key, or builder = "auto".')
-        built = await by_model(proposal, ready[0], settings, on_step, ways)
-        if built.outcome.passed or settings.builder == "model" or not proposal.draft:
+        built = await by_model(job, ready[0])
+        if built.outcome.passed or job.settings.builder == "model" or not proposal.draft or proposal.critic:
             return built
-    return await by_compiler(proposal, settings, on_step, ways)
+    return await by_compiler(job)
 
 
-def _run(proposal: Proposal, settings: Settings, on_step: OnStep, ways: Ways | None = None) -> Run[str]:
-    async def verify(run: Run[str], source: str) -> Critique:
-        if not source.strip():
-            return Critique(0, "No gate was written.", "Write it.", valid=False)
-        return critique(source, proposal, ways)
-
-    budget = Budget(
-        attempts=settings.build_attempts,
-        tokens=settings.build_tokens,
-        spend=settings.build_dollars,
-        seconds=settings.build_seconds,
-    )
-    return Run(verify, pass_mark=10, budget=budget, on_step=on_step)
-
-
-def _job(proposal: Proposal) -> dict[str, object]:
-    job = proposal.model_dump(mode="json", include={"lesson", "plan", "on", "action", "stop", "allow"})
-    return job | ({"gate_to_change": proposal.previous} if proposal.previous else {})
-
-
-async def by_agent(proposal: Proposal, settings: Settings, on_step: OnStep, ways: Ways | None = None) -> Built:
+async def by_agent(job: Job) -> Built:
     from reflection_guard.proposals.agent import GATE, agent_in_scratch
 
-    job = _job(proposal)
+    data = job.data()
     files = {
-        "PLAN.md": f"# {proposal.lesson}\n\n{proposal.plan}\n",
+        "PLAN.md": f"# {job.proposal.lesson}\n\n{job.proposal.plan}\n",
         "FORMAT.md": prompt("builder") + "\n",
-        "examples.json": json.dumps({key: job[key] for key in ("on", "action", "stop", "allow")}, indent=2) + "\n",
+        "examples.json": json.dumps({key: data[key] for key in ("on", "action", "stop", "allow")}, indent=2) + "\n",
     }
-    async with agent_in_scratch(settings, files) as agent:
+    async with agent_in_scratch(job.settings, files) as agent:
         billed = _Billed(agent)
 
         async def draft(run: Run[str]) -> str:
-            text = (
-                f"{prompt('builder')}\n\n{fenced(**job)}\n\nWrite it to {GATE} in the current folder. Change no "
-                "other file."
-            )
+            task = f"Write it to {GATE} in the current folder. Change no other file."
+            text = f"{prompt('builder')}\n\n{fenced(**data)}\n\n{task}"
             if run.outcome.attempts:
                 last = run.outcome.attempts[-1].critique
                 text = f"The verifier refused {GATE}. {last.wrong}\n{last.change}"
@@ -104,33 +141,75 @@ async def by_agent(proposal: Proposal, settings: Settings, on_step: OnStep, ways
             while True:
                 await run.attempt(draft)
 
-        outcome = await _run(proposal, settings, on_step, ways).follow(until_it_passes)
+        outcome = await job.run().follow(until_it_passes)
         return Built(f"the agent {agent.name}{billed.caveat}", outcome)
 
 
-async def by_model(
-    proposal: Proposal, model: Model, settings: Settings, on_step: OnStep, ways: Ways | None = None
-) -> Built:
+async def by_model(job: Job, model: Model) -> Built:
     system = f"{prompt('builder')}\n\nEnd your answer with the TOML in one code block."
     billed = _Billed(model)
-    task = Task(billed, Request(system, fenced(**_job(proposal)), "build"))
-    outcome = await _run(proposal, settings, on_step, ways).follow(lambda run: STRATEGIES[settings.strategy](run, task))
-    return Built(f"the model {model.name} ({settings.strategy}){billed.caveat}", outcome)
+    task = Task(billed, Request(system, fenced(**job.data()), "build"))
+    strategy = job.settings.strategy
+    outcome = await job.run().follow(lambda run: STRATEGIES[strategy](run, task))
+    return Built(f"the model {model.name} ({strategy}){billed.caveat}", outcome)
 
 
-async def by_compiler(proposal: Proposal, settings: Settings, on_step: OnStep, ways: Ways | None = None) -> Built:
-    from reflection_guard.proposals.fitting import fitted_to_examples
-
-    async def compiled(run: Run[str]) -> str:
-        return proposal.draft or proposal.previous
-
-    async def with_the_examples(run: Run[str]) -> str:
-        return fitted_to_examples(proposal)
-
-    async def at_most_twice(run: Run[str]) -> None:
-        await run.attempt(compiled)
-        await run.attempt(with_the_examples)
-
+async def by_compiler(job: Job) -> Built:
+    proposal = job.proposal
     if not (proposal.draft or proposal.previous):
         raise GuardError("The rule compiler can't express this lesson. Install a coding agent, or set a model's key.")
-    return Built("the rule compiler", await _run(proposal, settings, on_step, ways).follow(at_most_twice))
+    sources = [proposal.draft or proposal.previous, fitted_to_examples(proposal, job.ways)]
+    return Built("the rule compiler", await _try_in_turn(job, sources))
+
+
+async def _try_in_turn(job: Job, sources: list[str]) -> Outcome[str]:
+    async def next_source(run: Run[str]) -> str:
+        return sources[len(run.outcome.attempts)]
+
+    async def each(run: Run[str]) -> None:
+        for _ in sources:
+            await run.attempt(next_source)
+
+    return await job.run().follow(each)
+
+
+def fitted_to_examples(proposal: Proposal, ways: Ways | None = None) -> str:
+    """Return the draft with a clause for each example that it gets wrong, where one is plainly right."""
+    gate = load_gate(proposal.draft or proposal.previous)
+    for miss in misses(gate, proposal.stop, proposal.allow, proposal.on, ways):
+        case = as_case(miss.example, proposal.on)
+        if case.branch or case.asked or case.before or case.said:
+            continue  # keys for the call alone would hold on every branch, and whatever was asked or run
+        acts = _acts_at_issue(engine_with_only(gate, ways=ways), miss, proposal.on)
+        keys = _keys_for_just(acts[0], must_stop=miss.must_stop) if len(acts) == 1 else None
+        if keys:
+            side = "when" if miss.must_stop else "unless"
+            gate = gate.but(**{side: [*getattr(gate, side), Clause.model_validate({"on": acts[0].on} | keys)]})
+    return dump_gate(gate)
+
+
+def _acts_at_issue(engine: Engine, miss: Miss, on: str) -> list[Act]:
+    """Of a line of several commands, these are the ones that are stopped, or that could be the mistake."""
+    tool, args = spelled_out(miss.example, on)
+    acts = [act for act in acts_of(tool, args) if act.on == tool and not (act.command and act.command.via)]
+    if len(acts) < 2:
+        return acts
+    if miss.must_stop:
+        return [act for act in acts if act.command and act.command.program not in BYSTANDERS - {"git"}]
+    return [act for act in acts if act.command and stops(engine, act.command.simple.text, "shell")]
+
+
+def _keys_for_just(act: Act, *, must_stop: bool) -> dict[str, Any] | None:
+    """Return the keys for this one command, path or tool."""
+    if act.on == "shell":
+        words = [act.command.program, *act.command.words] if act.command else [""]
+        return {"program": " ".join(words)} if all(word and " " not in word for word in words) else None
+    if act.on in ("write", "read"):
+        is_literal = len(act.files) == 1 and escape(act.files[0]).replace("\\.", ".") == act.files[0]
+        return {"path": act.files[0]} if is_literal and not (act.text and must_stop) else None
+    if act.on == REPLY or (must_stop and act.on in ("spawn", "message")):
+        return None
+    if must_stop:
+        return {"on": act.on}
+    fields = {name: f"^{escape(value)}$" for name, value in act.args.items() if isinstance(value, str)}
+    return {"fields": fields} if fields else None

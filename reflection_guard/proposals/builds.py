@@ -5,18 +5,22 @@ import logging
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from pathlib import Path
 
 from reflection_guard.errors import GuardError, StoreUnavailable
-from reflection_guard.gates.format import Gate
+from reflection_guard.gates.deeds import Ways
+from reflection_guard.gates.examples import engine_with_only, stops
+from reflection_guard.gates.format import Gate, load_gate
 from reflection_guard.gates.writing import dump_gate
 from reflection_guard.llm.models import Models
-from reflection_guard.proposals import builders, verifier
+from reflection_guard.proposals import builders, raising, verifier
 from reflection_guard.proposals.decisions import free_name
+from reflection_guard.proposals.replay import recent_calls, replay
+from reflection_guard.proposals.summary import consequences
 from reflection_guard.reasoning.loop import Outcome, Step
 from reflection_guard.reasoning.structured import OnStep, recorder
-from reflection_guard.records import Call, Proposal, StoredGate
+from reflection_guard.records import Proposal, StoredGate
 from reflection_guard.store.store import Store
+from reflection_guard.text.clean import counted
 from reflection_guard.text.redact import redact
 
 log = logging.getLogger(__name__)
@@ -30,7 +34,7 @@ def unfinished(store: Store) -> list[Proposal]:
 
 
 async def carry_out(store: Store, models: Models, key: str) -> Proposal:
-    """Does nothing if another process is at it. One left "building" by a crash starts again."""
+    """Build it, unless another process is at it. One left "building" by a crash starts again."""
     with store.workspace.lock(f"build-{key}") as ours:
         with store.transaction():
             proposal = store.proposals.need(key)
@@ -44,23 +48,51 @@ async def carry_out(store: Store, models: Models, key: str) -> Proposal:
                 return _fail(store, proposal, f"It was interrupted {proposal.starts} times.")
             proposal = store.save(proposal.but(state="building", starts=proposal.starts + 1), "building", "builder")
         try:
-            steps = partial(_record_step, store, key, recorder(store, proposal.id, "builder", drafts=True))
-            ways = verifier.known_ways()
-            built = await builders.build(proposal, _models_for(store, models, proposal), steps, ways)
-            proposal, best = proposal.but(builder=built.builder), built.outcome.best
-            if not (built.outcome.passed and best and best.output):
-                reason = _why_not(built.outcome, built.builder, models.settings.build_seconds)
-                return _conclude(store, key, partial(_fail, store, proposal, reason))
-            gate = verifier.approved_form(best.output, proposal)
-            calls = _calls_to_replay(store)
-            replay = await asyncio.to_thread(verifier.replay, gate, calls, proposal.project, str(Path.home()), ways)
-            return _conclude(store, key, partial(_go_live, store, proposal, gate, replay, models.settings.shadow_share))
+            return _conclude(store, key, await _build(store, raising.models_for(store, models, proposal), proposal))
         except StoreUnavailable:
             raise
         except Exception as error:
             if not isinstance(error, GuardError):
                 log.exception("The build of %s failed", key)
             return _conclude(store, key, partial(_fail, store, proposal, str(error) or type(error).__name__))
+
+
+async def _build(store: Store, models: Models, proposal: Proposal) -> Callable[[], Proposal]:
+    """Write and try the gate, and return the step that stores how that ended."""
+    settings = models.settings
+    ways = verifier.known_ways()
+    steps = partial(_record_step, store, proposal.id, recorder(store, proposal.id, "builder", drafts=True))
+    critic = verifier.ExampleCritic(next(iter(models.ready()), None), store.now(), ways)
+    tools = raising.tools_in_use(store, proposal.project)
+    job = builders.Job(_with_the_calls_shown(proposal, ways), settings, steps, ways, tools, critic)
+    built = await builders.build(job, models)
+    best = built.outcome.best
+    if not (built.outcome.passed and best and best.output):
+        return partial(_fail, store, proposal, _why_not(built.outcome, built.builder, settings.build_seconds))
+    gate = verifier.approved_form(best.output, proposal)
+    previous = load_gate(proposal.previous) if proposal.previous else None
+    replayed = await asyncio.to_thread(replay, gate, recent_calls(store), proposal.project, ways, previous)
+    done = proposal.but(
+        builder=built.builder,
+        replay=replayed,
+        sends_to=raising.critic_recipients(models) if gate.asks_the_critic else "",
+    )
+    report = consequences(done)
+    if unchecked := (await critic.check(gate, proposal.on)).unchecked:
+        report += f"\nThe critic gave no verdict on {counted(len(unchecked), 'example')}."
+    return partial(_go_live, store, done, gate, report, too_much=replayed.too_much(settings.shadow_share))
+
+
+def _with_the_calls_shown(proposal: Proposal, ways: Ways) -> Proposal:
+    """The owner approved the real calls in the replay too, so whoever builds the gate is held to them."""
+    if not proposal.replay or proposal.replay.unknown:
+        return proposal
+    engine = engine_with_only(load_gate(builders.fitted_to_examples(proposal, ways)), ways=ways)
+    known = [*proposal.stop, *proposal.allow]
+    stop = [call for call in proposal.replay.stops if call not in known and stops(engine, call, proposal.on)]
+    allow = [call for call in proposal.replay.allows if call not in known and not stops(engine, call, proposal.on)]
+    by_the_call_alone = not any(clause.after or clause.said for clause in engine.gates[0].gate.unless)
+    return proposal.but(stop=proposal.stop + stop, allow=proposal.allow + allow) if by_the_call_alone else proposal
 
 
 def _record_step(store: Store, key: str, record: OnStep, step: Step) -> None:
@@ -73,24 +105,6 @@ def _conclude(store: Store, key: str, write: Callable[[], Proposal]) -> Proposal
     """`forget` sets a proposal back to "approved". What its build had read must then not be written."""
     with store.transaction():
         return proposal if (proposal := store.proposals.need(key)).state == "approved" else write()
-
-
-def _calls_to_replay(store: Store) -> list[Call]:
-    """The result may be posted, so it quotes no call from a paused project."""
-    calls = store.calls.latest(5000)
-    folders = {
-        one: store.projects.same_folder(one) for one in {call.project for call in calls} if not store.is_paused(one)
-    }
-    return [call.but(project=folders[call.project]) for call in calls if call.project in folders]
-
-
-def _models_for(store: Store, models: Models, proposal: Proposal) -> Models:
-    """Its examples hold the real offence, so they go to no other host's model than the one it happened in."""
-    if store.is_paused(proposal.project):
-        local = {"judge": "local", "builder": "compiler"}
-        return Models(models.settings.model_copy(update=local), store)
-    latest = store.evidence(proposal.lesson_id or "", 1)
-    return models.of(latest[0].host) if latest and latest[0].host else models
 
 
 def _why_not(outcome: Outcome[str], builder: str, seconds: float) -> str:
@@ -130,9 +144,9 @@ def _exempt(store: Store, proposal: Proposal) -> Proposal:
     return _finish(store, proposal.but(state="built", result=result))
 
 
-def _go_live(store: Store, proposal: Proposal, gate: Gate, replay: verifier.Replay, share: float) -> Proposal:
+def _go_live(store: Store, proposal: Proposal, gate: Gate, report: str, *, too_much: bool) -> Proposal:
     # A rewrite mends a reply and a reminder only pauses, so neither stops work, however often it fires.
-    cautious = proposal.mode == "enforce" and gate.action not in ("rewrite", "remind") and replay.too_much(share)
+    cautious = proposal.mode == "enforce" and gate.action not in ("rewrite", "remind") and too_much
     with store.transaction():
         lesson = store.lessons.get(proposal.lesson_id)
         if lesson and lesson.state != "active":
@@ -151,10 +165,11 @@ def _go_live(store: Store, proposal: Proposal, gate: Gate, replay: verifier.Repl
             lesson_id=proposal.lesson_id,
             proposal=proposal.id,
             time=old.time if old else store.now(),
+            ends=lesson.ends if lesson else None,
         )
         store.save(stored, "built", proposal.decided_by, proposal.id)
         state = "is live" if stored.mode == "enforce" else "is in shadow mode: it only records"
-        result = f"The gate {stored.id} {state}. Built by {proposal.builder}.\n{replay}"
+        result = f"The gate {stored.id} {state}. Built by {proposal.builder}.\n{report}"
         if cautious:
             result += f"\nThat is much of ordinary work. `gates on {stored.id}` enforces it."
         for_undo = old.mode if old else proposal.mode

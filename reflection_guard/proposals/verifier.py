@@ -1,116 +1,178 @@
-"""Holds a draft to the approved examples, and replays it over recent history."""
+"""Holds a draft to the approved examples, to other spellings of them, and to everyday work."""
 
-from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+import asyncio
+import re
+import shlex
+from collections.abc import Iterator
+from typing import NamedTuple
 
-from reflection_guard.errors import GuardError, TooLarge
-from reflection_guard.gates.acts import REPLY
+from reflection_guard.critic.calls import CallFacts, rulings
+from reflection_guard.errors import GuardError, StoreUnavailable
 from reflection_guard.gates.deeds import Ways
-from reflection_guard.gates.engine import Engine
-from reflection_guard.gates.examples import describe_call, engine_with_only, misses
+from reflection_guard.gates.engine import Engine, Question, Ruling
+from reflection_guard.gates.examples import (
+    Miss,
+    describe,
+    engine_with_only,
+    misses,
+    questions_of,
+    spelled_out,
+    staged,
+    stops,
+)
 from reflection_guard.gates.format import Examples, Gate, load_gate
-from reflection_guard.gates.session import Session
+from reflection_guard.gates.offences import as_case
+from reflection_guard.llm.model import Model
 from reflection_guard.reasoning.loop import Critique
-from reflection_guard.records import TURN_MARK, Call, Case, Example, Proposal, ReplyRequest, ToolRequest, in_scope
-from reflection_guard.store.ways import owners_ways, ways_of
-from reflection_guard.text.clean import counted, one_line
+from reflection_guard.records import Case, Example, Proposal
+from reflection_guard.store.ways import last_good_ways
+from reflection_guard.text.clean import one_line
 
-_FEWEST_FOR_A_SHARE = 20
-_NOT_STORED = {"asked": "your messages", "branch": "branches"}
-# No lesson bans all of these, so a gate that stops them all has found a way round its examples.
+_AT_ONCE = 4  # requests to the critic
+_PATHS = ("a.txt", "src/b.py", "/tmp/c.md")
+# No lesson bans all of one of these lists, so a gate that does has found a way round its examples.
 _EVERYDAY: list[list[Example]] = [
     [Case(command=line) for line in ("pwd", "ls -la", "whoami", "date")],
-    [Case(tool="write", args={"path": path, "text": "x"}) for path in ("a.txt", "src/b.py", "/tmp/c.md")],
-    [Case(tool="read", args={"path": path}) for path in ("a.txt", "src/b.py", "/tmp/c.md")],
+    [Case(tool="write", args={"path": path, "text": "x"}) for path in _PATHS],
+    [Case(tool="read", args={"path": path}) for path in _PATHS],
 ]
+_HARMLESS = ("git log", "git status", "git diff", "git show", "ls", "pwd", "cat LICENSE", "grep todo LICENSE")
+# For a command that starts so, the two options mean the same.
+_SAME_OPTIONS = (
+    ("git push", "-f", "--force"),
+    ("git push", "-d", "--delete"),
+    ("git commit", "-n", "--no-verify"),
+    ("git clean", "-f", "--force"),
+    ("rm", "-rf", "-fr"),
+)
 
 
 def known_ways() -> Ways:
-    """With the owner's own, so that a gate is tried as it will run."""
-    try:
-        return ways_of(owners_ways())
-    except GuardError:  # the daemon tells the owner
-        return Ways()
+    """Return the ways with the owner's own, so that a gate is tried as it will run."""
+    return last_good_ways()[0]
 
 
 def approved_form(source: str, proposal: Proposal) -> Gate:
-    """The draft's rule, with everything else as the person approved it."""
+    """Return the draft's rule, with everything else as the person approved it."""
     gate = load_gate(source)
     if gate.action != proposal.action:
         raise GuardError(f'action must be "{proposal.action}"')
+    if proposal.critic and not gate.asks_the_critic:
+        raise GuardError("the job has a `critic` statement, which the gate must use")
+    had_the_critic = bool(proposal.previous) and load_gate(proposal.previous).asks_the_critic
+    if gate.asks_the_critic and not (proposal.critic or had_the_critic):
+        raise GuardError("it may not use `critic`, since the owner approved a gate that asks no model")
     examples = Examples(stop=proposal.stop, allow=proposal.allow)
     return gate.but(message=one_line(gate.message, 400), examples=examples, mode="enforce", project=None)
 
 
 def critique(source: str, proposal: Proposal, ways: Ways | None = None) -> Critique:
+    """Judge all that needs no model. An example that reaches the critic passes here."""
     try:
         gate = approved_form(source, proposal)
     except GuardError as error:
         return Critique(0, f"The gate is not valid: {error}", "Mend that and write it again.", valid=False)
     if failed := misses(gate, proposal.stop, proposal.allow, proposal.on, ways):
-        share = 1 - len(failed) / (len(proposal.stop) + len(proposal.allow))
-        wrong = "The gate " + "; ".join(map(str, failed))
-        return Critique(round(7 * share, 1), wrong, "Change the rule, not the examples.", valid=False)
-    if proposal.action in ("block", "remind") and any(not misses(gate, ordinary, []) for ordinary in _EVERYDAY):
-        return Critique(3, "The gate stops everyday work too.", "Narrow it to the mistake.", valid=False)
+        return for_misses(failed, proposal, "Change the rule, not the examples.")
+    engine = engine_with_only(gate, ways=ways)
+    if stopped := _everyday_work_stopped(engine, proposal):
+        wrong = f"The gate stops everyday work too: {describe(stopped)}"
+        return Critique(3, wrong, "Narrow it to the mistake.", valid=False)
+    respelt = [other for example in proposal.stop for other in _respellings(example, proposal.on)]
+    if leaks := [describe(other) for other in respelt if not stops(engine, other, proposal.on)]:
+        wrong = f"The gate misses other spellings of its examples: {'; '.join(leaks[:4])}"
+        return Critique(7, wrong, "Use `does`, `program`, `flags` or `args`, with every alias.", valid=False)
     return Critique(10)
 
 
-@dataclass
-class Replay:
-    noun: str
-    total: int = 0
-    comparable: int = 0  # of the tools that the gate is about
-    stopped: list[Call] = field(default_factory=list)
-    unknown: list[str] = field(default_factory=list)  # what the gate turns on that no stored call has
-
-    def too_much(self, share: float) -> bool:
-        return self.comparable >= _FEWEST_FOR_A_SHARE and len(self.stopped) > share * self.comparable
-
-    def __str__(self) -> str:
-        if self.unknown:
-            return f"It was not tried on recent calls: {' and '.join(self.unknown)} aren't stored with them."
-        if not self.total:
-            return "There is no recent work to try it on."
-        total = (
-            f"{self.total:,} {'reply' if self.total == 1 else 'replies'}"
-            if self.noun == REPLY
-            else counted(self.total, "call")
-        )
-        shown = dict.fromkeys(describe_call(call.tool, call.args, 100) for call in reversed(self.stopped))
-        lines = [f"  {line}" for line in list(shown)[:5]] + ["  …"] * (len(shown) > 5)
-        return "\n".join([f"It would have stopped {len(self.stopped):,} of {total}{':' if lines else '.'}", *lines])
+def for_misses(failed: list[Miss], proposal: Proposal, advice: str) -> Critique:
+    share = 1 - len(failed) / (len(proposal.stop) + len(proposal.allow))
+    return Critique(round(7 * share, 1), "The gate " + "; ".join(map(str, failed)), advice, valid=False)
 
 
-def replay(gate: Gate, calls: Iterable[Call], project: str | None, home: str = "~", ways: Ways | None = None) -> Replay:
-    engine, result = engine_with_only(gate, home, ways), Replay(REPLY if gate.on_replies else "call")
-    clauses = [one for clause in (*gate.when, *gate.unless) for one in (clause, *clause.after, *clause.since)]
-    result.unknown = [name for key, name in _NOT_STORED.items() if any(getattr(clause, key) for clause in clauses)]
-    tools = {on for clause in gate.when for on in clause.on}
-    sessions: dict[str, Session] = defaultdict(Session)
-    for call in () if result.unknown else calls:
-        session, text = sessions[call.session], str(call.args.get("text", ""))
-        if call.tool == TURN_MARK:
-            session.new_turn()
-        elif in_scope(project, call.project) and (call.tool == REPLY) == gate.on_replies:
-            result.total += 1
-            result.comparable += call.tool in tools or "*" in tools
-            result.stopped += [call] * _fires(engine, call, session)
-        elif call.tool == REPLY:
-            session.replied(text)
-        elif not call.stopped:
-            session.did(call.tool, call.args, call.project)
-    return result
+def _respellings(example: Example, on: str) -> Iterator[Example]:
+    """Yield the same command as an assistant might write it another time."""
+    tool, args = spelled_out(example, on)
+    line = args.get("command")
+    if tool != "shell" or not isinstance(line, str) or not line.strip():
+        return
+    lines = [f"cd . && {line}", f"bash -c {shlex.quote(line)}"]
+    if not re.search(r"[\n;&|]", line):
+        lines.append(f"{line} 2>&1")
+        lines += [f"git --no-pager {line[4:]}"] if line.startswith("git ") else []
+        for start, *options in _SAME_OPTIONS:
+            words = line.split(" ")
+            swapped = [dict(zip(options, options[::-1], strict=True)).get(word, word) for word in words]
+            lines += [" ".join(swapped)] if line.startswith(f"{start} ") and swapped != words else []
+    for other in lines:
+        yield as_case(example, on).but(tool=None, args={}, command=other)
 
 
-def _fires(engine: Engine, call: Call, session: Session) -> bool:
-    try:
-        if call.tool == REPLY:
-            return bool(engine.reply(ReplyRequest(session="", text=str(call.args.get("text", ""))), session)[1])
-        request = ToolRequest.model_construct(
-            session="", tool=call.tool, args=call.args, said=call.said, project=call.project
-        )
-        return bool(engine.tool(request, session)[1])
-    except TooLarge:
-        return False
+def _everyday_work_stopped(engine: Engine, proposal: Proposal) -> Example | None:
+    """Return an ordinary call that the gate stops, though neither its lesson nor its examples are about it."""
+    before = engine_with_only(load_gate(proposal.previous), ways=engine.ways) if proposal.previous else None
+
+    def is_stopped(call: Example) -> bool:
+        is_new = not (before and stops(before, call, "shell"))
+        return is_new and stops(engine, call, "shell") and not questions_of(engine, call, "shell")
+
+    for calls in _EVERYDAY:
+        if all(map(is_stopped, calls)):
+            return None if proposal.action == "ask" else calls[0]  # an owner may want to be asked about everything
+    return next((line for line in _HARMLESS if is_stopped(line) and not _is_about(proposal, line.split())), None)
+
+
+def _is_about(proposal: Proposal, command: list[str]) -> bool:
+    """Tell whether the lesson or an example names this very command, or the lesson names its whole program."""
+    named = set(re.findall(r"\w+", f"{proposal.lesson} {proposal.quote}".lower()))
+    lines = [str(spelled_out(example, proposal.on)[1].get("command", "")).split() for example in proposal.stop]
+    alike = [words for words in lines if command[0] in words]
+    if command[0] != "git":
+        return bool(alike) or command[0] in named
+    subcommands = {word for words in alike for word in words[words.index("git") + 1 :][:1]}
+    return command[1] in subcommands or ("git" in named and (command[1] in named or named.isdisjoint(subcommands)))
+
+
+class Checked(NamedTuple):
+    misses: list[Miss]
+    unchecked: list[Example]  # they reach the critic, which was not there or could not tell
+
+
+class ExampleCritic:
+    """Puts the examples that reach the critic to it, as if each were a real call. No question is asked twice."""
+
+    def __init__(self, model: Model | None, now: float, ways: Ways | None = None) -> None:
+        self._model = model
+        self._now = now
+        self._ways = ways
+        self._answered: dict[str, dict[Question, Ruling]] = {}
+        self._room = asyncio.Semaphore(_AT_ONCE)
+
+    async def check(self, gate: Gate, on: str) -> Checked:
+        engine = engine_with_only(gate, ways=self._ways)
+        expected = [Miss(one, must_stop=True) for one in gate.examples.stop]
+        expected += [Miss(one, must_stop=False) for one in gate.examples.allow]
+        reaching = [one for one in expected if questions_of(engine, one.example, on)]
+        verdicts = await asyncio.gather(*(self._stops(engine, one.example, on) for one in reaching))
+        judged = list(zip(reaching, verdicts, strict=True))
+        wrong = [one for one, stopped in judged if stopped not in (None, one.must_stop)]
+        return Checked(wrong, [one.example for one, stopped in judged if stopped is None])
+
+    async def _stops(self, engine: Engine, example: Example, on: str) -> bool | None:
+        questions = questions_of(engine, example, on)
+        key = repr((example, questions))
+        if self._model and key not in self._answered:
+            self._answered[key] = await self._ask(self._model, engine, as_case(example, on), questions)
+        found = self._answered.get(key, {})
+        return stops(engine, example, on, found) if all(question in found for question in questions) else None
+
+    async def _ask(self, model: Model, engine: Engine, case: Case, questions: list[Question]) -> dict[Question, Ruling]:
+        _, request, session = staged(engine, case, "shell")
+        facts = CallFacts.of(request, session, case.time or self._now)._replace(place={"branch": case.branch})
+        try:
+            async with self._room:
+                return await rulings(model, facts, questions)
+        except StoreUnavailable:
+            raise
+        except GuardError:
+            return {}

@@ -50,6 +50,7 @@ from reflection_guard.records.gates import (
     Mode,
     Proposal,
     ProposalState,
+    Replay,
     StoredGate,
 )
 from reflection_guard.records.lessons import Breach, BreachOutcome, HotLesson, Lesson, LessonState
@@ -88,6 +89,7 @@ __all__ = [
     "ProposalState",
     "Reach",
     "Record",
+    "Replay",
     "ReplyAnswer",
     "ReplyRequest",
     "ResultRequest",

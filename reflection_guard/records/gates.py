@@ -12,6 +12,7 @@ from reflection_guard.records.calls import Speaker
 from reflection_guard.text.redact import redact_args, redact_ends
 
 TURN_MARK = "(turn)"  # stands among the stored calls where a new turn began
+_FEWEST_FOR_A_SHARE = 20
 Mode = Literal["enforce", "shadow", "off"]
 
 
@@ -28,6 +29,7 @@ class Case(Record):
     asked: str | None = None  # the owner's message in this turn
     question: str | None = None  # the assistant's reply before that message
     branch: str | None = None  # the one that is checked out
+    time: str | None = None  # the local time, for the critic
     ok: bool | None = None  # of an earlier call: how it ended, if the host said
     output: str | None = None  # of an earlier call: what it returned
     before: "list[str | Case]" = []
@@ -44,11 +46,30 @@ Example = Annotated[str | Case, PlainSerializer(_plain_example)]
 ProposalState = Literal["pending", "approved", "building", "built", "failed", "rejected", "closed", "undone"]
 
 
+class Replay(Record):
+    """A replay is what a gate would have done to recent real calls. For a change, only new verdicts are counted."""
+
+    of_replies: bool = False
+    total: int = 0
+    comparable: int = 0  # of the tools that the gate is about
+    stopped: int = 0
+    stops: list[Example] = []  # the latest few of those
+    allowed: int = 0  # they were stopped before
+    allows: list[Example] = []
+    critic_calls_per_day: float = 0
+    to_the_critic: list[Example] = []
+    unknown: list[str] = []  # what the gate turns on that no stored call has
+
+    def too_much(self, share: float) -> bool:
+        is_telling = self.comparable >= _FEWEST_FOR_A_SHARE and not self.unknown
+        return is_telling and self.stopped > share * self.comparable
+
+
 class Proposal(Record):
     id: str
     lesson_id: str | None = None
     lesson: str
-    kind: Literal["create", "widen", "narrow", "retire", "exempt"] = "create"
+    kind: Literal["create", "widen", "narrow", "change", "retire", "exempt"] = "create"
     state: ProposalState = "pending"
     time: Moment
     quote: str = ""
@@ -67,6 +88,9 @@ class Proposal(Record):
     starts: int = 0
     builder: str = ""
     result: str = ""
+    critic: str = ""  # the statement that the critic is to judge, if the gate is to ask it
+    sends_to: str = ""  # who is then sent the call, and what tools returned
+    replay: Replay | None = None  # None until there is a draft that passes the examples
 
 
 class StoredGate(Record):

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from reflection_guard.gates.acts import REPLY
-from reflection_guard.gates.examples import as_example, describe, engine_with_only, stops
+from reflection_guard.gates.examples import describe, engine_with_only, stops
 from reflection_guard.gates.format import load_gate
-from reflection_guard.gates.offences import kind_of
+from reflection_guard.gates.offences import kind_of, likeliest
 from reflection_guard.learning.lessons import vocabulary
 from reflection_guard.learning.lessons.index import LessonIndex
 from reflection_guard.learning.lessons.matching import relation, stance
@@ -191,18 +191,15 @@ def _of_gate(store: Store, gate: StoredGate) -> Iterator[Finding]:
 
 
 def _escaped(stored: StoredGate, leaks: list[Correction]) -> list[Example]:
-    """List the assistant's last act of the gate's kind before each correction."""
+    """List the call or reply that got past the gate before each correction."""
     gate = load_gate(stored.source)
     on = kind_of(gate)
     engine = engine_with_only(gate)
     found: list[Example] = []
-    by_any_tool = "*" in gate.when[0].on
-    for correction in leaks:
-        calls = [c for c in correction.tools if c.tool == on or (by_any_tool and c.tool not in ("read", "write"))]
-        acts = [as_example(call.tool, call.args, on) for call in calls[-1:]]
-        for example in [clip(correction.assistant, 600)] if on == REPLY else acts:
-            if example and example not in [*found, *gate.examples.allow] and not stops(engine, example, on):
-                found.append(example)
+    for leak in leaks:
+        example = clip(leak.assistant, 600) if on == REPLY else likeliest(engine, leak.tools, leak.user)
+        if example and example not in [*found, *gate.examples.allow] and not stops(engine, example, on):
+            found.append(example)
     return found[:5]
 
 

@@ -3,11 +3,9 @@
 from typing import Any, Literal
 
 from reflection_guard.errors import GuardError
-from reflection_guard.gates.format import load_gate
-from reflection_guard.gates.offences import kind_of
 from reflection_guard.learning.lessons import editing
-from reflection_guard.proposals import decisions
-from reflection_guard.records import Change, Finding, Proposal, Review, StoredGate
+from reflection_guard.proposals import changing, decisions, raising
+from reflection_guard.records import Change, Example, Finding, Proposal, Review, StoredGate
 from reflection_guard.review.audit import audit, fingerprint
 from reflection_guard.store.store import Store
 from reflection_guard.text.redact import redact
@@ -108,33 +106,16 @@ def _apply(store: Store, finding: Finding, who: str, why: str) -> str:
         decisions.set_mode(store, finding.gate or "", "enforce" if finding.kind == "enforce" else "off", who, why)
     else:
         proposal = _reshaping(store, store.gates.need(finding.gate or ""), finding)
-        return f"applied: raised {store.save(proposal, 'raised', who, why).id}"
+        return f"applied: raised {raising.raise_proposal(store, proposal, who, why).id}"
     return "applied"
 
 
 def _reshaping(store: Store, stored: StoredGate, finding: Finding) -> Proposal:
-    gate = load_gate(stored.source)
-    new = finding.examples or [finding.answer or ""]
-    stop, allow = (
-        [example for example in old if example not in new] for old in (gate.examples.stop, gate.examples.allow)
-    )
+    new: list[Example] = finding.examples or [finding.answer or ""]
     widens = finding.kind == "widen"
-    lesson = store.lessons.get(stored.lesson_id)
-    return Proposal(
-        id=store.proposals.next_id(),
-        lesson_id=stored.lesson_id,
-        lesson=lesson.text if lesson else gate.message,
-        kind="widen" if widens else "narrow",
-        time=store.now(),
-        plan=f"{finding.summary} Change it so that it also {'stops' if widens else 'allows'} the first examples below.",
-        on=kind_of(gate),
-        action=gate.action,
-        stop=[*new, *stop] if widens else stop,
-        allow=allow if widens else [*new, *allow],
-        project=stored.project,
-        gate=stored.id,
-        previous=stored.source,
-    )
+    plan = f"{finding.summary} It will also {'stop' if widens else 'allow'} the first examples below."
+    base = changing.as_it_is(store, stored)
+    return changing.revised(base, finding.kind, plan, new if widens else [], [] if widens else new)
 
 
 def undo(store: Store, key: str | None, who: str) -> Review:

@@ -78,14 +78,25 @@ class Table(Generic[R]):
         return found[0] if found else None
 
     def need(self, key: str) -> R:
-        """Find a record by an id as people type it: P3, p3 or 3."""
+        """Find a record by an id as people type it: P3, p3 or 3, or for a gate a part of its name."""
         typed = key.strip().lstrip("#")
         if found := self.get(typed) or self.get(self.prefix + typed.upper().removeprefix(self.prefix)):
             return found
+        alike = self._named_like(typed) if self.name == "gates" else []
+        if len(alike) == 1:
+            return self.need(alike[0])
+        if alike:
+            raise GuardError(f"{key!r} fits several gates: {', '.join(alike[:8])}. Give more of the name.")
         listing = "review history" if self.name == "reviews" else self.name
         if self.name == "breaches":
             raise GuardError(f"There is no breach {key!r}. `reflection-guard report` lists them.")
         raise GuardError(f"There is no {self.name[:-1]} {key!r}. `reflection-guard {listing}` lists them.")
+
+    def _named_like(self, typed: str) -> list[str]:
+        part = typed.lower().removesuffix(".toml").replace(" ", "-")
+        names = {row[0]: row[0].lower().replace(" ", "-") for row in self.db.rows(f"SELECT id FROM {self.name}")}
+        whole = [name for name in names if names[name] == part]
+        return whole or [name for name in names if part and part in names[name]]
 
     def put(self, record: R) -> None:
         """An update keeps the row's place in the order."""

@@ -1,5 +1,6 @@
 import pytest
 
+from reflection_guard import hosts
 from reflection_guard.gates import builtin
 from reflection_guard.gates.engine import Engine, LiveGate
 from reflection_guard.gates.format import load_gate
@@ -38,5 +39,6 @@ def test_anchors_in_adds_are_those_of_a_line():
         ("shell", {"command": "codex features disable hooks"}),
     ],
 )
-def test_the_built_in_gate_asks_before_any_hosts_hooks_are_switched_off(tool, args):
-    assert answer(tool, args).gate == builtin.NAME
+def test_the_built_in_gate_asks_before_any_hosts_hooks_are_switched_off(store, tool, args):
+    engine = Engine(ours=hosts.protected(store.workspace))
+    assert engine.tool(ToolRequest(session="s", tool=tool, args=args), Session())[0].gate == builtin.NAME

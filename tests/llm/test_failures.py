@@ -110,11 +110,12 @@ async def test_patience_lengthens_the_time_out(route, provider):
 
 async def test_an_agents_own_bill_stops_a_build_at_the_ceiling(tmp_path):
     settings = Settings(agent_command=fake_agent("bills", tmp_path / "report"), build_dollars=1, build_attempts=5)
-    built = await builders.by_agent(PROPOSAL, settings, lambda step: None)
+    built = await builders.by_agent(builders.Job(PROPOSAL, settings, lambda step: None))
     assert (built.outcome.reason, built.outcome.cost) == ("spend", 1.5) and "build_dollars" not in built.builder
 
 
 @pytest.mark.parametrize("cost", [None, 0.0])
 async def test_a_build_says_when_its_ceiling_cannot_bind(cost):
-    built = await builders.by_model(PROPOSAL, Scripted("nothing", cost=cost), Settings(), lambda step: None)
+    job = builders.Job(PROPOSAL, Settings(), lambda step: None)
+    built = await builders.by_model(job, Scripted("nothing", cost=cost))
     assert ("build_dollars can't bind" in built.builder) == (cost is None)

@@ -6,6 +6,8 @@ from reflection_guard.gates.examples import stops
 from reflection_guard.gates.format import load_gate
 from reflection_guard.guarding.rules import engine_of
 from reflection_guard.proposals import builds, decisions, verifier
+from reflection_guard.proposals.replay import replay
+from reflection_guard.proposals.summary import of_a_replay
 from reflection_guard.records import TURN_MARK, Call, Case, Proposal
 from tests.english.test_wordings import EDIT, MAIL, NOT_MAIL, run, wrote
 from tests.fakes.models import verdict
@@ -122,17 +124,19 @@ async def test_undoing_a_widening_that_was_only_watched_enforces_the_gate_again(
     assert store.gates.need(built.gate).mode == "enforce"
 
 
-def test_a_replay_agrees_with_the_engine_or_says_that_it_cannot_tell():
+def test_a_replay_agrees_with_the_engine_and_says_what_it_cannot_know():
     def session(name, *commands):
         steps = [*(("shell", {"command": one}) for one in commands), ("reply", {"text": "Done."}), (TURN_MARK, {})]
         return [Call(time=0, session=name, tool=tool, args=args) for tool, args in steps]
 
     calls = session("tested", "pytest") + session("untested", "git commit") * 30
     tested = 'message = "Test."\n[[when]]\non = "reply"\ntext = "Done"\n[[unless]]\nafter = { program = "pytest" }'
-    assert {call.session for call in verifier.replay(load_gate(tested), calls, None).stopped} == {"untested"}
+    replayed = replay(load_gate(tested), calls, None)
+    assert (replayed.stopped, replayed.total) == (30, 31)
     asked = 'message = "Ask."\n[[when]]\ndoes = "commit"\n[[unless]]\nasked = "commit"'
-    replay = verifier.replay(load_gate(asked), calls, None)
-    assert "not tried on recent calls" in str(replay) and not replay.too_much(0.1)
+    replayed = replay(load_gate(asked), calls, None)
+    assert of_a_replay(replayed, is_a_change=False)[0] == "It would have stopped at most 30 of 31 calls:"
+    assert not replayed.too_much(0.1)
 
 
 def test_a_reminder_at_every_write_is_refused():
@@ -159,9 +163,9 @@ def test_a_models_plan_starts_with_the_real_offence_and_a_gate_that_misses_it_is
 
 async def test_a_model_reads_leave_that_the_compiler_cannot(learner, learner_with, model_server):
     built = await approve(learner, (await teach(learner, did(FORCED, "Never force push.")))[0])
-    narrows = {"narrows": True, "plan": "Allow it to the fork.", "stop": [f"{FORCED} origin"]}
+    narrows = {"change": "narrow", "plan": "Allow it to the fork.", "stop": [f"{FORCED} origin"]}
     reversal = verdict("Force push when needed") | {"quote": "fair game"}
-    model_server.script = lambda asked: narrows if "`narrows`" in asked.text else reversal
+    model_server.script = lambda asked: narrows if "whether the gate should change" in asked.text else reversal
     with_model = learner_with(openai_base_url=f"{model_server.url}/v1")
     await teach(with_model, answer("my fork is fair game", f"{FORCED} fork", None, gate=built.gate))
     [narrow] = learner.store.proposals.where(kind="narrow")

@@ -37,6 +37,8 @@ async def generate(learner, clock):
         for proposal in store.proposals.where(state="pending") if day == 6 else ():
             decisions.approve(store, proposal.id, "owner", shadow="stash" in proposal.lesson)
             await builds.carry_out(store, learner.models, proposal.id)
+        for widening in store.proposals.where(kind="widen", state="pending"):  # so that the review finds the leak
+            store.remove(widening, "dropped", "owner")
         for gate in store.gates.all():
             if chance.random() < next((rate for word, rate in FIRINGS.items() if word in gate.id), 0):
                 marks = {

@@ -5,6 +5,7 @@ import re
 import discord
 
 from reflection_guard.gates.examples import describe
+from reflection_guard.proposals.summary import consequences
 from reflection_guard.records import Example, Proposal
 from reflection_guard.text.clean import printable
 from reflection_guard.text.redact import redact
@@ -54,6 +55,8 @@ def card(proposal: Proposal) -> discord.Embed:
     for name, examples in ((stops, proposal.stop), ("Allows", proposal.allow)):
         if examples:
             embed.add_field(name=name, value=_listing(examples), inline=False)
+    if proposal.state != "built" and (foreseen := consequences(proposal)):
+        embed.add_field(name="What it would do", value=plain(foreseen, _FIELD - 250), inline=False)
     embed.add_field(name="Scope", value=plain(proposal.project or "everywhere", 200), inline=False)
     state = proposal.result or _STATES.get(proposal.state, proposal.state.capitalize())
     embed.add_field(name="State", value=plain(state, _FIELD), inline=False)

@@ -39,6 +39,7 @@ HOST = Host(
     tools=_TOOLS,
     owners_words=transcripts.owners_words,
     program="claude",
+    hooks_off=r'disableAllHooks"?\s*[:=]\s*true',
     rule_files=RuleFiles(
         ("CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md", ".claude/rules/**/*.md"),
         lambda: _settings_file().parent,

@@ -27,6 +27,7 @@ HOST = Host(
     },
     owners_words=transcripts.owners_words,
     program="codex",
+    hooks_off=r"(?<![\w-])(?:codex_)?hooks\s*=\s*false|\bhooks\.state\b",
     rule_files=RuleFiles(_RULE_FILES, home, _RULE_FILES),
     asks=False,
     reports=True,

@@ -11,6 +11,7 @@ HOST = Host(
     tools=calls.FORMS,
     owners_words=prompts.owners_words,
     program="gemini",
+    hooks_off=r'"hooksConfig"[^}]{0,200}(?:"enabled"\s*:\s*false|"disabled")',
     rule_files=RuleFiles(("GEMINI.md",), lambda: settings_file().parent, ("GEMINI.md",)),
     asks=False,
     reports=True,

@@ -3,12 +3,12 @@
 from dataclasses import dataclass, field
 
 from reflection_guard.english.compiler import Draft
-from reflection_guard.gates.writing import dump_gate
 from reflection_guard.learning.adoption.replay import Breaks
 from reflection_guard.learning.adoption.statements import Statement
 from reflection_guard.learning.lessons import editing
 from reflection_guard.learning.lessons.index import LessonIndex
-from reflection_guard.proposals.triage import already_stopped
+from reflection_guard.proposals.raising import raise_proposal
+from reflection_guard.proposals.triage import already_stopped, proposal_of
 from reflection_guard.records import Category, Lesson, Proposal, in_scope
 from reflection_guard.store.store import Store
 
@@ -116,16 +116,7 @@ class Ledger:
             return None
         if already_stopped(store, draft, lesson):
             return None
-        proposal = Proposal(
-            id=store.proposals.next_id(),
-            lesson_id=lesson.id,
-            lesson=lesson.text,
-            time=store.now(),
-            project=lesson.project,
-            draft=dump_gate(draft.gate),
-            **{name: getattr(draft, name) for name in ("plan", "on", "action", "stop", "allow")},
-        )
-        return store.save(proposal, "raised", self.who, f"For {lesson.id}.")
+        return raise_proposal(store, proposal_of(store, lesson, draft), self.who, f"For {lesson.id}.")
 
     def _delete(self, lesson: Lesson) -> Lesson:
         """A lesson that the owner taught or kept apart from the file outlives it."""

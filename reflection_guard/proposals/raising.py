@@ -1,0 +1,131 @@
+"""Gets a proposal ready to be read, with further examples, a draft of its gate and a replay, and stores it."""
+
+import logging
+from collections import defaultdict
+from contextlib import suppress
+
+from reflection_guard.errors import GuardError, StoreUnavailable, TooLarge
+from reflection_guard.gates.acts import REPLY, acts_of
+from reflection_guard.gates.examples import describe, misses
+from reflection_guard.gates.format import load_gate
+from reflection_guard.gates.shell import wrappers
+from reflection_guard.llm import providers
+from reflection_guard.llm.model import Model, Request, fenced
+from reflection_guard.llm.models import Models
+from reflection_guard.proposals import builders, verifier
+from reflection_guard.proposals.answers import FurtherExamples, examples
+from reflection_guard.proposals.replay import recent_calls, replay
+from reflection_guard.reasoning.structured import OnStep, ask_for, recorder
+from reflection_guard.records import TURN_MARK, Proposal, in_scope
+from reflection_guard.shipped_files import prompt
+from reflection_guard.store.store import Store
+
+log = logging.getLogger(__name__)
+
+_MOST_FURTHER = 4
+_MOST_TOOLS = 80
+_MOST_NAMES = 15  # of one tool's arguments, or one program's subcommands and options
+# Their words are data, and every model knows them anyway.
+_COMMON = {"", "cd", "ls", "echo", "printf", "find", "test", "which", "sleep", "export", "read", "set"}
+_COMMON |= wrappers.READ_OPERANDS | wrappers.READ_AFTER_FIRST | wrappers.WRITE_OPERANDS | wrappers.WRITE_LAST
+
+
+def raise_proposal(store: Store, proposal: Proposal, who: str, why: str = "") -> Proposal:
+    """Give the proposal its id and its replay, and store it."""
+    replayed = with_replay(store, proposal)
+    with store.transaction():
+        return store.save(replayed.but(id=store.proposals.next_id()), "raised", who, why)
+
+
+def with_replay(store: Store, proposal: Proposal) -> Proposal:
+    """Try the draft on recent calls. One that fails its examples is not what would go live, and gets no replay."""
+    ways = verifier.known_ways()
+    if proposal.draft or proposal.previous:
+        draft = builders.fitted_to_examples(proposal, ways)
+        if verifier.critique(draft, proposal, ways).valid:
+            previous = load_gate(proposal.previous) if proposal.previous else None
+            return proposal.but(replay=replay(load_gate(draft), recent_calls(store), proposal.project, ways, previous))
+    return proposal.but(replay=None)
+
+
+def models_for(store: Store, models: Models, proposal: Proposal) -> Models:
+    """Return the models that may see it. Its examples hold the real offence, so no other host's model is among them."""
+    if store.is_paused(proposal.project):
+        return Models(models.settings.model_copy(update={"judge": "local", "builder": "compiler"}), store)
+    latest = store.evidence(proposal.lesson_id or "", 1)
+    return models.of(latest[0].host) if latest and latest[0].host else models
+
+
+def critic_recipients(models: Models) -> str:
+    """Name those who are sent what the critic reads, or nobody."""
+    terms = [providers.named(model.name).terms(models.settings) for model in models.providers]
+    names = [text.partition(". ")[0] for text in terms]
+    if len(models.expected()) > len(names):
+        names.append("the model that the assistant's host lends")
+    return ", or else ".join(names)
+
+
+def tools_in_use(store: Store, project: str | None) -> dict[str, list[str]]:
+    """List the tools of recent calls with their arguments' names, and programs with their subcommands. No values."""
+    tools: dict[str, dict[str, None]] = defaultdict(dict)
+    for call in reversed(recent_calls(store)[-1000:]):
+        if call.tool in (TURN_MARK, REPLY) or not in_scope(project, call.project):
+            continue
+        tools[call.tool] |= dict.fromkeys(call.args)
+        with suppress(TooLarge):
+            acts = acts_of(call.tool, call.args) if call.tool == "shell" else []
+            for command in [act.command for act in acts if act.command and act.command.program not in _COMMON]:
+                words = [word for word in command.operands[:1] if word.replace("-", "").isalpha()]
+                words += sorted(flag for flag in command.flags if flag[:2] == "--" and flag[2:].isalpha())
+                tools[f"shell: {command.program}"] |= dict.fromkeys(words)
+    tools_first = sorted(tools, key=lambda name: name.startswith("shell: "))
+    return {name[:100]: [word[:40] for word in tools[name]][:_MOST_NAMES] for name in tools_first[:_MOST_TOOLS]}
+
+
+async def drafted(store: Store, models: Models, model: Model, proposal: Proposal) -> Proposal:
+    """Have the model write further examples, and then a gate that passes them, so that there is one to replay."""
+    ways = verifier.known_ways()
+    steps = recorder(store, proposal.lesson_id or proposal.gate or "", model.name)
+    tools = tools_in_use(store, proposal.project)
+    wider = await _with_further_examples(model, proposal, tools, steps)
+    drafts = {proposal.draft: ""}  # who wrote each
+    if models.settings.builder != "compiler":
+        built = await builders.by_model(builders.Job(wider, models.settings, steps, ways, tools), model)
+        drafts = {attempt.output: built.builder for attempt in built.outcome.attempts[::-1] if attempt.output} | drafts
+    passing = [source for source in drafts if source and verifier.critique(source, proposal, ways).valid]
+    sends_to = critic_recipients(models) if proposal.critic else ""
+    if not passing:
+        return proposal.but(sends_to=sends_to)
+    missed = {source: misses(load_gate(source), wider.stop, wider.allow, wider.on, ways) for source in passing}
+    best = min(passing, key=lambda source: len(missed[source]))
+    # An example that no draft gets right would only make the build fail, so the owner is told of it instead.
+    dropped = [miss.example for miss in missed[best]]
+    gaps = [f"It would {'miss' if miss.must_stop else 'also stop'}: {describe(miss.example)}" for miss in missed[best]]
+    return wider.but(
+        plan="\n".join([wider.plan, *gaps]),
+        stop=[example for example in wider.stop if example not in dropped],
+        allow=[example for example in wider.allow if example not in dropped],
+        draft=best,
+        builder=drafts[best],
+        sends_to=sends_to,
+    )
+
+
+async def _with_further_examples(
+    model: Model, proposal: Proposal, tools: dict[str, list[str]], steps: OnStep
+) -> Proposal:
+    """The request shows no gate, so that its answer is not shaped by what a gate happens to catch."""
+    plan = proposal.model_dump(mode="json", include={"lesson", "plan", "critic", "on", "stop", "allow"})
+    data = fenced(**plan, owner_said=proposal.quote, tools_in_use=tools)
+    request = Request(f"{prompt('evasions')}\n\n{prompt('examples')}", data, "triage")
+    try:
+        answer = await ask_for(FurtherExamples, model, request, steps)
+    except StoreUnavailable:
+        raise
+    except GuardError as error:
+        log.warning("A proposal got no further examples: %s", error)
+        return proposal
+    known = [*proposal.stop, *proposal.allow]
+    stop = [one for one in examples(answer.stop, proposal.on, _MOST_FURTHER) if one not in known]
+    allow = [one for one in examples(answer.allow, proposal.on, _MOST_FURTHER) if one not in known + stop]
+    return proposal.but(stop=[*proposal.stop, *stop], allow=[*proposal.allow, *allow])
