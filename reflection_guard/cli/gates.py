@@ -59,8 +59,8 @@ def add(
 ) -> None:
     """Add gates that you wrote. Each must pass its own examples; the file's stem is its name."""
     from reflection_guard.errors import StoreUnavailable
+    from reflection_guard.gates.writing import with_scope
     from reflection_guard.proposals import decisions
-    from reflection_guard.review.gate_scope import with_scope
     from reflection_guard.text.files import read_text
 
     added = []
@@ -237,7 +237,7 @@ def _has_a_store() -> bool:
 @group.command()
 def show(name: Name) -> None:
     """Print a gate as it was approved, with its scope."""
-    from reflection_guard.review.gate_scope import with_scope
+    from reflection_guard.gates.writing import with_scope
 
     stored = session.store.gates.need(name)
     try:

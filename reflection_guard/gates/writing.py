@@ -1,11 +1,12 @@
-"""A gate as a person would write it: a table for each clause, and patterns in single quotes."""
+"""Writes a gate as a person would: a table for each clause, and patterns in single quotes."""
 
 from typing import Any
 
 import tomlkit
+from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import Item
 
-from reflection_guard.gates.format import Gate
+from reflection_guard.gates.format import Gate, load_gate
 
 _ONE_LINE = 80
 
@@ -46,4 +47,20 @@ def dump_gate(gate: Gate) -> str:
             document[key] = _item(value)
         elif value:
             document[key] = _table(value, unwrap=False)
+    return tomlkit.dumps(document)
+
+
+def with_scope(source: str, project: str | None) -> str:
+    """Return the gate's text with its scope, which the store keeps apart from it. Comments and layout stay."""
+    gate = load_gate(source)
+    if (gate.project or None) == project:
+        return source
+    try:
+        document = tomlkit.parse(source.lstrip("\ufeff"))
+    except TOMLKitError:
+        return dump_gate(gate.but(project=project))
+    for key in [key for key in document if key.lower() == "project"]:
+        del document[key]
+    if project:
+        document["project"] = project
     return tomlkit.dumps(document)

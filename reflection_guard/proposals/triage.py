@@ -173,7 +173,9 @@ async def _by_a_model(store: Store, models: Models, model: Model, subject: Subje
         tools_in_use=raising.tools_in_use(store, lesson.project),
         has_critic=_has_a_critic(models),
     )
-    system = f"{prompt('triage', store.workspace.triage_prompt)}\n\n{prompt('examples')}"
+    system = prompt("triage", store.workspace.triage_prompt)
+    if system == prompt("triage"):  # the owner's own prompt is sent as they wrote it
+        system += f"\n\n{prompt('examples')}"
     answer = await ask_for(TriageAnswer, model, Request(system, data, "triage"), recorder(store, lesson.id, model.name))
     if not answer.plans_a_gate or (answer.reminds and _has_a_critic(models)):
         return Triaged(None, redact(answer.reason), model.name)
