@@ -1,1 +1,1 @@
-"""The gate format, the shell parser and the engine. Pure: no files, clocks or models."""
+"""This package holds the gate format, the shell parser and the engine. It touches no file, clock or model."""

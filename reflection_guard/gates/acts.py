@@ -1,4 +1,4 @@
-"""A tool call or reply, taken apart into the acts that a gate can be about.
+"""Takes a tool call or reply apart into the acts that a gate can be about.
 
 `cd app && sed -i s/a/b/ x.py` is two shell acts and a write to app/x.py.
 """
@@ -57,7 +57,7 @@ class Act:
 
 
 def folder_of(file: str, command: Command) -> str:
-    """Where a relative path starts from. `git -C dir` moves neither a redirection nor `dir` itself."""
+    """Return where a relative path starts from. `git -C dir` moves neither a redirection nor `dir` itself."""
     simple = command.simple
     unmoved = file in simple.writes or file in simple.reads or file == command.values.get("-C")
     return command.shell_folder if unmoved else command.folder
@@ -86,7 +86,7 @@ def command_line(args: dict[str, Any]) -> str:
 
 
 def acts_of(tool: str, args: dict[str, Any], project: str | None = None, home: str = "~") -> list[Act]:
-    """Returns the acts of a call, in the order in which they would happen."""
+    """Return the acts of a call, in the order in which they would happen."""
     acts = list(_shell_acts(args) if tool == "shell" else _tool_acts(tool, args))
     for act in acts:
         act.project = project

@@ -1,4 +1,4 @@
-"""Whether the owner plainly asked for something. Only listed forms count; at any other, the assistant must ask."""
+"""Decides whether the owner plainly asked for something. Only listed forms count; at any other, they are asked."""
 
 import re
 from typing import Any
@@ -103,7 +103,7 @@ def is_a_yes(message: str) -> bool:
 
 
 def asked_for(pattern: Any, message: str, question: str) -> bool:
-    """Whether the message requests what the pattern names, or is a yes to `question`, the reply that offered it."""
+    """Tell whether the message requests what the pattern names, or is a yes to `question`, which offered it."""
     if is_a_yes(message):
         questions = [one for one in _SENTENCE.findall(question[-600:].replace("’", "'"))[-3:] if one.endswith("?")]
         if questions and _is_offered(pattern, questions[-1]):
@@ -132,7 +132,7 @@ def _is_offered(pattern: Any, question: str) -> bool:
 
 
 def _is_an_order(before: str, words: str, after: str) -> bool:
-    """Whether the words begin a clause of a sentence that only lists things to do now."""
+    """Tell whether the words begin a clause of a sentence that only lists things to do now."""
     before = _TURNING_POINT.sub("", before)  # "don't push, just commit" starts afresh
     clause = _CLAUSE_BREAK.split(before)[-1]
     lead_in = _LEAD_IN.find(clause)

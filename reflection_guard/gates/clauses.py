@@ -1,4 +1,4 @@
-"""Whether a clause holds for an act."""
+"""Decides whether a clause holds for an act."""
 
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -20,7 +20,7 @@ from reflection_guard.gates.shell.status import succeeded_if
 
 @dataclass(frozen=True, slots=True)
 class Program:
-    """ "git reset --hard": a name, its subcommands, and flags that must all be there."""
+    """A program such as "git reset --hard" is a name, its subcommands, and flags that must all be there."""
 
     name: str
     subcommands: tuple[str, ...]
@@ -55,7 +55,7 @@ def is_bundle(flag: str) -> bool:
 
 
 class Milestone(NamedTuple):
-    """An act that an `after` or a `since` table matches."""
+    """A milestone is an act that an `after` or a `since` table matches."""
 
     place: int  # in its line
     is_after: bool
@@ -144,7 +144,8 @@ class Matcher:
         """Going back in time, an `after` act is met before any `since` act."""
         here: list[Milestone] = scene.once((self, "order"), lambda: self._marks(scene.acts, scene))
         if earlier := [mark for mark in here if mark.place < scene.position]:
-            mark, now = earlier[-1], scene.acts[scene.position].command
+            mark = earlier[-1]
+            now = scene.acts[scene.position].command
             hidden = bool(mark.must_pass and mark.command and not succeeded_if(mark.command, now))
             scene.result_was_hidden |= hidden
             return mark.is_after and not hidden
@@ -168,7 +169,9 @@ class Matcher:
         return marks
 
     def _marks(self, acts: list[Act], scene: Scene) -> list[Milestone]:
-        line, marks, awaited = Scene(acts, Session(), scene.places, scene.ways), [], None
+        line = Scene(acts, Session(), scene.places, scene.ways)
+        marks = []
+        awaited = None
         for line.position, act in enumerate(acts):
             if found := _matching(self.after, act, line):
                 marks.append(
@@ -184,7 +187,7 @@ class Matcher:
 
 
 def _matching(matchers: list[Matcher], act: Act, line: Scene) -> list[Matcher]:
-    """Returns the tables that match. A temporary file is no edit, unless the table names its path."""
+    """Return the tables that match. A temporary file is no edit, unless the table names its path."""
     if act.unsure:
         return []
     return [one for one in matchers if one.holds(act, line) and (one.globs or act.on != "write" or not is_scratch(act))]
@@ -199,8 +202,9 @@ def _passed(step: Step, mark: Milestone, scene: Scene) -> bool:
 
 
 def _own_text(command: Command, scene: Scene) -> str:
-    """The command as written, with the here-documents that feed it or its substitutions."""
-    text, depth = command.simple.text, len(command.simple.scope)
+    """Return the command as written, with the here-documents that feed it or its substitutions."""
+    text = command.simple.text
+    depth = len(command.simple.scope)
     if "here-document-" not in text:
         return text
     simples = {id(act.command.simple): act.command.simple for act in scene.acts if act.command}

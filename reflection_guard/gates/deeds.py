@@ -74,7 +74,7 @@ class Ways:
         return WayIndex(shipped() + self._owners) if self._owners else _shipped_index()
 
     def deeds_of(self, act: Act, places: Places | None = None) -> frozenset[str]:
-        """Returns the deeds of the table's ways, and the two that no table can tell."""
+        """Return the deeds of the table's ways, and the two that no table can tell."""
         deeds = self._index.deeds_of(act)
         if act.removes:
             return deeds | {"delete"}
@@ -123,8 +123,9 @@ def _checked(deed: str, entry: Any) -> Way:
 
 
 def misses(way: Way) -> list[str]:
-    """How a way, taken alone, disagrees with its own examples."""
-    index, wrong = WayIndex([way]), []
+    """Return how a way, taken alone, disagrees with its own examples."""
+    index = WayIndex([way])
+    wrong = []
     for calls, should in ((way.examples, True), (way.near_misses, False)):
         for call in calls:
             case = Case(command=call) if isinstance(call, str) else Case(**call)

@@ -1,4 +1,4 @@
-"""Which files a command or a patch touches, and globs over them."""
+"""Finds the files that a command or a patch touches, and matches globs against them."""
 
 import posixpath
 import re
@@ -41,18 +41,19 @@ def spellings(path: str, project: str | None, home: str) -> tuple[str, ...]:
     path = re.sub(r"^\$(?:PWD|\{PWD\}|\(pwd\))/", "", path)
     if not (project and project.startswith("/")):
         return (posixpath.normpath(path),)
-    path, root = posixpath.normpath(posixpath.join(project, path)), project.rstrip("/") + "/"
+    path = posixpath.normpath(posixpath.join(project, path))
+    root = project.rstrip("/") + "/"
     return (path[len(root) :], _ABSOLUTE + path) if path.startswith(root) else (path,)
 
 
 def covered(operand: str) -> tuple[str, ...]:
-    """The names that an operand covers whatever the disk holds: `.env*` covers `.env`."""
+    """Return the names that an operand covers whatever the disk holds: `.env*` covers `.env`."""
     stem = _TRAILING_STAR.sub("", operand) if "*" in operand else operand
     return (operand,) if stem == operand else (operand, stem)
 
 
 def glob_pattern(glob: str, home: str) -> str:
-    """As RE2. A relative glob matches at any depth, and a folder includes what is in it."""
+    """Return the glob as RE2. A relative glob matches at any depth, and a folder includes what is in it."""
     glob = _HOME.sub(lambda _: home, glob).removeprefix("./").removesuffix("/**").rstrip("/") or "/**"
     wild = {"**/": r"(?:[^\x01]*/)?", "**": r"[^\x01]*", "*": r"[^/\x01]*", "?": r"[^/\x01]"}
     if glob.count("{") == glob.count("}") > 0:
@@ -65,12 +66,12 @@ def glob_pattern(glob: str, home: str) -> str:
 
 
 def escape(text: str) -> str:
-    """Literal text as a pattern, with no more backslashes than it needs."""
+    """Return literal text as a pattern, with no more backslashes than it needs."""
     return re.sub(r"([\\.^$*+?()\[\]{}|])", r"\\\1", text)
 
 
 def changes(patch: str) -> list[tuple[str, str, bool]]:
-    """Each file of a patch, the lines that it gains, and whether it is deleted."""
+    """Return each file of a patch, the lines that it gains, and whether it is deleted."""
     headers = list(_PATCHED.finditer(patch))
     files = []
     for header, following in zip(headers, [*headers[1:], None], strict=False):
@@ -82,7 +83,9 @@ def changes(patch: str) -> list[tuple[str, str, bool]]:
 
 
 def written(command: Command) -> list[str]:
-    name, operands, flags = command.program, command.operands, command.flags
+    name = command.program
+    operands = command.operands
+    flags = command.flags
     if name == "git" and operands[:1] in (["rm"], ["mv"], ["restore"]):
         only_the_index = flags & {"--cached", "--staged", "--dry-run"}
         return [] if only_the_index else operands[1:]
@@ -114,7 +117,7 @@ def written(command: Command) -> list[str]:
 
 
 def edited_in(command: Command) -> str | None:
-    """The text that `sed -i` or `perl -i` puts into a file."""
+    """Return the text that `sed -i` or `perl -i` puts into a file."""
     if command.program not in ("sed", "gsed", "perl") or not command.flags & {"-i", "--in-place"}:
         return None
     words = command.words
@@ -125,7 +128,7 @@ def edited_in(command: Command) -> str | None:
 
 
 def inline_script(command: Command) -> str:
-    """Returns the code that an interpreter is given on the line itself, with its arguments, or nothing."""
+    """Return the code that an interpreter is given on the line itself, with its arguments, or nothing."""
     options = _INLINE_CODE.get(command.program)
     if command.program == "deno" and command.operands[:1] == ["eval"]:
         return "\n".join(command.operands[1:])
@@ -139,7 +142,7 @@ def inline_script(command: Command) -> str:
 
 
 def named_in(script: str) -> tuple[str, ...]:
-    """Returns what may be paths in a script: its quoted strings, also joined as `join(a, b)` would, and arguments."""
+    """Return what may be paths in a script: its quoted strings, also joined as `join(a, b)` would, and arguments."""
     literals = _LITERAL.findall(script) + _LITERAL.findall(_JOINT.sub("/", script))
     names = [text for opener, _, text in literals if opener or _LIKE_A_PATH.fullmatch(text)]
     words = re.split(r"""[\s'"`]+""", script) if _RUNS_A_PROGRAM.search(script) else script.split("\n")

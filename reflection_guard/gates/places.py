@@ -1,4 +1,4 @@
-"""Where an act takes place: its file, its folder and its branch. The engine is handed the facts, and reads no disk."""
+"""Finds an act's file, folder and branch. The engine is handed the facts of the disk, and reads nothing itself."""
 
 import posixpath
 import re
@@ -27,21 +27,21 @@ _PUSH_VALUES = ("-o", "--push-option", "--repo", "--receive-pack", "--exec")
 
 class Places(Protocol):
     def same_folder(self, folder: str | None) -> str | None:
-        """What the folder is called in its project's first checkout."""
+        """Return what the folder is called in its project's first checkout."""
 
     def branch(self, folder: str) -> str | None:
-        """The one that is checked out there."""
+        """Return the branch that is checked out there."""
 
     def is_only_a_path(self, folder: str, name: str) -> bool | None:
-        """True if NAME there is a file and no branch, False if it is a branch, and None if it is neither."""
+        """Return True if NAME there is a file and no branch, False if it is a branch, and None if it is neither."""
 
     def text(self, path: str) -> str:
-        """What a file holds now, or nothing."""
+        """Return what a file holds now, or nothing."""
 
 
 @dataclass
 class ExamplePlaces:
-    """For examples, which happen in no real folder."""
+    """These facts are for examples, which happen in no real folder."""
 
     checked_out: str | None = None
 
@@ -59,7 +59,7 @@ class ExamplePlaces:
 
 
 def _absolute(act: Act, path: str) -> str | None:
-    """None where it depends on a variable, or there is no folder to start from."""
+    """Return None where it depends on a variable, or there is no folder to start from."""
     path = _HOME.sub(lambda _: act.home, path)
     path = posixpath.normpath(posixpath.join(act.project or "", path))
     return path if path.startswith("/") and "$" not in path and "`" not in path else None
@@ -73,14 +73,14 @@ def file_of(act: Act) -> str | None:
 
 
 def folder_of(act: Act) -> str | None:
-    """Its file's, its command's, or else the session's."""
+    """Return the folder of its file, of its command, or else of the session."""
     if act.on in ("write", "read") and (file := file_of(act)):
         return posixpath.dirname(file)
     return (_absolute(act, act.command.folder) if act.command and act.command.folder else None) or act.project
 
 
 def is_scratch(act: Act) -> bool:
-    """A write that is no change to the work: a temporary file, or git's or the host's own."""
+    """Tell whether it is a write that is no change to the work: a temporary file, or git's or the host's own."""
     path = file_of(act) or "".join(act.files[:1])
     homes = (act.project, act.args.get("cwd"))
     inside = next((home.rstrip("/") for home in homes if isinstance(home, str) and path.startswith(f"{home}/")), "")
@@ -95,7 +95,7 @@ def _git_words(command: Command | None, subcommand: str) -> list[str] | None:
 
 
 def _restores_files(act: Act, places: Places) -> bool:
-    """Whether it is a `git checkout` of files. Git takes a lone name for a branch if there is one."""
+    """Tell whether it is a `git checkout` of files. Git takes a lone name for a branch if there is one."""
     command = act.command
     words = _git_words(command, "checkout")
     if not (command and words) or command.flags & {*_NEW_BRANCH["checkout"], "--detach", "-t", "--track"}:
@@ -110,7 +110,7 @@ def _restores_files(act: Act, places: Places) -> bool:
 
 
 def discards_by_checkout(act: Act, places: Places) -> bool:
-    """Whether it restores files over their changes. Taking one side of a conflict discards nothing of the owner's."""
+    """Tell whether it restores files over their changes. Taking one side of a conflict discards nothing."""
     if act.on != "shell" or not act.command or act.command.program != "git":
         return False
     return act.command.flags.isdisjoint(("--ours", "--theirs", "--help", "-h")) and _restores_files(act, places)
@@ -139,17 +139,19 @@ def _switched_to(act: Act, previous: str | None, places: Places) -> str | None:
 
 def _checked_out(earlier: Sequence[Act], act: Act, places: Places) -> str | None:
     folder = folder_of(act) or ""
-    branch, previous = places.branch(folder), None
+    branch = places.branch(folder)
+    previous = None
     for other in earlier:
         if other.on == "shell" and (target := _switched_to(other, previous, places)):
             there = folder_of(other) or ""
             if f"{folder}/".startswith(f"{there}/") or f"{there}/".startswith(f"{folder}/"):
-                branch, previous = target, branch
+                previous = branch
+                branch = target
     return None if branch == _DETACHED else branch
 
 
 def branches_of(earlier: Sequence[Act], act: Act, places: Places) -> list[str]:
-    """A push's destinations, the branch that a tool names, or else the one that is checked out."""
+    """Return a push's destinations, the branch that a tool names, or else the one that is checked out."""
     if act.command is None and isinstance(named := act.args.get("branch"), str):
         return [named]
     here = _checked_out(earlier, act, places)

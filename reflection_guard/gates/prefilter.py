@@ -16,7 +16,7 @@ _DEED = " deed"  # no program has this name
 
 
 class Patterns:
-    """Many patterns, searched in one pass."""
+    """These patterns are all searched in one pass."""
 
     def __init__(self) -> None:
         self.entries: list[tuple[str, int]] = []
@@ -47,7 +47,7 @@ class Patterns:
 
 
 class Bucket:
-    """The clauses about one tool or program, each filed under its most telling key."""
+    """A bucket holds the clauses about one tool or program, each filed under its most telling key."""
 
     def __init__(self) -> None:
         self.by_flag: dict[str, list[int]] = defaultdict(list)

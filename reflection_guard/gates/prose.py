@@ -1,4 +1,4 @@
-"""The part of a reply that is the assistant's own prose."""
+"""Finds the part of a reply that is the assistant's own prose."""
 
 import re
 
@@ -27,7 +27,7 @@ def without_code(text: str) -> str:
 
 
 def prose(text: str) -> str:
-    """With code, URLs and quotations hidden."""
+    """Return the text with code, URLs and quotations hidden."""
     return _QUOTATIONS.sub(_hide, without_code(text))
 
 

@@ -1,4 +1,4 @@
-"""One entry of a table of ways, and whether a command or a tool call fits it."""
+"""Reads the entries of a table of ways, and finds those that a command or a tool call fits."""
 
 import json
 import re
@@ -58,7 +58,8 @@ class Way:
         def has(names: str, pattern: str) -> bool:
             return any(found(pattern, str(args[name])) for name in names.split("|") if args.get(name) is not None)
 
-        wanted, unwanted = self.fields.items(), self.unless_fields.items()
+        wanted = self.fields.items()
+        unwanted = self.unless_fields.items()
         return all(has(*pair) for pair in wanted) and not any(has(*pair) for pair in unwanted)
 
 
@@ -81,7 +82,7 @@ def among(word: str, choices: Iterable[str]) -> bool:
 
 
 def has_words(command: Command, wanted: list[list[str]]) -> bool:
-    """Whether its subcommands are these, each a list of choices."""
+    """Tell whether its subcommands are these, each a list of choices."""
     matched = 0
     for position, operand in enumerate(command.operands):
         if matched == len(wanted):
@@ -102,7 +103,7 @@ def words_in(name: str) -> list[str]:
 
 
 def requests_of(command: Command) -> list[str]:
-    """Each web request that it makes, as "POST host/path"."""
+    """Return each web request that it makes, as "POST host/path"."""
     with_a_body = _CLIENTS.get(command.program)
     if with_a_body is None or (command.program in ("gh", "glab") and command.operands[:1] != ["api"]):
         return []
@@ -176,7 +177,7 @@ def _fits(way: Way, command: Command) -> bool:
 
 
 def _is_idle(command: Command) -> bool:
-    """Whether it only shows its help, its version, or what it would do."""
+    """Tell whether it only shows its help, its version, or what it would do."""
     if command.words[-1:] == ["-h"] or command.words == ["--version"]:
         return True
     idle = _IDLE | wrappers.DRY_RUN.get(command.program, _NOTHING)
@@ -184,11 +185,12 @@ def _is_idle(command: Command) -> bool:
 
 
 def _through_mcporter(command: Command) -> tuple[str, dict[str, Any]]:
-    """The call that `mcporter call server.tool key=value` makes."""
+    """Return the call that `mcporter call server.tool key=value` makes."""
     operands = command.operands
     if not operands or (operands[0] != "call" and "." not in operands[0]):
         return "", {}
-    names, args = [], {}
+    names = []
+    args = {}
     for word in operands[operands[0] == "call" :]:
         if word.startswith("{"):
             with suppress(ValueError, RecursionError):
@@ -204,7 +206,7 @@ def _through_mcporter(command: Command) -> tuple[str, dict[str, Any]]:
 
 
 def _calls(tool: str, args: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
-    """The call, and those that it carries, as Composio's router does."""
+    """Return the call, and those that it carries, as Composio's router does."""
     yield tool, args
     carried = args.get("tools")
     for call in (args, *(carried if isinstance(carried, list) else ())):

@@ -1,1 +1,1 @@
-"""From a lesson to a gate."""
+"""This package leads from a lesson to a gate."""

@@ -1,4 +1,4 @@
-"""A coding agent over ACP, in a scratch folder that it may not leave."""
+"""Runs a coding agent over ACP, in a scratch folder that it may not leave."""
 
 import asyncio
 import os
@@ -58,7 +58,7 @@ def environment(settings: Settings) -> dict[str, str]:
 
 
 class Confined:
-    """Our side of the protocol. It grants reading and editing inside the folder, and nothing else."""
+    """This is our side of the protocol. It grants reading and editing inside the folder, and nothing else."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder.resolve()
@@ -101,16 +101,19 @@ class Confined:
 
 
 class Agent:
-    """One session, which the loop uses like a model: each prompt's answer is the gate file as it then is."""
+    """The loop uses an agent's session like a model: each prompt's answer is the gate file as it then is."""
 
     def __init__(self, settings: Settings, folder: Path, files: dict[str, str]) -> None:
-        self._settings, self._folder, self._files = settings, folder, files
+        self._settings = settings
+        self._folder = folder
+        self._files = files
         self._command = shlex.split(settings.agent_command)
         self.name = Path(self._command[0]).name
         self._process: asyncio.subprocess.Process | None = None
         self._connection: Any = None
         self._session = ""
-        self._client, self._billed = Confined(folder), 0.0
+        self._client = Confined(folder)
+        self._billed = 0.0
 
     async def complete(self, request: Request) -> Completion:
         try:
@@ -125,7 +128,8 @@ class Agent:
         tokens = (usage.input_tokens, usage.output_tokens) if usage else (0, 0)
         cost = None
         if (total := self._client.dollars) is not None:
-            cost, self._billed = total - self._billed, total
+            cost = total - self._billed
+            self._billed = total
         return Completion(self._gate(), self.name, tokens[0], tokens[1], cost)
 
     def _gate(self) -> str:

@@ -1,4 +1,4 @@
-"""The shapes in which a model plans a gate, a change to one, or further examples."""
+"""These are the shapes in which a model plans a gate, a change to one, or further examples."""
 
 import json
 from contextlib import suppress

@@ -1,4 +1,4 @@
-"""The three builders. Each drafts inside the reflection loop, with the verifier as its critic."""
+"""Each of the three builders drafts inside the reflection loop, with the verifier as its critic."""
 
 import json
 from dataclasses import dataclass, field

@@ -1,1 +1,1 @@
-"""A shell line, parsed into the commands that it would run."""
+"""This package parses a shell line into the commands that it would run."""

@@ -1,4 +1,4 @@
-"""Every program that a shell line really runs, behind whatever launches it."""
+"""Finds every program that a shell line really runs, behind whatever launches it."""
 
 import posixpath
 import re
@@ -33,8 +33,10 @@ class Command:
 
     def __post_init__(self) -> None:
         self.shell_folder = self.folder
-        valued, joined = wrappers.VALUED.get(self.program, _NONE), _NONE
-        words, after_option = iter(self.words), False
+        valued = wrappers.VALUED.get(self.program, _NONE)
+        joined = _NONE
+        words = iter(self.words)
+        after_option = False
         for word in words:
             if word == "--":
                 self.operands += words
@@ -52,7 +54,7 @@ class Command:
                 after_option = False
 
     def _take_option(self, word: str, rest: Iterator[str], valued: frozenset[str], joined: frozenset[str]) -> bool:
-        """Whether the next word may still be this option's value."""
+        """Tell whether the next word may still be this option's value."""
         name, equals, value = word.partition("=")
         self.flags.update((word, name))
         if word.startswith("--") or self.program in wrappers.UNBUNDLED:
@@ -71,7 +73,7 @@ class Command:
         return True
 
     def subcommands(self) -> list[str]:
-        """The words that may be its first subcommand."""
+        """Return the words that may be its first subcommand."""
         last = 0
         while last in self.doubtful:
             last += 1
@@ -79,7 +81,7 @@ class Command:
         return [*first, "run", script] if (script := self.package_script()) else first
 
     def package_script(self) -> str | None:
-        """The "test" of `pnpm test` and of `pnpm run test`."""
+        """Return the "test" of `pnpm test` and of `pnpm run test`."""
         if self.program not in wrappers.PACKAGE_RUNNERS:
             return None
         operands = self.operands[2:] if self.operands[:1] == ["workspace"] else self.operands
@@ -165,18 +167,20 @@ def _unversioned(name: str) -> list[str]:
 def _whole_name(name: str, words: list[str]) -> tuple[str, list[str]]:
     """`docker compose -f x.yml exec web ls` is "docker compose exec", and then `web ls`."""
     while name in _LAUNCHERS:
-        position, valued = 0, wrappers.VALUED.get(name, _NONE)
+        position = 0
+        valued = wrappers.VALUED.get(name, _NONE)
         while position < len(words) and words[position].startswith("-"):
             position += 1 + (words[position] in valued)
         longer = f"{name} {''.join(words[position : position + 1])}"
         if longer not in wrappers.WRAPPERS and longer not in _LAUNCHERS:
             break
-        name, words = longer, words[position + 1 :]
+        name = longer
+        words = words[position + 1 :]
     return name, words
 
 
 def _fed(xargs: Command, inner: list[str]) -> list[list[str]]:
-    """The command that xargs runs, with what the line shows of its input."""
+    """Return the command that xargs runs, with what the line shows of its input."""
     items = listed_by(xargs.simple.piped_from)
     own = xargs.words[: -len(inner)]
     for word, following in zip(own, [*own[1:], ""], strict=False):
@@ -196,7 +200,8 @@ def _filled(words: list[str], mark: str, items: list[str]) -> list[list[str]]:
 def _launched(wrapper: wrappers.Wrapper, words: list[str]) -> list[str]:
     if wrapper.dashes and "--" in words:
         return words[words.index("--") + 1 :]
-    position, own = 0, wrapper.operands
+    position = 0
+    own = wrapper.operands
     while position < len(words):
         word = words[position]
         if word in wrapper.inert:
@@ -217,7 +222,7 @@ def _launched(wrapper: wrappers.Wrapper, words: list[str]) -> list[str]:
 
 
 def _script(shell: Command) -> str:
-    """What a shell is given to run: after -c, or on its standard input."""
+    """Return what a shell is given to run: after -c, or on its standard input."""
     words = shell.words
     for position, word in enumerate(words):
         if word == "--command" or re.fullmatch(r"-[a-z]*c[a-z]*", word):
@@ -233,7 +238,7 @@ def standard_input(simple: Simple) -> str | None:
 
 
 def output(simple: Simple) -> str | None:
-    """What it prints, where the line itself shows that."""
+    """Return what it prints, where the line itself shows that."""
     if simple.words[:1] in (["echo"], ["printf"]):
         words = [word for word in simple.words[1:] if word not in ("-e", "-n", "%s", "%s\\n")]
         return " ".join(words).replace("\\n", "\n")

@@ -39,11 +39,13 @@ def lift(line: str) -> tuple[str, dict[str, HereDocument]]:
     position = 0
     while token := (_IN_QUOTES if open_marks[-1] == '"' else _BARE).search(line, position):
         kept.append(line[position : token.start()])
-        position, text = token.end(), token[0]
+        position = token.end()
+        text = token[0]
         if text == "\\\n":
             continue
         if token.lastgroup == "end":
-            name, end = f"{PLACEHOLDER}{len(documents)}", re.sub(r"""['"\\]""", "", token["end"])
+            name = f"{PLACEHOLDER}{len(documents)}"
+            end = re.sub(r"""['"\\]""", "", token["end"])
             if len(documents) >= MAX_DOCUMENTS:
                 raise TooLarge(f"the shell line has over {MAX_DOCUMENTS:,} here-documents")
             documents[name] = HereDocument(expands=end == token["end"])
@@ -65,7 +67,7 @@ def lift(line: str) -> tuple[str, dict[str, HereDocument]]:
 
 
 def substitutions(body: str) -> Iterator[str]:
-    """The commands that the shell runs while it expands a here-document."""
+    """Return the commands that the shell runs while it expands a here-document."""
     position = 0
     while found := _EXPANSION.search(body, position):
         position = found.end()

@@ -1,4 +1,4 @@
-"""The files that a command would list, as globs, where the line itself shows them."""
+"""Finds the files that a command would list, as globs, where the line itself shows them."""
 
 import posixpath
 from itertools import takewhile
@@ -18,7 +18,9 @@ def found_by(words: list[str]) -> list[str]:
     # What comes before "-prune -o" is what the search leaves out.
     while "-prune" in tests and "-o" in tests[tests.index("-prune") :]:
         tests = tests[tests.index("-o", tests.index("-prune")) + 1 :]
-    names, places, depth = [], [], 0  # the depth is that within a negated group
+    names = []
+    places = []
+    depth = 0  # the depth is that within a negated group
     for before, test, value in zip(["", *tests], tests, tests[1:], strict=False):
         if depth or before in _NOT:
             depth += {"(": 1, ")": -1}.get(test, 0)

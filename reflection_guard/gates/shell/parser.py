@@ -1,4 +1,4 @@
-"""A shell line as the simple commands that it would run, with their words unquoted."""
+"""Parses a shell line into the simple commands that it would run, with their words unquoted."""
 
 import re
 import threading
@@ -30,7 +30,7 @@ _BRACES = re.compile(r"([^{}]*)\{([^{},]*(?:,[^{},]*){1,50})\}([^{}]*)")
 
 @dataclass(slots=True, eq=False)
 class Script:
-    """The tree of one line, kept for questions about its control flow."""
+    """A script is the tree of one line, kept for questions about its control flow."""
 
     root: Node
     words: dict[int, list[str]] = field(default_factory=dict)  # of each command, by its node's id
@@ -76,7 +76,10 @@ class _Walk:
     """Commands come out in the order in which they finish, so a substitution precedes its user."""
 
     def __init__(self, script: Script, data: bytes, documents: dict[str, HereDocument], depth: int) -> None:
-        self.script, self.data, self.documents, self.depth = script, data, documents, depth
+        self.script = script
+        self.data = data
+        self.documents = documents
+        self.depth = depth
         self.unrolled = 0
         self.found: list[Simple] = []
         self.by_end: dict[int, Simple] = {}
@@ -117,11 +120,13 @@ class _Walk:
         self.found.append(simple)
 
     def rounds(self, loop: Node) -> list[tuple[Node, bool | str]]:
-        """A loop's body once for each value that the line spells out."""
-        variable, body = loop.child_by_field_name("variable"), loop.child_by_field_name("body")
+        """Return a loop's body once for each value that the line spells out."""
+        variable = loop.child_by_field_name("variable")
+        body = loop.child_by_field_name("body")
         if not (variable and body):
             return []
-        listed, unknown = loop.children_by_field_name("value"), f"${self.text(variable)}"
+        listed = loop.children_by_field_name("value")
+        unknown = f"${self.text(variable)}"
         self.variables.pop(unknown[1:], None)
         words = [word for node in listed for word in self.words(node)]
         values = list(dict.fromkeys(unknown if "(" in word or "`" in word else word[:500] for word in words))
@@ -136,7 +141,9 @@ class _Walk:
 
     def nested(self, script: str, scope: tuple[int, ...], within: int) -> None:
         for simple in parse(script, self.depth + 1):
-            simple.script, simple.node, simple.lifted = self.script, within, True
+            simple.script = self.script
+            simple.node = within
+            simple.lifted = True
             simple.scope = (*scope, -1, *simple.scope)
             self.add(simple)
 
@@ -180,7 +187,8 @@ class _Walk:
             previous = simple
 
     def variable_assignment(self, node: Node, scope: tuple[int, ...]) -> None:
-        name, value = node.child_by_field_name("name"), node.child_by_field_name("value")
+        name = node.child_by_field_name("name")
+        value = node.child_by_field_name("value")
         if name and value and value.end_byte - value.start_byte < 500:
             self.variables[self.text(name)] = self.word(value)[:500]
 
@@ -208,7 +216,8 @@ class _Walk:
         return self.data[node.start_byte : node.end_byte].decode("utf-8", "replace")
 
     def words(self, node: Node) -> list[str]:
-        word, kind = self.word(node), node.type
+        word = self.word(node)
+        kind = node.type
         if kind in ("simple_expansion", "expansion"):
             return word.split()
         if kind == "concatenation" and len(word) < 500 and (braces := _BRACES.fullmatch(word)):
@@ -216,7 +225,8 @@ class _Walk:
         return [word]
 
     def word(self, node: Node) -> str:
-        kind, text = node.type, self.text(node)
+        kind = node.type
+        text = self.text(node)
         if kind == "word":
             return re.sub(r"\\(.)", r"\1", text) if "\\" in text else text
         if kind == "raw_string":

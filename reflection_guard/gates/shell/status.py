@@ -1,4 +1,4 @@
-"""What the shell's own control flow proves about a command's exit status.
+"""Works out what the shell's own control flow proves about a command's exit status.
 
 A line is followed once. What is known at a point is a set of bits: one for each command that must have succeeded,
 and one for each shell option that must be on. Where two routes meet, only what both know is kept.
@@ -12,7 +12,8 @@ from reflection_guard.gates.shell import wrappers
 from reflection_guard.gates.shell.commands import Command
 from reflection_guard.gates.shell.parser import Script
 
-_ERREXIT, _PIPEFAIL = 1, 2
+_ERREXIT = 1
+_PIPEFAIL = 2
 _OPTIONS = _ERREXIT | _PIPEFAIL
 _UNREACHED = -1  # every bit, so it takes nothing from a route that it meets
 _CHAINS = ("list", "pipeline", "redirected_statement", "negated_command")
@@ -22,7 +23,7 @@ Outcome = tuple[int, int]  # what is known after a success, and after a failure
 
 
 def succeeded_if(command: Command, later: Command | None) -> bool:
-    """Whether `command` must have succeeded if `later` runs, or with None, if the whole line succeeds."""
+    """Tell whether `command` must have succeeded if `later` runs, or with None, if the whole line succeeds."""
     around_later = list(_outwards(later))
     for step in _outwards(command):
         simple = step.simple
@@ -92,7 +93,8 @@ class _Flow:
         except RecursionError:
             readable = False
         if not readable:
-            self.before, self.at_success = {}, 0
+            self.before = {}
+            self.at_success = 0
 
     def sequence(self, nodes: list[Node], last: Outcome, tested: bool) -> Outcome:
         """`tested` is true inside a condition, where `set -e` does nothing."""
@@ -166,7 +168,8 @@ class _Flow:
 
     def subshell(self, nodes: list[Node], last: Outcome, tested: bool) -> Outcome:
         known = last[0] & last[1]
-        outer, self.exits = self.exits, _UNREACHED
+        outer = self.exits
+        self.exits = _UNREACHED
         good = self.sequence(nodes, last, tested)[0] & self.exits
         self.exits = outer
         return good & ~_OPTIONS | known & _OPTIONS, known
@@ -182,7 +185,9 @@ class _Flow:
                 return good & ended[0], bad & ended[1]
             met, unmet = self.sequence(parts[:then], last, True)
             ended = self.sequence(parts[then:], (met, _UNREACHED), tested)
-            good, bad, last = good & ended[0], bad & ended[1], (_UNREACHED, unmet)
+            good = good & ended[0]
+            bad = bad & ended[1]
+            last = (_UNREACHED, unmet)
         return good & last[1], bad
 
     def inside(self, node: Node, known: int) -> int:

@@ -1,4 +1,4 @@
-"""What is known of particular programs: their options, what they launch, and what they touch."""
+"""These tables hold what is known of particular programs: their options, what they launch, and what they touch."""
 
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ def _set(words: str) -> frozenset[str]:
 
 
 class Wrapper(NamedTuple):
-    """A program that runs the rest of its line."""
+    """A wrapper is a program that runs the rest of its line."""
 
     valued: frozenset[str] = frozenset()  # its options that take a value
     operands: int = 0  # words of its own before the command
