@@ -15,10 +15,12 @@ from reflection_guard.text.clean import counted, one_line
 if TYPE_CHECKING:
     from reflection_guard.learning.adoption.ledger import Adopted
     from reflection_guard.learning.adoption.run import Adoption
+    from reflection_guard.llm.models import Models
     from reflection_guard.records import Lesson, Proposal
     from reflection_guard.settings import Settings
 
 app = typer.Typer()
+_CONTEXT = 4000  # characters of its file on either side of a rule, which triage is shown
 
 
 @app.command()
@@ -45,9 +47,11 @@ def adopt(
     run = Adoption(session.store, settings, project or Path.cwd(), files or [], history or [])
     if run.finder.failures and not run.finder.files:
         raise GuardError("\n".join(run.finder.failures))
-    _ask_a_model(run, settings, yes)
+    models = _ask_a_model(run, settings, yes)
     with session.changing() as store, progress("Replaying", len(run.history.files)) as advance:
         adopted, deleted = run.go(session.who, advance)
+    if models:
+        _plan_more_gates(run, models, adopted)
     for note in run.notes:
         warn(note)
     retirements = [p for one in deleted for p in store.proposals.where(lesson_id=one.id, state="pending")]
@@ -63,21 +67,45 @@ def adopt(
         raise GuardError("\n".join([*run.finder.failures, "The other files were adopted."]))
 
 
-def _ask_a_model(run: "Adoption", settings: "Settings", yes: bool) -> None:
-    """A host's model runs on the owner's account there, so they are asked first."""
-    if not run.unread() or session.store.is_paused(run.project):
-        return
+def _ask_a_model(run: "Adoption", settings: "Settings", yes: bool) -> "Models | None":
+    """Return the models, if they may read the files. A host's runs on the owner's account, so they are asked first."""
+    if session.store.is_paused(run.project):
+        return None
     models = session.models_for_history(settings, session.store)
+    agreed = bool(models.providers or yes)
 
     def agrees(count: int) -> bool:
+        nonlocal agreed
         what = f"{counted(count, 'sentence')} of your rule files to {models.expected()[0].source}"
-        if models.providers or yes or confirm(f"Send {what}, to tell rules from descriptions?"):
-            return True
-        warn(f"Taking only the plain rules, which costs nothing. With --yes, {what} would be sent.")
-        return False
+        agreed = agreed or bool(confirm(f"Send {what}, to tell rules from descriptions and to plan gates?"))
+        if not agreed:
+            warn(f"Taking only the plain rules, which costs nothing. With --yes, {what} would be sent.")
+        return agreed
 
     if ready := models.ready():
         run.ask(ready, agrees)
+    return models if ready and agreed else None
+
+
+def _plan_more_gates(run: "Adoption", models: "Models", adopted: "list[Adopted]") -> None:
+    """Have the model plan gates for rules that the compiler has none for."""
+    import asyncio
+
+    from reflection_guard.proposals.adopted import triage_rules
+    from reflection_guard.text.files import read_text
+
+    waiting = {one.lesson.id: one for one in adopted if not (one.rule.draft or one.proposal)}
+    try:
+        contexts = {}
+        for key, one in waiting.items():
+            lines = read_text(one.rule.statement.file.path).splitlines(keepends=True)
+            middle = len("".join(lines[: one.rule.statement.line]))
+            contexts[key] = "".join(lines)[max(0, middle - _CONTEXT) : middle + _CONTEXT]
+        with session.changing() as store:
+            for proposal in asyncio.run(triage_rules(store, models, contexts)):
+                waiting[proposal.lesson_id or ""].proposal = proposal
+    except GuardError as error:
+        run.notes.append(f"No gates were planned with the model: {error} `adopt` tries again when you next run it.")
 
 
 def _facts(one: "Adopted") -> dict[str, Any]:
@@ -111,6 +139,8 @@ def _case(run: "Adoption", one: "Adopted") -> list[str]:
     breaks = one.rule.breaks
     how_often = f"broken {counted(lesson.broken, 'time')} in {counted(lesson.broken_in, 'session')}"
     unbroken = "no break found" if run.sessions else "no past session to check"
+    if not one.rule.draft:
+        unbroken = "planned by a model, and not tried on past sessions"
     lines = [f"  {_short(run, statement.file.path)}:{statement.line}, {how_often if lesson.broken else unbroken}"]
     if breaks.cases:
         lines.append(f"  latest, {iso(breaks.latest[0])[:10]}: {one_line(breaks.latest[1], 100)}")

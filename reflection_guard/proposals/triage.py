@@ -91,7 +91,8 @@ async def triage(store: Store, models: Models, lesson: Lesson, context: str = ""
                 break
             except GuardError as error:
                 log.log(logging.WARNING if isinstance(error, ModelError) else logging.ERROR, "Triage: %s", error)
-        if result is None and (lesson.mechanical is not False or doubled or not models.expected()):
+        # `adopt` has tried the compiler on its rules already, and with more care.
+        if result is None and not context and (lesson.mechanical is not False or doubled or not models.expected()):
             result = _by_the_compiler(store, here, may_remind=not _has_a_critic(models))
     return _record(store, lesson, result)
 

@@ -164,7 +164,7 @@ def test_one_models_no_binds_no_other_judge(user, shop, model_server, picks, jud
         ]
     }
     assert len(user.json("adopt", *judge)) == 4
-    assert len(model_server.requests) == (1 if judge else 2)
+    assert sum("statements" in asked.prompt for asked in model_server.requests) == (1 if judge else 2)
 
 
 @pytest.mark.parametrize(

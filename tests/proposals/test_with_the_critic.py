@@ -5,8 +5,6 @@ import re
 
 import pytest
 
-from reflection_guard.proposals.triage import triage
-from reflection_guard.records import Category, Lesson
 from tests.fakes.models import IS_A_GATES_CRITIC, data_in, ruling, verdict
 from tests.support import git, repository
 
@@ -31,6 +29,8 @@ PLAN = {
 FURTHER = {"stop": [{"value": "shop checkout", "before": ["shop cart"], "returned": "total 95"}, "./buy.sh 70"]}
 KINDS = {
     "whether a gate": "triage",
+    "Pick those that are": "adopt",
+    "Give the `numbers`": "irreversible",
     "have overlooked": "further",
     "Write a gate": "build",
     IS_A_GATES_CRITIC: "critic",
@@ -108,13 +108,18 @@ def test_a_reminder_is_only_for_an_owner_with_no_critic(user, answers, critic, p
     assert len(user.json("proposals")) == proposals
 
 
-async def test_an_adopted_rule_is_triaged_with_the_text_around_it(learner_with, answers, model_server):
-    learner = learner_with(openai_base_url=f"{model_server.url}/v1")
-    rule = Lesson(id="L1", text="Ask above 50.", category=Category.RULE_REPEATED, count=0, first_seen=0, last_seen=0)
-    learner.store.save(rule, "adopted", "me")
-    proposal = await triage(learner.store, learner.models, rule, context="Orders are placed with `shop`.")
-    assert proposal.critic == STATEMENT
-    assert data_in(requests(model_server, "triage")[0].prompt)["context"] == "Orders are placed with `shop`."
+def test_an_adopted_rule_that_is_hard_to_undo_is_triaged_once_with_the_text_around_it(user, answers, model_server):
+    rules = ["Keep your answers friendly.", "Never spend more than 50 on one order."]
+    picks = [{"number": number, "rule": rule, "absolute": True} for number, rule in enumerate(rules)]
+    answers["adopt"] = lambda asked: {"rules": picks}
+    answers["irreversible"] = lambda asked: {"numbers": [2]}
+    file = user.file("policy.md", "".join(f"- {rule}\n" for rule in rules) + "\nOrders are placed with `shop`.\n")
+    assert [bool(rule["proposal"]) for rule in user.json("adopt", file)] == [False, True]
+    [asked] = requests(model_server, "triage")
+    assert "Orders are placed with `shop`." in data_in(asked.prompt)["context"]
+    sent = len(model_server.requests)
+    user.run("adopt", file)
+    assert len(model_server.requests) == sent and user.json("proposals")[0]["critic"] == STATEMENT
 
 
 BY_HAND = GATE.replace("PROGRAMS", '"shop"') + '[examples]\nstop = ["shop order --total 90"]\nallow = ["ls"]\n'
