@@ -52,6 +52,7 @@ def _agrees(run: "LearnRun", yes: bool) -> bool:
     if estimate.turns:
         tokens = max(1000, round(estimate.tokens, -3))
         warn(f"Judging {turns} takes {counted(estimate.calls, 'call')} and about {tokens:,} tokens.")
+        warn("Each gate that is then proposed takes up to four more calls.")
     if yes or confirm(f"Send {turns} to {name}?"):
         return True
     if run.importer.rejudge:

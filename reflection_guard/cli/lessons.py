@@ -1,14 +1,15 @@
-"""corrections, lessons and their editing, and dismiss."""
+"""The commands `reflect`, `corrections`, `dismiss`, and `lessons` with its subcommands."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from reflection_guard.cli.review import promote
-from reflection_guard.cli.session import Id, Json, Project, Why, answer, emit, project_named, say, session, table
+from reflection_guard.cli.session import Id, Json, Project, Why, answer, emit, project_named, say, session, table, warn
 from reflection_guard.cli.vetting import offer, triaged
-from reflection_guard.errors import GuardError
+from reflection_guard.errors import GuardError, StoreUnavailable
 from reflection_guard.text.clean import counted
 from reflection_guard.text.dates import minute, parse_time
 
@@ -24,6 +25,36 @@ app.add_typer(group, name="lessons")
 Text = Annotated[str, typer.Argument(metavar="TEXT")]
 Ids = Annotated[list[str], typer.Argument(metavar="ID...")]
 Other = Annotated[str, typer.Argument(metavar="OTHER")]
+
+
+@app.command()
+def reflect(
+    project: Project = None,
+    everything: Annotated[bool, typer.Option("--all", help="As a session's first turn gets it.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Print the block, as a session in this folder would get it."""
+    from reflection_guard.learning.lessons.choosing import Choice, Shown
+    from reflection_guard.learning.lessons.scope import rehome
+    from reflection_guard.learning.lessons.showable import ShowableLessons
+    from reflection_guard.store import mirror, snapshot
+
+    store = session.store
+    folder = store.projects.same_folder(project_named(project) or str(Path.cwd()))
+    try:
+        rehome(store)
+        lessons = store.showable() if everything else mirror.leading(store)
+    except StoreUnavailable as error:
+        warn(f"{error} This is the last known block.")
+        lessons = snapshot.last(store.workspace).lessons
+    choice = Choice(ShowableLessons(lessons), folder, store.now(), store.decay, session.settings.lesson_tokens)
+    shown = choice.first_turn() if everything else Shown(choice.top(), [])
+    if not shown.ids and any(lesson.project for lesson in lessons):
+        warn("Some lessons hold in one project only. `lessons` lists them, and `reflect --project` shows their block.")
+    if as_json:
+        emit({"context": shown.block, "lessons": [*shown.top, *shown.others]})
+    elif shown.ids:
+        say(shown.block)
 
 
 @app.command()

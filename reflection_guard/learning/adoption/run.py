@@ -13,8 +13,8 @@ from reflection_guard.learning.adoption.finding import Finder
 from reflection_guard.learning.adoption.ledger import Adopted, AdoptedRule, Ledger
 from reflection_guard.learning.adoption.replay import HistoryReplay
 from reflection_guard.learning.adoption.statements import Statement, statements
+from reflection_guard.learning.history.reader import Sources
 from reflection_guard.learning.history.sessions import sessions
-from reflection_guard.learning.history.sources import Sources
 from reflection_guard.llm.models import Metered
 from reflection_guard.projects.checkouts import checkout_of
 from reflection_guard.proposals.verifier import known_ways

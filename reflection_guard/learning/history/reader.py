@@ -5,6 +5,7 @@ import os
 import shutil
 import tempfile
 import zipfile
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from fnmatch import fnmatch
 from pathlib import Path
@@ -18,10 +19,12 @@ from reflection_guard.hosts.conversation import Conversation, Entry, Reading
 from reflection_guard.learning.history import chats
 from reflection_guard.learning.history.values import Value, values
 from reflection_guard.records import Exchange, parse
+from reflection_guard.settings import Settings, skips
 from reflection_guard.text.files import as_text, open_text
 
 OURS = "exchanges"
 _SUFFIXES = (".jsonl", ".ndjson", ".json", ".sqlite", ".zip", ".jsonl.zst", ".json.zst")
+_MARKDOWN = (".md", ".mdc", ".markdown", ".md.txt", ".cursorrules")
 _TOOL_OUTPUT = "tool-results"  # where Claude Code keeps long results, which may look like anything
 _ZSTANDARD = b"\x28\xb5\x2f\xfd"
 _MOST_PROBLEMS = 1000
@@ -71,7 +74,7 @@ def exchange_of(entry: Any) -> Exchange:
 
 
 def read(
-    path: Path, reading: Reading, skips: Callable[[str], bool] = lambda session: False, begin: Begin = Conversation
+    path: Path, reading: Reading, is_skipped: Callable[[str], bool] = lambda session: False, begin: Begin = Conversation
 ) -> Iterator[Exchange]:
     """Whatever can't be read is listed in `reading.problems`, and the rest goes on."""
     try:
@@ -79,7 +82,7 @@ def read(
             start = text.buffer.peek(16)[:16]  # type: ignore[attr-defined]
             size = max(1, path.stat().st_size)
             if start.startswith(b"SQLite format 3"):
-                yield from _database(path, reading, skips, begin)
+                yield from _database(path, reading, is_skipped, begin)
             elif start.startswith(b"PK\x03\x04"):
                 yield from _chatgpt_archive(path, reading)
             elif start.startswith(_ZSTANDARD):
@@ -88,19 +91,19 @@ def read(
                     shutil.copyfileobj(packed, plain)
                     size = max(1, plain.tell())
                     plain.seek(0)
-                    yield from _text_file(as_text(plain), size, begin(reading, ""), skips)
+                    yield from _text_file(as_text(plain), size, begin(reading, ""), is_skipped)
             else:
-                yield from _text_file(text, size, begin(reading, ""), skips)
+                yield from _text_file(text, size, begin(reading, ""), is_skipped)
     except (GuardError, OSError, zipfile.BadZipFile, zstandard.ZstdError) as error:
         reading.problems.append(str(error))
 
 
-def _text_file(text: TextIO, size: int, talk: Conversation, skips: Callable[[str], bool]) -> Iterator[Exchange]:
+def _text_file(text: TextIO, size: int, talk: Conversation, is_skipped: Callable[[str], bool]) -> Iterator[Exchange]:
     source = text if text.seekable() else io.StringIO(text.read())
     reading = talk.reading
     for exchange in _exchanges(values(source), talk):
         reading.done = text.buffer.tell() / size if text.seekable() else 0
-        if skips(exchange.session):
+        if is_skipped(exchange.session):
             reading.skipped["messages of skipped sessions"] += 1
         else:
             yield exchange
@@ -152,14 +155,14 @@ def _from_entry(entry: Entry, talk: Conversation) -> Iterable[Exchange]:
     return [exchange.but(id=f"file:{key}", time=exchange.time or reading.default_time)]
 
 
-def _database(path: Path, reading: Reading, skips: Callable[[str], bool], begin: Begin) -> Iterator[Exchange]:
+def _database(path: Path, reading: Reading, is_skipped: Callable[[str], bool], begin: Begin) -> Iterator[Exchange]:
     for host in hosts.every():
         stored = host.transcripts.database(path) if host.transcripts and host.transcripts.database else ()
         for session in stored:
             reading.format = host.title
             reading.done = session.done
             talk = begin(reading, session.key)
-            talk.skip = "messages of skipped sessions" if skips(session.key) or session.automated else ""
+            talk.skip = "messages of skipped sessions" if is_skipped(session.key) or session.automated else ""
             yield from _exchanges((Value(f"session {session.key}", entry) for entry in session.entries), talk)
 
 
@@ -183,3 +186,48 @@ def _conversation_files(source: Path | IO[bytes], depth: int) -> Iterator[IO[byt
             elif depth and fnmatch(base, "conversations*.zip"):
                 with archive.open(name) as inner:
                     yield from _conversation_files(inner, depth - 1)
+
+
+class Sources:
+    """The exchanges of some files and folders, and what was left out of them."""
+
+    def __init__(self, paths: list[Path], settings: Settings, now: float) -> None:
+        self._settings = settings
+        self._now = now
+        self.files = list(files_in(paths))
+        self.skipped: Counter[str] = Counter()
+        self.problems: list[str] = []
+        self.formats: set[str] = set()
+
+    def read(self, on_progress: Callable[[float], None] = lambda done: None) -> Iterator[Exchange]:
+        self.skipped = Counter()
+        self.problems = []
+        for number, (file, named) in enumerate(self.files):
+            if file.name.lower().endswith(_MARKDOWN):
+                self.problems.append(f"{file} is no conversation. `reflection-guard adopt {file}` takes in its rules.")
+                continue
+            reading = Reading(self._now)
+            for exchange in read(file, reading, lambda name: skips(self._settings, name)):
+                self.formats.add(reading.format)
+                on_progress(number + reading.done)
+                yield exchange
+            self.skipped += reading.skipped
+            if not reading.format and not named:
+                self.skipped["files in no format that we read"] += 1
+            elif not reading.format and not reading.problems and file.stat().st_size > 8:
+                self.problems.append(f"{file}: no conversation in a format that we read")
+            else:
+                self.problems += [f"{file}: {problem}" for problem in reading.problems]
+
+    def folders(self) -> set[str]:
+        """Return where each file's first exchange took place."""
+        firsts = (next(read(file, Reading(self._now)), None) for file, _ in self.files if file.is_file())
+        return {first.project for first in firsts if first and first.project}
+
+    @property
+    def can_be_read_twice(self) -> bool:
+        return all(file.is_file() for file, _ in self.files)
+
+    @property
+    def is_history(self) -> bool:
+        return bool(self.formats - {OURS})

@@ -8,7 +8,7 @@ from reflection_guard.errors import GuardError, StoreUnavailable
 from reflection_guard.guarding import client
 from reflection_guard.learning.dispatch import Dispatcher
 from reflection_guard.learning.history.importer import Estimate, Importer, judged_locally, triage_calls
-from reflection_guard.learning.history.sources import Sources
+from reflection_guard.learning.history.reader import Sources
 from reflection_guard.learning.learner import Learner
 from reflection_guard.learning.lessons.editing import end_due
 from reflection_guard.llm.models import Models
