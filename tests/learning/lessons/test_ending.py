@@ -1,5 +1,6 @@
 """A lesson with a last day."""
 
+import json
 from datetime import datetime
 
 import pytest
@@ -78,3 +79,12 @@ async def test_its_gate_ends_with_it(learner, store, clock):
 def test_lessons_add_reads_the_date(user):
     assert user.json("lessons", "add", "Don't deploy until 10 January 2999")["ends"].startswith("2999-01-1")
     assert "ends 2999-01-11" in user.run("lessons").stdout
+
+
+def test_a_gate_that_is_built_for_it_stops_holding_with_no_daemon_to_record_the_end(user, monkeypatch):
+    user.run("lessons", "add", "Never force push until 10 January 2999")
+    user.run("approve", "P1")
+    call = json.dumps({"tool": "shell", "args": {"command": "git push -f"}})
+    assert '"block"' in user.run("check", "--json", stdin=call).stdout
+    monkeypatch.setattr("time.time", lambda: datetime(2999, 1, 11, 23).timestamp())
+    assert '"allow"' in user.run("check", "--json", stdin=call).stdout
