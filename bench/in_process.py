@@ -11,7 +11,6 @@ from reflection_guard.guarding.rules import engine_of
 from reflection_guard.learning.judges.local.judge import LocalJudge
 from reflection_guard.learning.lessons.index import LessonIndex
 from reflection_guard.records import Exchange, ReplyRequest, ToolRequest, parse
-from reflection_guard.store.drain import redacted
 
 
 def timed(work, inputs):
@@ -69,7 +68,7 @@ def growth(folder):
             "shell", command=" && ".join(["git add -v 'a b'"] * 100 * n)
         ),
         "reply of 33 and 330 kB": lambda n: engine.reply(ReplyRequest(session="s", text=line * 1000 * n), Session()),
-        "user's message of 3 and 33 kB": lambda n: local.judge(redacted(Exchange(user=line * 100 * n))),
+        "user's message of 3 and 33 kB": lambda n: local.judge(Exchange(user=line * 100 * n).redacted()),
     }
     for name, work in cases.items():
         usual, tenfold = (statistics.median(timed(work, [size] * 5)) for size in (1, 10))

@@ -27,7 +27,6 @@ from reflection_guard.text.redact import redact
 log = logging.getLogger(__name__)
 
 Admit = Callable[[Exchange], Exchange | None]
-redacted = Exchange.redacted
 
 
 def drain(store: Store, admit: Admit) -> None:
