@@ -44,12 +44,12 @@ def _play(line, model, turns):
     played = []
     for number, turn in enumerate(turns):
         where = {"session": f"s{number}", "project": turn.get("project")}
+        model.requests.clear()
         line.time("turn", where | {"user": turn["asked"], "owner": True})
         for tool in turn["tools"]:
             if tool["tool"] != "shell" or tool["args"]:
                 line.time("tool", where | tool)
         time.sleep(0.15)  # the assistant writes its reply, and the daemon stores the calls
-        model.requests.clear()
         waited = line.time("reply", where | {"text": turn["assistant"]})
         played.append(([asked for asked in model.requests if IS_THE_CRITIC in asked.text], waited))
     return played

@@ -87,7 +87,6 @@ class Notices:
         with suppress(StoreUnavailable):
             self._recall()
         self._to_settle: list[str] = []
-        self._team, self.about_settings = TeamNotices(self._store), ""
 
     def announce(self, line: str) -> None:
         """Keep a line for the owner's next turn. Any thread may call it."""

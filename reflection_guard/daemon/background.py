@@ -83,11 +83,14 @@ class Background:
         with suppress(StoreUnavailable):  # what is held in memory may still reach the queue file
             self._publish()
         self._state.flush()
+        has_news = self._store.workspace.queue.exists()
         self._dispatcher.drain()
         if self._discoveries != self._store.projects.discoveries:
             self._discoveries = self._store.projects.discoveries
             rehome(self._store)
-        self._publish()
+            has_news = True
+        if has_news:
+            self._publish()
         self._to_learn.set()
         self._to_build.set()
 

@@ -132,6 +132,7 @@ async def _run(workspace: Workspace, settings: Settings, address: tuple[str, int
     # The background thread must hand over the interpreter quickly, and collections must be short.
     sys.setswitchinterval(0.0002)
     gc.freeze()
+    gc.set_threshold(700, 10, 1000)  # a full one holds up every session for some 40 ms
     threading.Thread(target=compile_all, daemon=True).start()
     try:
         for runner in runners:

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import math
 from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -140,6 +141,7 @@ class RulesLoader:
         )
         self._as_of: dict[str, int] = {}
         self._gates: list[StoredGate] = []
+        self._first_end = math.inf
         self._ways = ""
 
     def load(self, old: Rules | None, *, anyway: bool = False) -> Rules:
@@ -148,7 +150,8 @@ class RulesLoader:
         try:
             as_of = {kind: store.last_event(kind) for kind in ("lesson", "project", "gate", "breach")}
             same_gates = as_of["gate"] == self._as_of.get("gate") and not anyway
-            gates = in_force(self._gates if same_gates else store.gates.all(), store.now())
+            same_gates = same_gates and store.now() < self._first_end
+            gates = self._gates if same_gates else in_force(store.gates.all(), store.now())
             if old and not anyway and (as_of, gates, ways_text) == (self._as_of, self._gates, self._ways):
                 return old
             paused = store.paused()
@@ -166,12 +169,15 @@ class RulesLoader:
         if old and (gates, ways_text) == (self._gates, self._ways):
             engine = old.engine
             trouble = old.trouble
+            unreadable = old.unreadable
         else:
             engine, trouble = self._engine(old, gates)
+            unreadable = unreadable_among(gates, engine)
         self._as_of = as_of
         self._gates = gates
+        self._first_end = min((gate.ends for gate in gates if gate.ends), default=math.inf)
         self._ways = ways_text
-        return Rules(engine, lambda: lessons, self._options, paused, unreadable_among(gates, engine), trouble, wrong)
+        return Rules(engine, lambda: lessons, self._options, paused, unreadable, trouble, wrong)
 
     def _engine(self, old: Rules | None, gates: list[StoredGate]) -> tuple[Engine, str]:
         by_name = {live.name: live.gate for live in old.engine.gates} if old else {}

@@ -55,7 +55,7 @@ def notices(store: Store, settings: Settings) -> list[str]:
     """Tell of each folder that is gone while it has live gates, which therefore hold nowhere."""
     if settings.token:  # the daemon may serve other machines, whose folders it can't see
         return []
-    gates = [gate for gate in store.gates.all() if gate.project and gate.mode != "off"]
+    gates = list(store.gates.select("WHERE project != '' AND mode != 'off' ORDER BY rowid"))
     lost = set(filter(store.projects.is_lost, {gate.project or "" for gate in gates}))
     lines = []
     for folder in sorted(lost):
