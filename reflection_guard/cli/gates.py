@@ -141,6 +141,8 @@ def edit(
 
 
 def _edit_in_an_editor(stored: "StoredGate") -> "tuple[StoredGate, str]":
+    import os
+    import subprocess
     import tempfile
 
     from reflection_guard.gates.format import load_gate
@@ -150,13 +152,17 @@ def _edit_in_an_editor(stored: "StoredGate") -> "tuple[StoredGate, str]":
     from reflection_guard.proposals.verifier import known_ways
     from reflection_guard.text.files import read_text
 
+    editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or ("vi" if sys.stdin.isatty() else "")
+    if not editor:
+        raise GuardError("There is no terminal, and EDITOR is not set. --allow and --stop need neither.")
     store = session.store
     folder = Path(tempfile.mkdtemp(prefix="gate-"))
     file = folder / f"{stored.id}.toml"
     file.write_text(stored.source, "utf-8")
     while True:
         try:
-            _run_the_editor(file)
+            if subprocess.run(["sh", "-c", f'{editor} "$1"', "sh", file], check=False).returncode:
+                raise GuardError(f"the editor {editor} failed. Set EDITOR to another.")
             source = read_text(file)
             notes = _notes_on(source)
             edited = decisions.edit_gate(store, stored, source, session.who)
@@ -174,17 +180,6 @@ def _edit_in_an_editor(stored: "StoredGate") -> "tuple[StoredGate, str]":
     replayed = replay(load_gate(source), recent_calls(store), edited.project, known_ways(), previous)
     lines = [f"The gate {edited.id} is changed.", *of_a_replay(replayed, is_a_change=True), *notes]
     return edited, "\n".join(lines)
-
-
-def _run_the_editor(file: Path) -> None:
-    import os
-    import subprocess
-
-    editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or ("vi" if sys.stdin.isatty() else "")
-    if not editor:
-        raise GuardError("there is no terminal, and EDITOR is not set. --allow and --stop need neither.")
-    if subprocess.run(["sh", "-c", f'{editor} "$1"', "sh", file], check=False).returncode:
-        raise GuardError(f"the editor {editor} failed. Set EDITOR to another.")
 
 
 @group.command()

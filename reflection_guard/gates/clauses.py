@@ -64,8 +64,9 @@ class Milestone(NamedTuple):
 
 
 class Matcher:
-    def __init__(self, clause: Clause, home: str) -> None:
+    def __init__(self, clause: Clause, home: str, *, exempts: bool = False) -> None:
         self.clause = clause
+        self.exempts = exempts  # it is an [[unless]]
         self.home = home
         self.tool_globs = [name.lower() for name in clause.on if "*" in name]
         self.on = frozenset("*" if "*" in name else name for name in clause.on)
@@ -102,7 +103,7 @@ class Matcher:
             return False
         if clause.adds and not self._adds(act, scene):
             return False
-        if clause.branch and not any(map(self._is_its_branch, scene.branches(act))):
+        if clause.branch and not self._on_its_branch(scene.branches(act)):
             return False
         if clause.asked and not scene.once((self, "asked"), lambda: self._was_asked(scene.session)):
             return False
@@ -115,8 +116,10 @@ class Matcher:
         pattern = compiled(f"(?m){self.clause.adds}")
         return act.on == "write" and bool(pattern.search(act.text) and pattern.search(scene.added(act)))
 
-    def _is_its_branch(self, branch: str) -> bool:
-        return branch == EVERY_BRANCH or any(fnmatchcase(branch, glob) for glob in self.clause.branch)
+    def _on_its_branch(self, branches: list[str]) -> bool:
+        """A push to several branches is stopped for any one of them, and exempt only if all of them are."""
+        fits = [any(fnmatchcase(branch, glob) for glob in self.clause.branch) for branch in branches]
+        return bool(fits) and all(fits) if self.exempts else any(fits) or EVERY_BRANCH in branches
 
     def _was_asked(self, session: Session) -> bool:
         return asked_for(compiled(f"(?i){self.clause.asked}"), session.asked or "", session.question)

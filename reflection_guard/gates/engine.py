@@ -117,7 +117,9 @@ class Engine:
         self.ways = ways or Ways()
         self.ours = ours or builtin.Protected()
         self._when = [(live, Matcher(clause, home)) for live in self.gates for clause in live.gate.when]
-        self._unless = {live: [Matcher(clause, home) for clause in live.gate.unless] for live in self.gates}
+        self._unless = {
+            live: [Matcher(clause, home, exempts=True) for clause in live.gate.unless] for live in self.gates
+        }
         self._index = Index([matcher for _, matcher in self._when])
         clauses = [clause for live in self.gates for clause in (*live.gate.when, *live.gate.unless)]
         reminds = any(live.gate.action == "remind" for live in self.gates)

@@ -73,6 +73,7 @@ def revised(base: Proposal, kind: str, plan: str, stop: Sequence[Example], allow
     changed = base.but(
         stop=[*stop, *(example for example in base.stop if example not in new)],
         allow=[*allow, *(example for example in base.allow if example not in new)],
+        replay=None,
     )
     if base.id:  # it still waits for a decision, so its own plan stands
         return changed.but(plan=f"{base.plan}\nThen: {plan}")
@@ -99,6 +100,7 @@ async def change(store: Store, models: Models, key: str, words: str, who: str) -
         if isinstance(planned, str):
             raise GuardError(f"Nothing was proposed. {planned}")
         proposal = planned
+    proposal = raising.with_replay(store, proposal)
     with store.transaction():
         waiting = store.proposals.get(base.id)
         if waiting and waiting.state not in UNDECIDED:
@@ -159,6 +161,10 @@ def _by_the_compiler(base: Proposal, words: str, call: Stop | None) -> Proposal 
     tried = [[one, offences.as_case(one, base.on).but(branch="main")] for one in (*base.stop, *real)]
     still = [[one for one in pair if stops(engine, one, base.on)] for pair in tried]
     allow = real + [pair[0] for pair, stopped in zip(tried, still, strict=True) if not stopped and pair[0] not in real]
+    exempt = [name.replace("*", "1") for clause in engine.gates[0].gate.unless for name in clause.branch]
+    if exempt and base.stop and not allow:
+        there = offences.as_case(base.stop[0], base.on).but(branch=exempt[-1])
+        allow = [] if stops(engine, there, base.on) else [there]
     stop = [stopped[0] for stopped in still if stopped]
     proposal = revised(base.but(stop=stop), "narrow", plan, [], allow).but(draft=draft, builder="", quote=words)
     return proposal if critique(draft, proposal, ways).valid else None

@@ -31,8 +31,8 @@ _COMMON |= wrappers.READ_OPERANDS | wrappers.READ_AFTER_FIRST | wrappers.WRITE_O
 
 
 def raise_proposal(store: Store, proposal: Proposal, who: str, why: str = "") -> Proposal:
-    """Give the proposal its id and its replay, and store it."""
-    replayed = with_replay(store, proposal)
+    """Give the proposal its id, and its replay if it has none, and store it."""
+    replayed = proposal if proposal.replay else with_replay(store, proposal)
     with store.transaction():
         return store.save(replayed.but(id=store.proposals.next_id()), "raised", who, why)
 

@@ -1,16 +1,19 @@
 """Tries a gate on the calls that were really made lately."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any, Literal
 
-from reflection_guard.gates.acts import REPLY
+from reflection_guard.gates.acts import REPLY, acts_of, command_line
 from reflection_guard.gates.deeds import Ways
-from reflection_guard.gates.examples import as_example, describe, engine_with_only
+from reflection_guard.gates.engine import Engine
+from reflection_guard.gates.examples import as_example, describe, engine_with_only, stops
 from reflection_guard.gates.format import Gate
 from reflection_guard.gates.offences import kind_of
 from reflection_guard.gates.places import EVERY_BRANCH
+from reflection_guard.gates.shell.heredocs import PLACEHOLDER
 from reflection_guard.guarding.handler import Handler
 from reflection_guard.guarding.trial import Trial
 from reflection_guard.records import (
@@ -31,6 +34,7 @@ Verdict = Literal["allow", "stop", "critic"]
 
 _MOST_CALLS = 5000
 _MOST_SHOWN = 5
+_LONGEST_LINE = 100
 _NOT_STORED = {"asked": "your messages", "branch": "branches"}
 
 
@@ -61,18 +65,33 @@ def replay(
         total=len(now),
         comparable=sum(calls[place].tool in tools or "*" in tools for place in now),
         stopped=len(changed["stop"]),
-        stops=_latest(changed["stop"], gate),
+        stops=_latest(changed["stop"], gate, ways),
         allowed=len(changed["allow"]),
-        allows=_latest(changed["allow"], gate),
+        allows=_latest(changed["allow"], previous or gate, ways),
         critic_calls_per_day=round([*now.values()].count("critic") / days, 1),
-        to_the_critic=_latest(changed["critic"], gate),
+        to_the_critic=_latest(changed["critic"], gate, ways),
         unknown=[name for key, name in _NOT_STORED.items() if any(getattr(clause, key) for clause in clauses)],
     )
 
 
-def _latest(calls: list[Call], gate: Gate) -> list[Example]:
-    examples = (as_example(call.tool, call.args, kind_of(gate)) for call in reversed(calls[-200:]))
-    return list({describe(example): example for example in examples}.values())[:_MOST_SHOWN]
+def _latest(calls: list[Call], gate: Gate, ways: Ways | None) -> list[Example]:
+    engine = engine_with_only(gate, ways=ways).on_branch(EVERY_BRANCH)
+    found: dict[str, Example] = {}
+    for call in reversed(calls[-200:]):
+        example = as_example(call.tool, _cut_to_the_point(engine, call), kind_of(gate))
+        found.setdefault(describe(example), example)
+        if len(found) == _MOST_SHOWN:
+            break
+    return [*found.values()]
+
+
+def _cut_to_the_point(engine: Engine, call: Call) -> dict[str, Any]:
+    """Of a shell line that is too long to show, keep the command that the gate is about."""
+    if call.tool != "shell" or len(command_line(call.args)) <= _LONGEST_LINE:
+        return call.args
+    commands = [act.command.simple.text for act in acts_of(call.tool, call.args) if act.command]
+    texts = (re.sub(rf"<{PLACEHOLDER}\d+", "<<< …", text) for text in commands)
+    return next(({"command": text} for text in texts if stops(engine, text, "shell")), call.args)
 
 
 def _verdicts(gate: Gate, calls: Sequence[Call], project: str | None, ways: Ways | None) -> dict[int, Verdict]:

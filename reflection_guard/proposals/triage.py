@@ -304,11 +304,12 @@ def _reworded(base: Proposal, subject: Subject) -> Proposal:
 
 
 def _record(store: Store, lesson: Lesson, result: Triaged | None) -> Proposal | None:
+    # A replay takes long, so it is made before the database is locked.
+    proposal = raising.with_replay(store, result.proposal) if result and result.proposal else None
     with store.transaction():
         current = store.lessons.get(lesson.id)
         if current is None or current.text != lesson.text:
             return None
-        proposal = result.proposal if result else None
         if result:
             mechanical = proposal is not None and proposal.action != "remind"
             current = current.but(mechanical=mechanical, triage_reason=clip(result.reason, 600))
@@ -323,7 +324,9 @@ def _record(store: Store, lesson: Lesson, result: Triaged | None) -> Proposal | 
         if not _may_propose(store, current, gate) or (not gate and already_stopped(store, proposal, current)):
             return None
         scope = gate.project if gate else current.project
-        return raising.raise_proposal(store, proposal.but(project=scope), who, f"For {lesson.id}.")
+        if scope != proposal.project:
+            proposal = proposal.but(project=scope, replay=None)
+        return raising.raise_proposal(store, proposal, who, f"For {lesson.id}.")
 
 
 def already_stopped(store: Store, planned: Draft | Proposal, lesson: Lesson) -> bool:

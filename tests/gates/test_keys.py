@@ -336,3 +336,11 @@ def test_a_glob_names_tools_whatever_server_they_come_from(store):
     session = Session(store, 'message = "No."\n[[when]]\non = ["*cancel*", "refund"]\n')
     tools = ["mcp__air__Cancel_reservation", "refund", "get_reservation", "refund_status"]
     assert [session.calls(tool, id="A1").action for tool in tools] == ["block", "block", "allow", "allow"]
+
+
+@pytest.mark.parametrize(
+    ("target", "stopped"), [("origin staging", False), ("origin staging main", True), ("--mirror", True)]
+)
+def test_a_push_is_exempt_only_if_all_of_its_branches_are(target, stopped):
+    gate = 'message = "No."\n[[when]]\ndoes = "force-push"\n[[unless]]\nbranch = "staging"\n'
+    assert is_stopped(gate, command=f"git push -f {target}") == stopped

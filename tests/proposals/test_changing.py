@@ -147,3 +147,13 @@ def test_a_stop_names_the_alternative_that_the_owner_gave(user):
 )
 def test_a_generated_name_ends_on_a_whole_phrase(store, lesson, name):
     assert free_name(store, lesson) == name
+
+
+def test_a_long_call_is_shown_by_the_command_at_issue(user):
+    user.learn({"user": "Never force push.", "tools": [shell(f"echo {'x' * 100} && git push -f origin main")]})
+    assert "1 of 1 call:\n  git push -f origin main" in user.run("proposals").stdout
+
+
+def test_leave_for_a_branch_comes_with_an_example(user):
+    user.learn({"user": "Never use git stash.", "tools": [shell("git stash")]})
+    assert "allow: git stash  (on the branch staging)" in user.run("change", "P1", "it's fine on staging").stdout
