@@ -142,7 +142,7 @@ def test_without_discord_the_owner_is_told_once_and_decides_in_the_chat(user):
     key = next(proposal["id"] for proposal in user.json("proposals") if "pnpm" in proposal["lesson"])
     assert "is live" in user.post("command", text=f"approve {key.lower()}")["text"]
     assert "em dashes" in user.post("command", text="dismiss")["text"]
-    assert user.turn("hello") == "" and user.shell("npm ci")["action"] == "block"
+    assert "pnpm" in user.turn("hello") and user.shell("npm ci")["action"] == "block"
 
 
 @pytest.mark.daemon
