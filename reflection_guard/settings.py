@@ -86,7 +86,8 @@ class Settings(BaseSettings, DeclaredOptions):
         "auto", description="The first judge to try"
     )
     prices: Annotated[dict[str, tuple[float, float]], BeforeValidator(_from_json)] = Field(
-        {"gemini-2.5-flash": (0.30, 2.50)}, description="Dollars for a million tokens in and out, by model"
+        {"gemini-2.5-flash": (0.30, 2.50), "gemini-3.5-flash-lite": (0.30, 2.50)},
+        description="Dollars for a million tokens in and out, by model",
     )
     host_calls_per_day: int = Field(100, ge=0, description="Calls a day to the host's own model")
 

@@ -1,7 +1,9 @@
 """Prompts, eval sets and the manifest: inside the package in a wheel, beside it in a checkout."""
 
+from importlib.util import find_spec
 from pathlib import Path
 
+from reflection_guard.errors import GuardError
 from reflection_guard.text.files import read_text
 
 PACKAGE = Path(__file__).parent
@@ -10,6 +12,15 @@ PACKAGE = Path(__file__).parent
 def shipped(name: str) -> Path:
     inside = PACKAGE / "shipped"
     return (inside if inside.is_dir() else PACKAGE.parent) / name
+
+
+def require_onnxruntime() -> None:
+    """The shipped judge needs it, and it is the one dependency that an install can lack."""
+    if not find_spec("onnxruntime"):
+        raise GuardError(
+            "onnxruntime is missing, so the local judge can't run. It has no build for Python 3.14 on an Intel Mac. "
+            "Install reflection-guard again with `uv tool install --python 3.13`."
+        )
 
 
 def prompt(name: str, override: Path | None = None) -> str:

@@ -12,7 +12,7 @@ from reflection_guard.gates.answers import as_code
 from reflection_guard.guarding.allowing import is_a_jobs_question, open_stops
 from reflection_guard.learning.lessons import vetting
 from reflection_guard.learning.lessons.news import news_of, waits_quietly
-from reflection_guard.llm import consent
+from reflection_guard.llm import consent, metering
 from reflection_guard.records import Firing, Proposal, in_scope
 from reflection_guard.settings import Settings
 from reflection_guard.sharing import moving
@@ -146,6 +146,7 @@ class Notices:
             self._proposals = [_of_a_proposal(proposal) for proposal in waiting if not waits_quietly(store, proposal)]
         self._as_of = latest
         self._to_settle = [*consent.notices(store, self._settings), *moving.notices(store, self._settings)]
+        self._to_settle += metering.warnings(store)
         self._team.update()
 
     def _update_lessons(self, since: int | None) -> None:

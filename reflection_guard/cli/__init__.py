@@ -11,11 +11,13 @@ def main() -> None:
     # We only ever multiply small matrices, and the libraries would start a thread for each core.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from reflection_guard.cli.app import command
+    from reflection_guard.shipped_files import require_onnxruntime
     from reflection_guard.text.clean import printable
 
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
+        require_onnxruntime()
         command(prog_name="reflection-guard")
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -70,13 +70,17 @@ def _counts(facts: dict[str, Any]) -> list[str]:
 
 @app.command()
 def doctor(as_json: Json = False) -> None:
-    """Check everything, and name the cause and the cure of what is wrong."""
+    """Check everything, try each model with one request, and name the cause and the cure of what is wrong."""
     from reflection_guard.reports.diagnosis import diagnose
 
     results = diagnose(lambda: (session.store, session.settings))
-    healthy = all(ok for ok, _ in results)
-    report = {"ok": healthy, "checks": [{"ok": ok, "text": text} for ok, text in results]}
-    answer(as_json, report, "\n".join(f"{'ok  ' if ok else 'FAIL'}  {text}" for ok, text in results))
+    marks = {True: "ok  ", False: "FAIL", None: "note"}
+    healthy = all(ok is not False for ok, _ in results)
+    report = {
+        "ok": healthy,
+        "checks": [{"ok": ok is not False, "checked": ok is not None, "text": text} for ok, text in results],
+    }
+    answer(as_json, report, "\n".join(f"{marks[ok]}  {text}" for ok, text in results))
     raise typer.Exit(0 if healthy else 1)
 
 

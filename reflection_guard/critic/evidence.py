@@ -87,7 +87,9 @@ class Evidence:
 
 
 def _plain(text: str) -> str:
-    return " ".join(text.replace("\\u003c", "<").replace("\\u0040", "@").replace("`", "").replace("*", "").split())
+    """A model may quote a character as it was escaped on the way to it."""
+    text = text.replace("\\u003c", "<").replace("\\u0040", "@").replace("\\u0024", "$")
+    return " ".join(text.replace("`", "").replace("*", "").split())
 
 
 def evidence_of(turn: TurnWork, limit: int = MOST_CHARACTERS) -> Evidence:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from functools import partial
 
+from reflection_guard import hosts
 from reflection_guard.chat.notices import Notices
 from reflection_guard.critic.critic import Critic
 from reflection_guard.daemon.background import Background
@@ -56,7 +57,7 @@ class Service:
         self.changed = Signal(self.worker.loop)
         self.sightings = Sightings(store)
         models = Models(settings, store, lenders)
-        self.lending = LendingDesk(models, store)
+        self.lending = LendingDesk(models, store, hosts.may_lend)
         notices = Notices(store, settings, self.changed.set, troubles)
         self.state = LiveState(store, settings, self.changed.set, notices.take)
         sessions = Sessions(store.workspace.sessions, keeps_work=settings.critic == "work", recall=self.state.recall)

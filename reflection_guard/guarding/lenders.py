@@ -1,7 +1,9 @@
-"""The models that hosts lend to a process of ours."""
+"""Hosts lend their models to any process of ours, directly or through the daemon."""
 
 import asyncio
+from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 
 from reflection_guard import hosts
 from reflection_guard.errors import GuardError
@@ -12,17 +14,20 @@ from reflection_guard.workspace import Workspace
 
 
 def one_shot_lenders(settings: Settings) -> dict[str, Lender]:
-    """Those that any process can start."""
+    """Give the lent models that any process can start."""
     return {host.name: host.one_shot.model(settings) for host in hosts.every() if host.one_shot}
 
 
 class ThroughTheDaemon:
-    """A model that a running host lends to the daemon, for a command that reads history."""
+    """A command reaches this model through the daemon, to which a running host lends it."""
 
-    name, offered, expected = "host", True, True
+    name = "host"
+    offered = True
+    expected = True
 
     def __init__(self, workspace: Workspace, host: str) -> None:
-        self._client, self._host = Client(workspace), host
+        self._client = Client(workspace)
+        self._host = host
 
     async def complete(self, request: Request) -> Completion:
         job = {"system": request.system_with_schema(), "prompt": request.prompt, "purpose": request.purpose}
@@ -33,12 +38,14 @@ class ThroughTheDaemon:
             raise ModelError(str(error)) from error
 
 
-def lender_for_history(settings: Settings, workspace: Workspace) -> dict[str, Lender]:
-    """One at most, so that the owner is told where it all goes."""
-    for host, lender in one_shot_lenders(settings).items():
-        if lender.offered:
-            return {host: lender}
+def reachable_lenders(settings: Settings, workspace: Workspace) -> Iterator[tuple[str, Lender]]:
+    """Yield each host whose model a command can ask now, with that model."""
+    yield from ((host, lender) for host, lender in one_shot_lenders(settings).items() if lender.offered)
     with suppress(GuardError):
         for host in Client(workspace).post("/v1/refresh", {"hurry": False}).get("lenders", []):
-            return {host: ThroughTheDaemon(workspace, host)}
-    return {}
+            yield host, ThroughTheDaemon(workspace, host)
+
+
+def lender_for_history(settings: Settings, workspace: Workspace) -> dict[str, Lender]:
+    """Give one at most, so that the owner is told where it all goes."""
+    return dict(islice(reachable_lenders(settings, workspace), 1))

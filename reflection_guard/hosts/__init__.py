@@ -1,4 +1,4 @@
-"""The hosts. Each is a folder whose `descriptor.py` holds all that we know of it."""
+"""Each host is a folder whose `descriptor.py` holds all that we know of it."""
 
 from functools import cache
 from importlib import import_module
@@ -26,7 +26,7 @@ def _load(name: str) -> "Host":
 
 
 def find(name: str) -> "Host | None":
-    """None for an assistant that only uses the API."""
+    """Return None for an assistant that only uses the API."""
     return _load(name) if name in NAMES else None
 
 
@@ -37,12 +37,18 @@ def in_common_form(call: "Call") -> "Call":
     return call
 
 
+def may_lend(name: str) -> bool:
+    """Tell whether this host's model may be used. An assistant that offers one through the API has agreed itself."""
+    host = find(name)
+    return host.lending.lends() if host and host.lending else True
+
+
 def every() -> "list[Host]":
     return [_load(name) for name in NAMES]
 
 
 def logs() -> "list[Path]":
-    """Where the hosts keep past conversations on this machine."""
+    """List where the hosts keep past conversations on this machine."""
     return [path for host in every() for path in host.logs()]
 
 
@@ -84,7 +90,7 @@ def find_workspace(named: "Path | str | None" = None) -> "Workspace":
 
 
 def protected(workspace: "Workspace") -> "Protected":
-    """For the built-in gate."""
+    """List the files and programs that the built-in gate guards."""
     from reflection_guard.gates.builtin import Protected
     from reflection_guard.workspace import config_folder
 

@@ -1,10 +1,11 @@
-"""What a host's descriptor holds. Live hooks, `learn`, `install`, `doctor` and the docs all read it."""
+"""A descriptor holds all that we know of a host. Live hooks, `learn`, `install`, `doctor` and the docs all read it."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
+from reflection_guard.hosts.lending import Lending, OneShotLending
 from reflection_guard.hosts.tools import ToolForm
 
 if TYPE_CHECKING:
@@ -12,14 +13,15 @@ if TYPE_CHECKING:
 
     from reflection_guard.hosts.conversation import Conversation, Entry
     from reflection_guard.hosts.hooks.dialect import Dialect
-    from reflection_guard.llm.model import Lender
     from reflection_guard.records import Exchange
     from reflection_guard.settings import Settings
     from reflection_guard.workspace import Workspace
 
 
 class Check(NamedTuple):
-    ok: bool
+    """A check is one line of `doctor`."""
+
+    ok: bool | None  # None for a plain fact, which was not tried
     text: str
 
 
@@ -28,7 +30,7 @@ class Installer(Protocol):
 
     def folder(self) -> Path: ...
     def registration(self) -> Path:
-        """The host's own settings file, which makes it load us."""
+        """Give the host's own settings file, which makes it load us."""
 
     def install(self, workspace: "Workspace", settings: "Settings") -> list[str]: ...
     def renew(self, workspace: "Workspace", settings: "Settings", link: dict[str, Any]) -> None:
@@ -36,17 +38,6 @@ class Installer(Protocol):
 
     def uninstall(self) -> list[str]: ...
     def check(self) -> list[Check]: ...
-
-
-class OneShot(Protocol):
-    """A host whose program answers one request at a time, on the owner's login, once they have agreed."""
-
-    def terms(self, settings: "Settings") -> str: ...
-    def agreed(self) -> bool | None: ...
-    def answer(self, *, lends: bool) -> None: ...
-    def forget_the_answer(self) -> None: ...
-    def check(self) -> Check: ...
-    def model(self, settings: "Settings") -> "Lender": ...
 
 
 class StoredSession(NamedTuple):
@@ -64,7 +55,7 @@ class Transcripts:
 
 
 class RuleFiles(NamedTuple):
-    """The files of instructions that an assistant loads by itself, as globs."""
+    """These globs name the files of instructions that an assistant loads by itself."""
 
     in_a_folder: tuple[str, ...] = ()  # such a file governs the folder that the glob starts from
     home: Callable[[], Path] = Path.home
@@ -73,7 +64,7 @@ class RuleFiles(NamedTuple):
 
 @dataclass(frozen=True)
 class Abilities:
-    """What works in a host, in words. Each field is a row of the table in docs/hosts.md."""
+    """This says in words what works in a host. Each field is a row of the table in docs/hosts.md."""
 
     tested_with: str = field(metadata={"row": "Tested with"})
     learns: str = field(default="yes", metadata={"row": "Learns, and shows lessons"})
@@ -110,8 +101,10 @@ class Host:
     abilities: Abilities | None = None
     installer: Installer | None = None
     dialect: "Dialect | None" = None  # for a host that starts a process for each hook
-    one_shot: OneShot | None = None
+    one_shot: OneShotLending | None = None
     shim_lends: bool = False  # its shim brings the daemon's requests to its model
+    # It names each setting that keeps our hooks from running in a project's folder.
+    check_project: Callable[[Path], list[Check]] = lambda folder: []
     transcripts: Transcripts | None = None
     history: Callable[[], Iterable[Path]] = tuple  # where it keeps them on this machine
     # The workspace that the first install should choose. It is told whether this is the host being installed.
@@ -122,6 +115,11 @@ class Host:
     def __post_init__(self) -> None:
         if hasattr(self.installer, "events") and not self.dialect:
             raise ValueError(f"{self.name} installs hooks, so it needs a dialect to answer them.")
+
+    @property
+    def lending(self) -> Lending | None:
+        """This keeps the owner's answer on lending its model, if it can lend one."""
+        return Lending(self.name, self.title) if self.shim_lends else self.one_shot
 
     def logs(self) -> list[Path]:
         return [path for path in self.history() if path.exists()]

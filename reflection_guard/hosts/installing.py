@@ -58,8 +58,8 @@ def require_own_folder(host: Host) -> None:
 
 def uninstall(host: Host) -> list[str]:
     changes = hosts.to_install(host.name)[1].uninstall()
-    if host.one_shot:
-        host.one_shot.forget_the_answer()
+    if host.lending:
+        host.lending.forget_the_answer()
     return changes
 
 
@@ -93,7 +93,7 @@ def what_is_sent(settings: Settings, running_judges: Collection[str] = ()) -> st
     """Say who gets what. The daemon may have been started by a host, with other variables than this process has."""
     judges = chosen(settings)
     agreed = [name for name, yes in consent.answers().items() if yes and name in providers.NAMES]
-    lent = any(host.shim_lends or (host.one_shot and host.one_shot.agreed()) for host in installed())
+    lent = any(host.lending and host.lending.lends() for host in installed())
     lines = []
     for name in providers.NAMES:
         if name in judges:
@@ -123,18 +123,18 @@ def what_is_sent(settings: Settings, running_judges: Collection[str] = ()) -> st
 
 def settle_lending(host: Host, settings: Settings, lend: bool | None, ask: Callable[[str], bool | None]) -> list[str]:
     """An earlier answer stands, unless `lend` gives another. `ask` returns None if nobody is there to answer."""
-    if not host.one_shot:
+    if not host.lending:
         return []
-    terms = host.one_shot.terms(settings)
-    lend = host.one_shot.agreed() if lend is None else lend
+    terms = host.lending.terms(settings)
+    lend = host.lending.agreed() if lend is None else lend
     if lend is None and "host" in chosen(settings):
         lend = ask(f"{terms}\nLend it?")
     try:
         if lend is not None:
-            host.one_shot.answer(lends=lend)
+            host.lending.answer(lends=lend)
     except GuardError as error:
         return [f"THE MODEL IS NOT LENT: {error}"]
-    if lend:
+    if host.lending.lends():
         return [f"{terms} It lends its model now; `install {host.name} --no-lend` ends that."]
     return [f"{terms} It is not lent: `install {host.name} --lend` agrees to that."]
 

@@ -3,7 +3,9 @@
 import asyncio
 import time
 import uuid
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from reflection_guard.errors import StoreUnavailable
@@ -28,18 +30,24 @@ class HostModel:
     """A shim lends this model while its host runs. All of it runs on one event loop."""
 
     name = "host"
-    expected = True
 
-    def __init__(self, timeout: float) -> None:
+    def __init__(self, timeout: float, is_agreed: Callable[[], bool] = lambda: True) -> None:
         self._timeout = timeout
+        self._is_agreed = is_agreed
         self._jobs: asyncio.Queue[dict[str, Any]] = asyncio.Queue()
         self._results: dict[str, asyncio.Future[HostResult]] = {}
         self._waiting = 0
         self._last_seen = -_GRACE
 
     @property
+    def expected(self) -> bool:
+        """The owner's answer is read each time, so that a no holds at once."""
+        return self._is_agreed()
+
+    @property
     def offered(self) -> bool:
-        return bool(self._waiting or self._results) or time.monotonic() - self._last_seen < _GRACE
+        is_there = bool(self._waiting or self._results) or time.monotonic() - self._last_seen < _GRACE
+        return is_there and self.expected
 
     async def next_job(self, wait: float) -> dict[str, Any] | None:
         self._waiting += 1
@@ -80,7 +88,10 @@ _MOST_HOSTS = 20
 
 
 class LendingDesk:
-    def __init__(self, models: Models, store: Store) -> None:
+    """The desk keeps a model for each host whose shim has asked for a job."""
+
+    def __init__(self, models: Models, store: Store, may_lend: Callable[[str], bool]) -> None:
+        self._may_lend = may_lend
         self._models = models
         self._store = store
         self._lenders: dict[str, HostModel] = {}
@@ -89,7 +100,7 @@ class LendingDesk:
                 self._add(host)
 
     def _add(self, host: str) -> None:
-        self._lenders[host] = HostModel(self._models.settings.model_timeout)
+        self._lenders[host] = HostModel(self._models.settings.model_timeout, partial(self._may_lend, host))
         self._models.borrow(host, self._lenders[host])
 
     def offered(self) -> dict[str, HostModel]:

@@ -2,7 +2,9 @@
 
 import json
 import re
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from enum import StrEnum
 from typing import Any, Protocol
 
 from pydantic import BaseModel
@@ -20,6 +22,22 @@ class Request:
     purpose: str
     schema: type[BaseModel] | None = None
     patience: float = 1  # times the usual time-out, for a request whose answer is long
+    is_usable: Callable[[str], bool] | None = None  # for an asker that takes more or less than the schema does
+    avoid: frozenset[str] = frozenset()  # a provider's models whose daily quota is spent
+
+    def accepts(self, text: str) -> bool:
+        """Tell whether an answer is usable."""
+        if self.is_usable:
+            return self.is_usable(text)
+        try:
+            return bool(answer_as(self.schema, text) if self.schema else text.strip())
+        except GuardError:
+            return False
+
+    def json_schema(self) -> dict[str, Any] | None:
+        """Give the schema for structured output, under which a model leaves out whatever is not required."""
+        schema = self.schema.model_json_schema() if self.schema else None
+        return schema and schema | {"required": list(schema["properties"])}
 
     def system_with_schema(self) -> str:
         """Add the schema to the instructions, for providers with no structured output."""
@@ -36,21 +54,57 @@ class Completion:
     tokens_in: int = 0
     tokens_out: int = 0
     cost: float | None = None  # in dollars; None when neither the provider nor the settings give a price
+    spent: dict[str, float] = field(default_factory=dict)  # models found spent on the way, each with its wait
+
+
+class Fault(StrEnum):
+    """A fault is the reason for which a call failed, where we act on that reason."""
+
+    OTHER = "other"
+    CUT = "cut"  # the request doesn't fit the model's context
+    QUOTA = "quota"  # the day's quota is spent, and `retry_after` says when it returns
+    ACCOUNT = "account"  # no request will be answered until the owner acts
+    REFUSED = "refused"  # the provider finds fault with the request
 
 
 class ModelError(GuardError):
     """A call to a model failed. If it is `fatal`, no retry mends it. In an `outage`, other requests would fail too.
 
-    `retry_after`: the seconds that the provider asked us to wait, if it said.
+    `retry_after` is the seconds that the provider asked us to wait, and `spent` is as in a completion.
     """
 
     def __init__(
-        self, message: str, *, fatal: bool = False, outage: bool = True, retry_after: float | None = None
+        self,
+        message: str,
+        *,
+        fatal: bool = False,
+        outage: bool = True,
+        retry_after: float | None = None,
+        code: Fault = Fault.OTHER,
+        spent: dict[str, float] | None = None,
     ) -> None:
         super().__init__(one_line(redact(message), 400))
         self.fatal = fatal
         self.outage = outage
         self.retry_after = retry_after
+        self.code = code
+        self.spent = spent or {}
+
+
+class ContextCut(ModelError):
+    """The model read only a part of the request, or refused it as too long. `tokens` is 0 if its context is unknown."""
+
+    def __init__(self, model: str, tokens: int) -> None:
+        context = f"a context of {tokens:,} tokens" if tokens else "a context"
+        super().__init__(
+            f"The model {model} has {context}, too small for some of our requests. An answer to a cut request "
+            "is dropped, and less is sent. Raise the context to 32768 and restart the server: OLLAMA_CONTEXT_LENGTH or "
+            "num_ctx in Ollama, --ctx-size in llama.cpp, --max-model-len in vLLM.",
+            fatal=True,
+            outage=False,
+            code=Fault.CUT,
+        )
+        self.tokens = tokens
 
 
 class Model(Protocol):

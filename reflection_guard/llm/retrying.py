@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from email.utils import parsedate_to_datetime
 from typing import TypeVar
 
-from reflection_guard.llm.model import ModelError
+from reflection_guard.llm.model import Fault, ModelError
 
 T = TypeVar("T")
 LONGEST_WAIT = 65.0  # a limit by the minute asks for up to 60 seconds
@@ -31,6 +31,12 @@ def _pause(error: BaseException) -> bool | float:
     if not isinstance(error, PassingError):
         return False
     return True if not error.retry_after else error.retry_after <= LONGEST_WAIT and error.retry_after
+
+
+def fault_of(status: int) -> Fault:
+    if status in (401, 402, 403, 404):
+        return Fault.ACCOUNT
+    return Fault.REFUSED if status in (400, 422) else Fault.OTHER
 
 
 def is_passing(status: int) -> bool:

@@ -1,6 +1,7 @@
 """Runs a coding agent over ACP, in a scratch folder that it may not leave."""
 
 import asyncio
+import json
 import os
 import shlex
 import shutil
@@ -17,7 +18,8 @@ from acp import schema
 
 from reflection_guard.errors import GuardError
 from reflection_guard.gates.format import MAX_SOURCE
-from reflection_guard.llm.model import Completion, ModelError, Request
+from reflection_guard.hosts.claude_code.installer import sign_in_settings
+from reflection_guard.llm.model import Completion, Fault, ModelError, Request
 from reflection_guard.settings import PREFIX, Settings
 from reflection_guard.text.files import decode
 
@@ -36,6 +38,20 @@ _INHERITED = (
     "SSL_CERT_FILE",
     "NODE_EXTRA_CA_CERTS",
 )
+# A cloud's own variables go along only where Claude Code is told to sign in there.
+_CLOUDS = {
+    "CLAUDE_CODE_USE_BEDROCK": ("AWS_*", "ANTHROPIC_*"),
+    "CLAUDE_CODE_USE_VERTEX": (
+        "GOOGLE_APPLICATION_*",
+        "GOOGLE_CLOUD_*",
+        "GCLOUD_*",
+        "CLOUD_ML_REGION",
+        "CLOUDSDK_*",
+        "VERTEX_*",
+        "ANTHROPIC_*",
+    ),
+    "CLAUDE_CODE_USE_FOUNDRY": ("AZURE_*", "ANTHROPIC_*"),
+}
 # For Claude Code's adapter, which would otherwise apply the user's own hooks and permissions.
 _CLAUDE_CODE = {
     "settingSources": [],
@@ -46,9 +62,22 @@ _CLAUDE_CODE = {
 }
 
 
+def _sign_in(settings: Settings) -> dict[str, Any]:
+    """Give the sign-in from Claude Code's settings, which the adapter is told not to load. No other agent gets it."""
+    return sign_in_settings() if _is_claude(settings) else {}
+
+
+def _is_claude(settings: Settings) -> bool:
+    return any(Path(word).name.startswith("claude") for word in shlex.split(settings.agent_command))
+
+
 def environment(settings: Settings) -> dict[str, str]:
     ours = {s.get_secret_value() for s in (settings.discord_token, settings.token) if s}
-    wanted = (*_INHERITED, *settings.agent_env)
+    wanted = [*_INHERITED, *settings.agent_env]
+    in_its_settings = _sign_in(settings).get("env") or {}
+    for switch, patterns in _CLOUDS.items():
+        if _is_claude(settings) and str(in_its_settings.get(switch, os.environ.get(switch))).lower() in ("1", "true"):
+            wanted += patterns
     passed = {
         name: value
         for name, value in os.environ.items()
@@ -107,6 +136,7 @@ class Agent:
         self._settings = settings
         self._folder = folder
         self._files = files
+        self._private = folder.with_name("sign-in.json")  # outside the folder, so that the model can't read it
         self._command = shlex.split(settings.agent_command)
         self.name = Path(self._command[0]).name
         self._process: asyncio.subprocess.Process | None = None
@@ -123,7 +153,8 @@ class Agent:
                 session_id=self._session, prompt=[schema.TextContentBlock(type="text", text=request.prompt)]
             )
         except (acp.RequestError, OSError, EOFError, ValueError) as error:
-            raise ModelError(f"The agent {self.name} crashed or refused: {error}", fatal=True) from error
+            cause = f"The agent {self.name} crashed or refused: {error}"
+            raise ModelError(cause, fatal=True, code=Fault.ACCOUNT) from error
         usage = response.usage
         tokens = (usage.input_tokens, usage.output_tokens) if usage else (0, 0)
         cost = None
@@ -161,8 +192,14 @@ class Agent:
         await self._connection.initialize(
             protocol_version=acp.PROTOCOL_VERSION, client_capabilities=schema.ClientCapabilities(fs=files)
         )
+        options: dict[str, Any] = dict(_CLAUDE_CODE)
+        sign_in = _sign_in(self._settings)
+        if sign_in:
+            # As an object it would go on the command line, where any user can read a key.
+            self._private.write_text(json.dumps(sign_in), "utf-8")
+            options["settings"] = str(self._private)
         session = await self._connection.new_session(
-            cwd=str(self._folder), mcp_servers=[], claudeCode={"options": _CLAUDE_CODE}
+            cwd=str(self._folder), mcp_servers=[], claudeCode={"options": options}
         )
         modes = session.modes
         if modes and modes.current_mode_id != "default" and any(mode.id == "default" for mode in modes.available_modes):
@@ -182,8 +219,9 @@ class Agent:
 @asynccontextmanager
 async def agent_in_scratch(settings: Settings, files: dict[str, str]) -> AsyncIterator[Agent]:
     with TemporaryDirectory(prefix="gate-", ignore_cleanup_errors=True) as name:
-        folder = Path(name).resolve()
+        folder = Path(name).resolve() / "work"
         try:
+            folder.mkdir()
             for file, text in files.items():
                 (folder / file).write_bytes(text.encode())
         except OSError as error:

@@ -1,6 +1,7 @@
 """Each of the three builders drafts inside the reflection loop, with the verifier as its critic."""
 
 import json
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -14,7 +15,7 @@ from reflection_guard.gates.offences import BYSTANDERS, as_case
 from reflection_guard.gates.paths import escape
 from reflection_guard.gates.writing import dump_gate
 from reflection_guard.llm.consent import may_use_agent
-from reflection_guard.llm.model import Completion, Model, Request, fenced
+from reflection_guard.llm.model import Completion, Fault, Model, ModelError, Request, fenced
 from reflection_guard.llm.models import Models
 from reflection_guard.proposals import verifier
 from reflection_guard.reasoning.loop import Budget, Critique, Outcome, Run
@@ -99,11 +100,22 @@ def choose(settings: Settings, *, has_model: bool) -> str:
 
 
 async def build(job: Job, models: Models) -> Built:
+    builder = choose(job.settings, has_model=bool(models.ready()))
+    if builder != "agent":
+        return await _without_an_agent(job, models, builder)
+    built = await by_agent(job)
+    error = built.outcome.error
+    if job.settings.builder == "auto" and isinstance(error, ModelError) and error.code == Fault.ACCOUNT:
+        with suppress(GuardError):  # if no other builder can do it, the agent's failure is the one to mend
+            instead = await _without_an_agent(job, models, "model" if models.ready() else "compiler")
+            if instead.outcome.passed:
+                return Built(f"{instead.builder} ({error})", instead.outcome)
+    return built
+
+
+async def _without_an_agent(job: Job, models: Models, builder: str) -> Built:
     proposal = job.proposal
     ready = models.ready()
-    builder = choose(job.settings, has_model=bool(ready))
-    if builder == "agent":
-        return await by_agent(job)
     if proposal.builder and proposal.draft:  # a model wrote the draft that the owner saw replayed
         outcome = await _try_in_turn(job, [proposal.draft])
         if outcome.passed:

@@ -21,7 +21,8 @@ async def ask_for(shape: type[M], model: Model, request: Request, on_step: OnSte
             return await run.ask(model, replace(request, prompt=prompt, schema=shape))
         except ModelError as error:
             # The provider has retried already; the loop is here only to repair an answer.
-            raise ModelError(str(error), fatal=True, outage=error.outage, retry_after=error.retry_after) from error
+            error.fatal = True
+            raise
 
     async def validate(run: Run[str], text: str) -> Critique:
         try:

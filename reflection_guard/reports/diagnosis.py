@@ -1,4 +1,4 @@
-"""`doctor` says what is wrong, with its cause and its cure."""
+"""`doctor` says what is wrong, with its cause and its cure. A finding is true only if it was checked."""
 
 import asyncio
 import shutil
@@ -15,8 +15,10 @@ from reflection_guard.hosts.installing import what_is_sent
 from reflection_guard.hosts.shims import LINK, link_of
 from reflection_guard.learning.lessons.vetting import unvetted_notice
 from reflection_guard.llm import consent
-from reflection_guard.llm.models import Models, host_calls_today
+from reflection_guard.llm.metering import host_calls_today
+from reflection_guard.llm.models import Models
 from reflection_guard.proposals.builders import choose
+from reflection_guard.reports.model_checks import check_models
 from reflection_guard.settings import Settings, unknown_variables
 from reflection_guard.sharing import moving
 from reflection_guard.store.drain import waiting_turns
@@ -25,7 +27,7 @@ from reflection_guard.store.ways import owners_ways, ways_of
 from reflection_guard.text.clean import counted
 from reflection_guard.text.dates import DAY, minute
 
-Checks = Iterator[tuple[bool, str]]
+Checks = Iterator[tuple[bool | None, str]]
 _LOW_DISK = 5_000_000
 _FAULT_FOR = 7 * DAY  # an unchecked call counts as a fault for this long, or until the next install
 
@@ -33,16 +35,16 @@ _FAULT_FOR = 7 * DAY  # an unchecked call counts as a fault for this long, or un
 def _settings(store: Store, settings: Settings) -> Checks:
     yield from ((False, f"{name} is not a setting. docs/settings.md lists them.") for name in unknown_variables())
     running = (client.running(store.workspace) or {}).get("judges", [])
-    yield True, what_is_sent(settings, running)
+    yield None, what_is_sent(settings, running)
     agreed = consent.answers()
-    yield from ((True, one.how_to_agree) for one in consent.recipients(settings) if not agreed.get(one.name))
+    yield from ((None, one.how_to_agree) for one in consent.recipients(settings) if not agreed.get(one.name))
     has_model = bool(Models(settings, store, one_shot_lenders(settings)).expected())
-    yield True, f"Gates are built by the {choose(settings, has_model=has_model)}."
+    yield None, f"Gates are built by the {choose(settings, has_model=has_model)}."
 
 
 def _daemon(store: Store, settings: Settings) -> Checks:
     if not (daemon := client.running(store.workspace)):
-        yield True, "The daemon is not running. A shim starts it when it is needed."
+        yield None, "The daemon is not running. A shim starts it when it is needed."
         return
     try:
         client.Client(store.workspace).post("/v1/context", {}, 2)
@@ -59,10 +61,10 @@ def _files(store: Store, settings: Settings) -> Checks:
             "The workspace's disk is full. Free some space before the daemon stops: it holds new turns in memory.",
         )
     if waiting := waiting_turns(store):
-        yield True, f"The queue file holds {counted(waiting, 'turn')} still to be learnt."
+        yield None, f"The queue file holds {counted(waiting, 'turn')} still to be learnt."
     if store.queue.rejected.exists():
         yield (
-            True,
+            None,
             f"Torn or unreadable queue lines were set aside in {store.queue.rejected}. Read it, then delete it.",
         )
 
@@ -79,12 +81,10 @@ def _database(store: Store, settings: Settings) -> Checks:
         )
     else:
         yield True, "Replaying the events gives the stored state."
-    for name, trouble in store.recall_all("trouble ").items():
-        yield False, f"The last call to {name} failed: {trouble}"
     if 0 < (budget := settings.host_calls_per_day) <= host_calls_today(store):
-        yield True, f"Today's {budget} calls to the host's model are spent, so it looks at new turns tomorrow."
-    yield from ((True, f"Learning is paused {f'in {scope}' if scope else 'everywhere'}.") for scope in store.paused())
-    yield from ((True, line) for line in unvetted_notice(store))
+        yield None, f"Today's {budget} calls to the host's model are spent, so it looks at new turns tomorrow."
+    yield from ((None, f"Learning is paused {f'in {scope}' if scope else 'everywhere'}.") for scope in store.paused())
+    yield from ((None, line) for line in unvetted_notice(store))
     for gate in store.gates.all():
         try:
             load_gate(gate.source)
@@ -96,7 +96,7 @@ def _database(store: Store, settings: Settings) -> Checks:
         links = (one.folder() / LINK for one in hosts.installers().values())
         settled = max([store.now() - _FAULT_FOR, *(link.stat().st_mtime for link in links if link.exists())])
         yield (
-            last.time < settled,
+            None if last.time < settled else False,
             f"{counted(store.events.count(kind='unchecked'), 'call')} went through unchecked, "
             f"last on {minute(last.time)}: {last.why}.",
         )
@@ -105,7 +105,7 @@ def _database(store: Store, settings: Settings) -> Checks:
     except GuardError as error:
         yield False, str(error)
     seen = store.recall_all("seen ")
-    yield from ((True, f"Last seen {minute(time)}: {hook}") for hook, time in seen.items())
+    yield from ((None, f"Last seen {minute(time)}: {hook}") for hook, time in seen.items())
     if "a turn of someone else's" in seen and "a turn of the owner's" not in seen:
         yield (
             False,
@@ -114,22 +114,32 @@ def _database(store: Store, settings: Settings) -> Checks:
         )
 
 
+def _projects(store: Store) -> list[Path]:
+    """List the present folder, the root of its repository, and each project that has a gate or a lesson."""
+    here = Path.cwd()
+    root = next((folder for folder in (here, *here.parents) if (folder / ".git").exists()), here)
+    named = {gate.project for gate in store.gates.all()} | {one.project for one in store.lessons.where(state="active")}
+    return sorted({here, root, *(Path(project) for project in named if project)})
+
+
 def _hosts(store: Store, settings: Settings) -> Checks:
     installers = hosts.installers()
     installed = {name: link for name, one in installers.items() if (link := link_of(one.folder()))}
     if not installed:
-        yield True, f"No host is installed. `reflection-guard install HOST` takes {', '.join(installers)}."
+        yield None, f"No host is installed. `reflection-guard install HOST` takes {', '.join(installers)}."
     for name, link in installed.items():
         yield from installers[name].check()
-        if (host := hosts.find(name)) and host.one_shot:
-            yield host.one_shot.check()
+        host = hosts.to_install(name)[0]
+        yield from (check for folder in _projects(store) for check in host.check_project(folder))
+        if host.lending and not host.lending.lends():
+            yield None, f"{host.title} does not lend its model. `install {name} --lend` lets it."
         current = link["version"] == reflection_guard.__version__ and link["skip"] == settings.skip_sessions
         if not (current and Path(link["start"][0]).exists()):
             yield False, f"The shim in {name} is out of date. Run `reflection-guard install {name}` again."
         if link["workspace"] != str(store.workspace.root):
-            yield True, f"{name} uses another workspace: {link['workspace']}"
+            yield None, f"{name} uses another workspace: {link['workspace']}"
         elif not store.recall_all(f"seen {name}"):
-            yield True, f"No hook of {name} has been seen yet. Restart it, and send it a message."
+            yield None, f"No hook of {name} has been seen yet. Restart it, and send it a message."
 
 
 def _discord(store: Store, settings: Settings) -> Checks:
@@ -139,10 +149,10 @@ def _discord(store: Store, settings: Settings) -> Checks:
         yield True, asyncio.run(check(settings))
 
 
-def diagnose(opened: Callable[[], tuple[Store, Settings]]) -> list[tuple[bool, str]]:
+def diagnose(opened: Callable[[], tuple[Store, Settings]]) -> list[tuple[bool | None, str]]:
     """A part that fails is one finding, and the others still run."""
-    results: list[tuple[bool, str]] = []
-    for part in (_settings, _daemon, _files, _database, _hosts, _discord):
+    results: list[tuple[bool | None, str]] = []
+    for part in (_settings, _daemon, _files, _database, check_models, _hosts, _discord):
         try:
             for result in part(*opened()):
                 results.append(result)

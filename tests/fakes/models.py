@@ -91,10 +91,11 @@ class Asked(dict):
 
 
 class ModelServer(LoopbackServer):
-    """`script` takes a request and returns text, JSON, a Use, or an HTTP status."""
+    """`script` takes a request and returns text, JSON, a Use, or an HTTP status. `count` gives its tokens."""
 
     def __init__(self, script=lambda asked: "Done."):
         self.script, self.requests = script, []
+        self.count = lambda asked: 100
         super().__init__(_Handler)
 
 
@@ -123,7 +124,7 @@ class _Handler(QuietHandler):
                 {"index": 0, "id": f"call{uuid.uuid4().hex[:9]}", "type": "function", "function": function}
             ]
         base, reason = {"id": "c", "created": 1, "model": "m"}, "tool_calls" if use else "stop"
-        usage = {"usage": {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110}}
+        usage = {"usage": {"prompt_tokens": self.server.fake.count(asked), "completion_tokens": 10}}
         if not asked.get("stream"):
             return self._send(base | usage | {"choices": [{"index": 0, "message": message, "finish_reason": reason}]})
         chunks = [

@@ -79,8 +79,9 @@ def test_ask_and_reply_gates_work_and_the_block_returns_after_a_compaction(user,
 
 
 @pytest.mark.host
+@pytest.mark.parametrize("signs_in_by", ["the environment", "env", "apiKeyHelper"])
 def test_the_real_adapter_builds_a_gate_untouched_by_the_users_settings_and_teaches_nothing(
-    user, model_server, settings, tmp_path
+    user, model_server, settings, tmp_path, signs_in_by
 ):
     theirs = {
         "permissions": {"defaultMode": "bypassPermissions"},
@@ -97,6 +98,11 @@ def test_the_real_adapter_builds_a_gate_untouched_by_the_users_settings_and_teac
         Use("Write", {"file_path": str(tmp_path / "outside"), "content": "x"}),
         Use("Write", {"file_path": "gate.toml", "content": gate}),
     )
+    if signs_in_by != "the environment":
+        sign_in = {"env": {name: user.env.pop(name) for name in ("ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY")}}
+        if signs_in_by == "apiKeyHelper":
+            sign_in["apiKeyHelper"] = f"echo {sign_in['env'].pop('ANTHROPIC_API_KEY')}"
+        settings.write_text(json.dumps(theirs | sign_in))
     user.run("install", "claude-code", "--use-keys")
     assert "Built by the agent claude-agent-acp" in user.run("approve", "P1").stdout
     assert not (tmp_path / "outside").exists() and not (tmp_path / "hooked").exists()

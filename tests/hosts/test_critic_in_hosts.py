@@ -1,11 +1,13 @@
 """In each real host, a turn that breaks a lesson is sent back with the quote, and mended."""
 
 import json
+import re
+from contextlib import closing
 
 import pytest
 
 from tests.fakes.gemini_api import GeminiServer
-from tests.fakes.models import IS_A_FOLLOW_UP, IS_THE_CRITIC, OK, Use, breach, judging
+from tests.fakes.models import IS_A_FOLLOW_UP, IS_THE_CRITIC, OK, ModelServer, Use, breach, judging
 from tests.fakes.responses import ResponsesServer
 from tests.hosts import real, real_codex, real_gemini_cli
 from tests.support import repository, until
@@ -68,6 +70,43 @@ def test_claude_code_lends_its_model_to_the_critic(user, model_server, app):
     model_server.script = lambda asked: assistant(asked) if asked.get("tools") else critic(asked)
     assert real.claude(user.env, model_server, app, "Rename it")["result"] == "Removed the alias."
     assert is_mended(user, app)
+
+
+@pytest.mark.usefixtures("provider")
+def test_a_sub_agents_write_in_claude_code_reaches_the_critic(user, app):
+    def script(asked):
+        is_fresh = "tool_result" not in asked.text
+        if "the sub-agent's task" in json.dumps(asked["messages"][0]):
+            return Use("Write", {"file_path": str(app / "a.py"), "content": WITH_SHIM}) if is_fresh else "Written."
+        if "A check of this turn" in asked.text:
+            return "I was sent back."
+        task = {"description": "Rename", "prompt": "the sub-agent's task", "run_in_background": False}
+        return Use("Agent", task) if is_fresh else "Renamed."
+
+    user.run("install", "claude-code")
+    user.serve()
+    with closing(ModelServer(script)) as model:
+        assert real.claude(user.env, model, app, "Rename it")["result"] == "I was sent back."
+    assert [(one.quote, one.place) for one in user.store().breaches.all()] == [(SHIM, "a.py")]
+
+
+@pytest.mark.usefixtures("provider")
+def test_a_plan_in_claude_code_is_sent_back_before_the_owner_sees_it(user, app):
+    def script(asked):
+        """As Claude Code tells it to, it writes the plan to a file, and calls ExitPlanMode with no arguments."""
+        if "tool_result" not in asked.text:
+            file = re.search(r"/[\w/.-]+/plans/[\w-]+\.md", asked.text)[0]
+            return Use("Write", {"file_path": file, "content": f"Rename it, and keep `{SHIM}`."})
+        if '"name": "ExitPlanMode"' not in asked.text:
+            return Use("ExitPlanMode", {})
+        return "I was sent back." if LESSON in asked.last and SHIM in asked.last else asked.last
+
+    user.run("install", "claude-code")
+    user.serve()
+    with closing(ModelServer(script)) as model:
+        planning = ("--permission-mode", "plan", "--permission-prompt-tool", "stdio")
+        assert real.claude(user.env, model, app, "Plan the renaming", *planning)["result"] == "I was sent back."
+    assert user.store().breaches.all()[0].place == "the plan"
 
 
 @pytest.mark.usefixtures("provider")

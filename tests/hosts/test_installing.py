@@ -1,4 +1,5 @@
 import json
+import sys
 from pathlib import Path
 
 
@@ -94,3 +95,8 @@ def test_a_read_only_settings_file_is_refused_before_anything_is_written(user):
     settings.chmod(0o444)
     assert "read-only" in user.run("install", "claude-code", ok=False).stderr
     assert files_in(settings.parent) == {settings: b"{}"}
+
+
+def test_where_onnxruntime_has_no_build_the_python_that_works_is_named(user, monkeypatch):
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    assert "--python 3.13" in user.run("install", "claude-code", ok=False).stderr

@@ -1,20 +1,10 @@
 """Claude Code."""
 
-import os
-from pathlib import Path
-
 from reflection_guard.hosts import tools
 from reflection_guard.hosts.claude_code import lender, transcripts
 from reflection_guard.hosts.claude_code.dialect import ClaudeCodeDialect
-from reflection_guard.hosts.hooks.installer import HookInstaller
+from reflection_guard.hosts.claude_code.installer import ClaudeCodeInstaller, check_project, settings_file
 from reflection_guard.hosts.host import Abilities, Host, RuleFiles, Transcripts
-
-
-def _settings_file() -> Path:
-    return (
-        Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude").expanduser().absolute() / "settings.json"
-    )
-
 
 # It makes /reflection a known command. The hook answers before any model sees it.
 _COMMAND = """---
@@ -42,7 +32,7 @@ HOST = Host(
     hooks_off=r'disableAllHooks"?\s*[:=]\s*true',
     rule_files=RuleFiles(
         ("CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md", ".claude/rules/**/*.md"),
-        lambda: _settings_file().parent,
+        lambda: settings_file().parent,
         ("CLAUDE.md", "rules/**/*.md"),
     ),
     timers={"CronCreate": "prompt", "ScheduleWakeup": "prompt"},
@@ -60,17 +50,18 @@ HOST = Host(
         agents="yes",
         chat="`/reflection`",
     ),
-    installer=HookInstaller(
+    installer=ClaudeCodeInstaller(
         "claude-code",
         "Claude Code",
-        _settings_file,
+        settings_file,
         ClaudeCodeDialect.events,
         {"commands/reflection.md": _COMMAND},
         signs=ClaudeCodeDialect.signs,
     ),
     dialect=ClaudeCodeDialect(_TOOLS),
     options=lender.ClaudeCodeOptions,
-    one_shot=lender.ClaudeCodeLending(),
-    history=lambda: [_settings_file().with_name("projects")],
+    one_shot=lender.ClaudeCodeLending("claude-code", "Claude Code"),
+    check_project=check_project,
+    history=lambda: [settings_file().with_name("projects")],
     transcripts=Transcripts(transcripts.recognises, transcripts.read),
 )

@@ -3,7 +3,8 @@
 from reflection_guard.hosts import tools
 from reflection_guard.hosts.codex import transcripts
 from reflection_guard.hosts.codex.dialect import CodexDialect
-from reflection_guard.hosts.codex.installer import CodexInstaller, home
+from reflection_guard.hosts.codex.installer import CodexInstaller, check_project, home
+from reflection_guard.hosts.codex.lender import CodexLending
 from reflection_guard.hosts.host import Abilities, Host, RuleFiles, Transcripts
 
 
@@ -43,6 +44,7 @@ HOST = Host(
         revise="once",
         rewrite="as a revision",
         critic="yes",
+        lends="yes, if you agree",
         project="the repository, or else the folder",
         chat="`/reflection`, with a space before it",
     ),
@@ -50,6 +52,8 @@ HOST = Host(
         "codex", "Codex", lambda: home() / "hooks.json", CodexDialect.events, signs=CodexDialect.signs
     ),
     dialect=CodexDialect(),
+    one_shot=CodexLending("codex", "Codex"),
+    check_project=check_project,
     history=lambda: [home() / "sessions", home() / "archived_sessions"],
     transcripts=Transcripts(transcripts.recognises, transcripts.read),
 )

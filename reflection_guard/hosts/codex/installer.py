@@ -5,6 +5,7 @@ import json
 import os
 import re
 import tomllib
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -59,14 +60,26 @@ class CodexInstaller(HookInstaller):
         config_file = file.with_name("config.toml")
         try:
             config = tomllib.loads(read_text(config_file)) if config_file.exists() else {}
-            features = config.get("features", {})
             state = config.get("hooks", {}).get("state", {})
-            if features.get("hooks", features.get("codex_hooks")) is False:
+            if _has_hooks_off(config):
                 return f"hooks are switched off in {config_file}. Run `codex features enable hooks`."
             skipped = [event for event in self.events if not _runs(file, event, settings["hooks"][event], state)]
         except (GuardError, ValueError, AttributeError) as error:
             return f"can't tell from {config_file} whether our hooks are trusted ({error}). Mend that file."
         return f"it skips our hooks for {', '.join(skipped)}. {_TRUST}" if skipped else ""
+
+
+def check_project(folder: Path) -> list[Check]:
+    file = folder / ".codex/config.toml"
+    with suppress(GuardError, ValueError, AttributeError):
+        if file.parent != home() and _has_hooks_off(tomllib.loads(read_text(file))):
+            return [Check(False, f"Codex: features.hooks is false in {file}, so no gate holds there. Remove it.")]
+    return []
+
+
+def _has_hooks_off(config: dict[str, Any]) -> bool:
+    features = config.get("features", {})
+    return features.get("hooks", features.get("codex_hooks")) is False
 
 
 def _runs(file: Path, event: str, groups: list[Any], state: dict[str, Any]) -> bool:

@@ -2,7 +2,7 @@
 
 from reflection_guard.hosts.gemini_cli import calls, prompts, transcripts
 from reflection_guard.hosts.gemini_cli.dialect import GeminiDialect
-from reflection_guard.hosts.gemini_cli.installer import GeminiInstaller, settings_file
+from reflection_guard.hosts.gemini_cli.installer import GeminiInstaller, check_project, settings_file
 from reflection_guard.hosts.host import Abilities, Host, RuleFiles, Transcripts
 
 HOST = Host(
@@ -28,6 +28,7 @@ HOST = Host(
     ),
     installer=GeminiInstaller("gemini-cli", "Gemini CLI", settings_file, GeminiDialect.events),
     dialect=GeminiDialect(),
+    check_project=check_project,
     history=lambda: [settings_file().with_name("tmp")],
     transcripts=Transcripts(transcripts.recognises, transcripts.read),
 )

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from reflection_guard.errors import GuardError
 from reflection_guard.hosts import shims
 from reflection_guard.hosts.hooks import commented_json
-from reflection_guard.hosts.hooks.installer import HookInstaller
+from reflection_guard.hosts.hooks.installer import HookInstaller, settings_in
 from reflection_guard.hosts.host import Check
 from reflection_guard.text.files import read_text
 
@@ -17,6 +17,10 @@ if TYPE_CHECKING:
 
 _KEYS = ("GEMINI_API_KEY", "GOOGLE_API_KEY")
 _TRUST = "Gemini CLI runs hooks only in folders that you trust: answer its question, or use `/permissions` there."
+_WHOM_IT_SERVES = (
+    "Gemini CLI does not lend its model, since its terms keep its login from other programs. It now serves only "
+    "Code Assist Standard and Enterprise accounts, and paid API or Vertex keys."
+)
 
 
 def settings_file() -> Path:
@@ -34,16 +38,11 @@ class GeminiInstaller(HookInstaller):
         return {"name": shims.ID} | super()._entry(f"{unset}{command}") | {"timeout": self.timeout * 1000}
 
     def install(self, workspace: "Workspace", settings: "Settings") -> list[str]:
-        return [*super().install(workspace, settings), _TRUST]
+        return [*super().install(workspace, settings), _TRUST, _WHOM_IT_SERVES]
 
     def check(self) -> list[Check]:
         settings = self._read()
-        switches = settings.get("hooksConfig")
-        if isinstance(switches, dict) and switches.get("enabled") is False:
-            return [Check(False, f"{self.title}: hooksConfig.enabled is false in {self.file()}. Set it to true.")]
-        if isinstance(switches, dict) and shims.ID in (switches.get("disabled") or ()):
-            return [Check(False, f"{self.title}: our hooks are disabled. Type `/hooks enable {shims.ID}` in it.")]
-        return super().check() + self._trust(settings)
+        return _switched_off(settings, self.file()) or super().check() + self._trust(settings)
 
     def _trust(self, settings: dict[str, Any]) -> list[Check]:
         """A folder that was never opened in Gemini CLI is no fault, as long as another is trusted."""
@@ -61,6 +60,20 @@ class GeminiInstaller(HookInstaller):
         if not any(level != "DO_NOT_TRUST" for level in rules.values()):
             return [Check(False, f"{self.title} trusts no folder yet. {_TRUST}")]
         return []
+
+
+def check_project(folder: Path) -> list[Check]:
+    file = folder / ".gemini/settings.json"
+    return [] if file == settings_file() else _switched_off(settings_in(file), file)
+
+
+def _switched_off(settings: dict[str, Any], file: Path) -> list[Check]:
+    switches = settings.get("hooksConfig")
+    if isinstance(switches, dict) and switches.get("enabled") is False:
+        return [Check(False, f"Gemini CLI: hooksConfig.enabled is false in {file}. Set it to true.")]
+    if isinstance(switches, dict) and shims.ID in (switches.get("disabled") or ()):
+        return [Check(False, f"Gemini CLI: our hooks are disabled in {file}. Type `/hooks enable {shims.ID}` in it.")]
+    return []
 
 
 def _asks_for_trust(settings: dict[str, Any]) -> bool:

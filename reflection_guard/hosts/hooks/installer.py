@@ -152,6 +152,15 @@ class HookInstaller:
         return [Check(True, f"{self.title}: the hooks are in its settings.")]
 
 
+def settings_in(file: Path) -> dict[str, Any]:
+    """Read a JSON file of settings that we never write. One that can't be read sets nothing, as in the hosts."""
+    try:
+        settings = commented_json.loads(read_text(file))
+    except (GuardError, ValueError):
+        return {}
+    return settings if isinstance(settings, dict) else {}
+
+
 def _is_ours(hook: Any) -> bool:
     return isinstance(hook, dict) and bool(_OUR_COMMAND.search(str(hook.get("command"))))
 

@@ -132,5 +132,5 @@ def check() -> list[Check]:
             "OpenClaw: commands.ownerAllowFrom is empty, so nobody in a chat channel counts as the owner and "
             "nothing is learnt there."
         )
-        checks.append(Check(not _setting("channels"), text))
+        checks.append(Check(False if _setting("channels") else None, text))
     return checks

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
+from functools import partial
 from typing import Any
 
 from reflection_guard.english.messages import before_material
@@ -142,7 +143,7 @@ class Batch:
     async def _ask_together(self, turns: dict[str, Exchange]) -> set[str]:
         """Return the keys of the turns that have been dealt with."""
         try:
-            completion = await self.model.complete(self._with_a_quote(batch_request(self.system, turns, self.known)))
+            completion = await self.model.complete(self.request_for(turns))
         except ModelError as error:
             if error.outage:
                 raise
@@ -178,7 +179,7 @@ class Batch:
         return set(turns)
 
     async def _ask_about_a_turn(self, key: str, exchange: Exchange) -> Verdict:
-        request = self._with_a_quote(batch_request(self.system, {key: exchange}, self.known))
+        request = self.request_for({key: exchange})
         answers = (await ask_for(BatchAnswer, self.model, request, self.on_step)).verdicts
         return self._verdict(next((answer for answer in answers if answer.turn == key), answers[0]), exchange)
 
@@ -188,6 +189,18 @@ class Batch:
         answer = await ask_for(ExchangeAnswer, self.model, request, self.on_step)
         verdict = self._verdict(TurnAnswer.model_validate(answer.model_dump()), exchange)
         return verdict.but(context=one_line(redact(answer.context)))
+
+    def request_for(self, turns: dict[str, Exchange]) -> Request:
+        request = self._with_a_quote(batch_request(self.system, turns, self.known))
+        return replace(request, is_usable=partial(self._has_a_verdict, turns))
+
+    def _has_a_verdict(self, turns: dict[str, Exchange], text: str) -> bool:
+        """A weak model with structured output gives the right shape, with keys and quotes that it made up."""
+        for answer in turn_answers(text):
+            exchange = turns.get(answer.turn) if len(turns) > 1 else next(iter(turns.values()))
+            if exchange and not self._verdict(answer, exchange).unquoted:
+                return True
+        return False
 
     def _with_a_quote(self, request: Request) -> Request:
         """The owner's own prompt may ask for no quote."""

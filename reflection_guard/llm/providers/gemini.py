@@ -1,17 +1,25 @@
 """Gemini is reached through google-genai."""
 
+import re
+import time
+from dataclasses import replace
+from datetime import datetime, timedelta
 from functools import partial
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import Field, SecretStr
 
-from reflection_guard.llm.model import Completion, ModelError, Request
+from reflection_guard.llm.model import Completion, Fault, ModelError, Request
 from reflection_guard.llm.providers.provider import Options, Provider, Url
-from reflection_guard.llm.retrying import PassingError, is_passing, seconds_to_wait, with_retries
+from reflection_guard.llm.retrying import PassingError, fault_of, is_passing, seconds_to_wait, with_retries
 from reflection_guard.records import Listed
 
 if TYPE_CHECKING:
     from google.genai.errors import APIError
+    from google.genai.types import ThinkingConfig
+
+_THINKING_TOKENS = 1024
+_QUOTA_ZONE = "America/Los_Angeles"  # daily quotas return at midnight there
 
 
 class GeminiOptions(Options):
@@ -19,7 +27,7 @@ class GeminiOptions(Options):
     gemini_models: Annotated[list[str], Listed] = Field(
         ["gemini-2.5-flash", "gemini-3.5-flash-lite"],
         min_length=1,
-        description="Tried in order; a retired one is passed over",
+        description="Tried in order; one that is retired, overloaded or spent for the day is passed over",
     )
     gemini_base_url: Url | None = Field(None, description="Another address for the Gemini API")
 
@@ -45,27 +53,49 @@ class Gemini:
         self._client = genai.Client(api_key=key, vertexai=False, http_options=options)
 
     async def complete(self, request: Request) -> Completion:
-        for model in list(self._models):
-            ask = partial(self._try, model, request)
-            if completion := await with_retries(ask, self._settings.model_retries, self._first_delay):
-                self._models.sort(key=lambda name: name != model)  # don't ask a retired one each time
-                return completion
-        raise ModelError(f"Gemini knows none of {', '.join(self._models)}. Set gemini_models.", fatal=True)
+        spent: dict[str, float] = {}
+        ask = partial(self._ask_in_order, request, spent)
+        try:
+            return replace(await with_retries(ask, self._settings.model_retries, self._first_delay), spent=spent)
+        except ModelError as error:
+            error.spent = spent
+            raise
 
-    async def _try(self, model: str, request: Request) -> Completion | None:
-        """Return None if Gemini doesn't know the model."""
+    async def _ask_in_order(self, request: Request, spent: dict[str, float]) -> Completion:
+        """Quotas and overloads are per model. A model that is found spent for the day is added to `spent`."""
         import httpx
         from google.genai import errors
 
-        try:
-            return await self._ask(model, request)
-        except errors.APIError as error:
-            if error.code == 404:
-                return None
-            raise self._explain(error) from error
-        except (httpx.HTTPError, TimeoutError, ValueError) as error:
-            kind = ModelError if isinstance(error, ValueError) else PassingError
-            raise kind(f"Gemini gave no usable answer: {type(error).__name__}") from error
+        overload = None
+        for model in [name for name in self._models if name not in {*request.avoid, *spent}]:
+            try:
+                return await self._ask(model, request)
+            except errors.APIError as error:
+                if error.code == 404:
+                    self._models.sort(key=model.__eq__)  # a retired one goes last
+                elif _is_a_daily_quota(error):
+                    spent[model] = _seconds_until_quotas_return()
+                elif error.code == 503:
+                    overload = self._explain(error)
+                else:
+                    raise self._explain(error) from error
+            except (httpx.HTTPError, TimeoutError, ValueError) as error:
+                kind = ModelError if isinstance(error, ValueError) else PassingError
+                raise kind(f"Gemini gave no usable answer: {type(error).__name__}") from error
+        raise overload or self._none_is_left(sorted({*request.avoid, *spent}))
+
+    def _none_is_left(self, spent: list[str]) -> ModelError:
+        if not spent:
+            unknown = f"Gemini knows none of {', '.join(self._models)}. Set gemini_models."
+            return ModelError(unknown, fatal=True, code=Fault.ACCOUNT)
+        wait = _seconds_until_quotas_return()
+        return ModelError(
+            f"Gemini's daily quota is spent for {', '.join(spent)}. It returns at midnight Pacific time, in "
+            f"{wait / 3600:.1f} hours. A project with billing has a larger one.",
+            fatal=True,
+            retry_after=wait,
+            code=Fault.QUOTA,
+        )
 
     async def _ask(self, model: str, request: Request) -> Completion:
         from google.genai import types
@@ -73,7 +103,8 @@ class Gemini:
         config = types.GenerateContentConfig(
             system_instruction=request.system,
             response_mime_type="application/json" if request.schema else None,
-            response_schema=request.schema,
+            response_schema=request.json_schema(),
+            thinking_config=_thinking_limit(model),
             automatic_function_calling=types.AutomaticFunctionCallingConfig(disable=True),
             http_options=types.HttpOptions(timeout=int(self._settings.model_timeout * request.patience * 1000)),
         )
@@ -91,20 +122,55 @@ class Gemini:
     def _explain(self, error: "APIError") -> ModelError:
         detail = str(error.message).replace(self._key, "[REDACTED]")
         if error.code in (401, 403) or "API key" in detail:
-            return ModelError(f"Gemini refused the key ({detail}). Check GEMINI_API_KEY.", fatal=True)
+            refused = f"Gemini refused the key ({detail}). Check GEMINI_API_KEY."
+            return ModelError(refused, fatal=True, code=Fault.ACCOUNT)
+        if error.status == "FAILED_PRECONDITION":
+            refused = f"Gemini refuses this account (FAILED_PRECONDITION): {detail} Check its billing and its region."
+            return ModelError(refused, fatal=True, code=Fault.ACCOUNT)
         wait = _asked_wait(error)
+        code = fault_of(error.code)
         if error.code == 429:
             advice = f" Try again in {wait:.0f} seconds." if wait else ""
-            return PassingError(f"Gemini's quota is spent.{advice} {detail}", fatal=True, retry_after=wait)
+            return PassingError(f"Gemini's quota is spent.{advice} {detail}", fatal=True, retry_after=wait, code=code)
         kind = PassingError if is_passing(error.code) else ModelError
-        return kind(f"Gemini answered {error.code}: {detail}", outage=error.code != 400, retry_after=wait)
+        return kind(f"Gemini answered {error.code}: {detail}", outage=error.code != 400, retry_after=wait, code=code)
+
+
+def _thinking_limit(model: str) -> "ThinkingConfig | None":
+    """Thinking is billed as output, and is otherwise unbounded. A model that doesn't think refuses any limit."""
+    from google.genai import types
+
+    if "gemini-2.5" in model:
+        return types.ThinkingConfig(thinking_budget=_THINKING_TOKENS)
+    if re.search(r"gemini-(?:[3-9]|.*latest)", model):
+        return types.ThinkingConfig(thinking_level=types.ThinkingLevel.LOW)
+    return None
+
+
+def _details(error: "APIError") -> list[dict[str, Any]]:
+    try:
+        return [detail for detail in error.details["error"]["details"] if isinstance(detail, dict)]
+    except (LookupError, TypeError):
+        return []
+
+
+def _is_a_daily_quota(error: "APIError") -> bool:
+    """Its retryDelay is a few seconds all the same, so only the quota's id tells."""
+    violations = [violation for detail in _details(error) for violation in detail.get("violations", ())]
+    return error.code == 429 and any("PerDay" in violation.get("quotaId", "") for violation in violations)
+
+
+def _seconds_until_quotas_return() -> float:
+    from dateutil import tz
+
+    now = time.time()
+    tomorrow = datetime.fromtimestamp(now, tz.gettz(_QUOTA_ZONE)) + timedelta(days=1)
+    return tomorrow.replace(hour=0, minute=0, second=0, microsecond=0).timestamp() - now
 
 
 def _asked_wait(error: "APIError") -> float | None:
-    try:
-        return seconds_to_wait(next(d["retryDelay"] for d in error.details["error"]["details"] if "retryDelay" in d))
-    except (LookupError, TypeError, StopIteration):
-        return seconds_to_wait(getattr(error.response, "headers", {}).get("retry-after"))
+    delays = [detail["retryDelay"] for detail in _details(error) if "retryDelay" in detail]
+    return seconds_to_wait(delays[0] if delays else getattr(error.response, "headers", {}).get("retry-after"))
 
 
 PROVIDER = Provider(

@@ -13,6 +13,7 @@ from reflection_guard.learning.judges.local.model import SHIPPED, Chances, chanc
 from reflection_guard.learning.lessons.matching import relation, stance
 from reflection_guard.learning.lessons.vocabulary import WEAK
 from reflection_guard.records import Category, Exchange, Lesson, Teaching, Verdict
+from reflection_guard.shipped_files import require_onnxruntime
 from reflection_guard.text.clean import one_line
 from reflection_guard.text.own_words import own_words
 from reflection_guard.text.sentences import is_english, sentences
@@ -38,6 +39,7 @@ _GRUMBLE_WORDS = 40
 
 class LocalJudge:
     def __init__(self, weights: Path = SHIPPED) -> None:
+        require_onnxruntime()
         self._weights = weights
 
     def judge(self, exchange: Exchange) -> Verdict:
