@@ -119,11 +119,17 @@ def _passages(steps: list[WorkStep], project: str | None) -> list[Passage]:
             reads |= dict.fromkeys(_named(private.path_of(act), project) for act in found or ())
             continue
         for passage in _of_a_step(one, found, hidden, project):
-            if passage.kind == "plan":  # an earlier plan has been given up
-                passages = [earlier for earlier in passages if earlier.kind != "plan"]
+            if passage.kind == "plan":
+                passages = [earlier for earlier in passages if not _is_superseded(earlier, one, project)]
             if passage not in passages[-1:]:
                 passages.append(passage)
     return [Passage("read", ", ".join(list(reads)[:_MOST_READS])), *passages] if reads else passages
+
+
+def _is_superseded(earlier: Passage, plan: WorkStep, project: str | None) -> bool:
+    """An earlier plan has been given up, and the file in which this one was drafted would only repeat it."""
+    file = _named(str(plan.args.get("planFilePath") or ""), project)
+    return earlier.kind == "plan" or (earlier.kind == "lines" and earlier.name == file)
 
 
 def _of_a_step(one: WorkStep, acts: list[Act] | None, hidden: set[str], project: str | None) -> Iterator[Passage]:

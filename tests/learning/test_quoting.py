@@ -135,8 +135,9 @@ def test_learn_names_what_it_withdraws(user):
 
 @pytest.mark.parametrize("seed", range(examples(30)))
 async def test_a_model_that_answers_at_random_learns_nothing_unquoted_and_takes_nothing_of_the_owners(
-    learner, learner_with, store, clock, seed
+    monkeypatch, learner, learner_with, store, clock, seed
 ):
+    monkeypatch.setattr("reflection_guard.llm.metering._REST_WHEN_UNUSABLE", 0)  # so that it is asked every time
     chance = random.Random(seed)
     await teach(learner, "Never run sudo.", "Never use emoji.", "Never force push.")
     vetting.keep(store, "L1", "me")

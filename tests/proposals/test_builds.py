@@ -4,6 +4,8 @@ import time
 
 import pytest
 
+from reflection_guard.proposals.agent import environment
+from reflection_guard.settings import Settings
 from tests.fakes.models import verdict
 from tests.support import NPM, fake_agent, lines_of
 
@@ -40,6 +42,20 @@ def test_the_verifiers_failures_go_back_to_the_same_session_and_why_shows_each_a
     assert "pnpm" in user.run("reflect").stdout
 
 
+def test_auto_takes_the_next_builder_when_the_agent_cannot_work_and_says_why(user, with_agent):
+    with_agent("crashes")
+    assert "Built by the rule compiler (The agent python crashed" in user.run("approve", "P1").stdout
+
+
+@pytest.mark.parametrize("cloud", ["BEDROCK", "VERTEX", "NONE"])
+def test_a_clouds_variables_reach_only_a_claude_that_signs_in_there(monkeypatch, cloud):
+    variables = {"BEDROCK": "AWS_PROFILE", "VERTEX": "GOOGLE_APPLICATION_CREDENTIALS"}
+    for name in (*variables.values(), f"CLAUDE_CODE_USE_{cloud}"):
+        monkeypatch.setenv(name, "1")
+    assert [key for key, name in variables.items() if name in environment(Settings())] == [cloud] * (cloud != "NONE")
+    assert environment(Settings(agent_command="codex-acp")).keys().isdisjoint(variables.values())
+
+
 @pytest.mark.parametrize(("behaviour", "told"), [
     ("hangs", "did not finish"), ("crashes", "crashed"), ("writes-nothing", "No gate was written"),
     ("stops-everything", "must allow but stops"), ("edits-examples", "edited examples.json"),
@@ -48,7 +64,7 @@ def test_a_bad_agent_changes_nothing_and_the_owner_is_told_why(
     user, with_agent, tmp_path, monkeypatch, behaviour, told
 ):
     report = with_agent(behaviour)
-    user.env["REFLECTION_GUARD_BUILD_SECONDS"] = "100"
+    user.env |= {"REFLECTION_GUARD_BUILD_SECONDS": "100", "REFLECTION_GUARD_BUILDER": "agent"}
     hung = tmp_path / "hung"  # once the agent hangs, the time limit passes at once
     monkeypatch.setattr(asyncio.BaseEventLoop, "time", lambda _: time.monotonic() + 100 * hung.exists())
     before = user.json("proposals")[0]
