@@ -1,26 +1,28 @@
 """The command `adopt`."""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from reflection_guard.cli.learn import Judge, with_judge
+from reflection_guard.cli.replay import TURNS, Turns, how_often, offer_the_critic, quoted
 from reflection_guard.cli.session import Json, confirm, emit, progress, say, session, warn
 from reflection_guard.cli.vetting import key_presses
 from reflection_guard.errors import GuardError
-from reflection_guard.text.clean import counted, one_line
+from reflection_guard.text.clean import counted
 
 if TYPE_CHECKING:
     from reflection_guard.learning.adoption.ledger import Adopted
     from reflection_guard.learning.adoption.run import Adoption
+    from reflection_guard.learning.history.replay import BrokenRule, Replay
     from reflection_guard.llm.models import Models
-    from reflection_guard.records import Lesson, Proposal
-    from reflection_guard.settings import Settings
+    from reflection_guard.records import Proposal
 
 app = typer.Typer()
-_CONTEXT = 4000  # characters of its file on either side of a rule, which triage is shown
+_HARD_TO_UNDO = 30  # rules that are triaged for that reason in one run
 
 
 @app.command()
@@ -34,6 +36,7 @@ def adopt(
     project: Annotated[
         Path | None, typer.Option(exists=True, file_okay=False, help="The project's folder. By default, this one.")
     ] = None,
+    turns: Turns = TURNS,
     judge: Judge = None,
     yes: Annotated[
         bool, typer.Option("--yes", "-y", help="Spend on a model without asking. Approves nothing.")
@@ -42,77 +45,94 @@ def adopt(
 ) -> None:
     """Take in rule files such as CLAUDE.md, show which rules were broken, and offer gates for them."""
     from reflection_guard.learning.adoption.run import Adoption
+    from reflection_guard.learning.history.replay import Replay
+    from reflection_guard.learning.history.turns import History
+    from reflection_guard.llm.models import Models
 
     settings = with_judge(judge)
-    run = Adoption(session.store, settings, project or Path.cwd(), files or [], history or [])
+    store = session.store
+    run = Adoption(store, settings, project or Path.cwd(), files or [])
     if run.finder.failures and not run.finder.files:
         raise GuardError("\n".join(run.finder.failures))
-    models = _ask_a_model(run, settings, yes)
-    with session.changing() as store, progress("Replaying", len(run.history.files)) as advance:
-        adopted, deleted = run.go(session.who, advance)
-    if models:
-        _plan_more_gates(run, models, adopted)
-    for note in run.notes:
+    past = History.given(store, settings, history or [], run.project)
+    is_paused = store.is_paused(run.project)
+    models = Models(with_judge("local")) if is_paused else session.models_for_history(settings, store)
+    if models.expected() and not _may_read_the_files(run, models, yes=yes):
+        models = models.none()
+    pick_rules(run, models)
+    replay = Replay(store, settings, past, turns if models.expected() else 0, run.drafts())
+    if run.adopted and (replay.has_gates or models.expected()):
+        with progress("Reading", len(past.sources.files)) as advance:
+            replay.read(past.is_here, advance, gates_over_all=True)
+    trouble = offer_the_critic(replay, models, yes=yes)
+    with session.changing():
+        broken = {rule.lesson.id: rule for rule in replay.mark_adopted(session.who) if rule.lesson}
+    plan_gates(run, models, replay)
+    for note in filter(None, [*run.notes, *past.problems[:50], *past.notes(), trouble]):
         warn(note)
-    retirements = [p for one in deleted for p in store.proposals.where(lesson_id=one.id, state="pending")]
+    adopted = sorted(map(_as_it_is_now, run.adopted), key=lambda one: (-one.lesson.broken, one.proposal is None))
     if as_json:
-        emit([_facts(one) for one in adopted])
+        emit([_facts(one, broken.get(one.lesson.id)) for one in adopted])
     else:
-        _report(run, adopted, deleted)
-        waiting = [
-            (one.proposal, _case(run, one)) for one in adopted if one.proposal and one.proposal.state == "pending"
-        ]
-        _offer([*waiting, *((one, []) for one in retirements)])
+        cases = {one.lesson.id: _case(run, one, replay, broken.get(one.lesson.id)) for one in adopted}
+        _report(run, adopted, cases, replay)
+        waiting = [one.proposal for one in adopted if one.proposal and one.proposal.state == "pending"]
+        waiting += [p for one in run.deleted for p in store.proposals.where(lesson_id=one.id, state="pending")]
+        offer_gates([(proposal, cases.get(proposal.lesson_id or "", [])) for proposal in waiting])
     if run.finder.failures:
         raise GuardError("\n".join([*run.finder.failures, "The other files were adopted."]))
 
 
-def _ask_a_model(run: "Adoption", settings: "Settings", yes: bool) -> "Models | None":
-    """Return the models, if they may read the files. A host's runs on the owner's account, so they are asked first."""
-    if session.store.is_paused(run.project):
-        return None
-    models = session.models_for_history(settings, session.store)
-    agreed = bool(models.providers or yes)
+def _may_read_the_files(run: "Adoption", models: "Models", *, yes: bool) -> bool:
+    """A host's model runs on the owner's account there, so they are asked first."""
+    count = len(run.to_ask(models.expected()))
+    what = f"{counted(count, 'sentence')} of your rule files" if count else "your rule files"
+    what += f" to {models.expected()[0].source}"
+    if models.providers or yes or not run.finder.files:
+        return True
+    if confirm(f"Send {what}, to tell rules from descriptions and to plan gates?"):
+        return True
+    warn(f"Taking only the plain rules, which costs nothing. With --yes, {what} would be sent.")
+    return False
 
-    def agrees(count: int) -> bool:
-        nonlocal agreed
-        what = f"{counted(count, 'sentence')} of your rule files to {models.expected()[0].source}"
-        agreed = agreed or bool(confirm(f"Send {what}, to tell rules from descriptions and to plan gates?"))
-        if not agreed:
-            warn(f"Taking only the plain rules, which costs nothing. With --yes, {what} would be sent.")
-        return agreed
 
+def pick_rules(run: "Adoption", models: "Models") -> None:
+    """Take the rules in as lessons. With no model, those are the plain ones."""
     if ready := models.ready():
-        run.ask(ready, agrees)
-    return models if ready and agreed else None
+        with progress("Finding rules", len(run.to_ask(ready))) as advance:
+            run.ask(ready, advance)
+    with session.changing():
+        run.record(session.who)
 
 
-def _plan_more_gates(run: "Adoption", models: "Models", adopted: "list[Adopted]") -> None:
-    """Have the model plan gates for rules that the compiler has none for."""
+def plan_gates(run: "Adoption", models: "Models", replay: "Replay", most: int = _HARD_TO_UNDO) -> None:
+    """Have the model plan gates for the most broken rules, and for the `most` gravest of the others."""
     import asyncio
 
     from reflection_guard.proposals.adopted import triage_rules
-    from reflection_guard.text.files import read_text
 
-    waiting = {one.lesson.id: one for one in adopted if not (one.rule.draft or one.proposal)}
+    if not models.ready():
+        return
     try:
-        contexts = {}
-        for key, one in waiting.items():
-            lines = read_text(one.rule.statement.file.path).splitlines(keepends=True)
-            middle = len("".join(lines[: one.rule.statement.line]))
-            contexts[key] = "".join(lines)[max(0, middle - _CONTEXT) : middle + _CONTEXT]
-        with session.changing() as store:
-            for proposal in asyncio.run(triage_rules(store, models, contexts)):
-                waiting[proposal.lesson_id or ""].proposal = proposal
+        with session.changing() as store, progress("Planning gates", 1) as advance:
+            left = asyncio.run(triage_rules(store, models, run.contexts(), replay.calls(), most, advance))
     except GuardError as error:
         run.notes.append(f"No gates were planned with the model: {error} `adopt` tries again when you next run it.")
+    else:
+        if left:
+            run.notes.append(f"No gate is planned yet for {counted(len(left), 'rule')}. `adopt` goes on from here.")
 
 
-def _facts(one: "Adopted") -> dict[str, Any]:
+def _as_it_is_now(one: "Adopted") -> "Adopted":
+    store = session.store
+    raised = [p for p in store.proposals.where(lesson_id=one.lesson.id, kind="create") if p.state != "closed"]
+    return replace(one, lesson=store.lessons.get(one.lesson.id) or one.lesson, proposal=next(reversed(raised), None))
+
+
+def _facts(one: "Adopted", broken: "BrokenRule | None") -> dict[str, Any]:
     from reflection_guard.text.dates import iso
 
     lesson = one.lesson
-    breaks = one.rule.breaks
     return {
         "rule": lesson.text,
         "file": str(one.rule.statement.file.path),
@@ -121,7 +141,7 @@ def _facts(one: "Adopted") -> dict[str, Any]:
         "proposal": one.proposal and one.proposal.id,
         "broken": lesson.broken,
         "sessions": lesson.broken_in,
-        "latest": {"time": iso(breaks.latest[0]), "call": breaks.latest[1]} if breaks.cases else None,
+        "latest": {"time": iso(broken.breaks[0].time), "call": broken.breaks[0].quote} if broken else None,
         "project": lesson.project,
         "loaded_by": sorted(one.rule.statement.file.loaded_by),
     }
@@ -131,46 +151,47 @@ def _short(run: "Adoption", path: Path) -> Path:
     return path.relative_to(run.root) if path.is_relative_to(run.root) else path
 
 
-def _case(run: "Adoption", one: "Adopted") -> list[str]:
-    from reflection_guard.text.dates import iso
-
+def _case(run: "Adoption", one: "Adopted", replay: "Replay", broken: "BrokenRule | None") -> list[str]:
     lesson = one.lesson
     statement = one.rule.statement
-    breaks = one.rule.breaks
-    how_often = f"broken {counted(lesson.broken, 'time')} in {counted(lesson.broken_in, 'session')}"
-    unbroken = "no break found" if run.sessions else "no past session to check"
-    if not one.rule.draft:
-        unbroken = "planned by a model, and not tried on past sessions"
-    lines = [f"  {_short(run, statement.file.path)}:{statement.line}, {how_often if lesson.broken else unbroken}"]
-    if breaks.cases:
-        lines.append(f"  latest, {iso(breaks.latest[0])[:10]}: {one_line(breaks.latest[1], 100)}")
-    return lines
+    if lesson.broken:
+        count = how_often(lesson.broken, max(1, lesson.broken_in))
+    elif not replay.sessions:
+        count = "no past session to check"
+    else:
+        count = "no break found" if one.rule.draft or replay.was_held_to(lesson) else "not checked on past sessions"
+    latest = [f"  latest, {quoted(broken.breaks[0])}"] if broken else []
+    return [f"  {_short(run, statement.file.path)}:{statement.line}, {count}", *latest]
 
 
-def _report(run: "Adoption", adopted: "list[Adopted]", deleted: "list[Lesson]") -> None:
-    if not (run.finder.files or deleted):
+def _report(run: "Adoption", adopted: "list[Adopted]", cases: dict[str, list[str]], replay: "Replay") -> None:
+    if not (run.finder.files or run.deleted):
         return say(f"Found no rule file, such as CLAUDE.md or AGENTS.md, in {run.root}. `adopt FILE` takes any other.")
     checked = [one for one in adopted if one.rule.draft or one.proposal]
+    listed = [one for one in adopted if one.lesson.broken or one.rule.draft or one.proposal]
     say(
         f"Found {counted(len(adopted), 'rule')} in {counted(len(run.finder.files), 'file')} "
         f"({sum(one.is_new for one in adopted)} new). A gate can check {len(checked)}."
-        + f" Replayed {counted(run.sessions, 'session')}."
-        * bool(checked)
+        + f" Replayed {counted(replay.sessions, 'session')}."
+        * bool(listed or replay.sessions)
     )
-    for one in checked:
+    for one in listed:
         proposal = one.proposal
         state = "" if not proposal or proposal.state == "pending" else f" ({proposal.state})"
-        say("\n".join([f"{(proposal or one.lesson).id}{state}: {one.lesson.text}", *_case(run, one)]))
-    for lesson in deleted:
+        say("\n".join([f"{(proposal or one.lesson).id}{state}: {one.lesson.text}", *cases[one.lesson.id]]))
+    for lesson in run.deleted:
         say(f"No longer in its file: {lesson.id}: {lesson.text}")
-    if len(adopted) > len(checked):
-        say("`reflection-guard lessons` lists the other rules. The assistant is reminded of one once you correct it.")
+    if len(adopted) > len(listed):
+        say("`reflection-guard lessons` lists the other rules. The assistant is reminded of one once it is broken.")
+    if len(adopted) > len(checked) and not replay.turns:
+        say("With a model, `reflection-guard replay` counts how often the rules with no gate were broken.")
     for file in run.finder.files.values():
         if not file.loaded_by and any(one.is_new and one.rule.statement.file is file for one in adopted):
             say(f"No host loads {_short(run, file.path)} by itself. `lessons keep ID` has a rule shown from now on.")
 
 
-def _offer(waiting: "list[tuple[Proposal, list[str]]]") -> None:
+def offer_gates(waiting: "list[tuple[Proposal, list[str]]]") -> None:
+    """Go through the proposals, a key each. Each comes with lines on how its rule was broken."""
     from reflection_guard.proposals.summary import summary
 
     if not waiting:

@@ -16,6 +16,7 @@ from reflection_guard.cli import (
     lessons,
     proposals,
     record,
+    replay,
     review,
 )
 from reflection_guard.cli.session import session
@@ -42,7 +43,7 @@ def options(
     session.named_workspace = workspace
 
 
-for module in (hosts, daemon, adopt, learn, lessons, proposals, gates, record, review, evaluate):
+for module in (hosts, daemon, adopt, learn, replay, lessons, proposals, gates, record, review, evaluate):
     app.add_typer(module.app)
 
 command = typer.main.get_command(app)

@@ -1,4 +1,4 @@
-"""eval."""
+"""The command `eval`."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -15,7 +15,9 @@ app = typer.Typer()
 
 @app.command("eval")
 def evaluate(
-    file: Annotated[Path | None, typer.Argument(metavar="[FILE]", help="By default, the shipped set.")] = None,
+    file: Annotated[
+        Path | None, typer.Argument(metavar="[FILE]", help="Labelled examples, or the name of a shipped set.")
+    ] = None,
     judge: Annotated[
         list[str] | None, typer.Option(help="A provider's name, host or local. Repeat it to compare.")
     ] = None,
@@ -27,20 +29,25 @@ def evaluate(
         list[str] | None, typer.Option(help="Score gates that your model builds this way. Repeat it to compare.")
     ] = None,
     pairs: Annotated[bool, typer.Option("--pairs", help="Score the matching of lessons.")] = False,
+    critic: Annotated[bool, typer.Option("--critic", help="Score a model as the critic of whole turns.")] = False,
     min_f1: Annotated[float | None, typer.Option(min=0, help="Fail below this F1.")] = None,
     concurrency: Annotated[int, typer.Option(min=1, max=64, help="Most model calls at once.")] = 4,
     as_json: Json = False,
 ) -> None:
-    """Score a judge, the gates or the matching on labelled examples."""
+    """Score a judge, the critic, the gates or the matching on labelled examples."""
     from reflection_guard.evaluation import comparing
 
     names = [name for given in judge or [""] for name in given.split(",")]
     if (gates or strategy or pairs) and (min_f1 is not None or prompt):
         raise GuardError("--min-f1 and --prompt are for scoring a judge.")
+    if critic and (gates or strategy or pairs or prompt):
+        raise GuardError("--critic goes with none of --gates, --strategy, --pairs and --prompt.")
     if strategy:
         session.settle_consent(with_judge(names[0]))
     if gates or strategy:
         scores = comparing.builders(file, with_judge(names[0]), strategy or [], progress)
+    elif critic:
+        scores = comparing.critics(file, map(session.models_named, map(with_judge, names)), concurrency, progress)
     elif pairs:
         scores = comparing.pairs(file)
     else:
@@ -57,7 +64,8 @@ def evaluate(
 
 def _print(scores: dict[str, dict[str, Any]]) -> None:
     def cell(score: dict[str, Any], key: str) -> str:
-        value, interval = score[key], score.get("intervals", {}).get(key)
+        value = score[key]
+        interval = score.get("intervals", {}).get(key)
         if isinstance(value, dict):
             return ", ".join(f"{name} {number}" for name, number in value.items())
         shown = "-" if value is None else f"{value:.3f}" if isinstance(value, float) else str(value)

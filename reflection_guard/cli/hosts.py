@@ -1,14 +1,13 @@
 """The commands `install` and `uninstall`."""
 
 import shlex
-import subprocess
 import sys
 from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from reflection_guard.cli.session import Json, answer, ask_consent, confirm, say, session
+from reflection_guard.cli.session import Json, answer, ask_consent, confirm, emit, say, session, warn
 from reflection_guard.errors import GuardError, StoreUnavailable
 
 if TYPE_CHECKING:
@@ -33,14 +32,27 @@ def install(
             help="Whether a provider's key or a coding agent that is found here may be used. By default, ask.",
         ),
     ] = None,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="The same as --lend. It agrees to no key.")] = False,
+    critic: Annotated[
+        bool | None,
+        typer.Option("--critic/--no-critic", help="Whether a model checks each turn's work. By default, ask."),
+    ] = None,
+    read: Annotated[
+        bool | None,
+        typer.Option(
+            "--read/--no-read",
+            help="Whether to read this project's rule files and history, with any model. By default, ask.",
+        ),
+    ] = None,
+    yes: Annotated[
+        bool, typer.Option("--yes", "-y", help="The same as --lend. It asks nothing, and agrees to nothing else.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
-    """Put the shim into a host, or into each that is on this machine, and say what changed."""
+    """Put the shim into each host on this machine, settle who may read what, and show which rules get broken."""
     from reflection_guard import hosts
+    from reflection_guard.cli import first_run
     from reflection_guard.guarding import client
     from reflection_guard.hosts import installing
-    from reflection_guard.learning.lessons.vetting import unvetted_notice
 
     wanted = [hosts.to_install(name)[0]] if name else installing.present()
     if not wanted:
@@ -51,52 +63,88 @@ def install(
     installing.what_is_sent(session.settings)  # a judge that lacks its key is an error before anything changes
     if not (session.named_workspace or session.settings.workspace) and (own := installing.first_workspace(wanted[0])):
         session.named_workspace = own.root
-    changes: list[str] = []
-    failures: dict[str, str] = {}
-    for host in wanted:
-        try:
-            changes += [f"{host.title}:"] * (not name) + _install(host, True if yes and lend is None else lend)
-        except GuardError as error:
-            if name:
-                raise
-            failures[host.name] = f"NOT INSTALLED in {host.title}: {error}"
-    unused = installing.settle_consent(session.settings, use_keys, ask_consent)
-    judge = installing.what_is_sent(session.settings, (client.running(session.workspace) or {}).get("judges", []))
-    lines = [*changes, *failures.values(), f"Data: {session.workspace.root / 'data'}", judge, *unused]
-    with suppress(StoreUnavailable):
-        lines += unvetted_notice(session.store) if session.workspace.database.exists() else []
-    facts = {"changes": changes, "workspace": str(session.workspace.root), "judge": judge, "unused": unused}
+    changes, failures = _install_shims(wanted, named=bool(name))
+    if not as_json:
+        say("\n".join([*changes, *failures.values(), f"Data: {session.workspace.root / 'data'}"]))
     done = [host for host in wanted if host.name not in failures]
-    answer(as_json, facts | {"hosts": [host.name for host in done], "failures": failures}, "\n".join(lines))
-    if done and not as_json:
-        _offer(done, ask=not name)
+    lent = _settle_lending(done, True if yes and lend is None else lend)
+    unused = installing.settle_consent(session.settings, use_keys, ask_consent)
+    criticism = first_run.settle_critic(critic, may_ask=not yes) if done else []
+    judge = installing.what_is_sent(session.settings, (client.running(session.workspace) or {}).get("judges", []))
+    lines = [*lent, judge, *unused, *criticism, *(_note_the_day() if done else [])]
+    facts: dict[str, object] = {"changes": changes + lent, "workspace": str(session.workspace.root), "judge": judge}
+    facts |= {"unused": unused, "hosts": [host.name for host in done], "failures": failures}
+    if not as_json:
+        say("\n".join(lines))
+    may_ask = read is None and sys.stdin.isatty() and not (yes or as_json)
+    reading = first_run.FirstReading() if done and (read or may_ask) else None
+    if reading and reading.is_possible and _agrees_to_reading(reading.offer(), read):
+        entries = reading.read()
+        facts["ranking"] = [entry.facts() for entry in entries]
+        if not as_json:
+            reading.show(entries)
+    elif done and not as_json:
+        _name_next_steps(done)
+    if as_json:
+        emit(facts | {"critic": session.settings.critic})
     if failures:
         raise typer.Exit(1)
 
 
-def _install(host: "Host", lend: bool | None) -> list[str]:
+def _install_shims(wanted: "list[Host]", *, named: bool) -> tuple[list[str], dict[str, str]]:
+    """Return what changed, and why each host that failed did so."""
     from reflection_guard import hosts
     from reflection_guard.hosts import installing
     from reflection_guard.workspace import remember
 
-    installing.require_own_folder(host)
-    left = installing.left_behind(host, session.workspace)
-    changes = hosts.to_install(host.name)[1].install(session.workspace, session.settings) + left
-    remember(session.workspace)
-    return changes + installing.settle_lending(host, session.settings, lend, confirm)
+    changes: list[str] = []
+    failures = {}
+    for host in wanted:
+        try:
+            installing.require_own_folder(host)
+            left = installing.left_behind(host, session.workspace)
+            made = hosts.to_install(host.name)[1].install(session.workspace, session.settings)
+            remember(session.workspace)
+            changes += [f"{host.title}:"] * (not named) + made + left
+        except GuardError as error:
+            if named:
+                raise
+            failures[host.name] = f"NOT INSTALLED in {host.title}: {error}"
+    return changes, failures
 
 
-def _offer(installed: "list[Host]", *, ask: bool) -> None:
-    """Offer the next commands. Each runs as a process of its own, just as if the owner had typed it."""
+def _settle_lending(installed: "list[Host]", lend: bool | None) -> list[str]:
+    from reflection_guard.hosts import installing
+
+    question = installing.lending_question(installed, session.settings) if lend is None else ""
+    answered = confirm(f"\n{question}", default=True) if question else None
+    return [line for host in installed for line in installing.settle_lending(host, session.settings, lend, answered)]
+
+
+def _note_the_day() -> list[str]:
+    """Remember when it was first installed, for the report, and return any line on lessons that wait to be vetted."""
+    from reflection_guard.learning.lessons.vetting import unvetted_notice
+
+    with suppress(StoreUnavailable):
+        store = session.store
+        if store.recall("installed") is None:  # an earlier release noted no day, but its first correction tells
+            live = (one.time for one in store.corrections.select() if one.was_live)
+            store.remember("installed", min([store.now(), *live]))
+        return unvetted_notice(store)
+    return []
+
+
+def _agrees_to_reading(offer: str, read: bool | None) -> bool:
+    warn(f"\n{offer}")
+    return bool(read or confirm("Read them now?", default=True))
+
+
+def _name_next_steps(installed: "list[Host]") -> None:
     logs = [str(path) for host in installed for path in host.logs()]
-    offers = [(["adopt"], "shows which of the rules in this folder's rule files the assistant breaks")]
-    offers += [(["learn", *logs], "finds the corrections that you have already made")] if logs else []
-    for arguments, what in offers:
-        say(f"Next, `{shlex.join(['reflection-guard', *arguments])}` {what}.")
-        if ask and confirm("Run it now?"):
-            ours = [sys.executable, "-P", "-m", "reflection_guard", "--workspace", str(session.workspace.root)]
-            subprocess.run([*ours, *arguments], check=False)
-    if not logs:
+    say("Next, `reflection-guard adopt` shows which of the rules in this folder's rule files the assistant breaks.")
+    if logs:
+        say(f"Next, `{shlex.join(['reflection-guard', 'learn', *logs])}` finds the corrections that you have made.")
+    else:
         say("`reflection-guard learn FILE` finds corrections in past conversations.")
 
 

@@ -162,9 +162,9 @@ def warn(text: str) -> None:
     print(printable(text), file=sys.stderr)
 
 
-def confirm(question: str) -> bool | None:
+def confirm(question: str, *, default: bool = False) -> bool | None:
     """None if there is no terminal to ask in."""
-    return typer.confirm(question, err=True) if sys.stdin.isatty() else None
+    return typer.confirm(question, default, err=True) if sys.stdin.isatty() else None
 
 
 def ask_consent(question: str) -> bool | None:

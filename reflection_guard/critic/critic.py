@@ -4,7 +4,7 @@ import logging
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from concurrent.futures import Future
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from reflection_guard.critic import breaches, calls, turns
 from reflection_guard.critic.calls import CallFacts
@@ -20,6 +20,14 @@ from reflection_guard.store.store import Store
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 Submit = Callable[[Coroutine[Any, Any, Any]], Future[Any]]
+
+
+class AnyCritic(Protocol):
+    """The handler asks this of the live critic, and of a replay's."""
+
+    def read(self, turn: TurnWork) -> Future[list[Breach]]: ...
+    def follow_up(self, told: Sequence[Breach], turn: TurnWork) -> None: ...
+    def rule_on(self, facts: CallFacts, questions: Sequence[Question]) -> Future[Rulings]: ...
 
 
 class Critic:

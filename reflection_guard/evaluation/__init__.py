@@ -1,1 +1,1 @@
-"""Scoring judges, gates and matching on labelled files."""
+"""This package scores judges, the critic, gates and matching on labelled files."""

@@ -10,6 +10,7 @@ from typing import Any
 from reflection_guard.errors import GuardError
 from reflection_guard.evaluation import gates as gating
 from reflection_guard.evaluation import judges as judging
+from reflection_guard.evaluation.critic import LabelledTurn, score_critic
 from reflection_guard.learning.history.values import values
 from reflection_guard.llm.models import Models
 from reflection_guard.reasoning.strategies import STRATEGIES
@@ -21,6 +22,17 @@ from reflection_guard.text.files import open_text, read_text
 Scores = dict[str, dict[str, Any]]
 # Given a name and a total, it yields a function that takes how many are done.
 Progress = Callable[[str, float], AbstractContextManager[Callable[[float], None]]]
+
+
+def labelled_file(named: Path | None, default: str) -> Path:
+    """Find the owner's file, or else the shipped set of that name, which may be written with its folder and suffix."""
+    if named and named.exists():
+        return named
+    sets = {file.stem: file for file in sorted(shipped("eval").glob("*.jsonl"))}
+    name = str(named or default).removeprefix("eval/").removesuffix(".jsonl")
+    if name not in sets:
+        raise GuardError(f"There is no file {named}, and no shipped set of that name. They are: {', '.join(sets)}.")
+    return sets[name]
 
 
 def read_labelled(shape: type[M], path: Path) -> list[M]:
@@ -44,7 +56,7 @@ def read_labelled(shape: type[M], path: Path) -> list[M]:
 def judges(
     file: Path | None, each: Iterable[Models], prompts: list[Path], override: Path, at_once: int, progress: Progress
 ) -> Scores:
-    examples = read_labelled(judging.Labelled, file or shipped("eval/eval-dataset.jsonl"))
+    examples = read_labelled(judging.Labelled, labelled_file(file, "eval-dataset"))
     scores = {}
     for models in each:
         model = next((model.name for model in models.expected()), None)
@@ -57,9 +69,24 @@ def judges(
     return scores
 
 
+def critics(file: Path | None, each: Iterable[Models], at_once: int, progress: Progress) -> Scores:
+    turns = read_labelled(LabelledTurn, labelled_file(file, "critic-turns"))
+    if not any(turn.is_an_offence for turn in turns):
+        raise GuardError(f"{file} has no turn of the kind `lasting`, so there is no lesson to hold its turns to.")
+    scores = {}
+    for models in each:
+        if not models.expected():
+            raise GuardError("The critic needs a model. Name one with --judge, or set openai_base_url.")
+        model = models.expected()[0]
+        with progress(model.name, len(turns)) as advance:
+            tick = map(advance, count(1)).__next__
+            scores[model.name] = asyncio.run(score_critic(turns, model, at_once, tick))
+    return scores
+
+
 def builders(file: Path | None, settings: Settings, strategies: list[str], progress: Progress) -> Scores:
     """Score a model with each strategy, or with none the rule compiler."""
-    cases = read_labelled(gating.GateCase, file or shipped("eval/gates-held-out.jsonl"))
+    cases = read_labelled(gating.GateCase, labelled_file(file, "gates-held-out"))
     scores = {}
     unknown = [name for name in strategies if name not in STRATEGIES]
     if unknown:
@@ -75,4 +102,4 @@ def builders(file: Path | None, settings: Settings, strategies: list[str], progr
 
 
 def pairs(file: Path | None) -> Scores:
-    return {"matching": gating.score_pairs(read_labelled(gating.Pair, file or shipped("eval/pairs-held-out.jsonl")))}
+    return {"matching": gating.score_pairs(read_labelled(gating.Pair, labelled_file(file, "pairs-held-out")))}

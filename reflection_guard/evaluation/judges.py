@@ -59,7 +59,9 @@ class Result:
 
 
 @dataclass
-class _Counting:
+class Counting:
+    """This wrapper of a model adds up what its answers cost."""
+
     inner: Model
     name: str = "eval"
     tokens: int = 0
@@ -86,7 +88,7 @@ async def run(
 
     async def judge(batch: list[Labelled]) -> list[Result]:
         exchanges = [example.redacted() for example in batch]
-        counting = model and _Counting(model)
+        counting = model and Counting(model)
         async with limit:
             started = time.perf_counter()
             verdicts = await Batch(counting, system).judge(exchanges) if counting else [*map(local.judge, exchanges)]
@@ -119,7 +121,7 @@ def share(part: float, whole: float) -> float:
     return round(part / whole, 4) if whole else 0.0
 
 
-def _wilson(part: int, whole: int) -> list[float]:
+def wilson(part: int, whole: int) -> list[float]:
     """Return the 95% interval of a share. Unlike a bootstrap's, it is honest about 3 out of 3."""
     rate = part / whole
     spread = 1.96**2 / whole
@@ -139,7 +141,7 @@ def _lesson_figures(results: list[Result]) -> tuple[dict[str, Any], dict[str, li
     }
     figures = {name: round(scale * part / whole, 4) if whole else None for name, (part, whole, scale) in shares.items()}
     intervals = {
-        name: [round(scale * end, 4) for end in _wilson(part, whole)]
+        name: [round(scale * end, 4) for end in wilson(part, whole)]
         for name, (part, whole, scale) in shares.items()
         if 0 < whole >= part
     }

@@ -113,6 +113,25 @@ def start(workspace: Workspace) -> None:
     subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet, cwd="/", start_new_session=True)
 
 
+def restart(workspace: Workspace) -> None:
+    """Have a running daemon take up new settings. It starts as it did before, since a host may have given it keys."""
+    import psutil
+
+    pid = (running(workspace) or {}).get("pid")
+    if not pid:
+        return
+    with suppress(psutil.Error):
+        daemon = psutil.Process(pid)
+        command = daemon.cmdline()
+        as_before: dict[str, Any] = {"env": daemon.environ(), "cwd": daemon.cwd()}
+        stop(workspace)
+        quiet = subprocess.DEVNULL
+        subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True, **as_before)
+        deadline = time.monotonic() + 10
+        while not nudge(workspace) and time.monotonic() < deadline:
+            time.sleep(0.05)
+
+
 def stop(workspace: Workspace) -> int | None:
     """The pid of the daemon that was stopped. A frozen one is killed: all that it acknowledged is on disk."""
     daemon = running(workspace)

@@ -8,7 +8,7 @@ from functools import cached_property
 from reflection_guard import hosts
 from reflection_guard.critic import breaches, private
 from reflection_guard.critic.calls import CallFacts
-from reflection_guard.critic.critic import Critic
+from reflection_guard.critic.critic import AnyCritic
 from reflection_guard.critic.evidence import TurnWork
 from reflection_guard.errors import TooLarge
 from reflection_guard.gates.acts import acts_of
@@ -40,7 +40,7 @@ _MOST_UNTOLD = 5
 class Criticism:
     """Only the handler's thread uses it. The critic's own thread gets copies, and gives back futures."""
 
-    def __init__(self, critic: Critic, announce: Callable[[str], None]) -> None:
+    def __init__(self, critic: AnyCritic, announce: Callable[[str], None]) -> None:
         """`announce` keeps a line for the owner's next turn. Any thread may call it."""
         self._critic = critic
         self._announce = announce

@@ -51,8 +51,9 @@ class Trial:
         keeps_work: bool = False,
         clock: Callable[[], float] = time.time,
     ) -> None:
-        """With no `criticism`, a gate that needs the critic asks. To keep work is to fill each session's `work`."""
-        self.rules = Rules(engine, ShowableLessons, HandlerOptions(keeps_calls=False, critic_seconds=600))
+        """With no `criticism`, a gate that needs the critic asks. With `keeps_work`, it reads each turn too."""
+        options = HandlerOptions(keeps_calls=False, critic="work" if keeps_work else False, critic_seconds=600)
+        self.rules = Rules(engine, ShowableLessons, options)
         self.firings: list[Firing] = []
         self.handler = Handler(self, Sessions(None, keeps_work=keeps_work), criticism)
         self._clock = clock

@@ -1,4 +1,4 @@
-"""Pairs each of the user's messages with what the assistant said and did before it."""
+"""A conversation pairs each of the user's messages with what the assistant said and did before it."""
 
 import hashlib
 import json
@@ -18,6 +18,8 @@ from reflection_guard.text.redact import redact_ends
 
 Entry = dict[str, Any]
 LOGGED = "file:log:"  # starts the id of an exchange from a host's log, which a shim may have brought already
+STRANGERS = "messages not known to be the owner's"
+TOOL_RESULTS = "tool results"
 _MOST_ASKED = 1000
 
 
@@ -33,16 +35,19 @@ class Reading:
     _repeats: Counter[int] = field(default_factory=Counter)
 
     def identify(self, *parts: object, unique: bool) -> str:
-        """The same whenever the file is read. With no id or time, equal exchanges differ by their order."""
+        """Make an id that is the same in each reading. With no id or time, equal exchanges differ by their order."""
         digest = hashlib.sha256(json.dumps(parts, default=str).encode()).hexdigest()[:28]
         if unique:
             return digest
-        self._repeats[key := int(digest[:15], 16)] += 1
+        key = int(digest[:15], 16)
+        self._repeats[key] += 1
         return f"{digest}:{self._repeats[key]}"
 
 
 @dataclass
 class Conversation:
+    """A reader tells it all that a log holds. It keeps what `learn` needs, and a subclass keeps all, for replays."""
+
     reading: Reading
     session: str = ""
     project: str | None = None
@@ -59,10 +64,15 @@ class Conversation:
     _met: set[int] = field(default_factory=set)
 
     def is_new(self, *key: object) -> bool:
-        """True only the first time, for a log that writes one thing more than once."""
-        known = (digest := hash(repr(key))) in self._met
+        """Return True only the first time, for a log that writes one thing more than once."""
+        digest = hash(repr(key))
+        known = digest in self._met
         self._met.add(digest)
         return not known
+
+    def another(self, session: str, project: str | None = None) -> "Conversation":
+        """Begin the next conversation of a file that holds many."""
+        return Conversation(self.reading, session, project)
 
     def sees(self, entry: Entry) -> Entry:
         """Return the entry as the host's reader is to get it."""
@@ -72,13 +82,27 @@ class Conversation:
         if text.strip():
             self.said = f"{self.said}\n\n{text}".strip()[-12_000:]
 
-    def tool(self, name: object, args: Any) -> None:
+    def tool(self, name: object, args: Any, key: object = None) -> None:
+        """Note a call. `key` is the id by which its result will name it."""
+        tool, args = self.in_common_form(name, args)
+        self.tools = [*self.tools[1 - MAX_TURN_CALLS :], ToolCall(tool=tool, args=storable_json(shorten(args)))]
+
+    def in_common_form(self, name: object, args: Any) -> tuple[str, dict[str, Any]]:
         if isinstance(args, str):
             with suppress(ValueError, RecursionError):
                 args = json.loads(args)
-        tool, args = storable(str(name))[:200], args if isinstance(args, dict) else {"input": args}
-        tool, args = (self.forms[tool](args) if tool in self.forms else None) or (tool, args)
-        self.tools = [*self.tools[1 - MAX_TURN_CALLS :], ToolCall(tool=tool, args=storable_json(shorten(args)))]
+        tool = storable(str(name))[:200]
+        args = args if isinstance(args, dict) else {"input": args}
+        return (self.forms[tool](args) if tool in self.forms else None) or (tool, args)
+
+    def result(self, key: object, *, ok: bool | None, output: str, before: object = None) -> None:
+        """Hear how a call ended. `before` is the text of a file that it wrote whole, if the log has that."""
+
+    def command(self, text: str) -> None:
+        """Hear a slash command of the owner's. It teaches nothing, but it asks for the work that follows."""
+
+    def row(self, exchange: Exchange, entry: Entry) -> None:
+        """Hear a line of our own format, which is a whole exchange."""
 
     def not_the_owner(self, what: str) -> None:
         self.reading.skipped[what] += 1
@@ -91,8 +115,9 @@ class Conversation:
             self.queued = [("" if text == words else text, time) for text, time in self.queued]
 
     def release(self, *, at_the_end: bool = False) -> list[Exchange]:
-        """The exchanges of queued messages that the log has nowhere else."""
-        messages, self.absorbed = self.absorbed + (self.queued if at_the_end else []), []
+        """Return the exchanges of queued messages that the log has nowhere else."""
+        messages = self.absorbed + (self.queued if at_the_end else [])
+        self.absorbed = []
         return [exchange for words, time in messages if words for exchange in self.user(words, time=time)]
 
     def user(self, text: str, key: object = None, time: object = None, known_by: str = "") -> list[Exchange]:
@@ -100,9 +125,11 @@ class Conversation:
         if self.skip or not text.strip():
             self.not_the_owner(self.skip or "messages with none of the user's words")
             if known_by.strip() and not (key or time):
-                self.said, self.tools = "", []  # the next id depends on it
+                self.said = ""  # the next id depends on it
+                self.tools = []
             return []
-        moment, known_by = parse_time(time) if time else None, known_by or text
+        moment = parse_time(time) if time else None
+        known_by = known_by or text
         # A resumed session copies its messages into a new file, with their ids but not the session's.
         identity = (key, moment, known_by) if key or moment else (self.session, self.said, known_by)
         exchange = Exchange(
@@ -115,12 +142,14 @@ class Conversation:
             tools=self.tools,
             asked=self.asked,
         )
-        self.said, self.tools, self.asked = "", [], redact_ends(own_words(exchange.user), _MOST_ASKED)
+        self.said = ""
+        self.tools = []
+        self.asked = redact_ends(own_words(exchange.user), _MOST_ASKED)
         return [exchange]
 
 
 def text_of(content: Any) -> str:
-    """Of a message's content: a string, or a list of strings and text parts."""
+    """Return the text of a message's content, which is a string, or a list of strings and text parts."""
     if not isinstance(content, list):
         return content if isinstance(content, str) else ""
     kinds = (None, "text", "input_text", "output_text")

@@ -5,16 +5,18 @@ import shutil
 from collections.abc import Callable, Collection
 from pathlib import Path
 
+import tomlkit
+
 from reflection_guard import hosts
 from reflection_guard.errors import GuardError
 from reflection_guard.hosts.host import Host
 from reflection_guard.hosts.shims import ID, LINK, link_of
 from reflection_guard.llm import consent, providers
 from reflection_guard.llm.models import chosen
-from reflection_guard.settings import Settings
+from reflection_guard.settings import Settings, config_file
 from reflection_guard.store import snapshot
 from reflection_guard.text.clean import counted
-from reflection_guard.text.files import read_text
+from reflection_guard.text.files import read_text, rewrite
 from reflection_guard.text.redact import SECRETS
 from reflection_guard.workspace import Workspace, installed_workspace
 
@@ -89,11 +91,14 @@ def left_behind(host: Host, workspace: Workspace) -> list[str]:
     ]
 
 
+def lenders() -> list[Host]:
+    return [host for host in installed() if host.lending and host.lending.lends()]
+
+
 def what_is_sent(settings: Settings, running_judges: Collection[str] = ()) -> str:
     """Say who gets what. The daemon may have been started by a host, with other variables than this process has."""
     judges = chosen(settings)
     agreed = [name for name, yes in consent.answers().items() if yes and name in providers.NAMES]
-    lent = any(host.lending and host.lending.lends() for host in installed())
     lines = []
     for name in providers.NAMES:
         if name in judges:
@@ -105,7 +110,7 @@ def what_is_sent(settings: Settings, running_judges: Collection[str] = ()) -> st
             )
         elif name in agreed and settings.judge == "auto":
             lines.append(f"wherever a host has its key set, {providers.named(name).terms(settings)}")
-    if "host" in judges and lent:
+    if "host" in judges and lenders():
         lines.append(
             "each host's own model, where it lends one. Your turns go to it in batches, with secrets redacted, and "
             f"spend the tokens of the host's account, in at most {settings.host_calls_per_day} calls a day. "
@@ -121,14 +126,22 @@ def what_is_sent(settings: Settings, running_judges: Collection[str] = ()) -> st
     return " ".join(["Judge:", " After that: ".join(lines) or "local.", *others])
 
 
-def settle_lending(host: Host, settings: Settings, lend: bool | None, ask: Callable[[str], bool | None]) -> list[str]:
-    """An earlier answer stands, unless `lend` gives another. `ask` returns None if nobody is there to answer."""
+def lending_question(wanted: list[Host], settings: Settings) -> str:
+    """Make one question for all the hosts that can lend a model and have no answer yet, if there are any."""
+    terms = [host.lending.terms(settings) for host in wanted if host.lending and host.lending.agreed() is None]
+    if not (terms and "host" in chosen(settings)):
+        return ""
+    return "\n".join([*terms, "Lend it?" if len(terms) == 1 else "Lend them?"])
+
+
+def settle_lending(host: Host, settings: Settings, lend: bool | None, answered: bool | None) -> list[str]:
+    """An earlier answer stands, unless `lend` gives another. `answered` is the answer to `lending_question`."""
     if not host.lending:
         return []
-    terms = host.lending.terms(settings)
-    lend = host.lending.agreed() if lend is None else lend
-    if lend is None and "host" in chosen(settings):
-        lend = ask(f"{terms}\nLend it?")
+    earlier = host.lending.agreed()
+    was_asked = lend is None and earlier is None and answered is not None
+    terms = f"{host.title} can lend its model." if was_asked else host.lending.terms(settings)
+    lend = next((one for one in (lend, earlier, answered) if one is not None), None)
     try:
         if lend is not None:
             host.lending.answer(lends=lend)
@@ -154,3 +167,33 @@ def settle_consent(settings: Settings, use: bool | None, ask: Callable[[str], bo
         if not agreed:
             lines.append(recipient.how_to_agree)
     return lines
+
+
+def critic_recipients(settings: Settings) -> str:
+    """Name those who would be sent each turn's work, or nobody."""
+    judges = chosen(settings)
+    names = [providers.named(name).terms(settings).partition(". ")[0] for name in judges if name != "host"]
+    titles = " or ".join(host.title for host in lenders()) if "host" in judges else ""
+    return ", or else ".join([*names, *[f"the model that {titles} lends for its own turns"] * bool(titles)])
+
+
+def critic_terms(settings: Settings, recipients: str) -> str:
+    return (
+        "When a turn ends, the critic holds its work to your lessons, and sends the assistant back if it broke one. "
+        f"Your request and lessons, and the assistant's commands, changed lines and reply go to {recipients}, with "
+        "secrets redacted. Each turn then costs about 3,000 tokens and waits for that model's answer, for "
+        f"{settings.critic_seconds:g} seconds at most."
+    )
+
+
+def how_to_get_a_model() -> str:
+    ways = [f"run `reflection-guard install {host.name} --lend`" for host in installed() if host.lending]
+    return f"To get one, {' or '.join([*ways[:1], f'set openai_base_url or gemini_api_key in {config_file()}'])}."
+
+
+def write_setting(name: str, value: str | bool) -> None:
+    """Change one line of the owner's settings file. Their comments and their spelling of the key stay."""
+    file = config_file()
+    document = tomlkit.parse(read_text(file) if file.exists() else "")
+    document[next((key for key in document if key.lower() == name), name)] = value
+    rewrite(file, tomlkit.dumps(document), 0o600)

@@ -2,6 +2,7 @@
 
 import logging
 from collections import defaultdict
+from collections.abc import Sequence
 from contextlib import suppress
 
 from reflection_guard.errors import GuardError, StoreUnavailable, TooLarge
@@ -16,7 +17,7 @@ from reflection_guard.proposals import builders, verifier
 from reflection_guard.proposals.answers import FurtherExamples, examples
 from reflection_guard.proposals.replay import recent_calls, replay
 from reflection_guard.reasoning.structured import OnStep, ask_for, recorder
-from reflection_guard.records import TURN_MARK, Proposal, in_scope
+from reflection_guard.records import TURN_MARK, Call, Proposal, in_scope
 from reflection_guard.shipped_files import prompt
 from reflection_guard.store.store import Store
 
@@ -37,14 +38,15 @@ def raise_proposal(store: Store, proposal: Proposal, who: str, why: str = "") ->
         return store.save(replayed.but(id=store.proposals.next_id()), "raised", who, why)
 
 
-def with_replay(store: Store, proposal: Proposal) -> Proposal:
+def with_replay(store: Store, proposal: Proposal, history: Sequence[Call] = ()) -> Proposal:
     """Try the draft on recent calls. One that fails its examples is not what would go live, and gets no replay."""
     ways = verifier.known_ways()
     if proposal.draft or proposal.previous:
         draft = builders.fitted_to_examples(proposal, ways)
         if verifier.critique(draft, proposal, ways).valid:
             previous = load_gate(proposal.previous) if proposal.previous else None
-            return proposal.but(replay=replay(load_gate(draft), recent_calls(store), proposal.project, ways, previous))
+            calls = history or recent_calls(store)  # transcripts repeat the stored calls
+            return proposal.but(replay=replay(load_gate(draft), calls, proposal.project, ways, previous))
     return proposal.but(replay=None)
 
 
@@ -65,10 +67,10 @@ def critic_recipients(models: Models) -> str:
     return ", or else ".join(names)
 
 
-def tools_in_use(store: Store, project: str | None) -> dict[str, list[str]]:
+def tools_in_use(store: Store, project: str | None, history: Sequence[Call] = ()) -> dict[str, list[str]]:
     """List the tools of recent calls with their arguments' names, and programs with their subcommands. No values."""
     tools: dict[str, dict[str, None]] = defaultdict(dict)
-    for call in reversed(recent_calls(store)[-1000:]):
+    for call in reversed([*history, *recent_calls(store)[-1000:]]):
         if call.tool in (TURN_MARK, REPLY) or not in_scope(project, call.project):
             continue
         tools[call.tool] |= dict.fromkeys(call.args)
@@ -82,11 +84,13 @@ def tools_in_use(store: Store, project: str | None) -> dict[str, list[str]]:
     return {name[:100]: [word[:40] for word in tools[name]][:_MOST_NAMES] for name in tools_first[:_MOST_TOOLS]}
 
 
-async def drafted(store: Store, models: Models, model: Model, proposal: Proposal) -> Proposal:
+async def drafted(
+    store: Store, models: Models, model: Model, proposal: Proposal, history: Sequence[Call] = ()
+) -> Proposal:
     """Have the model write further examples, and then a gate that passes them, so that there is one to replay."""
     ways = verifier.known_ways()
     steps = recorder(store, proposal.lesson_id or proposal.gate or "", model.name)
-    tools = tools_in_use(store, proposal.project)
+    tools = tools_in_use(store, proposal.project, history)
     wider = await _with_further_examples(model, proposal, tools, steps)
     drafts = {proposal.draft: ""}  # who wrote each
     if models.settings.builder != "compiler":

@@ -1,6 +1,7 @@
 """Decides whether a lesson should get a gate, or its gate should follow it, and raises the proposal."""
 
 import logging
+from collections.abc import Sequence
 from datetime import datetime
 from itertools import pairwise
 from typing import NamedTuple
@@ -19,7 +20,7 @@ from reflection_guard.proposals.answers import TriageAnswer, examples, fit_to_sh
 from reflection_guard.proposals.builders import fitted_to_examples
 from reflection_guard.proposals.verifier import critique, known_ways
 from reflection_guard.reasoning.structured import ask_for, recorder
-from reflection_guard.records import Correction, Example, Lesson, Proposal, StoredGate, in_scope
+from reflection_guard.records import Call, Correction, Example, Lesson, Proposal, StoredGate, in_scope
 from reflection_guard.shipped_files import prompt
 from reflection_guard.store.store import Store
 from reflection_guard.text.clean import clip, clip_middle
@@ -54,6 +55,7 @@ class Subject(NamedTuple):
     lesson: Lesson
     corrections: list[Correction]
     context: str = ""
+    history: Sequence[Call] = ()
 
     @property
     def evidence(self) -> Evidence:
@@ -66,10 +68,12 @@ class Subject(NamedTuple):
         return clip(own_words(self.corrections[0].user), 1000) if self.corrections else ""
 
 
-async def triage(store: Store, models: Models, lesson: Lesson, context: str = "") -> Proposal | None:
+async def triage(
+    store: Store, models: Models, lesson: Lesson, context: str = "", history: Sequence[Call] = ()
+) -> Proposal | None:
     """Call it for a new lesson, and again each time that it recurs or is reworded.
 
-    For an adopted rule, `context` is the text around it in its file.
+    For an adopted rule, `context` is the text around it in its file, and `history` has the calls of past sessions.
     """
     corrections = store.evidence(lesson.id, 3)
     to_send = [one for one in corrections if one.host == corrections[0].host and not store.is_paused(one.project)]
@@ -77,7 +81,7 @@ async def triage(store: Store, models: Models, lesson: Lesson, context: str = ""
         models = models.none()
     elif corrections:
         models = models.of(corrections[0].host)
-    here = Subject(lesson, corrections, context)
+    here = Subject(lesson, corrections, context, history)
     sent = here._replace(corrections=to_send)
     result = None
     if gate := _gate_of(store, lesson):
@@ -94,7 +98,7 @@ async def triage(store: Store, models: Models, lesson: Lesson, context: str = ""
         # `adopt` has tried the compiler on its rules already, and with more care.
         if result is None and not context and (lesson.mechanical is not False or doubled or not models.expected()):
             result = _by_the_compiler(store, here, may_remind=not _has_a_critic(models))
-    return _record(store, lesson, result)
+    return _record(store, lesson, result, history)
 
 
 def _has_a_critic(models: Models) -> bool:
@@ -171,7 +175,7 @@ async def _by_a_model(store: Store, models: Models, model: Model, subject: Subje
         user=[clip(own_words(correction.user), 1000) for correction in subject.corrections],
         context=redact_ends(subject.context, 8000),
         **_what_happened(evidence),
-        tools_in_use=raising.tools_in_use(store, lesson.project),
+        tools_in_use=raising.tools_in_use(store, lesson.project, subject.history),
         has_critic=_has_a_critic(models),
     )
     system = prompt("triage", store.workspace.triage_prompt)
@@ -193,7 +197,8 @@ async def _by_a_model(store: Store, models: Models, model: Model, subject: Subje
     gate = ours.gate if ours and ours.action == answer.action else None
     draft = Draft(answer.on, answer.action, fit_to_show(answer.plan), stop, allow, gate)
     proposal = proposal_of(store, lesson, draft, subject.quote).but(critic=fit_to_show(answer.critic))
-    return Triaged(await raising.drafted(store, models, model, proposal), redact(answer.reason), model.name)
+    drafted = await raising.drafted(store, models, model, proposal, subject.history)
+    return Triaged(drafted, redact(answer.reason), model.name)
 
 
 def _named_offence(answer: TriageAnswer, subject: Subject) -> list[Example]:
@@ -303,9 +308,9 @@ def _reworded(base: Proposal, subject: Subject) -> Proposal:
     return changing.revised(base.but(draft=draft), "change", plan, [], [])
 
 
-def _record(store: Store, lesson: Lesson, result: Triaged | None) -> Proposal | None:
+def _record(store: Store, lesson: Lesson, result: Triaged | None, history: Sequence[Call]) -> Proposal | None:
     # A replay takes long, so it is made before the database is locked.
-    proposal = raising.with_replay(store, result.proposal) if result and result.proposal else None
+    proposal = raising.with_replay(store, result.proposal, history) if result and result.proposal else None
     with store.transaction():
         current = store.lessons.get(lesson.id)
         if current is None or current.text != lesson.text:

@@ -53,7 +53,7 @@ from reflection_guard.records.gates import (
     Replay,
     StoredGate,
 )
-from reflection_guard.records.lessons import Breach, BreachOutcome, HotLesson, Lesson, LessonState
+from reflection_guard.records.lessons import Breach, BreachOutcome, HotLesson, Lesson, LessonState, ReplayedBreach
 from reflection_guard.records.reviews import Finding, Review
 
 __all__ = [
@@ -90,6 +90,7 @@ __all__ = [
     "Reach",
     "Record",
     "Replay",
+    "ReplayedBreach",
     "ReplyAnswer",
     "ReplyRequest",
     "ResultRequest",

@@ -34,7 +34,7 @@ class Lesson(Record):
     file: str = ""
     line: int = 0
     digest: str = ""  # of its words in that file, with the headings and lead-ins above them
-    broken: int = 0  # calls and replies in past sessions that its drafted gate would have stopped
+    broken: int = 0  # how often a replay or the critic found it broken
     broken_in: int = 0  # sessions, each of which adds one to its count
     ends: Moment | None = None  # from then on neither it nor its gates hold
     challenged: str = ""  # the owner's words that seem to lift it. It holds until they keep or drop it
@@ -93,3 +93,14 @@ class Breach(Record):
     place: str = ""
     why: str = ""
     outcome: BreachOutcome
+
+
+class ReplayedBreach(Record):
+    """A breach that the critic found in a past turn. It caught nothing, so it is kept apart from the live ones."""
+
+    id: str  # the digest of the work and the lesson
+    time: Moment  # when it was found
+    lesson_id: str
+    quote: str
+    place: str = ""
+    why: str = ""

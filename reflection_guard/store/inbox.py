@@ -71,6 +71,12 @@ class Inbox:
         """Mark the turn so that neither a second look nor its transcript brings it back."""
         self.db.run("UPDATE inbox SET state = 'done', exchange = NULL, judge = 'forgotten' WHERE id = ?", exchange)
 
+    def was_forgotten(self, logged: Exchange) -> bool:
+        """Say whether `forget` erased this exchange of a file, or the same turn as a shim brought it."""
+        query = "SELECT 1 FROM inbox WHERE judge = 'forgotten' AND (id = ? OR (opening = ? AND time BETWEEN ? AND ?))"
+        window = (logged.time - SAME_TURN, logged.time + SAME_TURN)
+        return bool(self.db.value(query, logged.id, _opening(logged.user), *window))
+
     def reopen(self, exchange: Exchange) -> None:
         """Have it judged afresh."""
         with self.db.transaction():

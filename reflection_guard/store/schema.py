@@ -95,6 +95,7 @@ CREATE TABLE breaches (
     id TEXT PRIMARY KEY, time REAL, session TEXT, project TEXT, lesson_id TEXT, lesson TEXT, quote TEXT,
     place TEXT, why TEXT, outcome TEXT);
 CREATE INDEX breaches_outcome ON breaches (outcome);
+CREATE TABLE replayed (id TEXT PRIMARY KEY, time REAL, lesson_id TEXT, quote TEXT, place TEXT, why TEXT);
 ALTER TABLE lessons ADD COLUMN ends REAL;
 ALTER TABLE lessons ADD COLUMN challenged TEXT DEFAULT '';
 ALTER TABLE lessons ADD COLUMN challenger TEXT;

@@ -18,6 +18,7 @@ from reflection_guard.records import (
     HotLesson,
     Lesson,
     Proposal,
+    ReplayedBreach,
     Review,
     StoredGate,
     Usage,
@@ -69,6 +70,7 @@ class Store:
         self.calls = self._table("calls", Call)
         self.firings = self._table("firings", Firing)
         self.breaches = self._table("breaches", Breach, "B")
+        self.replayed = self._table("replayed", ReplayedBreach)
         self.usage = self._table("usage", Usage)
         self.reviews = self._table("reviews", Review, "R")
         self._watching: list[Change] | None = None

@@ -114,7 +114,7 @@ def test_an_adopted_rule_that_is_hard_to_undo_is_triaged_once_with_the_text_arou
     answers["adopt"] = lambda asked: {"rules": picks}
     answers["irreversible"] = lambda asked: {"numbers": [2]}
     file = user.file("policy.md", "".join(f"- {rule}\n" for rule in rules) + "\nOrders are placed with `shop`.\n")
-    assert [bool(rule["proposal"]) for rule in user.json("adopt", file)] == [False, True]
+    assert [bool(rule["proposal"]) for rule in user.json("adopt", file)] == [True, False]
     [asked] = requests(model_server, "triage")
     assert "Orders are placed with `shop`." in data_in(asked.prompt)["context"]
     sent = len(model_server.requests)

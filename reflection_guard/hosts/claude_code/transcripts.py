@@ -2,7 +2,7 @@
 
 import re
 
-from reflection_guard.hosts.conversation import Conversation, Entry, parts_of, text_of
+from reflection_guard.hosts.conversation import TOOL_RESULTS, Conversation, Entry, parts_of, text_of
 from reflection_guard.records import Exchange
 
 _INJECTED = re.compile(
@@ -40,6 +40,7 @@ _NOT_TYPED = (
 )
 _REFUSAL = "The user doesn't want to proceed with this tool use."
 _COMMAND = re.compile(r"/[\w:-]+(?:\s|\Z)")
+_TYPED_COMMAND = re.compile(r"<command-(?:name|args)>(.*?)</command-", re.DOTALL)
 
 
 def recognises(entry: Entry) -> bool:
@@ -92,7 +93,7 @@ def read(entry: Entry, talk: Conversation) -> list[Exchange]:
     exchanges, content = talk.release(), entry["message"].get("content")
     talk.assistant(text_of(content))
     for use in parts_of(content, "tool_use"):
-        talk.tool(use.get("name"), use.get("input"))
+        talk.tool(use.get("name"), use.get("input"), use.get("id"))
     return exchanges
 
 
@@ -114,14 +115,27 @@ def _reason(result: Entry) -> str:
 def _user(entry: Entry, talk: Conversation) -> list[Exchange]:
     content = entry["message"].get("content")
     results = parts_of(content, "tool_result")
+    for result in results:
+        output = text_of(result.get("content"))
+        before = _earlier_text(entry, output) if len(results) == 1 else None
+        talk.result(result.get("tool_use_id"), ok=not result.get("is_error"), output=output, before=before)
     texts = [text_of(content), *map(_reason, results)]
     words = "\n".join(filter(None, map(owners_words, texts)))
     talk.unqueue(words)
     if not _is_typed(entry) or (results and not words):
-        talk.not_the_owner("tool results" if results else "summaries and injected messages")
+        talk.not_the_owner(TOOL_RESULTS if results else "summaries and injected messages")
         return []
     known_by = "\n".join(filter(None, map(identifying_words, texts)))
+    if not words and texts[0].lstrip().startswith("<command-"):
+        talk.command(" ".join(_TYPED_COMMAND.findall(texts[0])).strip())
     return talk.user(words, entry.get("uuid"), entry.get("timestamp"), known_by=known_by)
+
+
+def _earlier_text(entry: Entry, output: str) -> object:
+    details = entry.get("toolUseResult")
+    details = details if isinstance(details, dict) else {}
+    is_new = details.get("type") == "create" or output.startswith("File created successfully")
+    return "" if is_new else details.get("originalFile")
 
 
 def _attachment(entry: Entry, talk: Conversation) -> list[Exchange]:

@@ -3,7 +3,7 @@
 import re
 
 from reflection_guard.hosts.codex import code_mode
-from reflection_guard.hosts.conversation import Conversation, Entry, text_of
+from reflection_guard.hosts.conversation import TOOL_RESULTS, Conversation, Entry, text_of
 from reflection_guard.records import Exchange
 from reflection_guard.text.dates import parse_time
 
@@ -13,6 +13,7 @@ _CONTEXT = ("# Context from my IDE setup", "# Files mentioned by the user", "# R
 _REQUEST = re.compile(r"## My request(?: for Codex)?:")
 _SCHEDULED = re.compile(r"\s*Automation: .*\nAutomation ID: ")
 _CALLS = ("function_call", "custom_tool_call", "local_shell_call")
+_EXIT_CODE = re.compile(r'^(?:Exit code:|Process exited with code) (-?\d+)$|"exit_code": ?(-?\d+)', re.MULTILINE)
 _COPYING_PAUSE = 1.0  # seconds
 
 
@@ -43,7 +44,10 @@ def read(entry: Entry, talk: Conversation) -> list[Exchange]:
             return exchanges
         talk.not_the_owner("messages copied from another session")
     elif str(item.get("type")).endswith("_output"):
-        talk.not_the_owner("tool results")
+        output = text_of(item.get("output"))
+        code = _EXIT_CODE.search(output)
+        talk.result(item.get("call_id"), ok=int(code[1] or code[2]) == 0 if code else None, output=output)
+        talk.not_the_owner(TOOL_RESULTS)
     return []
 
 
@@ -69,4 +73,4 @@ def _call(item: Entry, talk: Conversation) -> None:
     calls: list[tuple[str, object]] = [("apply_patch", {"input": patch}) for patch in code_mode.patches(script)]
     calls += [("shell", {"command": command}) for command in code_mode.commands(script)]
     for tool, args in calls or [(name, given)]:
-        talk.tool(tool, args)
+        talk.tool(tool, args, item.get("call_id") if len(calls) < 2 else None)

@@ -2,7 +2,7 @@
 
 import re
 
-from reflection_guard.hosts.conversation import Conversation, Entry, text_of
+from reflection_guard.hosts.conversation import TOOL_RESULTS, Conversation, Entry, text_of
 from reflection_guard.hosts.gemini_cli.calls import mcp_name
 from reflection_guard.hosts.gemini_cli.prompts import owners_words
 from reflection_guard.records import Exchange
@@ -10,6 +10,7 @@ from reflection_guard.records import Exchange
 _FOLDER = re.compile(r"\*\*Workspace Directories:\*\*\s+- ([^\n]+)")
 _MCP_TOOL = re.compile(r"(\S+) \((.+) MCP Server\)")
 _COMMAND = re.compile(r"/[\w:-]+(?:\s|\Z)")
+_FAILED = re.compile(r"^Exit Code: -?[1-9]", re.MULTILINE)
 _CHANGES = ("$set", "$patch", "$rewindTo")
 _AS_IN_THE_TRAIL = ("success", "cancelled")  # a command that failed is a "success", and a stopped call an "error"
 
@@ -44,7 +45,17 @@ def _assistant(message: Entry, talk: Conversation) -> None:
     for call in message.get("toolCalls") or []:
         if call.get("status") in _AS_IN_THE_TRAIL and talk.is_new(message["id"], call.get("id")):
             mcp = _MCP_TOOL.fullmatch(str(call.get("displayName")))
-            talk.tool(mcp_name(mcp[2], mcp[1]) if mcp else call["name"], call.get("args"))
+            talk.tool(mcp_name(mcp[2], mcp[1]) if mcp else call["name"], call.get("args"), call.get("id"))
+            _result(call, talk)
+
+
+def _result(call: Entry, talk: Conversation) -> None:
+    parts = call["result"] if isinstance(call.get("result"), list) else []
+    responses = [(part.get("functionResponse") or {}).get("response") or {} for part in parts if isinstance(part, dict)]
+    output = text_of([response.get("output") for response in responses])
+    shown = call["resultDisplay"] if isinstance(call.get("resultDisplay"), dict) else {}
+    ok = call["status"] == "success" and not _FAILED.search(output)
+    talk.result(call.get("id"), ok=ok, output=output, before=shown.get("originalContent"))
 
 
 def _user(message: Entry, talk: Conversation) -> list[Exchange]:
@@ -55,7 +66,7 @@ def _user(message: Entry, talk: Conversation) -> list[Exchange]:
         return []
     is_a_command = _COMMAND.match(text_of(message.get("displayContent")) or text)
     if is_a_command or not (words := owners_words(text)):
-        talk.not_the_owner("summaries and injected messages" if text else "tool results")
+        talk.not_the_owner("summaries and injected messages" if text else TOOL_RESULTS)
         return []
     if not talk.is_new("words", words) and talk.copying:
         talk.not_the_owner("messages copied by a compaction")

@@ -2,7 +2,7 @@
 
 import re
 
-from reflection_guard.hosts.conversation import Conversation, Entry, parts_of, text_of
+from reflection_guard.hosts.conversation import STRANGERS, TOOL_RESULTS, Conversation, Entry, parts_of, text_of
 from reflection_guard.records import Exchange
 from reflection_guard.text.pastes import without_tagged_blocks
 
@@ -27,7 +27,7 @@ def read(entry: Entry, talk: Conversation) -> list[Exchange]:
     if role == "assistant":
         talk.assistant(text_of(content))
         for call in parts_of(content, "toolCall"):
-            talk.tool(call.get("name"), call.get("arguments"))
+            talk.tool(call.get("name"), call.get("arguments"), call.get("id"))
         return []
     text = text_of(content)
     owner = (message.get("__openclaw") or {}).get("senderIsOwner", entry.get("assume_owner", True))
@@ -38,9 +38,11 @@ def read(entry: Entry, talk: Conversation) -> list[Exchange]:
     # A plugin may put a block of its own, such as memories, before any prompt.
     opening = _STAMP.sub("", without_tagged_blocks(words, "").strip())
     if role != "user":
-        talk.not_the_owner("tool results")
+        details = message["details"] if isinstance(message.get("details"), dict) else {}
+        talk.result(message.get("toolCallId"), ok=not (message.get("isError") or details.get("exitCode")), output=text)
+        talk.not_the_owner(TOOL_RESULTS)
     elif owner is not True or in_a_group:
-        talk.not_the_owner("messages not known to be the owner's")
+        talk.not_the_owner(STRANGERS)
     elif (message.get("provenance") or {}).get("kind", "external_user") != "external_user" or _NOT_TYPED.match(opening):
         talk.not_the_owner("summaries and injected messages")
     else:

@@ -1,1 +1,1 @@
-"""From rule files to lessons and proposals: find, parse, pick the rules, draft gates, replay them, and record."""
+"""From rule files to lessons and proposals: find, parse, pick the rules, draft gates, and record."""

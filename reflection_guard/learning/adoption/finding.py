@@ -39,6 +39,7 @@ class RuleFile:
     reach: Reach
     document: markdown.Document
     loaded_by: set[str]
+    text: str
 
 
 @dataclass
@@ -103,7 +104,7 @@ class Finder:
             return
         reach, body = _front_matter(_text(path))
         reach = via[-1].reach if via and not any(reach) else reach
-        self.files[real] = file = RuleFile(real, governs, reach, markdown.parse(body), set(loaded_by))
+        self.files[real] = file = RuleFile(real, governs, reach, markdown.parse(body), set(loaded_by), body)
         for name, line in file.document.imports:
             try:
                 self._import(name, (*via, file))

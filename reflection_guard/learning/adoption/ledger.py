@@ -1,9 +1,8 @@
 """The ledger brings lessons and proposals into line with the rule files. What has not changed is left alone."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from reflection_guard.english.compiler import Draft
-from reflection_guard.learning.adoption.replay import Breaks
 from reflection_guard.learning.adoption.statements import Statement
 from reflection_guard.learning.lessons import editing
 from reflection_guard.learning.lessons.index import LessonIndex
@@ -22,7 +21,6 @@ class AdoptedRule:
     file: str  # as it is called in the project's first checkout
     project: str | None
     draft: Draft | None
-    breaks: Breaks = field(default_factory=Breaks)
 
 
 @dataclass
@@ -101,8 +99,6 @@ class Ledger:
             lesson = lesson.but(state="active", standing=True, replaced_by=None)
         if not lesson.file or lesson.file in files:
             lesson = lesson.but(file=rule.file, line=rule.statement.line, digest=rule.statement.digest)
-        if len(rule.breaks.cases) > lesson.broken or (rule.breaks.cases and rule.breaks.latest[0] > lesson.last_seen):
-            lesson = _broken(lesson, rule.breaks, now)
         where = f"{rule.file}:{rule.statement.line}"
         return store.save(lesson, "read again" if old and old.file else "adopted", self.who, where.rpartition("/")[2])
 
@@ -123,17 +119,3 @@ class Ledger:
         if lesson.vouched_by == "file" and lesson.state == "active":
             lesson = editing.retire(self.store, lesson.id, "withdrawn", self.who, _DELETED)
         return self.store.save(lesson.but(file="", line=0, digest=""), "left its file", self.who, _DELETED)
-
-
-def _broken(lesson: Lesson, breaks: Breaks, now: float) -> Lesson:
-    """Hosts delete old transcripts, so the numbers never go down."""
-    more = max(0, breaks.sessions - lesson.broken_in)
-    latest = min(breaks.latest[0], now)
-    return lesson.but(
-        broken=max(lesson.broken, len(breaks.cases)),
-        broken_in=lesson.broken_in + more,
-        count=lesson.count + more,
-        triaged_at_count=lesson.triaged_at_count + more,
-        first_seen=min(lesson.first_seen, latest),
-        last_seen=max(lesson.last_seen, latest) if lesson.count else latest,
-    )

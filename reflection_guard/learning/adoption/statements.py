@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from reflection_guard.english import rule_files, shapes
 from reflection_guard.english.reader import LONGEST, orders
@@ -34,6 +35,14 @@ class Statement:
         near = (self.text, self.above, self.passage.text.split(), self.passage.beside, self.file.reach)
         return hashlib.sha256(ascii(near).encode()).hexdigest()[:16]
 
+    @cached_property
+    def paragraph(self) -> str:
+        """Its paragraph with the list under it, or the lead-in with the list that it is in. Conditions lie there."""
+        passages = self.file.document.passages
+        leads = [one for one in passages if (one.text,) == self.passage.leads[-1:] and one.line <= self.passage.line]
+        head = leads[-1] if leads and self.passage.text in leads[-1].beside else self.passage
+        return " ".join(" - ".join([head.text, *head.beside]).split())
+
 
 def _bare(text: str) -> str:
     return _ORNAMENT.sub("", " ".join(text.split()))
@@ -59,6 +68,8 @@ def statements(file: RuleFile) -> Iterator[Statement]:
                 # A rule may end in a colon before a sample, unless it means nothing without what follows.
                 if not text.endswith(":") or (plain and not passage.beside and not shapes.POINTS_AHEAD.find(text)):
                     yield Statement(file, passage, line, written, text.removesuffix(":"), above, plain)
+                elif passage.beside:  # only a model can make a rule of a lead-in and its list
+                    yield Statement(file, passage, line, written, text, above, plain=False)
 
 
 def _sentences(text: str) -> Iterator[tuple[int, str]]:

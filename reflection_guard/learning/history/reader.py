@@ -15,7 +15,7 @@ import zstandard
 
 from reflection_guard import hosts
 from reflection_guard.errors import GuardError
-from reflection_guard.hosts.conversation import Conversation, Entry, Reading
+from reflection_guard.hosts.conversation import STRANGERS, Conversation, Entry, Reading
 from reflection_guard.learning.history import chats
 from reflection_guard.learning.history.values import Value, values
 from reflection_guard.records import Exchange, parse
@@ -84,7 +84,7 @@ def read(
             if start.startswith(b"SQLite format 3"):
                 yield from _database(path, reading, is_skipped, begin)
             elif start.startswith(b"PK\x03\x04"):
-                yield from _chatgpt_archive(path, reading)
+                yield from _chatgpt_archive(path, begin(reading, ""))
             elif start.startswith(_ZSTANDARD):
                 with tempfile.TemporaryFile() as plain:  # telling the format needs a file that can be rewound
                     packed = zstandard.ZstdDecompressor().stream_reader(text.buffer, read_across_frames=True)
@@ -138,21 +138,23 @@ def _from_entry(entry: Entry, talk: Conversation) -> Iterable[Exchange]:
             return list(host.transcripts.read(talk.sees(entry), talk))
     if isinstance(entry.get("mapping"), dict):
         reading.format = "ChatGPT"
-        return chats.read_chatgpt(entry, reading)
+        return chats.read_chatgpt(entry, talk)
     if isinstance(entry.get("messages"), list) or "role" in entry:
         reading.format = reading.format or "messages"
-        return chats.read_message(entry, talk) if "role" in entry else chats.read_messages(entry, reading)
+        return chats.read_message(entry, talk) if "role" in entry else chats.read_messages(entry, talk)
     if "user" not in map(str.lower, entry) and reading.format != OURS and ("type" in entry or "record_type" in entry):
         return []  # a host's bookkeeping
-    exchange = exchange_of(entry)
+    exchange = exchange_of(talk.sees(entry))
     reading.format = OURS
     if entry.get("owner", True) is not True:
-        talk.not_the_owner("messages not known to be the owner's")
+        talk.not_the_owner(STRANGERS)
         return []
     # An id alone won't do: many files number their lines from 1.
     parts = (exchange.id, exchange.session, exchange.time, exchange.user, exchange.project)
     key = reading.identify(*parts, *[exchange.assistant][: not exchange.id], unique=bool(exchange.id or exchange.time))
-    return [exchange.but(id=f"file:{key}", time=exchange.time or reading.default_time)]
+    exchange = exchange.but(id=f"file:{key}", time=exchange.time or reading.default_time)
+    talk.row(exchange, {key.strip().lower(): value for key, value in entry.items()})
+    return [exchange]
 
 
 def _database(path: Path, reading: Reading, is_skipped: Callable[[str], bool], begin: Begin) -> Iterator[Exchange]:
@@ -166,12 +168,12 @@ def _database(path: Path, reading: Reading, is_skipped: Callable[[str], bool], b
             yield from _exchanges((Value(f"session {session.key}", entry) for entry in session.entries), talk)
 
 
-def _chatgpt_archive(path: Path, reading: Reading) -> Iterator[Exchange]:
+def _chatgpt_archive(path: Path, talk: Conversation) -> Iterator[Exchange]:
     found = False
     for member in _conversation_files(path, depth=2):
         found = True
         with io.TextIOWrapper(member, "utf-8-sig", "replace") as text:
-            yield from _exchanges(values(text), Conversation(reading))
+            yield from _exchanges(values(text), talk)
     if not found:
         raise GuardError("the archive has no conversations.json, so it is no ChatGPT export")
 
