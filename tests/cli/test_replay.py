@@ -250,7 +250,7 @@ An order can be refunded only if:
 
 Gold members can return anything. Otherwise, sale items cannot be returned.
 
-Never keep an old name as an alias.
+Never promise these in advance.
 """
 
 
@@ -287,12 +287,14 @@ def test_adopt_counts_a_rule_that_has_no_gate_and_triages_it_once(user, critic):
 def test_a_policys_rules_keep_their_conditions_and_triage_sees_the_historys_tools(user, critic):
     whole = "An order can be refunded only if it is under 30 days old and it was paid by card."
     loose = "Customers cannot return sale items, except gold members."
-    critic.script = picking({"An": whole, "Otherwise,": loose}, hard=[1])
+    named = "Never promise returned items in advance."
+    critic.script = picking({"An": whole, "Otherwise,": loose, "Never": named}, hard=[1])
     past = user.file("past.jsonl", [refund(20)])
     rules = user.json("adopt", user.file("policy.md", POLICY), "--history", past)
     assert [one["rule"] for one in rules] == [
         whole,
         "Gold members can return anything. Otherwise, sale items cannot be returned.",
+        named,
     ]
     (data,) = triaged(critic)
     assert data["tools_in_use"] == {"refund": ["n"], "get_order": ["n"]} and "paid by card" in data["context"]

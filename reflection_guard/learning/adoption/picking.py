@@ -19,6 +19,7 @@ from reflection_guard.text.sentences import sentences
 
 BATCH = 80
 _A_LABEL = 5  # characters, such as a bullet, by which a paragraph of one sentence may be longer than it
+_A_NAME = 3  # words
 _LONGEST_PARAGRAPH = 2000
 
 
@@ -77,9 +78,11 @@ def _quoted(pick: Picked, statement: Statement) -> Picked | None:
     near = f"{with_headings} {paragraph}"
     words = stems(pick.rule) - stems(" ".join(WORDS["of_any_rule"] + WORDS["negations"]))
     missing = words - stems(near)
+    if len(missing) <= _A_NAME:  # "these" may stand for something that an earlier paragraph names
+        missing -= stems(statement.section)
     if words.isdisjoint(stems(line)) or 2 * len(missing) >= len(words):
         return None
-    borrows = bool(words - missing - stems(with_headings))  # a condition from the rest of its paragraph
+    borrows = bool((words & stems(paragraph)) - stems(with_headings))  # a condition from the rest of its paragraph
     negates = mentions("negations", pick.rule)
     same_sense = negates == mentions("negations", line) or (borrows and negates and mentions("negations", paragraph))
     same_code = all(code in near for code in re.findall(r"`([^`]+)`", pick.rule))

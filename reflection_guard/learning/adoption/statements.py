@@ -37,11 +37,16 @@ class Statement:
 
     @cached_property
     def paragraph(self) -> str:
-        """Its paragraph with the list under it, or the lead-in with the list that it is in. Conditions lie there."""
+        """This is its paragraph with any list under it, or the list that it is in with the lead-in."""
         passages = self.file.document.passages
         leads = [one for one in passages if (one.text,) == self.passage.leads[-1:] and one.line <= self.passage.line]
         head = leads[-1] if leads and self.passage.text in leads[-1].beside else self.passage
         return " ".join(" - ".join([head.text, *head.beside]).split())
+
+    @property
+    def section(self) -> str:
+        """This is all the text under its heading."""
+        return " ".join(one.text for one in self.file.document.passages if one.headings == self.passage.headings)
 
 
 def _bare(text: str) -> str:
