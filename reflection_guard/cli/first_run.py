@@ -160,7 +160,8 @@ class FirstReading:
         for note in filter(None, [*adoption.notes, *self._history.notes(), *troubles]):
             warn(note)
         rules = counted(len(adoption.adopted), "rule")
-        corrections = counted(tally.corrections, "new correction" if models.expected() else "likely correction")
+        kind = "correction" if models.expected() else "likely correction"
+        corrections = counted(tally.corrections, f"more {kind}" if tally.known else kind)
         self._summary = f"Found {rules} in your files, and {corrections} in {counted(tally.exchanges, 'message')}."
         if read := replay.turns - replay.cost().turns:
             self._summary += f" The critic read the latest {counted(read, 'turn')}."
