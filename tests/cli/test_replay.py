@@ -298,3 +298,9 @@ def test_a_policys_rules_keep_their_conditions_and_triage_sees_the_historys_tool
     ]
     (data,) = triaged(critic)
     assert data["tools_in_use"] == {"refund": ["n"], "get_order": ["n"]} and "paid by card" in data["context"]
+
+
+def test_a_lead_in_is_not_adopted_without_its_list(user, critic):
+    critic.script = picking({"An": "An order can be refunded only if:"})
+    (rule,) = user.json("adopt", user.file("policy.md", POLICY))
+    assert rule["rule"] == "An order can be refunded only if: - it is under 30 days old - it was paid by card"

@@ -86,7 +86,8 @@ def _quoted(pick: Picked, statement: Statement) -> Picked | None:
     negates = mentions("negations", pick.rule)
     same_sense = negates == mentions("negations", line) or (borrows and negates and mentions("negations", paragraph))
     same_code = all(code in near for code in re.findall(r"`([^`]+)`", pick.rule))
-    if same_code and same_sense and not missing and len(pick.rule) <= MAX_LESSON:
+    is_whole = len(pick.rule) <= MAX_LESSON and not (line.endswith(":") and not borrows)  # a lead-in needs its list
+    if same_code and same_sense and is_whole and not missing:
         return pick
     if borrows or line.endswith(":"):
         return pick.but(rule=_sentences_used(paragraph, words - missing, statement), absolute=False)
