@@ -17,7 +17,14 @@ if TYPE_CHECKING:
     from reflection_guard.settings import Settings
 
 _ENTRY = f"plugins.entries.{shims.ID}"
+# An older gateway may run our prompt hook before it knows whose turn it is. Told this, it refuses to load us.
+_OLDEST = "2026.9.6"
 _GRANTS = {f"{_ENTRY}.enabled": True, f"{_ENTRY}.hooks.allowConversationAccess": True}
+_UNDER_A_CLI = (
+    "OpenClaw: with the claude-cli runtime no reply can be sent back, so reply gates that revise don't hold, and the "
+    "critic's findings come with the next turn. In the web chat and over HTTP no reply is rewritten, and over HTTP no "
+    "lesson is shown. Tool gates and learning hold everywhere."
+)
 
 
 def openclaw_state() -> Path:
@@ -72,8 +79,11 @@ def default_workspace() -> Workspace:
 def renew(workspace: Workspace, settings: "Settings", link: dict[str, Any]) -> None:
     manifest = shims.manifest()
     files = {file.name: read_text(file) for file in (Path(__file__).parent / "shim").glob("*.js")}
+    compat = {"pluginApi": f">={_OLDEST}"}
     package = {"name": manifest["id"], "version": manifest["version"], "private": True, "type": "module"}
-    files["package.json"] = json.dumps(package | {"openclaw": {"extensions": ["./index.js"]}}, indent=2)
+    files["package.json"] = json.dumps(
+        package | {"openclaw": {"extensions": ["./index.js"], "compat": compat}}, indent=2
+    )
     described = {key: manifest[key] for key in ("id", "name", "version", "description")}
     schema = {"type": "object", "additionalProperties": False, "properties": {}}
     files["openclaw.plugin.json"] = json.dumps(
@@ -133,4 +143,6 @@ def check() -> list[Check]:
             "nothing is learnt there."
         )
         checks.append(Check(False if _setting("channels") else None, text))
+    if '"claude-cli' in json.dumps([_setting("agents"), _setting("models")]):
+        checks.append(Check(None, _UNDER_A_CLI))
     return checks

@@ -3,7 +3,7 @@ import { randomUUID } from "node:crypto";
 import { lendModel } from "./lend.js";
 import { Link } from "./link.js";
 import { Spawns } from "./spawns.js";
-import { callOf, isDelivered, isIncognito, isPrivate, isSkipped, isTyped, lastReply, outputOf, succeeded, textOf } from "./translate.js";
+import { callOf, isDelivered, isIncognito, isOnACli, isPrivate, isSkipped, isTyped, lastReply, outputOf, succeeded, textOf } from "./translate.js";
 
 /** @typedef {import("openclaw/plugin-sdk/plugin-entry").OpenClawPluginApi} Api */
 /**
@@ -21,6 +21,9 @@ import { callOf, isDelivered, isIncognito, isPrivate, isSkipped, isTyped, lastRe
  * @property {string} [notice] a line for the owner, still to be delivered; empty once the turn has had one
  * @property {string} [breaches] what the critic found in the turn before
  * @property {boolean} [scheduled] nobody is there to answer a question
+ * @property {boolean} [onACli] no hook fires before its reply is final
+ * @property {boolean} [shown] the plain prompt hook has given it the block
+ * @property {string} [reply] of a scheduled run on a CLI, which has still to be checked as it is announced
  * @property {boolean} [ended]
  * @property {string} [channel]
  * @property {string[]} [steers] the owner's messages that arrived during this run
@@ -116,32 +119,67 @@ async function postSteer(turn, message, sessionKey) {
   await postTurn(steer, ctx, "before_message_write");
 }
 
+/**
+ * Gives the block, the critic's findings and a notice to a turn that is known to work for the owner.
+ * @param {{prompt: string, currentUserMessage?: string, messages: any[]}} event
+ * @param {Parameters<typeof turnOf>[0] & Parameters<typeof isTyped>[0] & Parameters<typeof senderOf>[0]} ctx
+ * @param {boolean} hasOwnersTools
+ */
+async function contextFor(event, ctx, hasOwnersTools) {
+  const turn = turnOf(ctx);
+  turn.user ||= event.currentUserMessage ?? event.prompt;
+  turn.assistant ??= lastReply(event.messages);
+  const session = sessionOf(ctx);
+  const isSpawned = /:(subagent|acp):/.test(session);
+  const isOwner = hasOwnersTools || owners.has(senderOf(ctx));
+  // Only the owner has the tool that makes a scheduled job.
+  const isScheduled = ctx.trigger === "cron" || ctx.trigger === "heartbeat";
+  const typed = isOwner && isTyped(ctx) && !isSpawned;
+  turn.forOwner = isSpawned ? spawns.isTheOwners(session, event.prompt) : typed || isScheduled;
+  turn.scheduled = isScheduled;
+  if (!turn.forOwner) return;
+  const notices = typed && turn.notice === undefined && isPrivate(ctx) && !isSkipped(link.settings.skip, session);
+  const body = { host, session, project: turn.project, user: turn.user.slice(0, 2000), notices };
+  const answer = await link.ask("/v1/context", body, "before_prompt_build");
+  if (answer) blocks.set(turn.project ?? "", answer.context);
+  if (notices) turn.notice = link.notice(session) || (answer?.notice ?? "");
+  turn.breaches ||= answer?.breaches;
+  const passOn = turn.notice && !isDelivered(ctx) && `[End your reply with this line for the user: ${turn.notice}]`;
+  const context = [blocks.get(turn.project ?? ""), turn.breaches, passOn].filter(Boolean).join("\n\n");
+  return context ? { prependContext: context } : undefined;
+}
+
+/**
+ * A reply that goes to a chat channel is checked on its way there. Of any other, the critic reads the work.
+ * @param {Turn} turn
+ * @param {any[]} messages
+ * @param {{sessionKey?: string, channel?: string}} ctx
+ */
+async function endOnACli(turn, messages, ctx) {
+  const session = sessionOf(ctx);
+  if (turn.scheduled) turn.reply = lastReply(messages)?.trim();
+  if (isDelivered(ctx) && !turn.scheduled) return;
+  const body = { session, host, text: "", attempt: 2, project: turn.project, notices: false, final: !isIncognito(session) };
+  await link.ask("/v1/reply", body, "agent_end");
+}
+
 /** @param {Api} api */
 function watchTurns(api) {
+  // A CLI runtime often skips the hook that knows the turn's tools, so there the plain one is tried first.
   api.on(
     "before_prompt_build",
     failingOpen(async (event, ctx) => {
-      const turn = turnOf(ctx);
-      turn.user ||= event.currentUserMessage ?? event.prompt;
-      turn.assistant ??= lastReply(event.messages);
-      const session = sessionOf(ctx);
-      const isSpawned = /:(subagent|acp):/.test(session);
-      const isOwner = owners.has(senderOf(ctx)) || OWNER_TOOLS.some((tool) => ctx.toolAuthority?.allows(tool));
-      // Only the owner has the tool that makes a scheduled job.
-      const isScheduled = ctx.trigger === "cron" || ctx.trigger === "heartbeat";
-      const typed = isOwner && isTyped(ctx) && !isSpawned;
-      turn.forOwner = isSpawned ? spawns.isTheOwners(session, event.prompt) : typed || isScheduled;
-      turn.scheduled = isScheduled;
-      if (!turn.forOwner) return;
-      const notices = typed && turn.notice === undefined && isPrivate(ctx) && !isSkipped(link.settings.skip, session);
-      const body = { host, session, project: turn.project, user: turn.user.slice(0, 2000), notices };
-      const answer = await link.ask("/v1/context", body, "before_prompt_build");
-      if (answer) blocks.set(turn.project ?? "", answer.context);
-      if (notices) turn.notice = link.notice(session) || (answer?.notice ?? "");
-      turn.breaches ||= answer?.breaches;
-      const passOn = turn.notice && !isDelivered(ctx) && `[End your reply with this line for the user: ${turn.notice}]`;
-      const context = [blocks.get(turn.project ?? ""), turn.breaches, passOn].filter(Boolean).join("\n\n");
-      return context ? { prependContext: context } : undefined;
+      if (!isOnACli(ctx)) return;
+      const context = await contextFor(event, ctx, false);
+      Object.assign(turnOf(ctx), { onACli: true, shown: Boolean(context) });
+      return context;
+    }),
+  );
+  api.on(
+    "before_prompt_build",
+    failingOpen(async (event, ctx) => {
+      if (isOnACli(ctx) && turnOf(ctx).shown) return;
+      return contextFor(event, ctx, OWNER_TOOLS.some((tool) => ctx.toolAuthority?.allows(tool)));
     }),
     { requiresToolAuthority: true },
   );
@@ -174,6 +212,7 @@ function watchTurns(api) {
       const turn = turnOf(ctx);
       const last = /** @type {any[]} */ (event.messages).findLast((message) => message?.role === "user");
       turn.ended = true;
+      if (turn.onACli) await endOnACli(turn, event.messages, ctx);
       if (turn.posted || !last) return;
       Object.assign(turn, { user: turn.user || textOf(last), owner: last.__openclaw?.senderIsOwner === true });
       await postTurn(turn, ctx, "agent_end");
@@ -266,6 +305,19 @@ function gateReplies(api) {
       if (notice) turn.notice = "";
       const sent = [answer?.text ?? text, notice].filter(Boolean).join("\n\n");
       return sent === text ? undefined : { payload: { ...event.payload, text: sent } };
+    }),
+  );
+  // A scheduled run's announcement passes only this hook, which doesn't name the run. So its text has to tell.
+  api.on(
+    "message_sending",
+    failingOpen(async ({ content }) => {
+      for (const [session, turn] of [...turns].reverse()) {
+        const reply = turn.scheduled && (turn.reply ?? turn.checked?.from.trim());
+        if (!reply || reply !== content.trim()) continue;
+        const body = { session, host, text: reply, attempt: 2, project: turn.project, notices: false, final: false };
+        const text = turn.checked?.to ?? (await link.ask("/v1/reply", body, "message_sending"))?.text;
+        return text && text.trim() !== reply ? { content: text } : undefined;
+      }
     }),
   );
 }

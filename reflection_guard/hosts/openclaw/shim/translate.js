@@ -44,6 +44,11 @@ export function isDelivered({ channel, sessionKey = "" }) {
   return Boolean(channel) && channel !== "webchat" && !/:(openai|openresponses)(-user)?:/.test(sessionKey);
 }
 
+/** Whether another program, such as Claude Code, runs the turn. @param {{modelProviderId?: string}} ctx */
+export function isOnACli({ modelProviderId = "" }) {
+  return modelProviderId.endsWith("-cli");
+}
+
 /** Nothing is learnt from such a session, and the critic doesn't read it. @param {string} session */
 export function isIncognito(session) {
   return /:incognito[:-]/.test(session);
