@@ -1,4 +1,4 @@
-"""A Python shim's line to the daemon. It is copied into the host, so it uses the standard library alone."""
+"""A Python shim reaches the daemon through this. It is copied into the host, and uses the standard library alone."""
 
 import json
 import os
@@ -25,7 +25,7 @@ class Link:
     def post(
         self, route: str, body: dict[str, Any], hook: str = "", deadline: float = DEADLINE, *, starts: bool = True
     ) -> dict[str, Any] | None:
-        """None if the daemon gave no answer. It is started if it wasn't there."""
+        """Return None if the daemon gave no answer. It is started if it wasn't there."""
         import http.client  # not at the top: a hook that checks a call itself has no time for these
         import socket
 
@@ -58,7 +58,7 @@ class Link:
         return None
 
     def ask(self, route: str, body: dict[str, Any], hook: str) -> dict[str, Any] | None:
-        """The daemon's answer, or else the checker's."""
+        """Return the daemon's answer, or else the checker's."""
         answer = self.post(route, body, hook)
         return self.check(route, body) if answer is None else answer
 

@@ -1,4 +1,4 @@
-"""What all the installers share."""
+"""Every installer places, renews and removes its shim's files in the same way."""
 
 import json
 import shutil
@@ -34,7 +34,7 @@ def manifest() -> dict[str, str]:
 
 
 def link_of(folder: Path) -> dict[str, Any]:
-    """What an earlier install wrote, if anything."""
+    """Read what an earlier install wrote, if anything."""
     try:
         found: dict[str, Any] = json.loads(read_text(folder / LINK))
     except (GuardError, ValueError):
@@ -127,7 +127,7 @@ def remove(folder: Path) -> list[str]:
 
 
 def run(program: str, *arguments: str) -> str:
-    """One of the host's own commands."""
+    """Run one of the host's own commands."""
     try:
         done = subprocess.run(
             [program, *arguments], capture_output=True, text=True, timeout=180, stdin=subprocess.DEVNULL, check=False

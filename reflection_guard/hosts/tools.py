@@ -1,4 +1,4 @@
-"""Ways to put a host's tool call under a common name. One that doesn't fit returns None, and keeps its own."""
+"""Each form puts a host's tool call under a common name. It returns None for a call that doesn't fit."""
 
 import posixpath
 from collections.abc import Callable
@@ -18,7 +18,8 @@ def _path(args: Args) -> Any:
 
 
 def shell(args: Args) -> Common:
-    command, folder = _first(args, "command", "cmd"), _first(args, "workdir", "cwd")
+    command = _first(args, "command", "cmd")
+    folder = _first(args, "workdir", "cwd")
     if not isinstance(command, str | list):
         return None
     wrapped = isinstance(command, list) and len(command) == 3 and command[1] in ("-lc", "-c")
@@ -49,7 +50,8 @@ def search(folder_key: str, files_key: str) -> ToolForm:
     """A search reads the place that it is given, and the files that it is limited to."""
 
     def form(args: Args) -> Common:
-        place, files = _first(args, folder_key, "path"), args.get(files_key)
+        place = _first(args, folder_key, "path")
+        files = args.get(files_key)
         if not (isinstance(files, str) and files) or files.startswith("!"):
             return read({"path": place})
         named = posixpath.join(str(place or ""), files.removeprefix("**/"))

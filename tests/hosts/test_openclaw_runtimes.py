@@ -70,14 +70,15 @@ def test_with_claude_cli_a_chat_gets_the_block_once_and_its_reply_is_rewritten(w
         assert world.telegram.say(turn).partition("\n\n")[0] == "Fine, done."
         messages = last_turn(world)["messages"]
         latest = max(place for place, message in enumerate(messages) if turn in json.dumps(message))
-        assert json.dumps(messages[latest:]).count(HEADING) == 1
+        assert json.dumps(messages[latest:], ensure_ascii=False).count(HEADING) == 1
 
 
 def test_with_claude_cli_the_critic_reads_a_turn_over_http_and_doctor_says_what_does_not_hold(world):
     world.steps += [Use("Write", {"file_path": str(world.user.workspace.root / "a.py"), "content": "old_name = 1"})]
     world.gateway.say("Rename it")
     until(lambda: world.user.store().breaches.all())
-    assert "with the claude-cli runtime" in world.user.run("doctor").stdout
+    told = world.user.run("doctor").stdout
+    assert "with the claude-cli runtime" in told and "ok    A test request to openclaw" in told
 
 
 def test_an_older_gateway_refuses_the_plugin_and_says_why(world):

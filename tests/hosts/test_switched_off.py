@@ -41,3 +41,9 @@ def test_in_an_organisations_settings(user):
     user.run("install", "claude-code")
     write(Path(user.env["HOME"]) / ".claude/remote-settings.json", '{"allowManagedHooksOnly": true}')
     assert "allowManagedHooksOnly" in user.run("doctor", ok=False).stdout
+
+
+def test_an_openclaw_that_is_too_old_to_load_the_plugin(user):
+    user.run("install", "openclaw")
+    write(Path(user.env["HOME"]) / ".openclaw/openclaw.json", '{"meta": {"lastTouchedVersion": "2026.8.12"}}')
+    assert "Run `openclaw update`" in user.run("doctor", ok=False).stdout

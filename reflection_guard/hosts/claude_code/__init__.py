@@ -1,1 +1,1 @@
-"""Claude Code, through its hooks."""
+"""We reach Claude Code through its hooks."""

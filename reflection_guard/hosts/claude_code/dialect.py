@@ -49,10 +49,12 @@ class ClaudeCodeDialect(Dialect):
         return None if goes_on else hook.hook_event_name == "PostToolUse" and not failed
 
     def unheard(self, hook: Hook, now: float) -> list[Exchange]:
-        """The owner's reasons for refusing tool calls. They have the ids that `learn` gives them."""
-        if b"the user said:" not in (tail := _tail(hook)):
+        """Find the owner's reasons for refusing tool calls, under the ids that `learn` gives them."""
+        tail = _tail(hook)
+        if b"the user said:" not in tail:
             return []
-        entries, talk = list(_entries(tail.splitlines())), Conversation(Reading(now), forms=self._tools)
+        entries = list(_entries(tail.splitlines()))
+        talk = Conversation(Reading(now), forms=self._tools)
         reasons = [words for _, words in transcripts.unheard(entries)]
         return [exchange for entry in entries for exchange in transcripts.read(entry, talk) if exchange.user in reasons]
 

@@ -1,1 +1,1 @@
-"""Codex, through its hooks."""
+"""We reach Codex through its hooks."""

@@ -1,1 +1,1 @@
-"""Gemini CLI, through its hooks."""
+"""We reach Gemini CLI through its hooks."""

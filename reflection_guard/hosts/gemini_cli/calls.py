@@ -1,4 +1,4 @@
-"""Gemini CLI's tools under our common names."""
+"""These forms put Gemini CLI's tools under our common names."""
 
 from reflection_guard.hosts import tools
 
@@ -15,7 +15,7 @@ def _read_many(args: tools.Args) -> tools.Common:
 
 
 def mcp_name(server: str, tool: str) -> str:
-    """As other hosts spell it. In Gemini CLI's own spelling, nothing shows where the server's name ends."""
+    """Spell it as other hosts do. In Gemini CLI's own spelling, nothing shows where the server's name ends."""
     return f"mcp__{server}__{tool}"
 
 

@@ -1,4 +1,4 @@
-"""What the owner typed of a prompt, to which Gemini CLI adds files, context and messages of its own."""
+"""Gemini CLI adds files, context and messages of its own to what the owner typed."""
 
 import re
 

@@ -1,1 +1,1 @@
-"""Hermes, through its plugin API."""
+"""We reach Hermes through its plugin API."""

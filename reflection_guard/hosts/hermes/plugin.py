@@ -1,4 +1,4 @@
-"""The Hermes plugin. It is copied there as __init__.py, and uses the standard library alone."""
+"""This is the Hermes plugin. It is copied there as __init__.py, and uses the standard library alone."""
 
 import json
 import os
@@ -207,7 +207,7 @@ class Shim:
             time.sleep(0.1)
 
     def on_session_finalize(self, session_id: str | None = None, **event: Any) -> None:
-        """Not `on_session_end`, which fires after every turn."""
+        """The session ends here, for `on_session_end` fires after every turn."""
         if session_id:
             self.said.pop(session_id, None)
             self.link.post("/v1/end", {"session": session_id}, "hermes on_session_finalize", starts=False)

@@ -1,4 +1,4 @@
-"""Between a host's hooks and our calls. This is the JSON that most hosts speak; each overrides what differs."""
+"""A dialect translates between a host's hooks and our calls. Most hosts speak this one; each overrides the rest."""
 
 import json
 from collections.abc import Mapping
@@ -45,18 +45,18 @@ class Dialect:
         return is_heeded(load_json(body.decode("utf-8-sig", "replace")), self.events, self.signs)
 
     def completed(self, hook: Hook) -> Hook:
-        """With what this host leaves out, or says in another way, filled in."""
+        """Fill in what this host leaves out, or says in another way."""
         return hook
 
     def said(self, hook: Hook) -> str | None:
-        """What the assistant has written in this turn, if the host lets us know."""
+        """Return what the assistant has written in this turn, if the host lets us know."""
         return None
 
     def reply(self, hook: Hook) -> str:
         return hook.last_assistant_message if hook.last_assistant_message is not None else self.said(hook) or ""
 
     def succeeded(self, hook: Hook) -> bool | None:
-        """How a tool call ended. None if the hook doesn't say."""
+        """Tell whether a tool call ended well, or None if the hook doesn't say."""
         return None
 
     def output(self, hook: Hook) -> Any:
@@ -66,7 +66,7 @@ class Dialect:
         return "\n".join(text for text in texts if text and isinstance(text, str)) if any(texts) else response
 
     def unheard(self, hook: Hook, now: float) -> list[Exchange]:
-        """What the owner said that fired no hook."""
+        """List what the owner said that fired no hook."""
         return []
 
     def context_output(self, hook: Hook, context: str, notice: str) -> str:

@@ -1,4 +1,4 @@
-"""What the hook does when the daemon gave no answer. It is copied beside the hook."""
+"""The hook falls back on this when the daemon gave no answer. It is copied beside the hook."""
 
 import gc
 import json

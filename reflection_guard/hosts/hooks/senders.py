@@ -1,4 +1,4 @@
-"""Whether a payload is one to act on. It is copied beside the hook, so it uses the standard library alone.
+"""This tells whether to act on a payload. It is copied beside the hook, so it uses the standard library alone.
 
 Other programs, such as Cursor, run the hooks in a host's settings. We can't tell who typed there, or what they
 would make of our answer, so they are left alone.
@@ -16,9 +16,11 @@ class Signs(TypedDict, total=False):
 
 
 def is_heeded(payload: Any, events: Mapping[str, str], signs: Signs) -> bool:
-    if not (isinstance(payload, dict) and (moment := events.get(str(payload.get("hook_event_name"))))):
+    moment = events.get(str(payload.get("hook_event_name"))) if isinstance(payload, dict) else None
+    if not moment:
         return False
-    session, log = payload.get("session_id"), str(payload.get("transcript_path") or "")
+    session = payload.get("session_id")
+    log = str(payload.get("transcript_path") or "")
     of_another_thread = payload.get("agent_id") or (log and str(session) not in log)
     if moment == "turn" and signs.get("log_names_session") and of_another_thread:
         return False

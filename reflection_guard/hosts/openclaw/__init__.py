@@ -1,1 +1,1 @@
-"""OpenClaw, through its plugin API. The shim itself is JavaScript, in shim/."""
+"""We reach OpenClaw through its plugin API. The shim itself is JavaScript, in shim/."""

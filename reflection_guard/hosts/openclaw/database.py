@@ -1,4 +1,4 @@
-"""Reads OpenClaw's own database, and never writes to it."""
+"""We read OpenClaw's own database, and never write to it."""
 
 import json
 import sqlite3

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import shutil
 from pathlib import Path
@@ -107,6 +108,7 @@ def install(workspace: Workspace, settings: "Settings") -> list[str]:
         "openclaw", "config", "set", "--batch-json", json.dumps([{"path": p, "value": v} for p, v in grants.items()])
     )
     changes += [f"Set {path} to {json.dumps(value)}" for path, value in grants.items()]
+    changes += _too_old()
     return [*changes, "The plugin can now read your conversations. Restart the gateway: `openclaw gateway restart`."]
 
 
@@ -127,7 +129,21 @@ def uninstall() -> list[str]:
     return [*changes, "Restart the gateway: `openclaw gateway restart`."] if changes else []
 
 
+def _too_old() -> list[str]:
+    """OpenClaw notes its version in its settings whenever it writes them."""
+    version = str(_setting("meta.lastTouchedVersion") or _OLDEST)
+    if list(map(int, re.findall(r"\d+", version))) >= list(map(int, _OLDEST.split("."))):
+        return []
+    return [
+        f"OpenClaw {version} refuses the plugin, which needs {_OLDEST}, so no gate holds there. Run `openclaw update`."
+    ]
+
+
 def check() -> list[Check]:
+    return [Check(False, line) for line in _too_old()] or _check_settings()
+
+
+def _check_settings() -> list[Check]:
     entry = _setting(_ENTRY) or {}
     allowed = _setting("plugins.allow")
     if not entry.get("enabled") or (allowed and shims.ID not in allowed):

@@ -7,6 +7,8 @@ import { setTimeout as sleep } from "node:timers/promises";
  * @param {AbortSignal} signal
  */
 export async function lendModel(link, api, signal) {
+  // A plain completion gives no text where the model is behind Claude Code's program.
+  const isOnACli = JSON.stringify(api.config.agents ?? {}).includes('"claude-cli');
   let pauseMs = 250;
   while (!signal.aborted) {
     const job = await link.post("/v1/host/next", { host: "openclaw" }, { patienceMs: 70_000, signal });
@@ -23,12 +25,14 @@ export async function lendModel(link, api, signal) {
   async function run(job) {
     let result;
     try {
-      const { text, model, usage } = await api.runtime.llm.complete({
+      const request = {
         systemPrompt: job.system,
-        messages: [{ role: "user", content: job.prompt }],
+        messages: /** @type {[{role: "user", content: string}]} */ ([{ role: "user", content: job.prompt }]),
         purpose: `reflection-guard.${job.purpose}`,
         signal: AbortSignal.timeout(job.seconds * 1000),
-      });
+      };
+      const execution = /** @type {const} */ ({ mode: "isolated-agent-runtime", timeoutMs: job.seconds * 1000 });
+      const { text, model, usage } = await api.runtime.llm.complete(isOnACli ? { ...request, execution } : request);
       result = { text, model, tokens_in: usage?.inputTokens ?? 0, tokens_out: usage?.outputTokens ?? 0 };
     } catch (error) {
       result = { error: String(error) };

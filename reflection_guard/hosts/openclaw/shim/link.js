@@ -1,11 +1,10 @@
 // The line to the daemon: a deadline on every call, the checker and the queue file while it is down, and a restart.
-import { spawn } from "node:child_process";
+import { execFile, spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import fs from "node:fs";
 import http from "node:http";
 import https from "node:https";
 import path from "node:path";
-import { ELSEWHERE, runChecker } from "./checker.js";
 import { Redactor } from "./redactor.js";
 
 const DEADLINE_MS = 180;
@@ -14,6 +13,35 @@ const REST_MS = 2000; // after a timeout, so that a frozen daemon costs a turn o
 const MS_BETWEEN_STARTS = 3000;
 const ELSEWHERE_MS = 3000; // no checker stands in for a daemon on another machine, so a slow one is waited for
 const OUR_NAMES = /reflection[-_](guard|plugin)|\/reflection /;
+
+/** @typedef {{answer?: any, gone?: string}} Checked `gone` says why no call at all can be checked */
+
+const GONE = "its program has been moved or removed. Run `reflection-guard install openclaw` again";
+
+/** @type {Checked} */
+const ELSEWHERE = { gone: "the daemon at REFLECTION_GUARD_URL does not answer. Start it there" };
+
+/**
+ * Has one call checked by a short-lived process, while the daemon gives no answer.
+ * @param {string[]} command
+ * @param {string} route
+ * @param {Record<string, unknown>} body
+ * @returns {Promise<Checked>}
+ */
+function runChecker([program, ...args], route, body) {
+  return new Promise((resolve) => {
+    const options = { cwd: "/", timeout: 12_000, maxBuffer: 1 << 28 };
+    const child = execFile(program, [...args, route], options, (error, printed, complaint) => {
+      if (error?.code === "ENOENT" || complaint.includes("No module named")) return resolve({ gone: GONE });
+      try {
+        resolve(error ? {} : { answer: JSON.parse(printed) });
+      } catch {
+        resolve({});
+      }
+    });
+    child.stdin?.on("error", () => {}).end(JSON.stringify(body));
+  });
+}
 
 /** @param {string} name */
 const beside = (name) => JSON.parse(fs.readFileSync(new URL(name, import.meta.url), "utf8"));
