@@ -1,1 +1,1 @@
-"""What the hosts share that start a process for each hook."""
+"""This is shared by the hosts that start a process for each hook."""

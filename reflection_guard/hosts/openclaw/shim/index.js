@@ -89,7 +89,7 @@ async function postTurn(turn, ctx, hook) {
   turn.posted = true;
   turn.channel = ctx.channel;
   const session = sessionOf(ctx);
-  const isNew = !turn.heard?.includes(turn.user);
+  const isNew = !turn.heard?.includes(turn.user) && !spawns.isRelayed(turn.user);
   const typed = turn.owner && isNew && isTyped(ctx) && !isIncognito(session) && !isSkipped(link.settings.skip, ctx.channel ?? "");
   const owner = typed || (turn.forOwner ?? false);
   const { id, project, assistant } = turn;
@@ -236,6 +236,7 @@ function gateTools(api) {
     failingOpen(async (event, ctx) => {
       const session = sessionOf(ctx);
       const { said, project, forOwner, scheduled } = turns.get(session) ?? {};
+      spawns.noteCommand(event.params.command);
       if (event.toolName === "sessions_spawn") spawns.note(event.params.task, forOwner === true);
       const body = { session, host, said, project, attended: !scheduled, ...callOf(event) };
       const answer = await link.ask("/v1/tool", body, "before_tool_call");
@@ -339,7 +340,7 @@ export default {
       async handler(ctx) {
         await link.post("/v1/context", {}); // starts the daemon if it is down
         const session = sessionOf(ctx);
-        const body = { text: ctx.args ?? "", who: ctx.senderId ?? "owner", session, project: turns.get(session)?.project };
+        const body = { text: ctx.args ?? "", who: ctx.senderId ?? "owner", session, host, project: turns.get(session)?.project };
         const answer = await link.post("/v1/command", body, { patienceMs: 25_000 });
         return { text: answer?.text ?? "reflection-guard's daemon is starting. Try again in a moment." };
       },

@@ -1,12 +1,31 @@
-// Whom a sub-agent works for. OpenClaw names its parent only after its prompt is built, so its task has to tell.
+// Tells which turns an assistant started, and for whom. OpenClaw says that too late or never, so their text has to tell.
 
 const MOST = 200;
+const RELAYED_FOR_MS = 600_000;
+
+/** @param {string} text */
+const unquoted = (text) => text.replace(/["'\\]/g, "").trim();
 
 export class Spawns {
   /** @type {{task: string, forOwner: boolean}[]} */
   asked = [];
   /** @type {Map<string, boolean>} */
   sessions = new Map();
+  /** @type {{command: string, time: number}[]} */
+  relayed = [];
+
+  /** A message that an assistant sends with `openclaw agent` arrives as the owner's. @param {unknown} command */
+  noteCommand(command) {
+    if (typeof command !== "string" || !/\bopenclaw\b.*\sagent\s/s.test(command)) return;
+    this.relayed = [...this.relayed, { command: unquoted(command), time: Date.now() }].slice(-MOST);
+  }
+
+  /** @param {string} message */
+  isRelayed(message) {
+    const words = unquoted(message.replace(/^\[\w{3} \d{4}-[^\]]*\] /, ""));
+    const recent = this.relayed.filter(({ time }) => Date.now() - time < RELAYED_FOR_MS);
+    return words.includes(" ") && recent.some(({ command }) => command.includes(words));
+  }
 
   /** @param {unknown} task @param {boolean} forOwner */
   note(task, forOwner) {
