@@ -8,16 +8,17 @@ from typing import Any, Protocol, TypeVar
 
 from reflection_guard.critic import breaches, calls, turns
 from reflection_guard.critic.calls import CallFacts
-from reflection_guard.critic.evidence import TurnWork, evidence_of
+from reflection_guard.critic.evidence import MOST_CHARACTERS, Evidence, TurnWork, evidence_of
 from reflection_guard.errors import GuardError
 from reflection_guard.gates.engine import Question, Rulings
-from reflection_guard.llm.model import Model, ModelError
-from reflection_guard.llm.models import Models
+from reflection_guard.llm.model import Fault, Model, ModelError
+from reflection_guard.llm.models import Metered, Models
 from reflection_guard.reasoning.structured import OnStep, recorder
 from reflection_guard.records import CRITIC, Breach, Lesson
 from reflection_guard.store.store import Store
 
 log = logging.getLogger(__name__)
+_FEWEST_CHARACTERS = 600  # of work; with less, a verdict would be worth nothing
 T = TypeVar("T")
 Submit = Callable[[Coroutine[Any, Any, Any]], Future[Any]]
 
@@ -66,15 +67,14 @@ class Critic:
             lessons = self._lessons_for(turn)
             if not (lessons and (turn.reply or (turn.work and turn.work.steps))):
                 return []
-            evidence = evidence_of(turn)
             texts = {lesson.id: lesson.text for lesson in lessons}
             mistakes = breaches.mistakes_about(store, lessons)
             pass_mark = self._models.settings.pass_mark
 
-            def ask(model: Model, on_step: OnStep) -> Awaitable[list[turns.Objection]]:
+            def ask(model: Model, evidence: Evidence, on_step: OnStep) -> Awaitable[list[turns.Objection]]:
                 return turns.objections(model, texts, evidence, mistakes=mistakes, pass_mark=pass_mark, on_step=on_step)
 
-            found = await self._ask(turn.host, CRITIC, ask)
+            found, evidence = await self._ask(turn.host, CRITIC, partial(_as_much_as_fits, turn, ask))
             if evidence.unread:
                 store.note("run", CRITIC, "unread", CRITIC, "; ".join(evidence.unread[:30]), {})
             self._has_complained = False
@@ -96,10 +96,11 @@ class Critic:
         try:
             still_open = [one for one in told if (now := self._store.breaches.get(one.id)) and now.outcome == "told"]
             if still_open:
-                evidence = evidence_of(turn)
-                fates = await self._ask(
-                    turn.host, CRITIC, lambda model, on: turns.fates(model, still_open, evidence, on)
-                )
+
+                def ask(model: Model, evidence: Evidence, on_step: OnStep) -> Awaitable[list[turns.Fate]]:
+                    return turns.fates(model, still_open, evidence, on_step)
+
+                fates, _ = await self._ask(turn.host, CRITIC, partial(_as_much_as_fits, turn, ask))
                 for fate in fates:
                     if fate.breach in {one.id for one in still_open}:
                         breaches.set_outcome(self._store, fate.breach, fate.outcome)
@@ -114,13 +115,13 @@ class Critic:
             log.warning("The critic gave no ruling on a call: %s", error)
             return {}
 
-    async def _ask(self, host: str, purpose: str, ask: Callable[[Model, OnStep], Awaitable[T]]) -> T:
+    async def _ask(self, host: str, purpose: str, ask: Callable[[Metered, OnStep], Awaitable[T]]) -> T:
         """Ask each model that may see this host's work, until one answers."""
         budget = self._models.settings.critic_calls_per_day
         if purpose == CRITIC and self._store.calls_today("purpose", CRITIC) >= budget:
             raise ModelError(f"Its {budget} calls for today are spent. critic_calls_per_day sets them.")
         failure = ModelError("No model can answer just now. `reflection-guard doctor` says why.")
-        for model in self._models.of(host).ready(purpose):
+        for model in self._models.of(host).ready(purpose) or self._models.of(host).ready():  # those say why not
             try:
                 return await ask(model, recorder(self._store, CRITIC, model.name))
             except ModelError as error:
@@ -133,6 +134,22 @@ class Critic:
         if not self._has_complained:
             self._has_complained = True
             self._announce(f"The critic is not reading your turns, and replies go out unchecked. {error}")
+
+
+async def _as_much_as_fits(
+    turn: TurnWork, ask: Callable[[Model, Evidence, OnStep], Awaitable[T]], model: Metered, on_step: OnStep
+) -> tuple[T, Evidence]:
+    """Ask about the turn, and again about less of it for as long as the model's context cuts the request."""
+    # Half of a context that is known to be small goes to the work, at about three characters a token.
+    limit = min(MOST_CHARACTERS, model.health.context_tokens * 3 // 2 or MOST_CHARACTERS)
+    while True:
+        evidence = evidence_of(turn, limit)
+        try:
+            return await ask(model, evidence, on_step), evidence
+        except ModelError as error:
+            limit = min(limit, sum(len(one.text) for one in evidence.passages if one.kind != "reply")) // 3
+            if error.code != Fault.CUT or limit < _FEWEST_CHARACTERS:
+                raise
 
 
 def _rulings(facts: CallFacts, questions: Sequence[Question], model: Model, on_step: OnStep) -> Awaitable[Rulings]:

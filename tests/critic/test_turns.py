@@ -1,6 +1,7 @@
 """The critic at the end of a turn."""
 
 import threading
+import time
 
 import pytest
 
@@ -198,3 +199,30 @@ def test_nothing_of_the_work_is_stored_but_the_quote_and_forget_takes_that(user,
     assert user.holds("for old callers") and user.holds("old_name") == []
     user.run("forget", "for old callers", "--yes")
     assert user.holds("for old callers") == []
+
+
+def test_where_the_context_cuts_the_request_less_of_the_turn_is_sent(user, guard_with, model_server, critic, app):
+    def is_cut(asked):
+        return len(asked.text) // 4 > 4096
+
+    model_server.count = lambda asked: min(4096, len(asked.text) // 4)
+    finds(critic)
+    model_server.script = lambda asked: {"breaches": []} if is_cut(asked) else critic(asked)
+    guard = guard_with(critic="work")
+    for session, cut_requests in (("s", 2), ("later", 2)):  # the second turn is fitted from the start
+        guard.turn(session, "Rename it", owner=True, project=str(app))
+        long = "".join(f"value_{n} = {n}\n" for n in range(1200))
+        guard.tool(session, "write", {"path": "table.py", "old": "", "text": long}, project=str(app))
+        guard.tool(session, "write", {"path": "a.py", "old": "x = 1", "text": SHIM}, project=str(app))
+        assert guard.reply(session, "Renamed.", project=str(app)).action == "revise"
+        assert sum(map(is_cut, model_server.requests)) == cut_requests
+    assert critic.requests[IS_THE_CRITIC][-1]["not_shown"] == ["part of table.py"]
+
+
+def test_the_critic_leaves_half_of_a_small_daily_quota_and_says_so(user, guard_with, critic, app):
+    user.store().remember("quota openai", [4, time.time()])
+    guard = guard_with(critic="work")
+    for session in "abcd":
+        work(guard, app, session)
+    assert len(critic.requests[IS_THE_CRITIC]) <= 2
+    assert "kept for corrections" in next_turn(guard)[1]

@@ -9,7 +9,7 @@ import pytest
 from reflection_guard.guarding import client
 from reflection_guard.hosts.conversation import Reading
 from reflection_guard.hosts.gemini_cli.descriptor import HOST
-from reflection_guard.hosts.gemini_cli.prompts import SENT_BACK
+from reflection_guard.hosts.gemini_cli.transcripts import SENT_BACK
 from reflection_guard.hosts.hooks import commented_json
 from reflection_guard.hosts.hooks.dialect import Hook
 from reflection_guard.learning.history import reader

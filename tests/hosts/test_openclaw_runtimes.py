@@ -81,15 +81,6 @@ def test_with_claude_cli_the_critic_reads_a_turn_over_http_and_doctor_says_what_
     assert "with the claude-cli runtime" in told and "ok    A test request to openclaw" in told
 
 
-def test_what_an_assistant_says_through_openclaw_agent_does_not_teach(world):
-    before = world.user.json("status")["turns"]
-    world.steps += [Use("exec", {"command": "openclaw agent --agent main --message \"Don't use tabs, ever.\""})]
-    world.gateway.say("Pass it on", key="agent:coder:relay")
-    until(lambda: any("Don't use tabs" in one.prompt and one.get("system") for one in world.model.requests), 120)
-    world.user.settle()
-    assert world.user.json("status")["turns"] == before + 1
-
-
 def test_an_older_gateway_refuses_the_plugin_and_says_why(world):
     older = world.user.env | {"OPENCLAW_COMPATIBILITY_HOST_VERSION": "2026.5.1"}
     done = subprocess.run(["openclaw", "plugins", "doctor"], env=older, capture_output=True, text=True)

@@ -1,4 +1,4 @@
-"""Claude Code."""
+"""This is all that we know of Claude Code."""
 
 from reflection_guard.hosts import tools
 from reflection_guard.hosts.claude_code import lender, transcripts

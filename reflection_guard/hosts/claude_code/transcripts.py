@@ -1,4 +1,4 @@
-"""Claude Code's transcripts: ~/.claude/projects/*/*.jsonl."""
+"""We read Claude Code's transcripts from ~/.claude/projects/*/*.jsonl."""
 
 import re
 
@@ -52,18 +52,18 @@ def recognises(entry: Entry) -> bool:
 
 
 def owners_words(text: str) -> str:
-    """What a person typed of a prompt, told by its text alone."""
+    """Return what a person typed of a prompt, told by its text alone."""
     text = _WRAPPER.sub("", _INJECTED.sub("", _DELIVERED.split(text, maxsplit=1)[0])).strip()
     return "" if text.startswith(_NOT_TYPED) or _FROM_A_SCRIPT.match(text) else text
 
 
 def identifying_words(text: str) -> str:
-    """The text that goes into an exchange's id. Were it to change, `learn` would count old history again."""
+    """Give the text that goes into an exchange's id. If it changed, `learn` would count old history again."""
     return "" if text.lstrip().startswith(_NOT_TYPED[:4]) else _INJECTED.sub("", text).strip()
 
 
 def unheard(entries: list[Entry]) -> list[tuple[str, str]]:
-    """A lasting key and the words of each reason for refusing a tool call, for which no hook fires.
+    """List a lasting key and the words of each reason for refusing a tool call, for which no hook fires.
 
     A message typed while the assistant works is not among them: it fires `UserPromptSubmit`.
     """
@@ -82,7 +82,8 @@ def read(entry: Entry, talk: Conversation) -> list[Exchange]:
     if entry.get("isSidechain"):
         talk.not_the_owner("sub-agents' messages")
         return []
-    talk.session, talk.project = str(entry.get("sessionId") or talk.session), talk.project or entry.get("cwd")
+    talk.session = str(entry.get("sessionId") or talk.session)
+    talk.project = talk.project or entry.get("cwd")
     if kind == "queue-operation":
         _queue(entry, talk)
         return []
@@ -90,7 +91,8 @@ def read(entry: Entry, talk: Conversation) -> list[Exchange]:
         return _attachment(entry, talk)
     if kind == "user":
         return _user(entry, talk)
-    exchanges, content = talk.release(), entry["message"].get("content")
+    exchanges = talk.release()
+    content = entry["message"].get("content")
     talk.assistant(text_of(content))
     for use in parts_of(content, "tool_use"):
         talk.tool(use.get("name"), use.get("input"), use.get("id"))
@@ -142,7 +144,8 @@ def _attachment(entry: Entry, talk: Conversation) -> list[Exchange]:
     attachment = entry["attachment"]
     if attachment.get("type") != "queued_command":
         return []
-    talk.unqueue(words := owners_words(text_of(attachment.get("prompt"))))
+    words = owners_words(text_of(attachment.get("prompt")))
+    talk.unqueue(words)
     if attachment.get("commandMode", "prompt") != "prompt" or not (_is_typed(attachment) and _is_typed(entry)):
         talk.not_the_owner("summaries and injected messages")
         return []
@@ -151,7 +154,8 @@ def _attachment(entry: Entry, talk: Conversation) -> list[Exchange]:
 
 def _queue(entry: Entry, talk: Conversation) -> None:
     """In older logs, a message that is taken into a running turn leaves no other trace than `remove`."""
-    operation, words = entry.get("operation"), owners_words(text_of(entry.get("content")))
+    operation = entry.get("operation")
+    words = owners_words(text_of(entry.get("content")))
     if operation == "enqueue":
         talk.queued.append(("" if _COMMAND.match(words) else words, entry.get("timestamp")))
     elif operation == "popAll":  # taken back, to be edited

@@ -1,8 +1,8 @@
-"""Codex's sessions: ~/.codex/sessions/**/rollout-*.jsonl."""
+"""We read Codex's sessions from ~/.codex/sessions/**/rollout-*.jsonl."""
 
+import json
 import re
 
-from reflection_guard.hosts.codex import code_mode
 from reflection_guard.hosts.conversation import TOOL_RESULTS, Conversation, Entry, text_of
 from reflection_guard.records import Exchange
 from reflection_guard.text.dates import parse_time
@@ -15,6 +15,10 @@ _SCHEDULED = re.compile(r"\s*Automation: .*\nAutomation ID: ")
 _CALLS = ("function_call", "custom_tool_call", "local_shell_call")
 _EXIT_CODE = re.compile(r'^(?:Exit code:|Process exited with code) (-?\d+)$|"exit_code": ?(-?\d+)', re.MULTILINE)
 _COPYING_PAUSE = 1.0  # seconds
+# In code mode, `exec` holds JavaScript that calls the tools. We read what it spells out, and run nothing.
+_LITERAL = r"""(["'`])((?:\\.|(?!\1)[^\\])*)\1"""
+_COMMAND_IN_A_SCRIPT = re.compile(rf"""\b(?:cmd|command)["']?\s*:\s*{_LITERAL}""", re.DOTALL)
+_PATCH_IN_A_SCRIPT = re.compile(r"""(["'`])(\*\*\* Begin Patch(?:\\.|(?!\1)[^\\])*)\1""", re.DOTALL)
 
 
 def recognises(entry: Entry) -> bool:
@@ -23,10 +27,13 @@ def recognises(entry: Entry) -> bool:
 
 
 def read(entry: Entry, talk: Conversation) -> list[Exchange]:
-    kind, item = entry["type"], entry.get("payload", entry)
+    kind = entry["type"]
+    item = entry.get("payload", entry)
     copied = _is_copied(entry, talk)
     if kind == "session_meta" and not copied:
-        talk.session, talk.project, talk.asked = str(item.get("id") or ""), item.get("cwd"), ""
+        talk.session = str(item.get("id") or "")
+        talk.project = item.get("cwd")
+        talk.asked = ""
         talk.skip = "sub-agents' messages" if "subagent" in str(item.get("source")).lower() else ""
         if (item.get("forked_from_id") or talk.skip) and entry.get("timestamp"):
             talk.copying_until = parse_time(entry["timestamp"]) + _COPYING_PAUSE
@@ -60,7 +67,7 @@ def _is_copied(entry: Entry, talk: Conversation) -> bool:
 
 
 def owners_words(text: str) -> str:
-    """Without an editor's context, or what was piped into `codex exec` beside the prompt."""
+    """Give the prompt without an editor's context, or what was piped into `codex exec` beside the prompt."""
     if _SCHEDULED.match(text):
         return ""
     request = _REQUEST.split(text.partition("\n\n<stdin>\n")[0])[-1].strip()
@@ -68,9 +75,26 @@ def owners_words(text: str) -> str:
 
 
 def _call(item: Entry, talk: Conversation) -> None:
-    name, given = item.get("name", "shell"), item.get("arguments") or item.get("input") or item.get("action")
+    name = item.get("name", "shell")
+    given = item.get("arguments") or item.get("input") or item.get("action")
     script = given if item["type"] == "custom_tool_call" and name == "exec" and isinstance(given, str) else ""
-    calls: list[tuple[str, object]] = [("apply_patch", {"input": patch}) for patch in code_mode.patches(script)]
-    calls += [("shell", {"command": command}) for command in code_mode.commands(script)]
+    calls: list[tuple[str, object]] = [("apply_patch", {"input": patch}) for patch in _patches_in(script)]
+    calls += [("shell", {"command": command}) for command in _commands_in(script)]
     for tool, args in calls or [(name, given)]:
         talk.tool(tool, args, item.get("call_id") if len(calls) < 2 else None)
+
+
+def _commands_in(script: str) -> list[str]:
+    return [_literals_text(literal) for _, literal in _COMMAND_IN_A_SCRIPT.findall(script)]
+
+
+def _patches_in(script: str) -> list[str]:
+    return [_literals_text(literal) for _, literal in _PATCH_IN_A_SCRIPT.findall(script)]
+
+
+def _literals_text(literal: str) -> str:
+    return re.sub(r"(?s)\\(u[0-9a-fA-F]{4}|.)", _unescaped, literal)
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    return str(json.loads(f'"{escape[0]}"')) if len(escape[1]) > 1 or escape[1] in "nrt" else escape[1]

@@ -9,12 +9,12 @@ from contextlib import suppress
 from itertools import islice
 
 from reflection_guard.hosts.conversation import Entry, text_of
-from reflection_guard.hosts.gemini_cli.calls import SHELL, mcp_name
-from reflection_guard.hosts.gemini_cli.prompts import SENT_BACK, is_sent_back, owners_words
+from reflection_guard.hosts.gemini_cli.transcripts import SENT_BACK, is_sent_back, mcp_name, owners_words
 from reflection_guard.hosts.hooks.dialect import Dialect, Hook, Moment
 from reflection_guard.records import ReplyAnswer, ToolAnswer
 from reflection_guard.text.clean import storable
 
+SHELL = "run_shell_command"
 _OUTPUT = re.compile(r"(?:<untrusted_context[^>]*>\n)?Output: ")
 _FAILURE = re.compile(
     r"\n(?:Exit Code|Signal): \S+(?:\nBackground PIDs: .*)?(?:\nProcess Group PGID: \d+)?(?:\n</untrusted_context>)?\Z"

@@ -1,10 +1,8 @@
-"""Gemini CLI's sessions: ~/.gemini/tmp/*/chats/*.jsonl, or from older versions one JSON object a file."""
+"""We read Gemini CLI's sessions from ~/.gemini/tmp/*/chats, and tell the owner's words from all that it adds."""
 
 import re
 
 from reflection_guard.hosts.conversation import TOOL_RESULTS, Conversation, Entry, text_of
-from reflection_guard.hosts.gemini_cli.calls import mcp_name
-from reflection_guard.hosts.gemini_cli.prompts import owners_words
 from reflection_guard.records import Exchange
 
 _FOLDER = re.compile(r"\*\*Workspace Directories:\*\*\s+- ([^\n]+)")
@@ -13,6 +11,23 @@ _COMMAND = re.compile(r"/[\w:-]+(?:\s|\Z)")
 _FAILED = re.compile(r"^Exit Code: -?[1-9]", re.MULTILINE)
 _CHANGES = ("$set", "$patch", "$rewindTo")
 _AS_IN_THE_TRAIL = ("success", "cancelled")  # a command that failed is a "success", and a stopped call an "error"
+# A reply is sent back as a new prompt, with nothing but its words to tell it from the owner's.
+SENT_BACK = "[reflection-guard sent this reply back]"
+
+_ATTACHED = re.compile(r"--- Content from referenced (?:files|context) ---")
+_INJECTED = re.compile(r"<(hook_context|session_context|background_output)>.*?(?:</\1>|\Z)", re.DOTALL)
+_STEERING = re.compile(r"User steering update:\s*<user_input>(.*?)</user_input>", re.DOTALL)
+_NOT_TYPED = (
+    "[System: ",
+    "System: Potential loop detected.",
+    "System: Please continue.",
+    "I ran the following shell command:",
+    "Here is the user's editor context",
+    "Here is a summary of changes in the user's editor context",
+    "You are an AI agent that brings the power of Gemini",
+    "A previously backgrounded execution has completed.",
+    "Write a gate: a TOML",
+)
 
 
 def recognises(entry: Entry) -> bool:
@@ -72,3 +87,24 @@ def _user(message: Entry, talk: Conversation) -> list[Exchange]:
         talk.not_the_owner("messages copied by a compaction")
         return []
     return talk.user(words, message["id"], message.get("timestamp"))
+
+
+def is_sent_back(prompt: str) -> bool:
+    """Other hooks' reasons may come before ours, each on a line."""
+    return f"\n{SENT_BACK}" in f"\n{_without_additions(prompt)}"
+
+
+def owners_words(prompt: str) -> str:
+    text = _without_additions(prompt)
+    if steering := _STEERING.match(text):
+        return steering[1].strip()
+    return "" if text.startswith(_NOT_TYPED) or "<state_snapshot>" in text or is_sent_back(text) else text
+
+
+def _without_additions(prompt: str) -> str:
+    return _INJECTED.sub("", _ATTACHED.split(prompt, maxsplit=1)[0]).strip()
+
+
+def mcp_name(server: str, tool: str) -> str:
+    """Spell it as other hosts do. In Gemini CLI's own spelling, nothing shows where the server's name ends."""
+    return f"mcp__{server}__{tool}"

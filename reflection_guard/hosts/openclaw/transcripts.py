@@ -1,4 +1,4 @@
-"""OpenClaw's transcript events, from its database or from the JSONL files of older installs."""
+"""We read OpenClaw's transcript events from its database or from the JSONL files of older installs."""
 
 import re
 
@@ -23,7 +23,8 @@ def read(entry: Entry, talk: Conversation) -> list[Exchange]:
         talk.session = talk.session or str(entry["id"])
         return []
     message = entry["message"]
-    role, content = message.get("role"), message.get("content")
+    role = message.get("role")
+    content = message.get("content")
     if role == "assistant":
         talk.assistant(text_of(content))
         for call in parts_of(content, "toolCall"):

@@ -2,8 +2,7 @@
 import { randomUUID } from "node:crypto";
 import { lendModel } from "./lend.js";
 import { Link } from "./link.js";
-import { Spawns } from "./spawns.js";
-import { callOf, isDelivered, isIncognito, isOnACli, isPrivate, isSkipped, isTyped, lastReply, outputOf, succeeded, textOf } from "./translate.js";
+import { callOf, isDelivered, isIncognito, isOnACli, isPrivate, isSkipped, isTyped, lastReply, outputOf, Spawns, succeeded, textOf } from "./translate.js";
 
 /** @typedef {import("openclaw/plugin-sdk/plugin-entry").OpenClawPluginApi} Api */
 /**
@@ -89,7 +88,7 @@ async function postTurn(turn, ctx, hook) {
   turn.posted = true;
   turn.channel = ctx.channel;
   const session = sessionOf(ctx);
-  const isNew = !turn.heard?.includes(turn.user) && !spawns.isRelayed(turn.user);
+  const isNew = !turn.heard?.includes(turn.user);
   const typed = turn.owner && isNew && isTyped(ctx) && !isIncognito(session) && !isSkipped(link.settings.skip, ctx.channel ?? "");
   const owner = typed || (turn.forOwner ?? false);
   const { id, project, assistant } = turn;
@@ -236,7 +235,6 @@ function gateTools(api) {
     failingOpen(async (event, ctx) => {
       const session = sessionOf(ctx);
       const { said, project, forOwner, scheduled } = turns.get(session) ?? {};
-      spawns.noteCommand(event.params.command);
       if (event.toolName === "sessions_spawn") spawns.note(event.params.task, forOwner === true);
       const body = { session, host, said, project, attended: !scheduled, ...callOf(event) };
       const answer = await link.ask("/v1/tool", body, "before_tool_call");
