@@ -1,1 +1,1 @@
-"""Where the owner decides without a terminal: the /reflection command, notices and Discord."""
+"""The owner decides here without a terminal: through the /reflection command, notices and Discord."""

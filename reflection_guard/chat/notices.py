@@ -1,4 +1,4 @@
-"""One quiet line for the owner: a lesson was learnt, a proposal waits, or something keeps gates from holding."""
+"""A notice is one quiet line for the owner: a lesson was learnt, a proposal waits, or something keeps gates from holding."""
 
 import hashlib
 from collections import deque
@@ -9,14 +9,15 @@ from typing import NamedTuple
 from reflection_guard.chat.team_notices import TeamNotices
 from reflection_guard.errors import StoreUnavailable
 from reflection_guard.gates.answers import as_code
-from reflection_guard.guarding.allowing import is_a_jobs_question, open_stops
 from reflection_guard.learning.lessons import vetting
 from reflection_guard.learning.lessons.news import news_of, waits_quietly
 from reflection_guard.llm import consent, metering
 from reflection_guard.records import Firing, Proposal, in_scope
+from reflection_guard.review.inbox import question_id, waiting_questions
 from reflection_guard.settings import Settings
 from reflection_guard.sharing import moving
 from reflection_guard.store.store import Store
+from reflection_guard.text.chat import without_pings
 from reflection_guard.text.clean import clip, lesson_line
 from reflection_guard.text.dates import DAY
 
@@ -36,11 +37,12 @@ class Notice(NamedTuple):
 
 
 def _quoted(text: str) -> str:
-    return '"' + clip(lesson_line(text), 120).replace("@", "@\u200b") + '"'  # the chat may be Discord or Slack
+    return '"' + clip(lesson_line(text), 120) + '"'
 
 
 def _of_a_proposal(proposal: Proposal) -> Notice:
-    key, name = f"{proposal.id} {proposal.state}", f"Proposal {proposal.id} ({_quoted(proposal.lesson)})"
+    key = f"{proposal.id} {proposal.state}"
+    name = f"Proposal {proposal.id} ({_quoted(proposal.lesson)})"
     show = f"`/reflection show {proposal.id}`"
     if proposal.state == "failed":
         return Notice(key, proposal.project, f"{name} could not be built. {show} says why.")
@@ -52,7 +54,7 @@ def _of_a_proposal(proposal: Proposal) -> Notice:
 
 def _of_trouble(line: str, cause: str = "") -> Notice:
     digest = hashlib.sha256((cause or line).encode("utf-8", "replace")).hexdigest()[:12]
-    return Notice(f"trouble {digest}", None, clip(line, 800).replace("@", "@\u200b"))
+    return Notice(f"trouble {digest}", None, clip(line, 800))
 
 
 def _of_an_unchecked_call(why: str) -> Notice:
@@ -62,7 +64,7 @@ def _of_an_unchecked_call(why: str) -> Notice:
 def _of_a_jobs_question(stop: Firing) -> Notice:
     text = (
         f"A job of yours was stopped at {as_code(stop.subject, 200)}, since it could not ask you. "
-        f"`/reflection allow {stop.gate}` lets that call through next time."
+        f"`/reflection approve {question_id(stop)}` lets that call through next time."
     )
     return Notice(f"stop {stop.gate} {stop.call}", None, text)
 
@@ -90,10 +92,13 @@ class Notices:
 
     def announce(self, line: str) -> None:
         """Keep a line for the owner's next turn. Any thread may call it."""
-        self._announced.append(line.replace("@", "@\u200b"))
+        self._announced.append(line)
 
     def take(self, session: str, folder: str | None, live_troubles: Sequence[str] = ()) -> str:
         """Hand out the next line. The handler's thread calls it."""
+        return without_pings(self._next(session, folder, live_troubles))
+
+    def _next(self, session: str, folder: str | None, live_troubles: Sequence[str]) -> str:
         if self._announced:
             return f"reflection-guard: {self._announced.popleft()}"
         mark = hashlib.sha256(session.encode("utf-8", "replace")).hexdigest()[:8]
@@ -133,7 +138,7 @@ class Notices:
         if not self._as_of:
             self._recall()
         if latest["question"] != self._as_of.get("question") or self._questions:
-            self._questions = [_of_a_jobs_question(stop) for stop in open_stops(store) if is_a_jobs_question(stop)]
+            self._questions = [_of_a_jobs_question(stop) for stop in waiting_questions(store)]
         if latest["unchecked"] != self._as_of.get("unchecked") and store.gates.count():
             lately = (one for one in store.events.latest(5, kind="unchecked") if one.time > store.now() - DAY)
             self._unchecked = [_of_an_unchecked_call(one.why) for one in lately]
@@ -150,7 +155,8 @@ class Notices:
         self._team.update()
 
     def _update_lessons(self, since: int | None) -> None:
-        store, notices = self._store, {key: one for key, one in self._lessons.items() if one.key not in self._told}
+        store = self._store
+        notices = {key: one for key, one in self._lessons.items() if one.key not in self._told}
         if since is None:
             changed = [lesson.id for lesson in store.lessons_changed_after(store.now() - _NEWS_FOR)]
         else:
@@ -160,8 +166,7 @@ class Notices:
             lesson = store.lessons.get(key)
             news = news_of(store, lesson) if lesson else None
             if lesson and news and news.key not in self._told:
-                text = news.text.replace("@", "@\u200b")
-                notices[key] = Notice(news.key, lesson.project, text, lesson=key, is_a_loss=news.is_a_loss)
+                notices[key] = Notice(news.key, lesson.project, news.text, lesson=key, is_a_loss=news.is_a_loss)
         notices.pop("vet", None)
         if "vet" not in self._told:
             for line in vetting.unvetted_notice(store):

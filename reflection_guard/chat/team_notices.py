@@ -1,4 +1,4 @@
-"""Finds the repositories whose shared gates the owner has not trusted. The hot path only names a folder."""
+"""This module finds the repositories whose shared gates the owner has not trusted. The hot path only names a folder."""
 
 import hashlib
 from collections import deque
@@ -28,20 +28,23 @@ class _Seen(NamedTuple):
 
 class TeamNotices:
     def __init__(self, store: Store) -> None:
-        self._store, self._news = store, list[News]()
+        self._store = store
+        self._news: list[News] = []
         self._visited: deque[str] = deque(maxlen=_MOST_PROJECTS)
         self._seen: dict[str, _Seen] = {}  # by project
         self._as_of = 0
 
     def news(self, folder: str | None) -> list[News]:
-        """From the hot path's thread. What is in this folder is known after the next update."""
+        """The handler's thread calls it. What is in this folder is known after the next update."""
         if folder:
             self._visited.append(folder)
         return self._news
 
     def update(self) -> None:
-        store, roots = self._store, dict[str, Path]()
-        if (latest := store.last_event("gate")) != self._as_of:
+        store = self._store
+        roots: dict[str, Path] = {}
+        latest = store.last_event("gate")
+        if latest != self._as_of:
             roots = {project: seen.root for project, seen in self._seen.items()}
         folders = [self._visited.popleft() for _ in range(len(self._visited))]
         if folders:
@@ -52,7 +55,8 @@ class TeamNotices:
                 roots[store.projects.locate(str(root)).project] = root
         for project, root in roots.items():
             self._look(project, root, latest)
-        self._seen, self._as_of = dict(list(self._seen.items())[-_MOST_PROJECTS:]), latest
+        self._seen = dict(list(self._seen.items())[-_MOST_PROJECTS:])
+        self._as_of = latest
         self._news = [seen.news for seen in self._seen.values() if seen.news]
 
     def _look(self, project: str, root: Path, latest: int) -> None:
@@ -70,7 +74,8 @@ class TeamNotices:
 
     def _read(self, project: str, root: Path) -> News | None:
         """It quotes nothing from the files, which are a stranger's."""
-        store, shared = self._store, files.read_all(root)
+        store = self._store
+        shared = files.read_all(root)
         found = trust.differences(store, project, shared)
         found = [one for one in found if one.trusted or not (one.gate and offering.was_offered(store, one.gate))]
         if not found:

@@ -1,11 +1,10 @@
-"""The commands `serve`, `stop`, `status`, `doctor` and `restore`."""
+"""These are the commands `serve`, `stop`, `status`, `doctor` and `restore`."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from reflection_guard.cli.session import Json, answer, session, warn
-from reflection_guard.text.clean import counted
 
 app = typer.Typer()
 
@@ -35,37 +34,19 @@ def stop(as_json: Json = False) -> None:
 
 @app.command()
 def status(as_json: Json = False) -> None:
-    """Whether the daemon runs, and what has been learnt."""
-    from reflection_guard.learning.lessons.vetting import unvetted_notice
+    """Say whether it is helping, what has been learnt, and whether the daemon runs."""
     from reflection_guard.reports import status
 
     facts = status.facts(session.store)
-    lines = [
-        f"Daemon: {'running, process ' + str(facts['pid']) if facts['running'] else 'not running'}",
-        f"Workspace: {facts['workspace']}",
-    ]
     if "error" in facts:
         warn(facts["error"])
-        lines.append(f"Turns waiting in the queue file: {facts['pending']:,}")
+        lines = [f"Turns waiting in the queue file: {facts['pending']:,}"]
     else:
-        lines += _counts(facts) + unvetted_notice(session.store)
-    answer(as_json, facts, "\n".join(lines))
-
-
-def _counts(facts: dict[str, Any]) -> list[str]:
-    turns = "Turns: {turns:,}; not yet judged: {pending:,}; waiting for a model's next batch: {awaiting_model:,}"
-    learnt = "Corrections: {corrections:,}; lessons: {lessons:,}; proposals to decide: {proposals}; live gates: {gates}"
-    lines = [turns.format(**facts), learnt.format(**facts)]
-    lines += [f"Paused {f'in {scope}' if scope else 'everywhere'}" for scope in facts["paused"]]
-    if (loop := facts["reflection"])["runs"]:
-        rescued = "none needed it" if loop["rescued"] is None else f"{loop['rescued']:.0%} of the rest rescued"
-        lines += [
-            f"Reflection: {counted(loop['runs'], 'run')}; {loop['first_attempt_success']:.0%} right at once; "
-            f"{rescued}; {loop['mean_attempts']} attempts on average",
-            "  {tokens:,} tokens and ${cost:.4f}, against {single_attempt_tokens:,} and "
-            "${single_attempt_cost:.4f} for single attempts".format(**loop),
-        ]
-    return lines
+        lines = [] if as_json else status.told(session.store, facts)
+    daemon = "not running"
+    if facts["running"] or facts["pid"]:
+        daemon = f"{'running' if facts['running'] else 'started, but not answering'}, process {facts['pid']}"
+    answer(as_json, facts, "\n".join([*lines, f"Daemon: {daemon}", f"Workspace: {facts['workspace']}"]))
 
 
 @app.command()

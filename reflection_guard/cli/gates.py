@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from reflection_guard.cli import sharing
+from reflection_guard.cli import inbox, sharing
 from reflection_guard.cli.session import (
     Json,
     Project,
@@ -276,11 +276,8 @@ def shadow(name: Name, why: Why = "", as_json: Json = False) -> None:
 
 @group.command()
 def override(name: Name, as_json: Json = False) -> None:
-    """Mark a gate's last firing as one that you didn't want. After three, `review` offers to narrow it."""
-    store = session.caught_up()
-    if not (firing := store.override_last_firing(gate=store.gates.need(name).id)):
-        raise GuardError(f"{name} has never fired.")
-    answer(as_json, firing, f"Noted as unwanted: {firing.subject}")
+    """Mark a gate's last stop as wrong, as `wrong NAME` does."""
+    inbox.wrong(session.store.gates.need(name).id, as_json)
 
 
 @app.command()

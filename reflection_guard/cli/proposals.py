@@ -1,10 +1,10 @@
-"""These are the commands proposals, approve, reject, undo and change."""
+"""This is the command proposals, with its subcommands."""
 
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from reflection_guard.cli.session import Id, Json, Project, Why, answer, emit, project_named, say, session
+from reflection_guard.cli.session import Id, Json, Project, answer, emit, project_named, say, session
 
 if TYPE_CHECKING:
     from reflection_guard.records import Proposal
@@ -66,58 +66,3 @@ def scope(key: Id, project: Project = None, as_json: Json = False) -> None:
 
     with session.changing() as store:
         _show(as_json, decisions.rescope(store, key, project_named(project), session.who))
-
-
-@app.command()
-def approve(
-    key: Id,
-    shadow: Annotated[bool, typer.Option("--shadow", help="Watch first: the gate only records.")] = False,
-    as_json: Json = False,
-) -> None:
-    """Approve a proposal, and wait for its gate."""
-    import asyncio
-
-    from reflection_guard.guarding.approving import approve_and_wait
-
-    models = session.models(to_build=True)
-    with session.changing() as store:
-        proposal = asyncio.run(approve_and_wait(store, models, key, session.who, shadow=shadow))
-    answer(as_json, proposal, proposal.result)
-
-
-@app.command()
-def reject(key: Id, why: Why = "", as_json: Json = False) -> None:
-    """Reject a proposal. Its lesson stays as a reminder."""
-    from reflection_guard.proposals import decisions
-
-    with session.changing() as store:
-        proposal = decisions.reject(store, key, session.who, why)
-    answer(as_json, proposal, f"{proposal.id} is rejected. Its lesson stays as a reminder.")
-
-
-@app.command()
-def undo(key: Id, as_json: Json = False) -> None:
-    """Take back an approval."""
-    from reflection_guard.proposals import decisions
-
-    with session.changing() as store:
-        proposal = decisions.undo(store, key, session.who)
-    answer(as_json, proposal, proposal.result)
-
-
-@app.command()
-def change(
-    key: Annotated[str, typer.Argument(metavar="ID", help="A part of a gate's name, or its lesson or proposal.")],
-    words: Annotated[list[str], typer.Argument(metavar="WORDS", help='Such as "npm link is fine".')],
-    as_json: Json = False,
-) -> None:
-    """Say how a gate should change. You get a proposal, with the real calls whose verdict it changes."""
-    import asyncio
-
-    from reflection_guard.proposals import changing
-    from reflection_guard.proposals.summary import summary
-
-    session.caught_up()
-    with session.changing() as store:
-        proposal = asyncio.run(changing.change(store, session.models(), key, " ".join(words), session.who))
-    answer(as_json, proposal, f"{summary(proposal)}\n`reflection-guard approve {proposal.id}` builds it.")

@@ -1,4 +1,4 @@
-"""The commands `log`, `why`, `report`, `export`, `import`, `move`, `forget` and `redact`."""
+"""These are the commands `log`, `why`, `report`, `export`, `import`, `move`, `forget` and `redact`."""
 
 import codecs
 import os
@@ -187,10 +187,11 @@ def forget(
         if erased
         else "Nothing holds that text."
     )
-    notes = _corrupt_copies()
+    notes = forgetting.corrupt_copies(store)
     if orphans:
         notes.append(f"It was in the path of a project, so these no longer apply there: {', '.join(orphans)}.")
-    if not (finished := forgetting.wait(store, 10)):
+    finished = forgetting.wait(store, 10)
+    if not finished:
         notes.append(
             "The daemon has not answered, so it may still remember it. It finishes when it answers or restarts."
         )
@@ -200,17 +201,13 @@ def forget(
 @app.command()
 def redact(as_json: Json = False) -> None:
     """Take secrets out of what is stored, such as those that an earlier release did not recognise."""
+    from reflection_guard.privacy.forgetting import corrupt_copies
     from reflection_guard.privacy.redaction import redact_stored
 
     session.despite_bad_settings()
     with session.changing() as store:
         counts, notes = redact_stored(store, session.who)
-    notes += _corrupt_copies()
+    notes += corrupt_copies(store)
     changed = ", ".join(counted(count, kind) for kind, count in counts.items())
     text = f"Redacted {changed}." if counts else "Found nothing to redact."
     answer(as_json, {"redacted": counts, "notes": notes}, "\n".join([text, *notes]))
-
-
-def _corrupt_copies() -> list[str]:
-    copies = session.workspace.database.parent.glob("reflection-guard.db.corrupt-*")
-    return [f"{file} is a corrupt copy that may hold it too. Delete it." for file in copies]

@@ -1,4 +1,4 @@
-"""The commands `review` and `lessons promote`."""
+"""These are the commands `review` and `lessons promote`."""
 
 import sys
 from pathlib import Path

@@ -154,9 +154,7 @@ class Routes:
         return Deferred(answer, command.PATIENCE + 3, lambda: result_or(answer, _BUSY))
 
     async def _run(self, typed: ChatCommand) -> str:
-        service = self._service
-        chat = command.Chat(typed.who, typed.project, typed.session, typed.host)
-        return await command.run(service.store, service.background.catch_up, typed.text, chat)
+        return await self._service.commands.run(typed.text, command.Chat(typed.who, typed.project, typed.session))
 
     async def _command(self, request: web.Request) -> web.Response:
         typed = await _body(request, ChatCommand)

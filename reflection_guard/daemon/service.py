@@ -1,9 +1,11 @@
 """Puts together all that runs beside a live session. The daemon serves it over HTTP, and `Guard()` calls it."""
 
 from collections.abc import Callable, Mapping
+from concurrent.futures import Future
 from functools import partial
 
 from reflection_guard import hosts
+from reflection_guard.chat.command import Commands
 from reflection_guard.chat.notices import Notices
 from reflection_guard.critic.critic import Critic
 from reflection_guard.daemon.background import Background
@@ -16,6 +18,7 @@ from reflection_guard.learning.learner import Learner
 from reflection_guard.llm.lending import LendingDesk
 from reflection_guard.llm.model import Lender
 from reflection_guard.llm.models import Models
+from reflection_guard.review import deciding, runs
 from reflection_guard.settings import Settings
 from reflection_guard.store.store import Store
 from reflection_guard.text.clean import one_line
@@ -57,6 +60,7 @@ class Service:
         self.changed = Signal(self.worker.loop)
         self.sightings = Sightings(store)
         models = Models(settings, store, lenders)
+        self._models = models
         self.lending = LendingDesk(models, store, hosts.may_lend)
         notices = Notices(store, settings, self.changed.set, troubles)
         self.state = LiveState(store, settings, self.changed.set, notices.take)
@@ -68,18 +72,28 @@ class Service:
         if with_discord and settings.discord_token:
             from reflection_guard.chat.discord.bot import Bot
 
-            bot = Bot(store, settings, self.changed.set)
+            bot = Bot(store, settings, self.changed.set, self._change)
             listeners.append(bot.look)
             self._tasks.append(bot.run)
         self.background = Background(Learner(store, models), self.state, self.worker, sessions.erase, listeners)
+        self.commands = Commands(store, self.background.catch_up, self._change, notices.announce)
+
+    def _change(self, key: str, words: str, who: str) -> Future[deciding.Decided]:
+        planning = self.worker.submit_holding_text(deciding.change(self.store, self._models, key, words, who))
+        planning.add_done_callback(lambda _: self.changed.set())
+        return planning
+
+    async def _review_weekly(self) -> None:
+        runs.start_weekly(self.store)
+        self.changed.set()
 
     def _top_three(self, project: str | None) -> list[str]:
         return [lesson.lesson for lesson in self.handler.choice(project).top()]
 
     def start(self) -> None:
-        timed: list[tuple[float, Job]] = [(60, self.sightings.keep)]
+        timed: list[tuple[float, Job]] = [(60, self.sightings.keep), (3600, self._review_weekly)]
         on_a_change = partial(self.worker.whenever, self.changed, self.background.catch_up, linger=0.05)
-        self.background.start([on_a_change, *self._tasks], timed, self.sightings.keep)
+        self.background.start([on_a_change, self._review_weekly, *self._tasks], timed, self.sightings.keep)
 
     def close(self) -> None:
         self.state.close()

@@ -56,7 +56,8 @@ def open_stops(store: Store) -> list[Firing]:
         key = (firing.gate, "" if is_a_jobs_question(firing) else firing.session, firing.call)
         found.pop(key, None)
         found.pop((firing.gate, "", firing.call), None)
-        is_open = firing.action in _STOPS and not firing.overridden and firing.gate != builtin.NAME
+        was_let_through = firing.action == "ask" and firing.overridden  # another stop is only marked as wrong
+        is_open = firing.action in _STOPS and not was_let_through and firing.gate != builtin.NAME
         if is_open and firing.time > store.now() - (_NEXT_RUN_WITHIN if is_a_jobs_question(firing) else DAY):
             found[key] = firing
     waiting = [exception for _, exception in exceptions.granted(store.workspace) if exception.until > store.now()]

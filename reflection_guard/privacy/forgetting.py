@@ -104,6 +104,12 @@ def orphans(store: Store, what: str) -> list[str]:
     return [*orphaned, "a pause"] if finder.found(store.paused()) else orphaned
 
 
+def corrupt_copies(store: Store) -> list[str]:
+    """Return a line on each database that `restore` set aside, since nothing can be erased from one."""
+    copies = store.workspace.database.parent.glob("reflection-guard.db.corrupt-*")
+    return [f"{file} is a corrupt copy that may hold it too. Delete it." for file in copies]
+
+
 def forget(store: Store, what: str, who: str) -> Counter[str]:
     """Erase it, and count what went of each kind. A running daemon has yet to do its part: see `wait`."""
     workspace = store.workspace

@@ -1,8 +1,7 @@
-"""The audit finds what needs tidying, and the weekly digest tells of it. Neither changes a lesson or a gate."""
+"""The audit finds what needs tidying. It changes no lesson and no gate."""
 
 import hashlib
 from collections.abc import Iterator
-from contextlib import contextmanager
 
 from reflection_guard.gates.acts import REPLY
 from reflection_guard.gates.examples import describe, engine_with_only, stops
@@ -26,6 +25,11 @@ def fingerprint(record: Lesson | StoredGate | None) -> str:
     """Make a digest of what a finding rests on. A lesson that has only been counted again is unchanged."""
     rests_on = record.model_dump_json(include={"text", "state", "project", "source", "mode"}) if record else ""
     return hashlib.sha256(rests_on.encode()).hexdigest()[:12]
+
+
+def changed_since_the_audit(store: Store, finding: Finding) -> list[str]:
+    records = {key: store.gates.get(key) if key == finding.gate else store.lessons.get(key) for key in finding.seen}
+    return [key for key, record in records.items() if fingerprint(record) != finding.seen[key]]
 
 
 def audit(store: Store) -> list[Finding]:
@@ -201,21 +205,3 @@ def _escaped(stored: StoredGate, leaks: list[Correction]) -> list[Example]:
         if example and example not in [*found, *gate.examples.allow] and not stops(engine, example, on):
             found.append(example)
     return found[:5]
-
-
-@contextmanager
-def weekly_digest(store: Store) -> Iterator[list[str]]:
-    """Yield the digest's lines, or none. It counts as sent only if the block ends without an error."""
-    last = store.recall("digest")
-    if last is not None and 0 <= store.now() - last < 7 * DAY:
-        yield []
-        return
-    lines: list[str] = []
-    if last is not None:  # else the first week starts now
-        findings = audit(store)
-        waiting = store.proposals.count(state="pending")
-        lines = [finding.summary for finding in findings[:10]]
-        lines += [f"{counted(len(findings), 'finding')} in all. Run: reflection-guard review"] if findings else []
-        lines += [f"{counted(waiting, 'proposal')} above still to decide."] if waiting else []
-    yield lines
-    store.remember("digest", store.now())

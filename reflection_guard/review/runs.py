@@ -6,8 +6,9 @@ from reflection_guard.errors import GuardError
 from reflection_guard.learning.lessons import editing
 from reflection_guard.proposals import changing, decisions, raising
 from reflection_guard.records import Change, Example, Finding, Proposal, Review, StoredGate
-from reflection_guard.review.audit import audit, fingerprint
+from reflection_guard.review.audit import audit, changed_since_the_audit
 from reflection_guard.store.store import Store
+from reflection_guard.text.dates import DAY
 from reflection_guard.text.redact import redact
 
 Decision = Literal["accepted", "rejected", "deferred"]
@@ -36,7 +37,23 @@ def half_done(store: Store) -> Review | None:
 
 
 def start(store: Store, who: str) -> Review:
-    findings = audit(store)
+    return _start_with(store, audit(store), who)
+
+
+def start_weekly(store: Store) -> None:
+    """Put the week's findings into the inbox, unless the owner has just reviewed, or is in the middle of it."""
+    last = store.recall("digest")
+    times = [review.time for review in store.reviews.latest(1)] + [last or 0]
+    if last is not None and any(0 <= store.now() - time < 7 * DAY for time in times):
+        return
+    findings = audit(store) if last is not None and not half_done(store) else []  # the first week starts now
+    with store.transaction():
+        if findings:
+            store.remember("digest review", _start_with(store, findings, "weekly").id)
+        store.remember("digest", store.now())
+
+
+def _start_with(store: Store, findings: list[Finding], who: str) -> Review:
     with store.transaction():
         for unfinished in store.reviews.where(state="open"):
             if any(finding.decision != "open" for finding in unfinished.findings):
@@ -76,14 +93,15 @@ def _in_state(review: Review, *states: str) -> Review:
     return review
 
 
-def apply(store: Store, key: str | None, who: str) -> Review:
+def apply(store: Store, key: str | None, who: str, *, only: int | None = None) -> Review:
     """Apply what is accepted and not yet done, in one transaction, with a snapshot of each record that changes."""
     with store.watched() as changes:
         review = _in_state(current(store, key), "open", "applied", "undone")
         due = [finding for finding in review.findings if finding.decision == "accepted" and not finding.outcome]
+        due = [finding for finding in due if only in (None, finding.number)]
         for finding in due:
-            records = {k: store.gates.get(k) if k == finding.gate else store.lessons.get(k) for k in finding.seen}
-            if moved := [k for k, record in records.items() if fingerprint(record) != finding.seen[k]]:
+            moved = changed_since_the_audit(store, finding)
+            if moved:
                 finding.outcome = f"skipped: {', '.join(moved)} changed after the audit"
             else:
                 finding.outcome = _apply(store, finding, who, f"Finding {finding.number} of {review.id}.")

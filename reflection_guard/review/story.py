@@ -4,7 +4,6 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from reflection_guard.errors import GuardError
 from reflection_guard.records import Correction, Event, Firing, Lesson, Proposal, StoredGate, in_scope
 from reflection_guard.store.store import Store
 from reflection_guard.text.clean import clip, counted, one_line
@@ -26,11 +25,11 @@ def story(store: Store, key: str) -> Story:
     """Any of its ids leads to the same story."""
     found = Story()
     lessons: list[str | None] = []
-    if gate := store.gates.get(key):
-        found.gates = [gate]
-        lessons = [gate.lesson_id]
-    elif not re.fullmatch(r"(?i)[LCP]\d+", key):
-        raise GuardError(f"{key!r} is neither a gate's name nor an id such as L3, C12 or P1.")
+    if store.gates.get(key) or not re.fullmatch(r"(?i)[BCLP]\d+", key):
+        found.gates = [store.gates.need(key)]
+        lessons = [found.gates[0].lesson_id]
+    elif key[0] in "Bb":
+        lessons = [store.breaches.need(key).lesson_id]
     elif key[0] in "Cc":
         found.corrections = [store.corrections.need(key)]
         lessons = list(found.corrections[0].lessons)

@@ -15,8 +15,7 @@ def typed(store):
         add_gate(store, name, FORCE_PUSH, "me")
     service = Service(store, Settings())
     service.start()
-    catch_up = service.background.catch_up
-    yield lambda text: service.worker.submit(command.run(store, catch_up, text, command.Chat("me"))).result(30)
+    yield lambda text, who="me": service.worker.submit(service.commands.run(text, command.Chat(who))).result(30)
     service.close()
 
 

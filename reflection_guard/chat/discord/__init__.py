@@ -1,1 +1,1 @@
-"""Proposals as cards with buttons, in a Discord channel."""
+"""The inbox is shown as cards with buttons, in a Discord channel."""

@@ -1,53 +1,120 @@
-"""A proposal as a Discord embed, within Discord's limits and with users' text shown as text."""
+"""A card shows an item of the inbox as an embed, within Discord's limits and with users' text shown as text."""
 
 import re
+from itertools import groupby
+from typing import NamedTuple
 
 import discord
 
 from reflection_guard.gates.examples import describe
 from reflection_guard.proposals.summary import consequences
 from reflection_guard.records import Example, Proposal
+from reflection_guard.review.inbox import Item
+from reflection_guard.store.store import Store
+from reflection_guard.text.chat import without_pings
 from reflection_guard.text.clean import printable
 from reflection_guard.text.redact import redact
 
-# Together under the 6,000 characters that a whole embed may have.
-_TITLE, _PLAN, _FIELD = 200, 1000, 950
-_COLOURS = {"pending": 0xE8A33D, "approved": 0x5865F2, "building": 0x5865F2, "built": 0x3BA55C, "failed": 0xED4245}
+# A proposal's parts are together under the 6,000 characters that a whole embed may have.
+_TITLE = 200
+_PLAN = 900
+_FIELD = 800
+_FORESEEN = 1000
+_DETAILS = 3500
+_WAITS = 0xE8A33D
+_DONE = 0x80848E
+_COLOURS = {"pending": _WAITS, "approved": 0x5865F2, "building": 0x5865F2, "built": 0x3BA55C, "failed": 0xED4245}
 _STATES = {"pending": "Waits for your decision", "approved": "Approved; building…", "building": "Approved; building…"}
+_LABELS = {
+    "approve": "Approve",
+    "watch": "Watch first",
+    "edit": "Edit examples",
+    "change": "Change",
+    "reject": "Reject",
+    "undo": "Undo",
+    "wrong": "Last stop was wrong",
+}
+_OWN_LABELS = {
+    ("digest", "approve"): "Approve all",
+    ("digest", "reject"): "Reject all",
+    ("finding", "change"): "Answer",
+}
+_CODE_OR_MARKUP = re.compile(
+    r"(?<![\w`\\])(`[^`\s](?:[^`\n]*[^`\s\\])?`)(?![\w`])|([\\*_~`|<>\[\]]|^[#-])", re.MULTILINE
+)
+
+
+class Card(NamedTuple):
+    embed: discord.Embed
+    buttons: dict[str, str]  # each verb's label
+
+
+def _size(text: str) -> int:
+    """Discord counts UTF-16 units."""
+    return len(text.encode("utf-16-le", "replace")) // 2
 
 
 def _fit(text: str, limit: int) -> str:
-    """Discord counts UTF-16 units."""
-    units = text.encode("utf-16-le", "replace")
-    return text if len(units) <= 2 * limit else units[: 2 * limit - 2].decode("utf-16-le", "ignore").rstrip("\\") + "…"
+    if _size(text) <= limit:
+        return text
+    return text.encode("utf-16-le", "replace")[: 2 * limit - 2].decode("utf-16-le", "ignore").rstrip("\\") + "…"
+
+
+def _clean(text: str, limit: int) -> str:
+    return without_pings(printable(redact(text[: limit * 2 + 500]))).strip()
 
 
 def plain(text: str, limit: int) -> str:
-    escaped = re.sub(r"([\\*_~`|<>\[\]#-])", r"\\\1", printable(redact(text[: limit * 2 + 500])))
-    return _fit(escaped.replace("@", "@\u200b").strip(), limit) or "(empty)"
+    """Escape all markup but code spans, in which a backslash would show."""
+    escaped = _CODE_OR_MARKUP.sub(lambda found: found[1] or f"\\{found[2]}", _clean(text, limit))
+    return _fit(escaped, limit) or "(empty)"
+
+
+def lines(text: list[str], limit: int) -> str:
+    """Show whole lines while they fit, with the indented ones in code blocks."""
+    shown = ""
+    for count in range(1, len(text) + 1):
+        parts = []
+        for is_code, group in groupby(text[:count], lambda line: line.startswith("  ")):
+            if is_code:
+                code = (re.sub("`(?=`)", "`\u200b", _fit(_clean(line, 300), min(300, limit // 4))) for line in group)
+                parts += ["```", *code, "```"]
+            else:
+                parts += [plain(line, limit // 2) for line in group if line]
+        if _size("\n".join(parts)) > limit - 30:
+            return f"{shown}\n… and {len(text) - count + 1} more"
+        shown = "\n".join(parts)
+    return shown or "(empty)"
 
 
 def _listing(examples: list[Example]) -> str:
-    lines: list[str] = []
-    for example in examples:
-        line = _fit(redact(describe(example)).replace("`", "`\u200b").replace("@", "@\u200b"), 170)
-        if len("\n".join([*lines, line]).encode("utf-16-le")) > 2 * (_FIELD - 80):
-            lines.append(f"… {len(examples) - len(lines)} more: see `reflection-guard proposals`")
-            break
-        lines.append(line)
-    return "```\n" + "\n".join(lines) + "\n```"
+    return lines([f"  {describe(example)}" for example in examples], _FIELD)
 
 
-def footer(proposal: Proposal) -> str:
-    return f"{proposal.id} · raised {int(proposal.time)}"
+def card(store: Store, item: Item) -> Card:
+    buttons: dict[str, str] = {verb: _OWN_LABELS.get((item.kind, verb), _LABELS[verb]) for verb in item.verbs}
+    proposal = store.proposals.get(item.id)
+    if proposal:
+        buttons |= {"edit": _LABELS["edit"]} if "watch" in buttons else {}
+        return Card(_of_a_proposal(proposal), {verb: buttons[verb] for verb in _LABELS if verb in buttons})
+    kind = "" if item.kind == "digest" or not item.waits else f"{item.kind.capitalize()}: "
+    embed = discord.Embed(title=plain(kind + item.title, _TITLE), colour=_WAITS if item.waits else _DONE)
+    whole_title = [item.title] if len(item.title) > _TITLE // 2 else []
+    if whole_title or item.details:
+        embed.description = lines([*whole_title, *item.details], _DETAILS)
+    if item.project:
+        embed.add_field(name="Scope", value=plain(item.project, 200), inline=False)
+    offers = [f"{buttons[verb]} {does}." for verb, does in item.verbs.items()]
+    embed.add_field(name="State", value=plain(item.outcome or " ".join(offers), _FIELD), inline=False)
+    return Card(embed, buttons)
 
 
-def card(proposal: Proposal) -> discord.Embed:
+def _of_a_proposal(proposal: Proposal) -> discord.Embed:
     kind = "" if proposal.kind == "create" else f"{proposal.kind.capitalize()}: "
     embed = discord.Embed(
         title=plain(kind + proposal.lesson, _TITLE),
         description=plain(proposal.plan, _PLAN),
-        colour=_COLOURS.get(proposal.state, 0x80848E),
+        colour=_COLOURS.get(proposal.state, _DONE),
     )
     if proposal.quote:
         embed.add_field(name="You said", value=plain(proposal.quote, _FIELD), inline=False)
@@ -55,16 +122,29 @@ def card(proposal: Proposal) -> discord.Embed:
     for name, examples in ((stops, proposal.stop), ("Allows", proposal.allow)):
         if examples:
             embed.add_field(name=name, value=_listing(examples), inline=False)
-    if proposal.state != "built" and (foreseen := consequences(proposal)):
-        embed.add_field(name="What it would do", value=plain(foreseen, _FIELD - 250), inline=False)
+    foreseen = consequences(proposal) if proposal.state != "built" else ""
+    if foreseen:
+        embed.add_field(name="What it would do", value=lines(_briefly(foreseen), _FORESEEN), inline=False)
     embed.add_field(name="Scope", value=plain(proposal.project or "everywhere", 200), inline=False)
     state = proposal.result or _STATES.get(proposal.state, proposal.state.capitalize())
-    embed.add_field(name="State", value=plain(state, _FIELD), inline=False)
-    return embed.set_footer(text=footer(proposal))
+    return embed.add_field(name="State", value=plain(state, _FIELD), inline=False)
 
 
-def buttons(proposal: Proposal) -> list[str]:
-    if proposal.state in ("pending", "failed"):
-        builds_nothing = proposal.kind in ("retire", "exempt")
-        return ["approve", "reject"] if builds_nothing else ["approve", "watch", "edit", "reject"]
-    return ["undo"] if proposal.state == "built" else []
+def _briefly(foreseen: str) -> list[str]:
+    """Leave out calls, the last first, so that every count and cost has room."""
+    kept = foreseen.splitlines()
+    calls = [line for line in kept if line.startswith("  ")]
+    while calls and _size("\n".join(kept)) > _FORESEEN - 150:
+        kept.remove(calls.pop())
+    return kept
+
+
+def overflow(count: int) -> Card:
+    text = "Each is posted when you have decided one of its kind above. `/reflection` in the chat shows them all."
+    return Card(discord.Embed(title=f"{count} more to decide", description=text, colour=_DONE), {})
+
+
+def refused(key: str) -> Card:
+    """It has no buttons, since nobody should approve what they have not seen."""
+    text = f"Discord refused this card. `/reflection show {key}` in the chat has it."
+    return Card(discord.Embed(title=key, description=text, colour=_DONE), {})

@@ -1,6 +1,8 @@
-"""What `doctor` asks of Discord."""
+"""This module finds the way to Discord, and tries it for `doctor`."""
 
 import asyncio
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 import discord
@@ -16,16 +18,25 @@ _NEEDED = {
 }
 
 
+def proxy() -> str | None:
+    """Return the proxy that HTTPS_PROXY names, which discord.py does not read by itself."""
+    address = getproxies().get("https")
+    if not address or proxy_bypass(urlsplit(discord.http.Route.BASE).netloc):
+        return None
+    return address if "://" in address else f"http://{address}"
+
+
 async def check(settings: Settings) -> str:
-    """A line that says all is well, or a GuardError that says what isn't."""
+    """Return a line that says all is well, or raise a GuardError that says what isn't."""
     if not (settings.discord_token and settings.discord_channel and settings.discord_approvers):
         missing = [
             name for name in ("discord_token", "discord_channel", "discord_approvers") if not getattr(settings, name)
         ]
         raise GuardError(f"Discord needs the setting {' and '.join(missing)} too.")
-    discord.VoiceClient.warn_nacl = discord.VoiceClient.warn_dave = False
+    discord.VoiceClient.warn_nacl = False
+    discord.VoiceClient.warn_dave = False
     try:
-        async with asyncio.timeout(15), discord.Client(intents=discord.Intents.none()) as client:
+        async with asyncio.timeout(15), discord.Client(intents=discord.Intents.none(), proxy=proxy()) as client:
             await client.login(settings.discord_token.get_secret_value().strip())
             return await _channel(client, settings.discord_channel)
     except discord.LoginFailure as error:
@@ -41,7 +52,7 @@ async def check(settings: Settings) -> str:
             "The bot can't see the channel. Invite it, and give it the View Channel permission."
         ) from error
     except (discord.DiscordException, aiohttp.ClientError, OSError) as error:
-        raise GuardError(f"Discord can't be reached ({error!r}). Proposals are posted when it is back.") from error
+        raise GuardError(f"Discord can't be reached ({error!r}). Cards are posted when it is back.") from error
 
 
 async def _channel(client: discord.Client, channel_id: int) -> str:

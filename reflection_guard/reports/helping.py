@@ -1,0 +1,204 @@
+"""These figures answer "Is it helping?". They are counted in SQL, since `status` must stay quick."""
+
+import math
+from typing import Literal
+
+from reflection_guard.records import LOCAL_JUDGES, Moment, Record
+from reflection_guard.store.store import Store
+from reflection_guard.text.clean import counted, one_line
+from reflection_guard.text.dates import DAY, minute
+
+FEWEST_TURNS = 100
+FEWEST_DAYS = 7
+_FEWEST_REPEATS = 5
+_BEYOND_CHANCE = 1.96  # standard errors
+
+# A repeat is a message that taught a lesson which was there already.
+REPEATS = """
+SELECT id, time, judge FROM corrections WHERE NOT dismissed AND id IN (SELECT correction FROM evidence) AND EXISTS (
+    SELECT 1 FROM evidence JOIN lessons ON lessons.id = lesson
+    WHERE correction = corrections.id AND first_seen < time - 0.001)
+"""
+_FIRST_LIVE_TURN = "SELECT min(time) FROM inbox WHERE id NOT LIKE 'file:%'"
+# A question that the owner overrode was answered with a yes, unless they marked it. Any other stop was marked.
+FATES = """
+SELECT *, CASE
+    WHEN action = 'excused' THEN 'let through'
+    WHEN overridden AND (action != 'ask' OR id IN (SELECT subject FROM events WHERE kind = 'stop' AND what = 'wrong'))
+        THEN 'wrong'
+    WHEN overridden OR (call != '' AND (gate, call) IN (SELECT gate, call FROM firings WHERE action = 'excused'))
+        THEN 'excused'
+    ELSE 'held' END AS fate
+FROM firings WHERE NOT shadow AND action != 'allow' AND gate NOT IN ('built-in', 'unchecked', 'critic')
+"""
+
+Verdict = Literal["too early", "nothing to compare", "better", "worse", "no clear change"]
+
+
+class Period(Record):
+    turns: int = 0
+    repeats: int = 0
+    guessed: int = 0  # of those repeats, by the local judge
+
+    @property
+    def rate(self) -> float:
+        return 100 * self.repeats / max(self.turns, self.repeats, 1)
+
+
+class Stops(Record):
+    stops: int = 0
+    excused: int = 0
+    wrong: int = 0
+
+    @property
+    def is_doubtful(self) -> bool:
+        """The owner did not want a third of them, or more."""
+        return self.stops > 0 and 3 * (self.excused + self.wrong) >= self.stops
+
+
+class Catch(Record):
+    time: Moment
+    by: str
+    quote: str
+    lesson: str = ""
+    fate: str
+
+
+class Helping(Record):
+    verdict: Verdict
+    installed: Moment | None
+    before: Period
+    since: Period
+    gates: dict[str, Stops]
+    breaches: dict[str, int]  # by outcome
+    catches: list[Catch]
+    calls: int
+    tokens: int
+    cost: float
+    unpriced_tokens: int
+
+    @property
+    def headline(self) -> str:
+        return {
+            "too early": "It is too early to tell.",
+            "nothing to compare": "There is too little from before installing to compare with.",
+            "better": "Yes: you repeat yourself less often.",
+            "worse": "No: you repeat yourself more often.",
+            "no clear change": "There is no clear change yet.",
+        }[self.verdict]
+
+    @property
+    def stopped(self) -> Stops:
+        return Stops(**{name: sum(getattr(one, name) for one in self.gates.values()) for name in Stops.model_fields})
+
+    @property
+    def plain_breaches(self) -> int:
+        return sum(count for outcome, count in self.breaches.items() if outcome != "doubtful")
+
+
+def helping(store: Store, most_catches: int = 3) -> Helping:
+    days = [store.recall("installed"), store.db.value(_FIRST_LIVE_TURN)]
+    installed = min((day for day in days if day), default=None)
+    before, since = _periods(store, installed or math.inf)
+    spent = "count(*), total(tokens_in + tokens_out), total(cost), total((tokens_in + tokens_out) * (cost IS NULL))"
+    calls, tokens, cost, unpriced = store.db.rows(f"SELECT {spent} FROM usage")[0]
+    fates = "count(*), sum(fate = 'excused'), sum(fate = 'wrong')"
+    stops = store.db.rows(f"SELECT gate, {fates} FROM ({FATES}) WHERE fate != 'let through' GROUP BY gate")
+    return Helping(
+        verdict=_verdict(before, since, (store.now() - installed) / DAY if installed else 0),
+        installed=installed,
+        before=before,
+        since=since,
+        gates={gate: Stops(stops=count, excused=excused, wrong=wrong) for gate, count, excused, wrong in stops},
+        breaches={row[0]: row[1] for row in store.db.rows("SELECT outcome, count(*) FROM breaches GROUP BY outcome")},
+        catches=_catches(store, most_catches),
+        calls=calls,
+        tokens=int(tokens),
+        cost=round(cost, 6),
+        unpriced_tokens=int(unpriced),
+    )
+
+
+def _periods(store: Store, installed: float) -> tuple[Period, Period]:
+    periods = (Period(), Period())
+    turns = "SELECT time >= ?, count(*) FROM inbox WHERE judge IS NOT 'replaced' GROUP BY 1"
+    for is_since, count in store.db.rows(turns, installed):
+        periods[is_since].turns = count
+    repeats = f"SELECT time >= ?, count(*), sum(judge IN {LOCAL_JUDGES}) FROM ({REPEATS}) GROUP BY 1"
+    for is_since, count, guessed in store.db.rows(repeats, installed):
+        periods[is_since].repeats = count
+        periods[is_since].guessed = guessed
+    return periods
+
+
+def _verdict(before: Period, since: Period, days: float) -> Verdict:
+    """The two rates differ only if a test of two proportions says that chance would seldom do it."""
+    if since.turns < FEWEST_TURNS or days < FEWEST_DAYS:
+        return "too early"
+    if before.turns < FEWEST_TURNS:
+        return "nothing to compare"
+    if before.repeats + since.repeats < _FEWEST_REPEATS:
+        return "too early"
+    share = min(0.99, (before.repeats + since.repeats) / (before.turns + since.turns))
+    error = 100 * math.sqrt(share * (1 - share) * (1 / before.turns + 1 / since.turns))
+    if abs(since.rate - before.rate) < _BEYOND_CHANCE * error:
+        return "no clear change"
+    return "better" if since.rate < before.rate else "worse"
+
+
+def _catches(store: Store, limit: int) -> list[Catch]:
+    latest = f"SELECT time, gate, subject, fate FROM ({FATES}) WHERE fate != 'let through' ORDER BY time DESC LIMIT ?"
+    catches = [
+        Catch(time=time, by=gate, quote=subject, fate=fate)
+        for time, gate, subject, fate in store.db.rows(latest, limit)
+    ]
+    for one in store.breaches.select("WHERE outcome != 'doubtful' ORDER BY time DESC LIMIT ?", limit):
+        catches.append(
+            Catch(time=one.time, by=f"critic, {one.id}", quote=one.quote, lesson=one.lesson, fate=one.outcome)
+        )
+    return sorted(catches, key=lambda catch: -catch.time)[:limit]
+
+
+def caveats(figures: Helping) -> list[str]:
+    """Return what the verdict must not be read without."""
+    lines = []
+    if figures.verdict == "too early":
+        lines.append(f"It takes {FEWEST_DAYS} days and {FEWEST_TURNS} turns since installing, and a few repeats.")
+    if figures.before.turns < FEWEST_TURNS:
+        lines.append("`reflection-guard learn` reads your earlier sessions, to compare with.")
+    guessed = figures.before.guessed + figures.since.guessed
+    if guessed:
+        total = figures.before.repeats + figures.since.repeats
+        lines.append(
+            f"The local judge guessed {guessed:,} of these {counted(total, 'repeat')}; no model confirmed that."
+        )
+    for gate, one in [(gate, one) for gate, one in figures.gates.items() if one.is_doubtful][:3]:
+        lines.append(f"You did not want {one.excused + one.wrong} of {counted(one.stops, 'stop')} by {gate}.")
+    return lines
+
+
+def told(figures: Helping) -> list[str]:
+    stopped = figures.stopped
+    outcomes = figures.breaches
+    lines = [f"Is it helping? {figures.headline}"]
+    day = f" on {minute(figures.installed)[:10]}" if figures.installed else ""
+    for name, period in ((f"before installing{day}", figures.before), ("since", figures.since)):
+        rate = f" ({period.rate:.1f} per 100)" if period.turns >= FEWEST_TURNS else ""
+        lines.append(f"Said again {name}: {counted(period.repeats, 'time')} in {counted(period.turns, 'turn')}{rate}")
+    lines.append(f"Stopped by gates: {stopped.stops:,}; excused: {stopped.excused:,}; marked wrong: {stopped.wrong:,}")
+    lines.append(
+        f"Caught by the critic: {figures.plain_breaches:,}; mended: {outcomes.get('mended', 0):,}; "
+        f"marked wrong: {outcomes.get('wrong', 0):,}"
+    )
+    lines += [f"  {one.by} ({one.fate}): {one_line(one.quote, 80)}" for one in figures.catches]
+    return [*lines, f"Cost: {cost_of(figures)}", *caveats(figures)]
+
+
+def cost_of(figures: Helping) -> str:
+    if not figures.calls:
+        return "no calls to a model"
+    used = f"{counted(figures.calls, 'call')} to a model, {counted(figures.tokens, 'token')}"
+    if figures.unpriced_tokens == figures.tokens:
+        return f"{used}, at no known price"
+    unpriced = f" and {counted(figures.unpriced_tokens, 'token')} at no known price" if figures.unpriced_tokens else ""
+    return f"{used}, ${figures.cost:.3f}{unpriced}"
