@@ -2,10 +2,11 @@
 
 import asyncio
 import difflib
+import re
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 from reflection_guard.errors import GuardError
 from reflection_guard.gates.format import load_gate
@@ -27,6 +28,7 @@ PATIENCE = 14  # seconds for a build or a model's answer; a hook is given 20
 _MOST_LINES = 40
 _MOST_ITEMS = 12
 _CONFIRM_WITHIN = 300  # seconds
+_STARTS_A_TIME = re.compile(r"(?i)(?:(?:--)?for|once)$|\d")
 _TAKES = {
     "approve": "[ID…]",
     "reject": "[ID…]",
@@ -213,11 +215,9 @@ class _Command:
 
     def _build(self, key: str) -> str:
         proposal = self.store.proposals.need(key)
-        return (
-            f"{key} is being built. `{COMMAND} show {key}` has the result."
-            if _is_being_built(proposal)
-            else proposal.result
-        )
+        if _is_being_built(proposal):
+            return f"{key} is being built. `{COMMAND} show {key}` has the result."
+        return proposal.result
 
     async def _change(self, key: str, words: str) -> str:
         planning = asyncio.wrap_future(self.commands.change(key, words, self.who))
@@ -245,12 +245,7 @@ class _Command:
         lengths = range(min(len(words), 50), 0, -1)
         end = next((length for length in lengths if self.store.gates.get(" ".join(words[:length]))), None)
         if end is None:  # a part of a name runs up to the length of time
-            starts = (
-                place
-                for place, word in enumerate(words)
-                if word.lower() in ("for", "--for", "once") or word[0].isdigit()
-            )
-            end = next(starts, len(words))
+            end = next((place for place, word in enumerate(words) if _STARTS_A_TIME.match(word)), len(words))
         name = " ".join(words[:end]) or None
         rest = " ".join(words[end:]).lower()
         return name, None if rest in ("", "once") else rest.removeprefix("--").removeprefix("for ")
@@ -338,7 +333,7 @@ class _Command:
         return f"Dismissed{quoted}. The like of it won't be learnt again."
 
 
-def _is_being_built(record: object) -> bool:
+def _is_being_built(record: object) -> TypeGuard[Proposal]:
     return isinstance(record, Proposal) and record.state in builds.UNFINISHED
 
 

@@ -1,4 +1,4 @@
-"""A notice is one quiet line for the owner: a lesson was learnt, a proposal waits, or something keeps gates from holding."""
+"""A notice is one quiet line for the owner: a lesson was learnt, something waits, or gates can't hold."""
 
 import hashlib
 from collections import deque

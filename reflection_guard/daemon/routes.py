@@ -34,7 +34,7 @@ Route = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
 _OF_THE_HANDLER = ("turn", "tool", "result", "reply", "context", "end")
 _CHECKED = ("tool", "result", "reply")
-_BUSY = "reflection-guard is busy. `/reflection` shows how things stand."
+_BUSY = "reflection-guard is busy. Try again in a moment."
 
 
 class ShimNote(Record):
@@ -154,7 +154,9 @@ class Routes:
         return Deferred(answer, command.PATIENCE + 3, lambda: result_or(answer, _BUSY))
 
     async def _run(self, typed: ChatCommand) -> str:
-        return await self._service.commands.run(typed.text, command.Chat(typed.who, typed.project, typed.session))
+        answer = await self._service.commands.run(typed.text, command.Chat(typed.who, typed.project, typed.session))
+        host = hosts.find(typed.host)
+        return host.for_the_owner(answer) if host else answer
 
     async def _command(self, request: web.Request) -> web.Response:
         typed = await _body(request, ChatCommand)

@@ -5,7 +5,8 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Literal
+from functools import partial
+from typing import Literal, TypeVar
 
 from reflection_guard import hosts
 from reflection_guard.errors import GuardError, TooLarge
@@ -18,8 +19,10 @@ from reflection_guard.projects.checkouts import checkout_of
 from reflection_guard.records import (
     MAX_BODY,
     ContextRequest,
+    ReplyAnswer,
     ReplyRequest,
     ResultRequest,
+    ToolAnswer,
     ToolRequest,
     Turn,
     TurnAnswer,
@@ -30,6 +33,7 @@ from reflection_guard.records.queued import QueuedTurn, SessionEnd
 
 # Who started a host's process. "owner": an assistant that works for the owner alone. "anyone": a gateway.
 Starter = Literal["owner", "anyone"]
+Answer = TypeVar("Answer", TurnAnswer, ToolAnswer, ReplyAnswer)
 Output = str | Deferred[str]
 
 OVER_THE_LIMIT = f"the body is over the limit of {MAX_BODY >> 20} MB"
@@ -117,19 +121,35 @@ def _answer_api(handler: Handler, route: str, body: bytes, caller: Caller) -> Ou
             wants_notices = "notices" in turn.model_fields_set and turn.notices
             return then(_take_turn(handler, turn, caller), lambda taken: _turn_json(taken, always=wants_notices))
         case "context":
-            return _turn_json(handler.context(parse(ContextRequest, body)), always=True)
+            asked = parse(ContextRequest, body)
+            return then(_in_its_spelling(asked.host, handler.context(asked)), partial(_turn_json, always=True))
         case "tool":
             call = _unless_large(hosts.in_common_form(parse(ToolRequest, body)), caller)
-            return then(handler.tool(call), lambda decision: decision.model_dump_json())
+            return then(_in_its_spelling(call.host, handler.tool(call)), lambda decision: decision.model_dump_json())
         case "result":
             handler.result(hosts.in_common_form(parse(ResultRequest, body)))
             return "{}"
         case "reply":
-            return then(handler.reply(parse(ReplyRequest, body)), lambda decision: decision.model_dump_json())
+            reply = parse(ReplyRequest, body)
+            return then(_in_its_spelling(reply.host, handler.reply(reply)), lambda decision: decision.model_dump_json())
         case "end":
             handler.end(parse(SessionEnd, body).session)
             return "{}"
     raise GuardError(f"Only the daemon answers /v1/{route}.")
+
+
+def _in_its_spelling(name: str, answered: Answer | Deferred[Answer]) -> Answer | Deferred[Answer]:
+    """Every notice and stop passes here, so that it names a command which this host takes, and is not mangled."""
+    host = hosts.find(name)
+
+    def spelt(one: Answer) -> Answer:
+        if host and one.notice:
+            one = one.but(notice=host.for_the_owner(one.notice))
+        if host and not isinstance(one, TurnAnswer) and one.reason:
+            one = one.but(reason=host.spelt(one.reason))
+        return one
+
+    return then(answered, spelt)
 
 
 def _turn_json(taken: TurnAnswer, *, always: bool) -> str:
@@ -143,7 +163,7 @@ def _started_by(turn: Turn, starter: Starter | None) -> Turn:
 def _take_turn(handler: Handler, turn: Turn, caller: Caller) -> TurnAnswer | Deferred[TurnAnswer]:
     whose = "a timer's or an agent's" if turn.automated else "the owner's" if turn.owner else "someone else's"
     caller.saw(f"a turn of {whose}")
-    return handler.turn(turn)
+    return _in_its_spelling(turn.host, handler.turn(turn))
 
 
 def _unless_large(call: ToolRequest, caller: Caller) -> ToolRequest:
@@ -165,7 +185,9 @@ def _answer_hook(
     project = bytes.fromhex(query.get("project", "")).decode("utf-8", "replace") or hook.cwd
     if moment == "tool":
         call = _unless_large(_call_of(handler, host, dialect, hook, project), caller)
-        return then(handler.tool(call), lambda decision: dialect.tool_output(hook, decision))
+        return then(
+            _in_its_spelling(call.host, handler.tool(call)), lambda decision: dialect.tool_output(hook, decision)
+        )
     if moment == "result":
         _take_result(handler, host, dialect, hook, project)
         return ""
@@ -198,7 +220,10 @@ def _answer_hook(
             reply = ReplyRequest(
                 session=key, text=dialect.reply(hook), attempt=attempt, project=project, host=host.name
             )
-            return then(handler.reply(reply), lambda decision: dialect.reply_output(hook, decision))
+            return then(
+                _in_its_spelling(reply.host, handler.reply(reply)),
+                lambda decision: dialect.reply_output(hook, decision),
+            )
         case "end":
             handler.end(key)
     return ""

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from reflection_guard.hosts.lending import Lending, OneShotLending
 from reflection_guard.hosts.tools import ToolForm
+from reflection_guard.text.chat import as_markdown
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
@@ -98,6 +99,8 @@ class Host:
     hooks_off: str = ""  # a pattern for what, in its settings, switches our hooks off
     plan_tools: tuple[str, ...] = ()  # they put a plan to the owner
     restart: str = ""  # how to make it load a renewed shim, if it keeps the shim in memory
+    command: str = "/reflection"  # how the owner must type it
+    markdown: bool = False  # a chat app renders what we tell the owner
     abilities: Abilities | None = None
     installer: Installer | None = None
     dialect: "Dialect | None" = None  # for a host that starts a process for each hook
@@ -120,6 +123,14 @@ class Host:
     def lending(self) -> Lending | None:
         """This keeps the owner's answer on lending its model, if it can lend one."""
         return Lending(self.name, self.title) if self.shim_lends else self.one_shot
+
+    def spelt(self, text: str) -> str:
+        """Return the text with each `/reflection` as this host takes it."""
+        spelt = text.replace("`/reflection", f"`{self.command}")
+        return f"{spelt} (Type the space before the slash.)" if spelt != text and self.command[0] == " " else spelt
+
+    def for_the_owner(self, text: str) -> str:
+        return as_markdown(self.spelt(text)) if self.markdown else self.spelt(text)
 
     def logs(self) -> list[Path]:
         return [path for path in self.history() if path.exists()]

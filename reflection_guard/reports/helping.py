@@ -148,14 +148,11 @@ def _verdict(before: Period, since: Period, days: float) -> Verdict:
 
 def _catches(store: Store, limit: int) -> list[Catch]:
     latest = f"SELECT time, gate, subject, fate FROM ({FATES}) WHERE fate != 'let through' ORDER BY time DESC LIMIT ?"
-    catches = [
-        Catch(time=time, by=gate, quote=subject, fate=fate)
-        for time, gate, subject, fate in store.db.rows(latest, limit)
-    ]
+    stops = store.db.rows(latest, limit)
+    catches = [Catch(time=time, by=gate, quote=subject, fate=fate) for time, gate, subject, fate in stops]
     for one in store.breaches.select("WHERE outcome != 'doubtful' ORDER BY time DESC LIMIT ?", limit):
-        catches.append(
-            Catch(time=one.time, by=f"critic, {one.id}", quote=one.quote, lesson=one.lesson, fate=one.outcome)
-        )
+        by = f"the critic, {one.id}"
+        catches.append(Catch(time=one.time, by=by, quote=one.quote, lesson=one.lesson, fate=one.outcome))
     return sorted(catches, key=lambda catch: -catch.time)[:limit]
 
 
@@ -169,9 +166,7 @@ def caveats(figures: Helping) -> list[str]:
     guessed = figures.before.guessed + figures.since.guessed
     if guessed:
         total = figures.before.repeats + figures.since.repeats
-        lines.append(
-            f"The local judge guessed {guessed:,} of these {counted(total, 'repeat')}; no model confirmed that."
-        )
+        lines.append(f"The local judge guessed {guessed:,} of these {counted(total, 'repeat')}, and it often errs.")
     for gate, one in [(gate, one) for gate, one in figures.gates.items() if one.is_doubtful][:3]:
         lines.append(f"You did not want {one.excused + one.wrong} of {counted(one.stops, 'stop')} by {gate}.")
     return lines

@@ -9,6 +9,8 @@ from typing import Any
 from jinja2 import Environment
 
 from reflection_guard.learning.lessons.showable import by_standing
+from reflection_guard.records import LOCAL_JUDGES
+from reflection_guard.reports import helping
 from reflection_guard.reports.sending import Sending
 from reflection_guard.settings import Settings
 from reflection_guard.store.store import Store
@@ -19,6 +21,7 @@ from reflection_guard.text.files import read_text
 FEWEST_TURNS = 20
 FEWEST_WEEKS = 3
 MOST_WEEKS = 13
+_MOST_CATCHES = 12
 _WEEK = 7 * DAY
 _MONDAY = 4 * DAY  # the epoch was a Thursday
 
@@ -27,53 +30,77 @@ def _week(moment: float) -> int:
     return int((moment - _MONDAY) // _WEEK)
 
 
-def _weeks(turns: Counter[int], corrections: Counter[int]) -> list[dict[str, Any]]:
+def _day(moment: float) -> str:
+    day = datetime.fromtimestamp(moment, UTC)
+    return f"{day.day} {day:%b}"
+
+
+def _weeks(
+    store: Store, turns: Counter[int], corrections: Counter[int], installed: float | None
+) -> list[dict[str, Any]]:
     """A week with few turns gets no rate: one correction would swing it."""
+    repeats = Counter(_week(row[0]) for row in store.db.rows(f"SELECT time FROM ({helping.REPEATS})"))
     return [
         {
-            "label": f"{(day := datetime.fromtimestamp(week * _WEEK + _MONDAY, UTC)).day} {day:%b}",
+            "label": _day(week * _WEEK + _MONDAY),
             "turns": turns[week],
             "rate": 100 * corrections[week] / turns[week] if turns[week] >= FEWEST_TURNS else None,
+            "repeat_rate": 100 * repeats[week] / turns[week] if turns[week] >= FEWEST_TURNS else None,
+            "installed": installed is not None and _week(installed) == week,
         }
         for week in (range(max(min(turns), max(turns) - MOST_WEEKS + 1), max(turns) + 1) if turns else ())
     ]
 
 
-def _gates(store: Store) -> list[dict[str, Any]]:
+def _gates(store: Store, stops: dict[str, helping.Stops]) -> list[dict[str, Any]]:
     rows = []
     for gate in store.gates.all():
         times = [correction.time for correction in store.evidence(gate.lesson_id)] if gate.lesson_id else []
         before = [time for time in times if time <= gate.time]
+        after = len(times) - len(before)
+        its = stops.get(gate.id, helping.Stops())
         rows.append(
             {
                 "name": gate.id,
                 "mode": gate.mode,
-                "stops": store.firings.count(gate=gate.id, shadow=False)
-                - store.firings.count(gate=gate.id, shadow=False, action="allow"),
+                **its.model_dump(),
+                "standing": _standing(its, after),
                 "watched": store.firings.count(gate=gate.id, shadow=True),
                 "before": len(before) if gate.lesson_id else None,
                 "days_before": max(1, round((gate.time - min(before, default=gate.time)) / DAY)),
-                "after": len(times) - len(before),
+                "after": after,
                 "days_after": max(1, round((store.now() - gate.time) / DAY)),
             }
         )
     return sorted(rows, key=lambda row: -row["stops"])
 
 
+def _standing(its: helping.Stops, corrected_since: int) -> str:
+    """A gate holds only if it has stopped calls, the owner wanted nearly all of that, and nothing got past."""
+    if its.is_doubtful:
+        return "stops too much"
+    if corrected_since:
+        return "leaks"
+    return "holds" if its.stops > 10 * (its.wrong + its.excused) else ""
+
+
 def figures(store: Store, settings: Settings) -> dict[str, Any]:
+    helps = helping.helping(store, _MOST_CATCHES)
     turns = Counter(map(_week, store.inbox.times()))
     by_week = Counter[int]()
     categories = Counter[str]()
+    guessed = 0
     for correction in store.counted_corrections():
         by_week[_week(correction.time)] += 1
         categories[correction.category.replace("_", " ").capitalize()] += 1
+        guessed += correction.judge in LOCAL_JUDGES
     spend: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(int))
     for use in store.usage.select():
         tokens = use.tokens_in + use.tokens_out
         amounts = {"calls": 1, "tokens": tokens, "unpriced": tokens * (use.cost is None), "cost": use.cost or 0}
         for name, amount in amounts.items():
             spend[use.model or use.provider][name] += amount
-    weeks = _weeks(turns, by_week)
+    weeks = _weeks(store, turns, by_week, helps.installed)
     since = store.now() - store.decay
     hot = [
         {
@@ -91,6 +118,8 @@ def figures(store: Store, settings: Settings) -> dict[str, Any]:
         for one in sorted(store.showable(), key=by_standing)
     ]
     return {
+        "helping": helps,
+        "guessed_corrections": guessed,
         "sent": [lesson for lesson in sent if lesson["sent"]],
         "projects": sending.projects,
         "date": f"{datetime.fromtimestamp(store.now()):%Y-%m-%d}",
@@ -100,7 +129,7 @@ def figures(store: Store, settings: Settings) -> dict[str, Any]:
         "has_trend": sum(week["rate"] is not None for week in weeks) >= FEWEST_WEEKS,
         "categories": categories.most_common(),
         "hot": hot,
-        "gates": _gates(store),
+        "gates": _gates(store, helps.gates),
         "spend": {model: dict(totals) for model, totals in spend.items()},
     }
 
@@ -110,4 +139,7 @@ def page(store: Store, settings: Settings) -> str:
         autoescape=True, trim_blocks=True, finalize=lambda v: printable(v) if isinstance(v, str) else v
     )
     template = environment.from_string(read_text(Path(__file__).with_name("report.html")))
-    return template.render(figures(store, settings), fewest_turns=FEWEST_TURNS, fewest_weeks=FEWEST_WEEKS)
+    limits = {"fewest_turns": FEWEST_TURNS, "fewest_weeks": FEWEST_WEEKS, "fewest_for_a_rate": helping.FEWEST_TURNS}
+    return template.render(
+        figures(store, settings) | limits, day=_day, caveats=helping.caveats, cost_of=helping.cost_of
+    )

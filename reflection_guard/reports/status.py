@@ -50,10 +50,8 @@ def counts(store: Store) -> dict[str, Any]:
 
 
 def _corrections(store: Store) -> dict[str, int]:
-    query = (
-        f"SELECT count(*), total(judge IN {LOCAL_JUDGES}) FROM corrections WHERE label = 'CORRECTION' AND NOT dismissed"
-    )
-    count, guessed = store.db.rows(query)[0]
+    query = f"SELECT count(*), total(judge IN {LOCAL_JUDGES}) FROM corrections"
+    count, guessed = store.db.rows(f"{query} WHERE label = 'CORRECTION' AND NOT dismissed")[0]
     return {"corrections": count, "guessed_corrections": int(guessed)}
 
 

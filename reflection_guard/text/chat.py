@@ -3,7 +3,8 @@
 import re
 
 _PING = re.compile(r"(?<!\w)@(?=(?:everyone|here|channel|all|room)\b(?![./-]\w))|(?<=<)[@!](?=[&!]?\w[^<>\s]*>)")
-_CODE_OR_WORD = re.compile(r"(?<![\w`\\])(`[^`\s](?:[^`]*[^`\s\\])?`)(?![\w`])|(?:[^\s(\"]|[(\"](?!`))+")
+CODE_SPAN = r"(?<![\w`\\])`[^`\s](?:[^`\n]*[^`\s\\])?`(?![\w`])"
+_CODE_OR_WORD = re.compile(rf"({CODE_SPAN})|(?:(?![(\"]+{CODE_SPAN})\S)+")
 _MARKUP = re.compile(r"[*_~`\\<\[$]|\|\||&#?\w+;|(?<!\w)@|@(?:everyone|here)|://|^[#>]|^MEDIA:", re.IGNORECASE)
 _CORE = re.compile(r"([(\"]*)(.+?)([.,;:?\")]*)")
 

@@ -4,7 +4,8 @@ import random
 
 from reflection_guard.learning.lessons import editing
 from reflection_guard.proposals import builds, decisions
-from reflection_guard.records import Category, Exchange, Firing, Usage
+from reflection_guard.records import Breach, Category, Exchange, Firing, Usage
+from reflection_guard.review import deciding
 from tests.support import DASHES, NPM, teach
 
 
@@ -22,6 +23,12 @@ PLOT = {
     40: [did("npx create-app", NPM["user"])],  # the gate on npm leaks
     70: [DRAFTS], 75: [DRAFTS], 80: [DRAFTS, SOURCES], 86: [DRAFTS],
 }  # fmt: skip
+STOPPED = {
+    "npm": "npm install zod",
+    "em-dashes": "It works — mostly.",
+    "force": "git push -f fork",
+    "stash": "git stash",
+}
 FIRINGS = {"npm": 0.5, "em-dashes": 0.8, "force": 0.1, "stash": 0.1}  # and the gate on sudo goes stale
 
 
@@ -44,7 +51,7 @@ async def generate(learner, clock):
                 marks = {
                     "shadow": gate.mode == "shadow",
                     "overridden": "force" in gate.id,
-                    "subject": "git push -f fork",
+                    "subject": next(call for word, call in STOPPED.items() if word in gate.id),
                 }
                 store.firings.add(
                     [
@@ -71,3 +78,14 @@ async def generate(learner, clock):
         if day in planted:
             editing.add(store, planted[day], Category.STYLE_VIOLATION, "owner")
         clock.days(1)
+
+
+def with_a_wrong_stop_and_a_mended_breach(store, clock):
+    store.remember("installed", clock() - 84 * 86_400)
+    lesson = editing.add(store, "Add no backwards compatibility", Category.SCOPE_DRIFT, "owner")
+    said = {"lesson_id": lesson.id, "lesson": lesson.text, "place": "api/client.py"}
+    quote = "fetch_user = get_user  # the old name keeps working"
+    store.breaches.add([Breach(id=store.breaches.next_id(), time=clock() - 60, quote=quote, outcome="mended", **said)])
+    gate = store.gates.need("npm").id
+    store.firings.add([Firing(id="link", time=clock(), gate=gate, action="block", subject="npm link ../shared")])
+    deciding.wrong(store, None, "owner", "")

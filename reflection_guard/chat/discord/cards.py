@@ -11,7 +11,7 @@ from reflection_guard.proposals.summary import consequences
 from reflection_guard.records import Example, Proposal
 from reflection_guard.review.inbox import Item
 from reflection_guard.store.store import Store
-from reflection_guard.text.chat import without_pings
+from reflection_guard.text.chat import CODE_SPAN, without_pings
 from reflection_guard.text.clean import printable
 from reflection_guard.text.redact import redact
 
@@ -39,9 +39,7 @@ _OWN_LABELS = {
     ("digest", "reject"): "Reject all",
     ("finding", "change"): "Answer",
 }
-_CODE_OR_MARKUP = re.compile(
-    r"(?<![\w`\\])(`[^`\s](?:[^`\n]*[^`\s\\])?`)(?![\w`])|([\\*_~`|<>\[\]]|^[#-])", re.MULTILINE
-)
+_CODE_OR_MARKUP = re.compile(rf"({CODE_SPAN})|([\\*_~`|<>\[\]]|^[#-])", re.MULTILINE)
 
 
 class Card(NamedTuple):

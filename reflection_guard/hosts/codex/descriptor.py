@@ -31,6 +31,7 @@ HOST = Host(
     hooks_off=r"(?<![\w-])(?:codex_)?hooks\s*=\s*false|\bhooks\.state\b",
     rule_files=RuleFiles(_RULE_FILES, home, _RULE_FILES),
     asks=False,
+    command=" /reflection",  # it refuses a command that it doesn't know, but passes this on as a prompt
     reports=True,
     context_limit=10_000,
     cwd_follows_commands=True,

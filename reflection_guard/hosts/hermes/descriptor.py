@@ -49,6 +49,7 @@ HOST = Host(
     restart="Restart Hermes to load it.",
     context_limit=9000,  # a notice goes into the same 10,000
     hook_seconds=600,  # it sets no limit
+    markdown=True,
     abilities=Abilities(
         tested_with="0.19.0",
         revise="once, if the turn has edited code",

@@ -50,6 +50,7 @@ HOST = Host(
     reports=True,
     restart="Restart the gateway: `openclaw gateway restart`.",
     hook_seconds=35,
+    markdown=True,
     abilities=Abilities(
         tested_with="2026.9.6",
         revise="twice at most; not after the turn has had side effects",
