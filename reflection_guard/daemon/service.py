@@ -67,7 +67,7 @@ class Service:
         sessions = Sessions(store.workspace.sessions, keeps_work=settings.critic == "work", recall=self.state.recall)
         critic = Critic(store, models, self.worker.submit_holding_text, notices.announce, self._top_three)
         self.handler = Handler(self.state, sessions, Criticism(critic, notices.announce))
-        listeners: list[Callable[[], None]] = [notices.update]
+        listeners: list[Callable[[], None]] = [partial(runs.start_weekly, store), notices.update]
         self._tasks: list[Job] = []
         if with_discord and settings.discord_token:
             from reflection_guard.chat.discord.bot import Bot
@@ -83,17 +83,13 @@ class Service:
         planning.add_done_callback(lambda _: self.changed.set())
         return planning
 
-    async def _review_weekly(self) -> None:
-        runs.start_weekly(self.store)
-        self.changed.set()
-
     def _top_three(self, project: str | None) -> list[str]:
         return [lesson.lesson for lesson in self.handler.choice(project).top()]
 
     def start(self) -> None:
-        timed: list[tuple[float, Job]] = [(60, self.sightings.keep), (3600, self._review_weekly)]
+        timed: list[tuple[float, Job]] = [(60, self.sightings.keep)]
         on_a_change = partial(self.worker.whenever, self.changed, self.background.catch_up, linger=0.05)
-        self.background.start([on_a_change, self._review_weekly, *self._tasks], timed, self.sightings.keep)
+        self.background.start([on_a_change, *self._tasks], timed, self.sightings.keep)
 
     def close(self) -> None:
         self.state.close()

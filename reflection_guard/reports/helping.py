@@ -176,10 +176,12 @@ def told(figures: Helping) -> list[str]:
     stopped = figures.stopped
     outcomes = figures.breaches
     lines = [f"Is it helping? {figures.headline}"]
-    day = f" on {minute(figures.installed)[:10]}" if figures.installed else ""
+    day = f" ({minute(figures.installed)[:10]})" if figures.installed else ""
     for name, period in ((f"before installing{day}", figures.before), ("since", figures.since)):
         rate = f" ({period.rate:.1f} per 100)" if period.turns >= FEWEST_TURNS else ""
-        lines.append(f"Said again {name}: {counted(period.repeats, 'time')} in {counted(period.turns, 'turn')}{rate}")
+        lines.append(
+            f"You repeated a lesson {name}: {counted(period.repeats, 'time')} in {counted(period.turns, 'turn')}{rate}"
+        )
     lines.append(f"Stopped by gates: {stopped.stops:,}; excused: {stopped.excused:,}; marked wrong: {stopped.wrong:,}")
     lines.append(
         f"Caught by the critic: {figures.plain_breaches:,}; mended: {outcomes.get('mended', 0):,}; "

@@ -43,10 +43,10 @@ def start(store: Store, who: str) -> Review:
 def start_weekly(store: Store) -> None:
     """Put the week's findings into the inbox, unless the owner has just reviewed, or is in the middle of it."""
     last = store.recall("digest")
-    times = [review.time for review in store.reviews.latest(1)] + [last or 0]
-    if last is not None and any(0 <= store.now() - time < 7 * DAY for time in times):
+    if last is not None and 0 <= store.now() - last < 7 * DAY:
         return
-    findings = audit(store) if last is not None and not half_done(store) else []  # the first week starts now
+    is_in_hand = half_done(store) or any(store.now() - review.time < DAY for review in store.reviews.latest(1))
+    findings = [] if last is None or is_in_hand else audit(store)  # with no last one, the first week starts now
     with store.transaction():
         if findings:
             store.remember("digest review", _start_with(store, findings, "weekly").id)

@@ -5,7 +5,8 @@ from contextlib import closing
 import pytest
 
 from tests.fakes.discord import STRANGER
-from tests.support import DASHES, NPM, fake_agent, lines_of, until
+from tests.review.waiting import one_of_each
+from tests.support import DASHES, NPM, fake_agent, free_port, lines_of, until
 
 
 @pytest.fixture
@@ -34,7 +35,7 @@ def test_only_approvers_count_a_double_click_builds_once_and_buttons_outlive_a_r
     owner.learn(NPM)
     daemon = owner.serve()
     message = until(lambda: discord.about("pnpm"))
-    assert list(discord.buttons(message)) == ["Approve", "Watch first", "Edit examples", "Reject"]
+    assert list(discord.buttons(message)) == ["Approve", "Watch first", "Edit examples", "Change", "Reject"]
     daemon.kill()
     until(lambda: not discord.sockets)
     owner.serve()
@@ -112,7 +113,80 @@ def test_the_weekly_digest_is_posted_when_there_is_something_to_decide(owner, di
         owner.run("lessons", "add", "No em dashes")
     store.remember("digest", store.now() - 8 * 86_400)
     owner.serve()
-    assert "say the same" in shown(until(lambda: discord.about("tidy-up")))
+    digest = until(lambda: discord.about("tidy-up"))
+    finding = until(lambda: discord.sockets and discord.card("R1.1"))
+    assert "say the same" in shown(digest)
+    discord.click(digest, "Approve all")
+    until(lambda: "It is applied" in shown(finding) and list(discord.buttons(digest)) == ["Undo"])
+    assert store.lessons.count(state="active") == 1
+    discord.click(digest, "Undo")
+    until(lambda: store.lessons.count(state="active") == 2)
+
+
+@pytest.mark.daemon
+def test_each_thing_in_the_inbox_has_a_card_whose_buttons_decide_it(owner, discord, store):
+    keys = one_of_each(store)
+    owner.serve()
+    cards = {kind: until(lambda key=key: discord.card(key)) for kind, key in keys.items()}
+    until(lambda: discord.sockets)
+    assert {item["id"] for item in owner.json()} == set(keys.values()) and len(discord.messages) == len(keys)
+    assert "pay --to kim@example.com" in shown(cards["question"])
+    for card in cards.values():
+        discord.click(card, "Approve", STRANGER)
+    until(lambda: len(discord.callbacks) == len(cards))
+    assert len(owner.json()) == len(keys)
+    for card in cards.values():
+        discord.click(card, "Reject")
+    until(lambda: not any(map(discord.buttons, cards.values())))
+    assert owner.json() == []
+    owner.run("forget", keys["candidate"])
+    until(lambda: not discord.card(keys["candidate"]))
+
+
+@pytest.mark.daemon
+def test_a_gate_is_changed_in_a_form_and_the_new_card_shows_the_real_call(owner, discord):
+    owner.learn(NPM)
+    owner.serve()
+    message = until(lambda: discord.sockets and discord.card("P1"))
+    discord.click(message, "Approve")
+    until(lambda: "Undo" in discord.buttons(message))
+    until(lambda: owner.shell("npm link ../my_lib")["action"] == "block")
+    owner.settle()
+    discord.click(message, "Last stop was wrong")
+    until(lambda: "npm link ../my_lib" in json.dumps(discord.callbacks))
+    discord.submit(discord.form(message, "Change"), message, STRANGER, words="npm link is fine")
+    until(lambda: "listed approvers" in json.dumps(discord.callbacks))
+    discord.submit(discord.form(message, "Change"), message, words="npm link is fine")
+    change = until(lambda: discord.card("P2"))
+    assert "would now have allowed" in shown(change) and "npm link ../my_lib" in shown(change)
+    discord.click(change, "Approve")
+    until(lambda: owner.shell("npm link ../my_lib")["action"] == "allow")
+    assert owner.shell("npm ci")["action"] == "block" and len(owner.json("proposals")) == 2
+
+
+@pytest.mark.daemon
+def test_a_few_cards_are_posted_at_a_time_and_one_that_is_always_refused_holds_up_none(owner, discord, store):
+    discord.refuses = {"area10": 400, "area11": 403}
+    for number in range(10, 18):
+        owner.run("lessons", "add", f"Never touch the folder area{number}/")
+    owner.serve()
+    until(lambda: discord.sockets and discord.about("3 more"))
+    assert "refused this card" in shown(discord.card("P1")) and not discord.buttons(discord.card("P1"))
+    assert [bool(discord.card(f"P{number}")) for number in range(2, 9)] == [False] + [True] * 3 + [False] * 3
+    discord.click(discord.card("P3"), "Reject")
+    until(lambda: discord.card("P6") and discord.about("2 more"))
+
+
+@pytest.mark.daemon
+def test_behind_a_proxy_cards_arrive_and_clicks_count(owner, discord):
+    """Nothing listens at Discord's address, so only what goes through the proxy reaches the fake."""
+    owner.env |= {"FAKE_DISCORD": f"127.0.0.1:{free_port()}", "HTTPS_PROXY": f"http://{discord.address}"}
+    owner.learn(NPM)
+    owner.serve()
+    message = until(lambda: discord.sockets and discord.card("P1"))
+    discord.click(message, "Reject")
+    until(lambda: "Rejected" in shown(message) and discord.callbacks)
+    assert "can post in #alerts" in owner.run("doctor", process=True).stdout
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,8 @@ import threading
 
 from aiohttp import web
 
+from tests.support import until
+
 TOKEN, CHANNEL, GUILD, APPROVER, STRANGER = "fake-token", 200, 300, 400, 401
 ALL_PERMISSIONS = 1024 | 2048 | 16384 | 65536
 
@@ -36,6 +38,7 @@ class FakeDiscord:
     def __init__(self):
         self.messages, self.callbacks, self.sockets = {}, [], []
         self.down, self.lose_answers, self.permissions = False, False, ALL_PERMISSIONS
+        self.refuses = {}  # a word in a card's title, and the status that such a card always gets
         self._ids, self._loop = itertools.count(1000), asyncio.new_event_loop()
         app = web.Application()
         app.router.add_get("/gateway", self._gateway)
@@ -62,18 +65,29 @@ class FakeDiscord:
     def about(self, words):
         return next((m for m in list(self.messages.values()) if words in m["embeds"][0]["title"]), None)
 
+    def card(self, key):
+        return next(
+            (m for m in list(self.messages.values()) if m["embeds"][0]["footer"]["text"].split()[0] == key), None
+        )
+
+    def form(self, message, label):
+        """Click, and return the form that opens."""
+        count = len(self.callbacks)
+        self.click(message, label)
+        return until(lambda: [one["data"] for one in self.callbacks[count:] if one.get("type") == 9])[0]
+
     def buttons(self, message):
         return {button["label"]: button["custom_id"] for row in message["components"] for button in row["components"]}
 
     def click(self, message, label, user=APPROVER, custom_id=None):
         self._interact(3, {"custom_id": custom_id or self.buttons(message)[label], "component_type": 2}, message, user)
 
-    def submit(self, modal, message, **values):
+    def submit(self, modal, message, user=APPROVER, **values):
         fields = [
             {"type": 18, "id": n, "component": {"type": 4, "id": n + 10, "custom_id": key, "value": value}}
             for n, (key, value) in enumerate(values.items())
         ]
-        self._interact(5, {"custom_id": modal["custom_id"], "components": fields}, message, APPROVER)
+        self._interact(5, {"custom_id": modal["custom_id"], "components": fields}, message, user)
 
     def _interact(self, kind, data, message, user):
         interaction = {"id": str(next(self._ids)), "application_id": "100", "type": kind, "token": "t", "version": 1}
@@ -120,6 +134,11 @@ class FakeDiscord:
             return _json({"message": "401: Unauthorized", "code": 0}, 401)
         if any(map(_too_long, body.get("embeds", []))):
             return _json({"message": "Invalid Form Body", "code": 50035}, 400)
+        if any(len(row["components"]) > 5 for row in body.get("components", [])):
+            return _json({"message": "Invalid Form Body", "code": 50035}, 400)
+        for word, status in self.refuses.items():
+            if any(word in embed["title"] for embed in body.get("embeds", [])):
+                return _json({"message": "Blocked", "code": 200000}, status)
         match request.method, *path:
             case "GET", "users", "@me":
                 return _json(_user(100))

@@ -9,13 +9,14 @@ import subprocess
 
 import pytest
 
-from tests.review.three_months import generate
+from tests.review.three_months import generate, with_a_wrong_stop_and_a_mended_breach
 from tests.support import DASHES
 
 MARKUP = '<img src=x onerror="document.title=1"><b>bold</b> & ' + "long" * 30
 # A frame gives the page a phone's width, which a headless window can't have.
 PROBE = """<iframe src="report.html" style="width: %dpx; border: 0" onload="const page = this.contentDocument;
 document.body.textContent = JSON.stringify({text: page.body.innerText,
+green: [...page.querySelectorAll('#gates .good')].map(one => one.closest('tr').innerText),
 injected: page.querySelectorAll('img, td b').length,
 bars: page.querySelectorAll('.weeks i').length, overflows: page.documentElement.scrollWidth > this.clientWidth,
 background: this.contentWindow.getComputedStyle(page.body).backgroundColor})"></iframe>"""
@@ -55,9 +56,14 @@ async def test_the_report_shows_the_history_with_markup_as_text_on_a_phone_and_i
     user, machine, learner, clock
 ):
     await generate(learner, clock)
+    with_a_wrong_stop_and_a_mended_breach(learner.store, clock)
     user.run("lessons", "add", MARKUP)
     desk, phone = look(user, machine), look(user, machine, 360, "dark")
     assert MARKUP in desk["text"] and "no-npm-pnpm" in desk["text"] and "$0.036" in desk["text"]
+    assert desk["text"].startswith("Is it helping?") and "Yes: you repeat yourself less often." in desk["text"]
+    assert re.search(r"npm link ../shared\s.*\smarked wrong", desk["text"])
+    assert re.search(r"the old name keeps working\s.*compatibility\s+mended", desk["text"])
+    assert "never-force-push" not in " ".join(desk["green"]) and "never-force-push stops too much" in desk["text"]
     assert desk["injected"] == 0 and desk["bars"] >= 12
     assert not phone["overflows"] and phone["background"] != desk["background"]
 
@@ -66,4 +72,4 @@ async def test_the_report_shows_the_history_with_markup_as_text_on_a_phone_and_i
 def test_with_little_data_it_says_so_and_draws_no_trend(user, machine):
     user.learn(DASHES)
     page = look(user, machine)
-    assert "Too little data" in page["text"] and page["bars"] == 0
+    assert "too early to tell" in page["text"] and "Too little data" in page["text"] and page["bars"] == 0

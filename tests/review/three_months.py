@@ -81,7 +81,10 @@ async def generate(learner, clock):
 
 
 def with_a_wrong_stop_and_a_mended_breach(store, clock):
-    store.remember("installed", clock() - 84 * 86_400)
+    """Its first week becomes history that was read from files."""
+    installed = clock() - 83 * 86_400
+    store.db.run("UPDATE inbox SET id = 'file:' || id WHERE time < ?", installed)
+    store.remember("installed", installed)
     lesson = editing.add(store, "Add no backwards compatibility", Category.SCOPE_DRIFT, "owner")
     said = {"lesson_id": lesson.id, "lesson": lesson.text, "place": "api/client.py"}
     quote = "fetch_user = get_user  # the old name keeps working"
