@@ -50,10 +50,13 @@ def approve(
         decided = deciding.decide(store, "watch" if shadow else "approve", keys, session.who)
         done = []
         for one in decided:
+            if not isinstance(one.record, Proposal):
+                done.append(one)
+                continue
             try:
-                done.append(_built(one.record.id) if isinstance(one.record, Proposal) else one)
+                done.append(_built(one.record.id))
             except GuardError as error:
-                failures.append(str(error))
+                failures.append(f"{one.record.id}: {error}" if len(decided) > 1 else str(error))
         lessons = [one.record for one in decided if isinstance(one.record, Lesson)]
         proposals = triaged(lessons) if lessons else []
     if done:

@@ -107,7 +107,8 @@ def _writes_over_ours(act: Act, ours: Protected) -> bool:
 def _changes_something(command: Command) -> bool:
     pairs = zip(["", *command.words], command.words, strict=False)
     words = [word for before, word in pairs if not word.startswith("-") and before != "--workspace"]
-    if not words or "--help" in command.flags or words[0] in _READ_ONLY:
+    wants_help = "--help" in command.flags and "--why" not in command.flags  # which would take it as its value
+    if not words or wants_help or words[0] in _READ_ONLY:
         return False
     return words[0] not in _LISTS or (len(words) > 1 and words[1] not in _LISTS[words[0]])
 

@@ -62,6 +62,7 @@ class Catch(Record):
     quote: str
     lesson: str = ""
     fate: str
+    times: int = 1
 
 
 class Helping(Record):
@@ -96,7 +97,7 @@ class Helping(Record):
         return sum(count for outcome, count in self.breaches.items() if outcome != "doubtful")
 
 
-def helping(store: Store, most_catches: int = 3) -> Helping:
+def helping(store: Store, most_catches: int = 2) -> Helping:
     days = [store.recall("installed"), store.db.value(_FIRST_LIVE_TURN)]
     installed = min((day for day in days if day), default=None)
     before, since = _periods(store, installed or math.inf)
@@ -132,28 +133,30 @@ def _periods(store: Store, installed: float) -> tuple[Period, Period]:
 
 
 def _verdict(before: Period, since: Period, days: float) -> Verdict:
-    """The two rates differ only if a test of two proportions says that chance would seldom do it."""
+    """The two rates differ only if chance would seldom split the repeats so unevenly between the two periods."""
     if since.turns < FEWEST_TURNS or days < FEWEST_DAYS:
         return "too early"
     if before.turns < FEWEST_TURNS:
         return "nothing to compare"
-    if before.repeats + since.repeats < _FEWEST_REPEATS:
+    repeats = before.repeats + since.repeats
+    if repeats < _FEWEST_REPEATS:
         return "too early"
-    share = min(0.99, (before.repeats + since.repeats) / (before.turns + since.turns))
-    error = 100 * math.sqrt(share * (1 - share) * (1 / before.turns + 1 / since.turns))
-    if abs(since.rate - before.rate) < _BEYOND_CHANCE * error:
+    share = since.turns / (before.turns + since.turns)
+    excess = abs(since.repeats - repeats * share) - 0.5  # the correction for small counts
+    if excess < _BEYOND_CHANCE * math.sqrt(repeats * share * (1 - share)):
         return "no clear change"
     return "better" if since.rate < before.rate else "worse"
 
 
 def _catches(store: Store, limit: int) -> list[Catch]:
-    latest = f"SELECT time, gate, subject, fate FROM ({FATES}) WHERE fate != 'let through' ORDER BY time DESC LIMIT ?"
-    stops = store.db.rows(latest, limit)
-    catches = [Catch(time=time, by=gate, quote=subject, fate=fate) for time, gate, subject, fate in stops]
+    """Return so many of the gates' and so many of the critic's, lest a busy gate crowd out the rest."""
+    stops = f"SELECT max(time), gate, subject, fate, count(*) FROM ({FATES}) WHERE fate != 'let through'"
+    rows = store.db.rows(f"{stops} GROUP BY gate, subject, fate ORDER BY 1 DESC LIMIT ?", limit)
+    catches = [Catch(time=time, by=by, quote=call, fate=fate, times=times) for time, by, call, fate, times in rows]
     for one in store.breaches.select("WHERE outcome != 'doubtful' ORDER BY time DESC LIMIT ?", limit):
         by = f"the critic, {one.id}"
         catches.append(Catch(time=one.time, by=by, quote=one.quote, lesson=one.lesson, fate=one.outcome))
-    return sorted(catches, key=lambda catch: -catch.time)[:limit]
+    return sorted(catches, key=lambda catch: -catch.time)
 
 
 def caveats(figures: Helping) -> list[str]:

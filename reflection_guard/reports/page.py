@@ -21,7 +21,7 @@ from reflection_guard.text.files import read_text
 FEWEST_TURNS = 20
 FEWEST_WEEKS = 3
 MOST_WEEKS = 13
-_MOST_CATCHES = 12
+_MOST_CATCHES = 8
 _WEEK = 7 * DAY
 _MONDAY = 4 * DAY  # the epoch was a Thursday
 
@@ -64,7 +64,7 @@ def _gates(store: Store, stops: dict[str, helping.Stops]) -> list[dict[str, Any]
                 "name": gate.id,
                 "mode": gate.mode,
                 **its.model_dump(),
-                "standing": _standing(its, after),
+                "standing": _standing(its, after) if gate.mode == "enforce" else "",
                 "watched": store.firings.count(gate=gate.id, shadow=True),
                 "before": len(before) if gate.lesson_id else None,
                 "days_before": max(1, round((gate.time - min(before, default=gate.time)) / DAY)),

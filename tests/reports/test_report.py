@@ -17,6 +17,7 @@ MARKUP = '<img src=x onerror="document.title=1"><b>bold</b> & ' + "long" * 30
 PROBE = """<iframe src="report.html" style="width: %dpx; border: 0" onload="const page = this.contentDocument;
 document.body.textContent = JSON.stringify({text: page.body.innerText,
 green: [...page.querySelectorAll('#gates .good')].map(one => one.closest('tr').innerText),
+narrowest_name: Math.min(...[...page.querySelectorAll('#gates td:first-child')].map(one => one.clientWidth)),
 injected: page.querySelectorAll('img, td b').length,
 bars: page.querySelectorAll('.weeks i').length, overflows: page.documentElement.scrollWidth > this.clientWidth,
 background: this.contentWindow.getComputedStyle(page.body).backgroundColor})"></iframe>"""
@@ -60,10 +61,11 @@ async def test_the_report_shows_the_history_with_markup_as_text_on_a_phone_and_i
     user.run("lessons", "add", MARKUP)
     desk, phone = look(user, machine), look(user, machine, 360, "dark")
     assert MARKUP in desk["text"] and "no-npm-pnpm" in desk["text"] and "$0.036" in desk["text"]
-    assert desk["text"].startswith("Is it helping?") and "Yes: you repeat yourself less often." in desk["text"]
+    assert desk["text"].startswith("Is it helping?") and "no clear change" in desk["text"]
     assert re.search(r"npm link ../shared\s.*\smarked wrong", desk["text"])
     assert re.search(r"the old name keeps working\s.*compatibility\s+mended", desk["text"])
-    assert "never-force-push" not in " ".join(desk["green"]) and "never-force-push stops too much" in desk["text"]
+    assert "never-force-push" not in " ".join(desk["green"]) and "stops too much" in desk["text"]
+    assert "no-em-dashes" in " ".join(desk["green"]) and phone["narrowest_name"] > 150
     assert desk["injected"] == 0 and desk["bars"] >= 12
     assert not phone["overflows"] and phone["background"] != desk["background"]
 

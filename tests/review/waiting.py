@@ -22,7 +22,9 @@ def one_of_each(store):
     runs.start(store, "me")
     for state, program in (("pending", "sudo"), ("failed", "yarn")):
         examples = {"stop": [f"{program} ls"], "allow": ["ls"], "plan": f"Block {program}.", "state": state}
-        store.save(Proposal(id=store.proposals.next_id(), lesson=f"No {program}", time=now, **examples), "raised", "me")
+        store.save(
+            Proposal(id=store.proposals.next_id(), lesson=f"Never use {program}", time=now, **examples), "raised", "me"
+        )
     said = {"lesson_id": kind.id, "lesson": kind.text, "place": "the reply", "quote": "obviously"}
     store.breaches.add([Breach(id=store.breaches.next_id(), time=now, outcome="doubtful", **said)])
     add_gate(store, "paying", PAYING, "me")
