@@ -32,7 +32,7 @@ def _week(moment: float) -> int:
 
 def _day(moment: float) -> str:
     day = datetime.fromtimestamp(moment, UTC)
-    return f"{day.day} {day:%b}"
+    return f"{day.day}\N{NO-BREAK SPACE}{day:%b}"
 
 
 def _weeks(

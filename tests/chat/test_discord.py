@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from tests.fakes.discord import STRANGER
-from tests.review.waiting import one_of_each
+from tests.review.waiting import one_of_each, proposal
 from tests.support import DASHES, NPM, fake_agent, free_port, lines_of, until
 
 
@@ -166,9 +166,9 @@ def test_a_gate_is_changed_in_a_form_and_the_new_card_shows_the_real_call(owner,
 
 @pytest.mark.daemon
 def test_a_few_cards_are_posted_at_a_time_and_one_that_is_always_refused_holds_up_none(owner, discord, store):
-    discord.refuses = {"area10": 400, "area11": 403}
+    discord.refuses = {"tool10": 400, "tool11": 403}
     for number in range(10, 18):
-        owner.run("lessons", "add", f"Never touch the folder area{number}/")
+        proposal(store, f"tool{number}")
     owner.serve()
     until(lambda: discord.sockets and discord.about("3 more"))
     assert "refused this card" in shown(discord.card("P1")) and not discord.buttons(discord.card("P1"))
@@ -213,7 +213,7 @@ def test_without_discord_the_owner_is_told_once_and_decides_in_the_chat(user):
         assert key in user.post("context", notices=True)["notice"]
         user.settle()
     assert user.post("context", notices=True)["notice"] == ""
-    key = next(proposal["id"] for proposal in user.json("proposals") if "pnpm" in proposal["lesson"])
+    key = next(one["id"] for one in user.json("proposals") if "pnpm" in one["lesson"])
     assert "is live" in user.post("command", text=f"approve {key.lower()}")["text"]
     assert "em dashes" in user.post("command", text="dismiss")["text"]
     assert "pnpm" in user.turn("hello") and user.shell("npm ci")["action"] == "block"

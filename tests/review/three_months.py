@@ -82,7 +82,7 @@ async def generate(learner, clock):
 
 def with_a_wrong_stop_and_a_mended_breach(store, clock):
     """Its first week becomes history that was read from files."""
-    installed = clock() - 83 * 86_400
+    installed = clock() - 82.5 * 86_400
     store.db.run("UPDATE inbox SET id = 'file:' || id WHERE time < ?", installed)
     store.remember("installed", installed)
     lesson = editing.add(store, "Add no backwards compatibility", Category.SCOPE_DRIFT, "owner")

@@ -14,17 +14,20 @@ def lesson(store, text, **fields):
     return store.save(added.but(triaged_at_count=9, **fields), "set", "me")
 
 
+def proposal(store, program, **fields):
+    draft = f'message = "No."\n[[when]]\nprogram = "{program}"\n'
+    fields |= {"lesson": f"Never use {program}", "plan": "Block it.", "stop": [f"{program} x"], "allow": ["ls"]}
+    store.save(Proposal(id=store.proposals.next_id(), time=store.now(), draft=draft, **fields), "raised", "me")
+
+
 def one_of_each(store):
     """Return their ids by kind."""
     now = store.now()
     for _ in range(2):
         kind = lesson(store, "Be kind to the reader")
     runs.start(store, "me")
-    for state, program in (("pending", "sudo"), ("failed", "yarn")):
-        examples = {"stop": [f"{program} ls"], "allow": ["ls"], "plan": f"Block {program}.", "state": state}
-        store.save(
-            Proposal(id=store.proposals.next_id(), lesson=f"Never use {program}", time=now, **examples), "raised", "me"
-        )
+    proposal(store, "sudo")
+    proposal(store, "yarn", state="failed")
     said = {"lesson_id": kind.id, "lesson": kind.text, "place": "the reply", "quote": "obviously"}
     store.breaches.add([Breach(id=store.breaches.next_id(), time=now, outcome="doubtful", **said)])
     add_gate(store, "paying", PAYING, "me")
