@@ -62,7 +62,7 @@ async def test_the_report_shows_the_history_with_markup_as_text_on_a_phone_and_i
     desk, phone = look(user, machine), look(user, machine, 360, "dark")
     assert MARKUP in desk["text"] and "no-npm-pnpm" in desk["text"] and "$0.036" in desk["text"]
     assert desk["text"].startswith("Is it helping?") and "no clear change" in desk["text"]
-    assert re.search(r"npm link ../shared\s.*\smarked wrong", desk["text"])
+    assert re.search(r"npm link ../shared\s.*\s+marked wrong", desk["text"])
     assert re.search(r"the old name keeps working\s.*compatibility\s+mended", desk["text"])
     assert "never-force-push" not in " ".join(desk["green"]) and "stops too much" in desk["text"]
     assert "no-em-dashes" in " ".join(desk["green"]) and phone["narrowest_name"] > 150
