@@ -1,5 +1,6 @@
-"""The command line. Each command imports what it needs, so that the quick ones stay quick."""
+"""This is the command line. Each command imports what it needs, so that the quick ones stay quick."""
 
+import gc
 import json
 import os
 import sys
@@ -10,6 +11,7 @@ from reflection_guard.errors import GuardError
 def main() -> None:
     # We only ever multiply small matrices, and the libraries would start a thread for each core.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(100_000)  # most of a command's time is imports, whose objects are never garbage
     from reflection_guard.cli.app import command
     from reflection_guard.shipped_files import require_onnxruntime
     from reflection_guard.text.clean import printable

@@ -212,14 +212,14 @@ def offer_gates(waiting: "list[tuple[Proposal, list[str]]]") -> None:
 
 
 def _decide(proposal: "Proposal", key: str) -> None:
-    from reflection_guard.cli import proposals
+    from reflection_guard.cli import inbox
 
     try:
         if key == "s" or (key == "w" and proposal.kind == "retire"):
             say("Skipped.")
         elif key == "r":
-            proposals.reject(proposal.id)
+            inbox.reject([proposal.id])
         else:
-            proposals.approve(proposal.id, shadow=key == "w")
+            inbox.approve([proposal.id], shadow=key == "w")
     except GuardError as error:
         warn(str(error))

@@ -15,11 +15,11 @@ _BEYOND_CHANCE = 1.96  # standard errors
 
 # A repeat is a message that taught a lesson which was there already.
 REPEATS = """
-SELECT id, time, judge FROM corrections WHERE NOT dismissed AND id IN (SELECT correction FROM evidence) AND EXISTS (
+SELECT id, time, judge FROM corrections WHERE NOT dismissed AND EXISTS (
     SELECT 1 FROM evidence JOIN lessons ON lessons.id = lesson
     WHERE correction = corrections.id AND first_seen < time - 0.001)
 """
-_FIRST_LIVE_TURN = "SELECT min(time) FROM inbox WHERE id NOT LIKE 'file:%'"
+_FIRST_LIVE_TURN = "SELECT min(time) FROM inbox WHERE id < 'file:' OR id >= 'file;'"  # NOT LIKE, by the index
 # A question that the owner overrode was answered with a yes, unless they marked it. Any other stop was marked.
 FATES = """
 SELECT *, CASE
@@ -121,15 +121,13 @@ def helping(store: Store, most_catches: int = 2) -> Helping:
 
 
 def _periods(store: Store, installed: float) -> tuple[Period, Period]:
-    periods = (Period(), Period())
-    turns = "SELECT time >= ?, count(*) FROM inbox WHERE judge IS NOT 'replaced' GROUP BY 1"
-    for is_since, count in store.db.rows(turns, installed):
-        periods[is_since].turns = count
-    repeats = f"SELECT time >= ?, count(*), sum(judge IN {LOCAL_JUDGES}) FROM ({REPEATS}) GROUP BY 1"
-    for is_since, count, guessed in store.db.rows(repeats, installed):
-        periods[is_since].repeats = count
-        periods[is_since].guessed = guessed
-    return periods
+    query = "SELECT count(*), total(time >= ?) FROM inbox WHERE judge IS NOT 'replaced'"
+    turns, turns_since = store.db.rows(query, installed)[0]
+    guess = f"judge IN {LOCAL_JUDGES}"
+    query = f"SELECT count(*), total({guess}), total(time >= ?), total(time >= ? AND {guess}) FROM ({REPEATS})"
+    repeats, guessed, repeats_since, guessed_since = store.db.rows(query, installed, installed)[0]
+    before = Period(turns=turns - turns_since, repeats=repeats - repeats_since, guessed=guessed - guessed_since)
+    return before, Period(turns=turns_since, repeats=repeats_since, guessed=guessed_since)
 
 
 def _verdict(before: Period, since: Period, days: float) -> Verdict:

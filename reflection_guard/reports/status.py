@@ -4,11 +4,11 @@ from typing import Any
 
 from reflection_guard.errors import GuardError, StoreUnavailable
 from reflection_guard.guarding import client
-from reflection_guard.learning.lessons.vetting import unvetted_notice
 from reflection_guard.records import LOCAL_JUDGES
 from reflection_guard.reports import helping
 from reflection_guard.store.drain import waiting_turns
 from reflection_guard.store.inbox import WAITING
+from reflection_guard.store.showable import UNVETTED
 from reflection_guard.store.store import Store
 from reflection_guard.text.clean import counted
 
@@ -99,4 +99,8 @@ def told(store: Store, facts: dict[str, Any]) -> list[str]:
             "  {tokens:,} tokens and ${cost:.4f}, against {single_attempt_tokens:,} and "
             "${single_attempt_cost:.4f} for single attempts".format(**loop),
         ]
-    return lines + unvetted_notice(store)
+    if store.db.value(f"SELECT 1 FROM lessons WHERE state = 'active' AND {UNVETTED} LIMIT 1"):
+        from reflection_guard.learning.lessons.vetting import unvetted_notice  # it is slow to import
+
+        lines += unvetted_notice(store)
+    return lines

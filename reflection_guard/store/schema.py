@@ -101,6 +101,7 @@ ALTER TABLE lessons ADD COLUMN challenged TEXT DEFAULT '';
 ALTER TABLE lessons ADD COLUMN challenger TEXT;
 ALTER TABLE lessons ADD COLUMN twin TEXT;
 CREATE INDEX lessons_ends ON lessons (ends) WHERE ends IS NOT NULL;
+CREATE INDEX corrections_counted ON corrections (id, time, judge, label, dismissed);
 CREATE INDEX lessons_challenger ON lessons (challenger);
 ALTER TABLE inbox ADD COLUMN priority INTEGER NOT NULL DEFAULT 1;
 ALTER TABLE hot_list ADD COLUMN ends REAL;
