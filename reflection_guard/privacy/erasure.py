@@ -86,6 +86,8 @@ def erase_traces(store: Store, finder: TextFinder, who: str) -> int:
     changed = walk.rewrite_tables(store, _Eraser(finder), who, "scrubbed")
     removed = ((table, row) for table, row in changed if table not in (*_BLANKED, "events", "inbox"))
     transfer.mark_forgotten(store, {transfer.row_mark(table, row["time"]) for table, row in removed})
+    calls = (row for table, row in changed if table in ("calls", "breaches"))
+    transfer.mark_forgotten(store, {transfer.minute_mark(row["session"], row["time"]) for row in calls})
     for project in filter(finder.found, store.paused()):
         store.remember(f"paused {project}", None)
     return len(changed)

@@ -157,6 +157,11 @@ def row_mark(table: str, time: float) -> str:
     return _mark(table, time)
 
 
+def minute_mark(session: str, time: float) -> str:
+    """Give the mark by which a replay knows a turn of a transcript, whose times differ a little from a live call's."""
+    return _mark("minute", session, int(time // 60))
+
+
 def _mark(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:12]
 

@@ -5,6 +5,7 @@ import threading
 
 import pytest
 
+from reflection_guard.records import Call
 from tests.fakes.models import IS_A_GATES_CRITIC, IS_THE_CRITIC, breach, data_in, ruling
 from tests.support import FORCE_PUSH, git, repository
 
@@ -182,6 +183,16 @@ def test_an_ignored_file_of_a_worktree_that_is_gone_is_not_sent(user, critic, tm
     user.run("replay", "--yes")
     (asked,) = critic.requests
     assert "local.cfg" in asked.prompt and "PRIVATE" not in asked.prompt
+
+
+def test_a_turn_whose_live_call_was_forgotten_is_not_sent(user, critic, tmp_path):
+    call = Call(time=1_700_000_003, session="a", tool="shell", args={"command": "ssh acme-prod"})
+    user.store().calls.add([call])
+    user.run("forget", "acme-prod", "--yes")
+    forgotten = [(1, "user", "Log in"), (2, "assistant", use("s", "Bash", command="ssh acme-prod"))]
+    claude_log(tmp_path, "a", user.folder, *forgotten, (900, "user", "Later"), (901, "assistant", "Yes."))
+    assert "Left out 1 turn" in user.run("replay", "--yes").stderr
+    assert [data["owner_asked"] for data in shown(critic)] == ["Later"]
 
 
 CODEX = [

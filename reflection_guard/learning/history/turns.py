@@ -145,7 +145,8 @@ class History:
         """A turn that is left out goes with its prompt, which the critic would else see with the next turn."""
         for turn, following in zip(turns, [*turns[1:], None], strict=True):
             answer = turn.prompt.answered_by or (following.prompt.exchange if following else None)
-            if self._was_forgotten(turn.prompt.exchange, set()) or self._was_forgotten(answer, marks):
+            lost_a_message = self._was_forgotten(turn.prompt.exchange, set()) or self._was_forgotten(answer, marks)
+            if lost_a_message or _lost_a_live_call(turn, marks):
                 self.left_out["forgotten"] += bool(turn.acts)
             elif self.is_paused(turn):
                 self.left_out["paused"] += bool(turn.acts)
@@ -157,3 +158,10 @@ class History:
         if exchange is None:
             return False
         return self._store.inbox.was_forgotten(exchange) or transfer.row_mark("calls", exchange.time) in marks
+
+
+def _lost_a_live_call(turn: PastTurn, marks: set[str]) -> bool:
+    if not marks or turn.prompt.answered_by:  # a line of our own format was never live
+        return False
+    moments = {(act.session, act.time + shift) for act in turn.acts for shift in (-60, 0, 60)}
+    return any(transfer.minute_mark(session, time) in marks for session, time in moments)
