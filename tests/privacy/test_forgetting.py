@@ -115,7 +115,7 @@ def test_the_daemons_build_is_stopped_and_its_folder_goes(user, tmp_path):
     user.serve()
     approving = subprocess.Popen(user.command("approve", "P1"), env=user.env, stderr=subprocess.DEVNULL)
     user.daemons.append(approving)
-    folder = until(lambda: next(temporary.glob("gate-*/examples.json"), None)).parent
+    folder = until(lambda: next(temporary.glob("gate-*/work/examples.json"), None)).parent
     user.run("forget", WORD)
     assert user.holds(WORD) == [] and not folder.exists()
     until(lambda: list(temporary.glob("gate-*")))  # it starts again
