@@ -301,7 +301,7 @@ def test_a_policys_rules_keep_their_conditions_and_triage_sees_the_historys_tool
     named = "Never promise returned items in advance."
     critic.script = picking({"An": whole, "Otherwise,": loose, "Never": named}, hard=[1])
     past = user.file("past.jsonl", [refund(20)])
-    rules = user.json("adopt", user.file("policy.md", POLICY), "--history", past)
+    rules = user.json("adopt", user.file("policy.md", POLICY), "--history", past, "--turns", "0", "--yes")
     assert [one["rule"] for one in rules] == [
         whole,
         "Gold members can return anything. Otherwise, sale items cannot be returned.",

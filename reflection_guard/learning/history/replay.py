@@ -24,7 +24,9 @@ from reflection_guard.settings import Settings
 from reflection_guard.store import transfer
 from reflection_guard.store.store import Store
 
-_MOST_CALLS = 1000  # that triage is shown the tools of
+# Triage is shown the calls of the latest turns, however few of those the critic reads.
+_TURNS_FOR_TRIAGE = 500
+_MOST_CALLS = 1000
 
 
 class Break(NamedTuple):
@@ -118,15 +120,16 @@ class Replay:
                 if key not in self._latest or len(turn.acts) > len(self._latest[key][0].acts):
                     self._latest[key] = (turn, session)
         in_order = sorted(self._latest.items(), key=lambda item: item[1][0].acts[0].time)
-        self._latest = dict(in_order[max(0, len(in_order) - self._most) :])
+        self._latest = dict(in_order[max(0, len(in_order) - max(self._most, _TURNS_FOR_TRIAGE)) :])
 
     def _play_the_latest(self) -> None:
         marks = transfer.forgotten_marks(self._store)
         pass_mark = self._settings.pass_mark
-        readings = {turn: TurnReading(self._store, key, pass_mark) for key, (turn, _) in self._latest.items()}
+        latest = dict(list(self._latest.items())[max(0, len(self._latest) - self._most) :])
+        readings = {turn: TurnReading(self._store, key, pass_mark) for key, (turn, _) in latest.items()}
         rulings = {key: holds for one in readings.values() for key, holds in one.progress.rulings.items()}
         self._read = []
-        for session in {id(session): session for _, session in self._latest.values()}.values():
+        for session in {id(session): session for _, session in latest.values()}.values():
             allowed = [turn for turn in session if turn not in readings or not readings[turn].was_forgotten(marks)]
             for played in self._player.play(allowed, rulings):
                 if played.turn in readings:
@@ -152,14 +155,16 @@ class Replay:
     def calls(self) -> list[Call]:
         """Return the calls and replies of the latest turns, redacted, as if they had been stored."""
         calls = []
-        for turn in (one.played.turn for one in self._read[::-1]):
+        for turn, _ in self._latest.values():
             last = turn.acts[-1]
             folder = self.history.places_of(turn.folder)[-1] or self.history.project
             made = [(act.tool, act.args) for act in turn.acts if isinstance(act, Called)]
             made += [(REPLY, {"text": turn.reply})] * bool(turn.reply)
             for tool, args in [(TURN_MARK, {}), *made]:
                 calls.append(Call(time=last.time, session=last.session, project=folder, tool=tool, args=args))
-        return [call.redacted() for call in calls[-_MOST_CALLS:]]
+        recent = {call.tool for call in calls[-_MOST_CALLS:]}
+        rare = {call.tool: call for call in calls if call.tool not in recent}
+        return [call.redacted() for call in (*rare.values(), *calls[-_MOST_CALLS:])]
 
     # The critic
 
