@@ -82,16 +82,17 @@ class Sessions:
             return False
         is_another = status.st_ino != session.journal_inode or status.st_size < session.journal_size
         if is_another:
+            anew = Session(journal=session.journal)
+            _read_on(anew)
+            if session.journal_size and anew.turn_id == session.turn_id and not anew.whole:
+                # `forget` has rewritten a journal that holds less than this session does.
+                session.journal_inode = anew.journal_inode
+                session.journal_size = anew.journal_size
+                return False
             session.journal_size = 0
             session.journaled = {}
             session.steps.clear()
-        with suppress(OSError), open(session.journal, "rb") as file:
-            file.seek(session.journal_size)
-            for line in file:
-                with suppress(ValueError, LookupError, TypeError):  # a line that a crash tore
-                    _apply(session, json.loads(line))
-            session.journal_inode = status.st_ino
-            session.journal_size = file.tell()
+        _read_on(session)
         return is_another
 
     def save(
@@ -121,6 +122,16 @@ class Sessions:
             return False
         session.journaled = state
         return True
+
+
+def _read_on(session: Session) -> None:
+    with suppress(OSError), open(session.journal, "rb") as file:
+        file.seek(session.journal_size)
+        for line in file:
+            with suppress(ValueError, LookupError, TypeError):  # a line that a crash tore
+                _apply(session, json.loads(line))
+        session.journal_inode = os.fstat(file.fileno()).st_ino
+        session.journal_size = file.tell()
 
 
 def _state_of(session: Session, engine: Engine, *, with_steps: bool) -> dict[str, Any]:
