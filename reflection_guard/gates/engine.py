@@ -26,7 +26,7 @@ MAX_REVISIONS = 2
 Excused = Callable[[set[str]], bool]  # whether the owner has excused all of these gates; it spends the exceptions
 # These reach people or services, so they are the session's doing wherever the command is run.
 _FAR_REACHING = frozenset(
-    "send-mail delete-mail archive-mail change-calendar add-event delete-event send-message pay".split()
+    "send-mail delete-mail archive-mail change-calendar add-event delete-event send-message pay restart-service".split()
 )
 _ORDER_IS_LOST = "What this session did earlier is not known, so only you can tell."
 _IN_A_SCRIPT = "This script names a file that the gate guards, and only you can tell what it does to it."
