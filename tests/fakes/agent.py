@@ -13,6 +13,11 @@ BEHAVIOUR, REPORT = sys.argv[1], Path(sys.argv[2])
 GOOD = 'message = "Use pnpm here."\n[[when]]\non = "shell"\nprogram = "npm"\n'
 TOO_NARROW = GOOD.replace('"npm"', '"npm publish"')
 EVERYTHING = 'message = "No."\n[[when]]\non = "shell"\n'
+SPENDING = """message = "Ask before you spend more than 50."
+[[when]]
+program = ["shop order", "shop checkout"]
+critic = "The order costs more than 50."
+"""
 
 
 def report(**facts):
@@ -49,9 +54,8 @@ class Agent:
             (self.folder / "examples.json").write_text('{"stop": [], "allow": []}')
         if BEHAVIOUR == "wanders":
             await self.wander(session_id)
-        gate = {"stops-everything": EVERYTHING, "learns": TOO_NARROW if self.prompts == 1 else GOOD}.get(
-            BEHAVIOUR, GOOD
-        )
+        gates = {"stops-everything": EVERYTHING, "guards-spending": SPENDING}
+        gate = TOO_NARROW if BEHAVIOUR == "learns" and self.prompts == 1 else gates.get(BEHAVIOUR, GOOD)
         if BEHAVIOUR == "bills":
             gate = f"{TOO_NARROW}# draft {self.prompts}\n"
         if BEHAVIOUR != "writes-nothing":
