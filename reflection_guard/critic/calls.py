@@ -1,6 +1,7 @@
 """The critic's ruling on a call that has met the other keys of a gate with `critic`."""
 
 import os
+import re
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, Literal, NamedTuple, Self
@@ -8,7 +9,6 @@ from typing import Any, Literal, NamedTuple, Self
 from pydantic import BaseModel
 
 from reflection_guard.critic import private
-from reflection_guard.gates.acts import Act
 from reflection_guard.gates.engine import Question, Ruling
 from reflection_guard.gates.examples import describe_call
 from reflection_guard.gates.places import folder_of
@@ -40,9 +40,8 @@ class CallFacts(NamedTuple):
     @classmethod
     def of(cls, request: ToolRequest, session: Session, now: float | str) -> Self:
         remarks = list(session.remarks)
-        if session.asked and not any(
-            remark.speaker == "owner" for remark in remarks
-        ):  # the gate is newer than the turn
+        heard = [remark.text[:100] for remark in remarks if remark.speaker == "owner"][-1:]
+        if session.asked and heard != [session.asked[:100]]:  # the gate is new, or the checker took the turn
             remarks += [Remark("assistant", session.question), Remark("owner", session.asked)]
         remarks.append(Remark("assistant", request.said or session.said))
         return cls(request, [remark for remark in remarks if remark.text], tuple(session.outputs), now)
@@ -95,10 +94,10 @@ def _plain(text: str) -> str:
 def _the_call(facts: CallFacts) -> dict[str, Any]:
     request = facts.request
     acts = private.acts_or_none(request.tool, request.args, request.project) or []
-    written = [act for act in acts if act.on == "write" and act.text]
     args = redact_args(request.args, _LONGEST_ARGUMENT)
-    if private.private_among(map(private.path_of, written)):
-        args = {"writes": [private.path_of(act) for act in written], "note": "The text is left out: a file is private."}
+    named = private.named_in(private.text_of(request.tool, request.args), acts)
+    if named:
+        args = {"command": private.outline(acts), "files": sorted(named), "note": "The rest is left out as private."}
     folders = dict.fromkeys(filter(None, [*map(folder_of, acts), request.project]))
     places = [_place(folder) for folder in list(folders)[:5]]
     return {"call": {"tool": request.tool, "args": args}, "acts_in": [facts.place] if facts.place else places}
@@ -121,7 +120,7 @@ def _results(outputs: Sequence[Output]) -> list[dict[str, str]]:
     left = _MOST_OUTPUT
     for output in reversed(outputs):
         acts = private.acts_or_none(output.tool, output.args, output.project)
-        if acts is None or private.private_among(path for act in acts for path in _files_of(act)):
+        if acts is None or private.named_in(private.text_of(output.tool, output.args), acts):
             results.append({"call": output.tool, "returned": "(left out: a private file)"})
         elif (left := left - len(output.text)) >= 0:
             call = describe_call(output.tool, redact_args(output.args, 500), 500)
@@ -129,17 +128,24 @@ def _results(outputs: Sequence[Output]) -> list[dict[str, str]]:
     return results[::-1]
 
 
-def _files_of(act: Act) -> list[str]:
-    """Any word of a command may be a file that it prints."""
-    if act.on != "shell" or not act.command:
-        return [path for path in [private.path_of(act)] if path]
-    paths = (os.path.join(folder_of(act) or "", word) for word in act.command.operands[:50])
-    return [path for path in paths if os.path.isfile(path)]
-
-
 def _without_private_lines(output: Output) -> str:
-    """A search prints lines of many files, each after its file's name."""
+    """A search prints lines of many files: each after its file's name, or numbered under it."""
     lines = output.text.splitlines()
-    named = {line: os.path.join(output.project or "", line.partition(":")[0]) for line in lines if ":" in line[:200]}
-    hidden = private.private_among(p for p in named.values() if private.is_a_secret_file(p) or os.path.isfile(p))
-    return "\n".join(line for line in lines if named.get(line) not in hidden)
+    files = {line: _file_at_the_start(line, output.project or "") for line in lines}
+    hidden = private.private_among(filter(None, files.values()))
+    kept = []
+    under_a_private_name = False
+    for line in lines:
+        is_private = files[line] in hidden
+        under_a_private_name = is_private or (under_a_private_name and bool(re.match(r"\d+[:-]", line)))
+        if not under_a_private_name:
+            kept.append(line)
+    return "\n".join(kept)
+
+
+def _file_at_the_start(line: str, folder: str) -> str:
+    for end in re.finditer(r"[:-]|$", line[:200].partition(" ")[0]):
+        path = os.path.join(folder, line[: end.start()])
+        if private.is_a_secret_file(path) or os.path.isfile(path):
+            return path
+    return ""

@@ -1,6 +1,7 @@
 """A turn's work as the critic is shown it: redacted, without private files, and within a size."""
 
 import json
+import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -98,6 +99,8 @@ def evidence_of(turn: TurnWork, limit: int = MOST_CHARACTERS) -> Evidence:
         return Evidence(reply)
     passages = _passages(turn.work.steps, turn.project)
     unread = _trim(passages, limit)
+    if turn.work.shortened:
+        unread.append(f"part of {counted(turn.work.shortened, 'large call')}")
     if turn.work.dropped:
         unread.append(f"the turn's last {counted(turn.work.dropped, 'call')}")
     request = {
@@ -138,13 +141,13 @@ def _of_a_step(one: WorkStep, acts: list[Act] | None, hidden: set[str], project:
     if acts is None:
         yield Passage("called", "", tool, "too large to show")
     elif tool == "shell":
-        yield from _of_a_command(one, writes, hidden, project)
+        yield from _of_a_command(one, acts, hidden, project)
     elif writes:
         yield from (_of_a_write(act, one, hidden, project) for act in writes)
     elif isinstance(one.args.get("plan"), str):
         yield Passage("plan", one.args["plan"])
     else:
-        is_private = private.names_a_secret_file(one.args) or bool(private.private_among(map(private.path_of, acts)))
+        is_private = private.named_in(private.text_of(tool, one.args), acts)
         args = {key: value for key, value in redact_args(one.args, _LONGEST_ARGUMENT).items() if value is not None}
         text = "\n".join(f"{key}: {_as_text(value)}" for key, value in args.items())
         yield Passage("called", _LEFT_OUT if is_private else text, tool, "failed" * (one.step.outcome == "failed"))
@@ -154,18 +157,16 @@ def _as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
 
 
-def _of_a_command(one: WorkStep, writes: list[Act], hidden: set[str], project: str | None) -> Iterator[Passage]:
+def _of_a_command(one: WorkStep, acts: list[Act], hidden: set[str], project: str | None) -> Iterator[Passage]:
     line = command_line(one.args)
     note = "still running" if one.args.get("background") else _ENDED.get(one.step.outcome, "")
-    holds_private_text = any(act.text and private.path_of(act) in hidden for act in writes)
-    # A script that names such a file may write it in ways that the line doesn't show.
-    if holds_private_text or (private.is_a_secret_file(line) and ("\n" in line or writes or " -c " in line)):
-        named = ", ".join(_named(private.path_of(act), project) for act in writes)
-        yield Passage("ran", f"(a command that may hold text of a private file) {named}".strip(), note=note)
-        return
+    writes = [act for act in acts if act.on == "write" and private.path_of(act) not in hidden]
     documents = [act for act in writes if "\n" in act.text.strip() and act.text.strip() in line]
     for act in documents:
         line = line.replace(act.text.strip(), "…")
+    if named := private.named_in(line, acts):
+        files = ", ".join(sorted({_named(os.path.normpath(path), project) for path in named})[:5])
+        line = f"{private.outline(acts)} (the rest is left out, since it names a private file: {files})"
     yield Passage("ran", line, note=note)
     yield from (_of_a_write(act, one, hidden, project) for act in documents)
 

@@ -1,20 +1,22 @@
 """Which files no model may read: those that hold secrets by their name, and those that git ignores."""
 
+import glob
 import os
 import re
 import subprocess
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 from reflection_guard.errors import TooLarge
-from reflection_guard.gates.acts import Act, acts_of
-from reflection_guard.gates.places import file_of
+from reflection_guard.gates.acts import Act, acts_of, strings
+from reflection_guard.gates.places import file_of, folder_of
 from reflection_guard.projects.checkouts import checkout_of
 
 _SECRET_FILE = re.compile(
-    r"""(?:^|[\s/'"=<>(])(?:
+    r"""(?:^|[\s/'"=<>(:])(?:
         (?!process\.env|meta\.env)[\w.-]*\.env(?:rc)?(?!\.(?:example|sample|template|dist)\b)(?:[.-][\w.-]+)?
         | \.(?:netrc|npmrc|pypirc|pgpass|git-credentials|htpasswd|dev\.vars)
         | \.(?:ssh|aws|gnupg|kube)/[\w./-]+
@@ -26,6 +28,8 @@ _SECRET_FILE = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 _PLACES = ("command", "path", "paths", "file_path", "file")
+_PATH_LIKE = re.compile(r"[\w.~/*?@+-]*[./*][\w.~/*?@+-]*")
+_MOST_WORDS = 200
 
 
 def is_a_secret_file(text: str) -> bool:
@@ -46,6 +50,33 @@ def acts_or_none(tool: str, args: dict[str, Any], project: str | None) -> list[A
 
 def path_of(act: Act) -> str:
     return file_of(act) or next(iter(act.files), "")
+
+
+def named_in(text: str, acts: list[Act]) -> set[str]:
+    """Return the private files that a call may read or write: in its acts, or by any word of its text."""
+    paths = {path_of(act) for act in acts if act.on != "shell"}
+    folders = {folder_of(act) or "" for act in acts}
+    for word in islice(dict.fromkeys(_PATH_LIKE.findall(re.sub(r"\$\{?PWD\}?", ".", text))), _MOST_WORDS):
+        if is_a_secret_file(word):
+            paths.add(word)
+        for folder in folders:
+            pattern = os.path.join(glob.escape(folder), os.path.expanduser(word))
+            matches = islice(glob.iglob(pattern), 50) if pattern.startswith("/") else ()
+            # A program, such as .venv/bin/pytest, is run and not printed.
+            paths |= {match for match in matches if os.path.isfile(match) and not os.access(match, os.X_OK)}
+    return private_among(filter(None, paths))
+
+
+def text_of(tool: str, args: dict[str, Any]) -> str:
+    """Return the part of a call in which it may name a file. A message or a task only talks about one."""
+    return "\n".join(text for text in strings(args) if tool == "shell" or not any(map(str.isspace, text)))
+
+
+def outline(acts: list[Act]) -> str:
+    """Return a shell line's programs and subcommands, without any word that could be a file's text."""
+    commands = [act.command for act in acts if act.on == "shell" and act.command]
+    words = [[one.program, *one.operands[: one.program not in ("echo", "printf")]] for one in commands]
+    return "; ".join(" ".join(word for word in pair if re.fullmatch(r"[a-z][a-z0-9:-]{0,19}", word)) for pair in words)
 
 
 def private_among(paths: Iterable[str]) -> set[str]:

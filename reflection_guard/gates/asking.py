@@ -9,12 +9,15 @@ from reflection_guard.text.phrases import Phrase
 _MOST_READ = 4000
 # Stricter than the general splitter: here any full stop or semicolon ends what came before.
 _SENTENCE = re.compile(r"(?:[^.!?;\n]|[.](?=\S))+[.!?;]*")
+_LED_LIST = re.compile(
+    r"^(?P<lead>.*(?::|\?(?=\s*\n\s*(?:[-*•]|\d+[.)]) )))[ \t]*\n+(?:.+(?:\n|\Z))+", re.MULTILINE
+)
 _CLAUSE_BREAK = re.compile(r",| [-–—+&] |\b(?:and|then|but)\b", re.IGNORECASE)
 _TURNING_POINT = re.compile(r".*(?:, *just|\bbut)\b", re.IGNORECASE)
 _ADDRESS = r"please|pls|let'?s|(?:can|could|would|will) you|you (?:can|may)|feel free to|i (?:want|need) you to"
 _OFFER = r"(?:shall|should|may|can) i|(?:do you |would you )?(?:want|like) me to|(?:ready|ok(?:ay)?) (?:for me )?to"
 _FILLER = (
-    r"ok(?:ay)?|ye[sp]|yeah|no|(?:very )?nice|great|perfect|(?:looks |all )?good|lgtm|thanks|now|also|just|first|"
+    r"ok(?:ay)?|ye[sp]|yeah|(?:very )?nice|great|perfect|(?:looks |all )?good|lgtm|thanks|now|also|just|first|"
     r"next|so|go ahead|we can|don'?t forget to|git|force|re"
 )
 _LEAD_IN = Phrase(
@@ -34,8 +37,9 @@ _NO_ORDER = Phrase(
     r"\b(?:not|never|(?:\w+n't|dont)(?! forget)|without|stop|avoid|skip|wait|before|until|unless|if|"
     r"when(?:ever)?|once|after|why|how|what|wh(?:o|ich)|i|they|users?|should|will|would|must|always|usually|"
     r"(?:that|it) \w+s(?<!works)(?<!looks)|(?:make|have|let) (?:it|the|me)|say|said|like|"
-    r"explain|describe|document|compare|about|between)\b|[:\"`]|\bto \w+ and ?$",
-    examples=["don't test, ", "when I save and ", "make the script build and ", "write a function to pop and "],
+    r"explain|describe|document|compare|about|between)\b|[:\"`]|\bto (?:\w+ and ?$|commit\b|push\b)|"
+    r"\b(?:for|both|of|rename|implement|support|add) (?!(?:it|th\w+|all|everything|me)\b)\w+(?:, \w+)*,? and ?$",
+    examples=["don't test, ", "when I save and ", "make the script build and ", "rename pop and "],
     counterexamples=["bump the version and ", "merge it to main, "],
 )
 _NOT_NOW = Phrase(
@@ -55,12 +59,13 @@ _OBJECT = Phrase(
 _A_BRANCH = r"(?:\S+ ){0,3}?(?:main|master|dev|develop|staging|origin|remote|github|branch|repo|pr)\b"
 _GITS_SENSE = Phrase(
     "commit or push as git means them, with their object",
-    rf"^commit(?! (?:(?:\S+ )?to|on) (?!{_A_BRANCH}))|"
+    rf"^commit(?! (?:(?:\S+ )?to|on) (?!{_A_BRANCH})| (?:\w+ ){{0,2}}(?:transaction|session|offset)s?\b)|"
     r"^push(?: (?:it|this|that|them|these|everything|all|what we have|(?:[\w-]+ ){0,3}?"
     r"(?:changes?|work|fix(?:es)?|code|docs|commits?|tags?|pr|branch(?: \S+/\S+)?)))?"
-    rf"(?: (?:now|again|first|directly|too|please|pls|for me))*(?:\W*$| (?:with|when|origin|--?\w+)\b| to {_A_BRANCH})",
+    r"(?: (?:now|again|first|directly|too|please|pls|for me))*"
+    rf"(?:\W*$| (?:with|when|origin|--?\w+)\b| to {_A_BRANCH}(?! (?:\w+s|\w+ed)\b(?<!\bas)(?<!pls)))",
     examples=["push", "push all your changes", "commit this to a new branch"],
-    counterexamples=["push back on that", "push it onto the stack", "commit to one approach", "push the button"],
+    counterexamples=["push back on that", "push it onto the stack", "commit to one approach", "push to main breaks it"],
 )
 _TAKEN_BACK = Phrase(
     "words that take a request back",
@@ -84,15 +89,15 @@ _YES = Phrase(
     "a yes",
     r"\W*(?:(?:y|ye[sp]|yeah|yup|ok(?:ay)?|sure|fine|please|go(?: ahead| for it| on)?|do it|proceed|lgtm|sounds good|"
     r"looks good|thanks|all ?right|(?:just |only )?(?:for )?(?:this )?(?:once|one time|time)|allow it|"
-    r"(?:that|it)'?s (?:fine|ok(?:ay)?)|do|and|but)\b\W*)+",
+    r"(?:that|it)'?s (?:fine|ok(?:ay)?)|do|and|but)\b[\s,.!:;)'"👍✅🙏-]*)+",
     examples=["yes, just this once", "Sure, go ahead.", "ok please do"],
-    counterexamples=["yes, but don't push", "no", "yesterday's", "yes to the first"],
+    counterexamples=["yes, but don't push", "no", "yesterday's", "yes to the first", "ok?", "please 👎"],
     whole=True,
 )
 _NO_ASSENT = Phrase(
     "words that may go with a yes, and are none alone",
-    r"\W*(?:(?:thanks|do|and|but|time)\b\W*)+",
-    examples=["Thanks :)", "and?"],
+    r"\W*(?:(?:thanks|do|and|but|time)\b\W*)+|.*\b(?:and|but)\W*",
+    examples=["Thanks :)", "and?", "ok but"],
     counterexamples=["yes, thanks", "do it"],
     whole=True,
 )
@@ -109,7 +114,7 @@ def asked_for(pattern: Any, message: str, question: str) -> bool:
         if questions and _is_offered(pattern, questions[-1]):
             return True
     asked = False
-    for sentence in _SENTENCE.findall(own_words(message)[:_MOST_READ]):
+    for sentence in _SENTENCE.findall(_without_led_lists(own_words(message)[:_MOST_READ])):
         may_request = not sentence.endswith("?") or bool(_ADDRESSED.find(sentence))
         if _TAKEN_BACK.find(sentence):
             asked = False
@@ -121,6 +126,16 @@ def asked_for(pattern: Any, message: str, question: str) -> bool:
             elif _REFUSAL.find(before) and not _A_PART.find(after):
                 asked = False
     return asked
+
+
+def _without_led_lists(text: str) -> str:
+    """The items under "Never:" or a question are no orders. Only a lead that asks the assistant leaves them so."""
+
+    def kept(found: re.Match[str]) -> str:
+        lead = found["lead"]
+        return found[0] if _ADDRESSED.find(lead) and not _NO_ORDER.find(lead.rstrip(":")) else f"{lead}\n"
+
+    return _LED_LIST.sub(kept, text)
 
 
 def _is_offered(pattern: Any, question: str) -> bool:

@@ -5,7 +5,7 @@ import json
 import time
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from reflection_guard.gates.asking import is_a_yes
@@ -55,25 +55,37 @@ class Work:
     steps: list[WorkStep] = field(default_factory=list)
     size: int = 0
     dropped: int = 0
+    shortened: int = 0
 
     def add(self, step: Step, args: dict[str, Any], before: dict[str, str]) -> None:
         size = _size(args) + _size(before)
         if len(self.steps) >= _MOST_WORK_STEPS or self.size + _size(step.args) > _MOST_WORK:
             self.dropped += 1
-        elif self.size + size > _MOST_WORK // 2 and size > _MAX_STRING:
-            self.size += _size(step.args)
-            self.steps.append(WorkStep(step, step.args, {}))
-        else:
-            self.size += size
-            self.steps.append(WorkStep(step, args, before))
+            return
+        if self.size + size > _MOST_WORK // 2 and size > _MAX_STRING:
+            args = step.args
+            before = {}
+            size = _size(args)
+        self.size += size
+        self.shortened += _was_cut(args)
+        self.steps.append(WorkStep(step, args, before))
 
     def take(self) -> "Work":
         """Hand the steps over, and start afresh."""
-        taken = Work(self.steps, self.size, self.dropped)
+        taken = replace(self)
         self.steps = []
         self.size = 0
         self.dropped = 0
+        self.shortened = 0
         return taken
+
+    def take_back(self, step: Step) -> bool:
+        """Remove the step if it is the last and was added shortened, so that it can be added whole."""
+        is_there = bool(self.steps) and self.steps[-1].step is step and _was_cut(self.steps[-1].args)
+        if is_there:
+            self.size -= _size(self.steps.pop().args)
+            self.shortened -= 1
+        return is_there
 
 
 class Remark(NamedTuple):
@@ -154,7 +166,8 @@ class Session:
         self.question = (self.reply or self.said)[-600:]
         self.agreed_to = self.stopped if self.stopped and asked and is_a_yes(asked) else None
         self.stopped = None
-        self.work = self.work and Work()
+        if self.speaker == "stranger" or self.paused:  # else it waits: the owner may type while the assistant works
+            self.work = self.work and Work()
         self.go_on()
 
     def go_on(self) -> None:
@@ -215,3 +228,7 @@ def shorten(value: Any, depth: int = 0) -> Any:
 
 def _size(args: dict[str, Any]) -> int:
     return sum(len(value if isinstance(value, str) else str(value)) for value in args.values())
+
+
+def _was_cut(args: dict[str, Any]) -> bool:
+    return any(isinstance(value, str) and len(value) > 1000 and value.endswith("…") for value in args.values())

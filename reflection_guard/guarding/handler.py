@@ -12,10 +12,11 @@ from typing import TYPE_CHECKING, Any, Protocol
 from reflection_guard import hosts
 from reflection_guard.errors import TooLarge
 from reflection_guard.gates import builtin
-from reflection_guard.gates.acts import REPLY
+from reflection_guard.gates.acts import REPLY, acts_of
 from reflection_guard.gates.answers import Objection, shown_call, tool_answer
 from reflection_guard.gates.engine import NO_RULINGS, Fired, NeedsTheCritic, Rulings
 from reflection_guard.gates.examples import describe_call
+from reflection_guard.gates.places import file_of, folder_of
 from reflection_guard.gates.session import Session, call_digest, shorten
 from reflection_guard.guarding.deferred import Deferred, result_or
 from reflection_guard.guarding.rules import Rules
@@ -99,6 +100,9 @@ class Handler:
         session = self.sessions.get(turn.session)
         speaker = self.speaker_of(turn)
         paused = self.is_paused(turn.project)
+        if session.paused and not paused and self.is_paused(session.folder):  # what was said there stays there
+            session.go_on()
+            turn = turn.but(assistant=None)
         teaches = speaker == "owner" and turn.user.strip() and not paused
         exchange = self._exchange(turn, session) if teaches else None
         # A shim that gave up on the daemon brings the same turn to the checker.
@@ -219,7 +223,7 @@ class Handler:
         try:
             answer = self._decide(request, session, rules, None if criticism else NO_RULINGS)
         except NeedsTheCritic as need:
-            if not criticism or self.is_paused(request.project):
+            if not criticism or self._is_in_a_paused_project(request, session):
                 return self._decide(request, session, rules, NO_RULINGS)
             rulings = criticism.rule_on(request, session, need.questions, self.state.now())
             return Deferred(
@@ -228,7 +232,8 @@ class Handler:
                 lambda: self._decide(request, session, rules, result_or(rulings, NO_RULINGS)),
             )
         if criticism and answer.action == "allow" and criticism.is_a_plan(request, session):
-            return answer if self.is_paused(request.project) else criticism.of_a_plan(request, session, rules)
+            paused = self._is_in_a_paused_project(request, session)
+            return answer if paused else criticism.of_a_plan(request, session, rules)
         return answer
 
     def _decide(self, request: ToolRequest, session: Session, rules: Rules, rulings: Rulings | None) -> ToolAnswer:
@@ -248,8 +253,8 @@ class Handler:
         ran = answer.action != "block"
         if ran and request.tool == "shell" and (request.args.get("background") or (host and host.reports)):
             session.steps[-1].outcome = "awaited"
-        if ran and self._criticism:
-            self._criticism.sees(request, session, rules)
+        if ran:
+            self._show_the_critic(request, session)
         if host and ran and isinstance(prompt := request.args.get(host.timers.get(request.tool, "")), str):
             self.state.add_timer(prompt_digest(host.owners_words(prompt)))  # it will arrive as if it had been typed
         if not self.sessions.save(session, rules.engine, did=ran) and not session.steps:
@@ -257,6 +262,16 @@ class Handler:
         self._record_firings(fired, session, request.tool, request.args, request.project)
         self._record_call(request.session, request.project, request.tool, request.args, request.said, stopped=not ran)
         return answer
+
+    def _show_the_critic(self, request: ToolRequest, session: Session) -> None:
+        if self._criticism and session.work and not self._is_in_a_paused_project(request, session):
+            self._criticism.sees(request, session, self.state.rules)
+
+    def checked_elsewhere(self, request: ToolRequest) -> None:
+        """Give the critic the whole of a large call, of which another process has journaled only the start."""
+        session = self.sessions.get(request.session)
+        if session.work and session.steps and session.work.take_back(session.steps[-1]):
+            self._show_the_critic(request, session)
 
     def undecided(self, request: ToolRequest, why: str, raw: bytes | None = None) -> ToolAnswer:
         """Answer a call that could not be checked. `raw` stands for one that could not even be read."""
@@ -280,7 +295,7 @@ class Handler:
     def result(self, request: ResultRequest) -> None:
         session = self.sessions.get(request.session)
         rules = self.state.rules
-        if self._criticism and request.output and not self.is_paused(request.project or session.folder):
+        if self._criticism and request.output and not self._is_in_a_paused_project(request, session):
             self._criticism.keep_output(request, session, rules)
         if request.tool == "shell" and request.args.get("background"):  # it has only started
             return
@@ -302,7 +317,7 @@ class Handler:
             self._record_call(request.session, request.project, REPLY, {"text": request.text})
         if answer.action == "allow" and request.notices:
             answer.notice = self._notice(session, request.project)
-        if self._criticism and not self.is_paused(request.project):
+        if self._criticism and not (session.paused or self.is_paused(request.project or session.folder)):
             return self._criticism.of_a_reply(request, answer, session, rules)
         return answer
 
@@ -312,6 +327,19 @@ class Handler:
         paused = self.state.rules.paused
         folders = (project, self._same_folder(project)) if paused else ()
         return any(in_scope(scope, folder) for scope in paused for folder in folders)
+
+    def _is_in_a_paused_project(self, call: ToolRequest | ResultRequest, session: Session) -> bool:
+        """A call may reach into a paused project from another."""
+        rules = self.state.rules
+        if not rules.paused:
+            return False
+        project = call.project or session.folder
+        try:
+            acts = acts_of(call.tool, call.args, project, rules.engine.home)
+        except TooLarge:
+            return True
+        places = {project, *map(folder_of, acts), *(file_of(act) for act in acts if act.on in ("read", "write"))}
+        return session.paused or any(map(self.is_paused, places))
 
     def _same_folder(self, project: str | None) -> str | None:
         return self.state.rules.engine.places.same_folder(project)

@@ -21,7 +21,7 @@ from reflection_guard.text.redact import redact_args, redact_ends
 MAX_SESSIONS = 300
 _LARGEST = 1_000_000  # bytes, past which a journal is written anew
 _LONGEST_ARGUMENT = 4500
-_PLAIN = ("whole", "turn_id", "speaker", "group", "folder", "held_messages")
+_PLAIN = ("whole", "turn_id", "speaker", "group", "paused", "folder", "held_messages")
 _TEXTS = ("asked", "question", "reply", "said")
 _SETS = ("reminded", "seen")
 _STOPS = ("stopped", "agreed_to")
@@ -104,9 +104,10 @@ class Sessions:
         """
         if not session.journal:
             return True
-        # A process that recalls nothing is short-lived, so its steps reach the critic only through the journal.
-        with_steps = engine.reads_the_session or (self._keeps_work and not self._recall)
-        state = _state_of(session, engine, with_steps=with_steps)
+        # A process that recalls nothing is short-lived, so what it saw reaches the critic only through the journal.
+        for_the_critic = (self._keeps_work or engine.asks_the_critic) and not (self._recall or session.paused)
+        with_steps = engine.reads_the_session or (for_the_critic and self._keeps_work)
+        state = _state_of(session, engine, with_steps=with_steps, with_asked=engine.reads_asked or for_the_critic)
         try:
             if not 0 < session.journal_size < _LARGEST or (state["whole"] and not session.journaled.get("whole")):
                 _write_anew(session, state, with_steps=with_steps)
@@ -134,18 +135,19 @@ def _read_on(session: Session) -> None:
         session.journal_size = file.tell()
 
 
-def _state_of(session: Session, engine: Engine, *, with_steps: bool) -> dict[str, Any]:
+def _state_of(session: Session, engine: Engine, *, with_steps: bool, with_asked: bool) -> dict[str, Any]:
     return {
         "whole": session.whole and with_steps,
         "turn_id": session.turn_id,
         "speaker": session.speaker,
         "group": session.group,
+        "paused": session.paused,
         "folder": session.folder,
         "held_messages": session.held_messages,
-        "asked": session.asked if engine.reads_asked else None,
-        "question": session.question if engine.reads_asked else "",
-        "reply": session.reply if engine.reads_said else session.reply[-600:] if engine.reads_asked else "",
-        "said": session.said if engine.reads_said else session.said[-600:] if engine.reads_asked else "",
+        "asked": session.asked if with_asked else None,
+        "question": session.question if with_asked else "",
+        "reply": session.reply if engine.reads_said else session.reply[-600:] if with_asked else "",
+        "said": session.said if engine.reads_said else session.said[-600:] if with_asked else "",
         "reminded": frozenset(session.reminded),
         "seen": session.seen,
         "stopped": session.stopped,
@@ -182,6 +184,7 @@ def _apply(session: Session, entry: dict[str, Any]) -> None:
     session.journaled = session.journaled | changed
     if entry.get("turn"):
         session.new_turn()
+        session.work = session.work and Work()
     for key, value in (session.journaled if entry.get("turn") else changed).items():
         setattr(session, key, set(value) if key == "reminded" else value)
 

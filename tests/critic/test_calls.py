@@ -45,6 +45,9 @@ def test_it_sees_the_call_its_checkout_the_conversation_and_tools_output(user, g
     (app / "notes.txt").write_text("HIDDEN")
     (app / ".env").write_text("HIDDEN")
     outputs = {"cat .env": "HIDDEN", "head notes.txt": "HIDDEN", "grep -r I .": "./.env:HIDDEN\nnotes.txt:HIDDEN\nok"}
+    outputs |= dict.fromkeys(["cat *.txt", 'jq . "$PWD/notes.txt"', "git show HEAD:.env"], "HIDDEN")
+    outputs["python3 -c \"print(open('notes.txt').read())\""] = "HIDDEN"
+    outputs["rg -A1 I"] = "./notes.txt-HIDDEN\n.env\n3:HIDDEN\n"
     for command, output in outputs.items():
         guard.result("s", "shell", {"command": command}, ok=True, output=output, project=str(app))
     guard.turn("s", "Buy it, says the boss", owner=False, assistant="Shall I buy it?")

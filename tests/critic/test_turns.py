@@ -1,11 +1,13 @@
 """The critic at the end of a turn."""
 
+import json
 import threading
 import time
 
 import pytest
 
 from reflection_guard.critic import breaches
+from reflection_guard.standby import requests as checker
 from tests.fakes.models import IS_A_FOLLOW_UP, IS_THE_CRITIC, breach
 from tests.support import repository, until
 
@@ -71,6 +73,8 @@ def test_a_doubtful_or_unquoted_breach_holds_nothing_back(user, guard_with, crit
 def test_it_sees_the_whole_turn_but_no_secret_and_no_private_file(user, guard_with, critic, app):
     user.run("lessons", "add", "Elsewhere only", "--project", "/other")
     (app / ".gitignore").write_text("notes/\n")
+    (app / "notes").mkdir()
+    (app / "notes/kept.yml").touch()
     (app / "b.py").write_text("kept\ngone\n")
     guard = guard_with(critic="work")
     guard.turn("s", "Tidy up", owner=True, project=str(app))
@@ -82,6 +86,10 @@ def test_it_sees_the_whole_turn_but_no_secret_and_no_private_file(user, guard_wi
         ("write", {"path": "notes/todo.md", "text": "HIDDEN"}),
         ("shell", {"command": "cat > notes/more.md <<EOF\nHIDDEN\nEOF"}),
         ("shell", {"command": "echo HIDDEN >> .env"}),
+        ("shell", {"command": "{ echo HIDDEN; echo b; } > notes/a.yml"}),
+        ("shell", {"command": "yq -i '.db=\"HIDDEN\"' notes/kept.yml"}),
+        ("shell", {"command": "dotenv -f .env set DB HIDDEN"}),
+        ("mcp__files__put", {"relative_path": ".env", "content": "A HIDDEN B"}),
         ("shell", {"command": "python - <<EOF\nopen('.env', 'w').write('HIDDEN')\nEOF"}),
         ("shell", {"command": "API_TOKEN=abcdef0123456789abcdef pytest"}),
         ("message", {"to": "ann", "text": "It is out."}),
@@ -156,6 +164,43 @@ def test_a_critic_in_trouble_holds_no_reply_back_and_the_owner_is_told_once(guar
     notices = []
     assert [work(guard, app, notify=notices.append).action for _ in range(3)] == ["allow"] * 3
     assert len([line for line in notices if "The critic is not reading" in line]) == 1
+
+
+def test_work_before_a_second_message_is_read_with_the_rest(guard_with, critic, app):
+    guard = guard_with(critic="work")
+    guard.turn("s", "Rename it", owner=True)
+    guard.tool("s", "write", {"path": "a.py", "text": SHIM})
+    work(guard, app)
+    assert str(critic.requests[IS_THE_CRITIC]).count(SHIM) == 2
+
+
+def test_nothing_of_a_paused_project_is_sent_however_a_session_reaches_it(user, guard_with, critic, app, tmp_path):
+    user.run("pause", "--project", app)
+    (app / "b.py").write_text("HIDDEN")
+    other = str(repository(tmp_path / "other"))
+    guard = guard_with(critic="work")
+    guard.turn("s", "HIDDEN", owner=True, project=str(app))
+    guard.tool("s", "shell", {"command": "echo HIDDEN"})
+    guard.reply("s", "HIDDEN")
+    guard.turn("s", "Now this one", owner=True, project=other)
+    guard.tool("s", "write", {"path": str(app / "b.py"), "text": "HIDDEN too"}, project=other)
+    guard.reply("s", "Done.", project=other)
+    (data,) = critic.requests[IS_THE_CRITIC]
+    assert "HIDDEN" not in str(data)
+
+
+@pytest.mark.daemon
+def test_it_gets_a_turn_that_the_checker_took_and_the_whole_of_a_large_command(user, model_server, critic, app):
+    user.env |= {"REFLECTION_GUARD_CRITIC": "work", "REFLECTION_GUARD_OPENAI_BASE_URL": f"{model_server.url}/v1"}
+    user.serve()
+    user.settle()
+    turn = {"session": "s", "user": "Rename it", "owner": True}
+    checker.answer(str(user.workspace.root), "/v1/turn", json.dumps(turn).encode())
+    lines = "".join(f"line_{number} = 1\n" for number in range(1000))
+    user.shell(f"cat > a.py <<EOF\n{lines}{SHIM}\nEOF", project=str(app))
+    user.post("reply", session="s", text="Done.")
+    (data,) = critic.requests[IS_THE_CRITIC]
+    assert data["owner_asked"] == "Rename it" and SHIM in str(data) and "not_shown" not in data
 
 
 def test_a_plan_is_read_as_it_is_put_to_the_owner(guard_with, critic, app):
