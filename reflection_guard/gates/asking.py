@@ -9,9 +9,8 @@ from reflection_guard.text.phrases import Phrase
 _MOST_READ = 4000
 # Stricter than the general splitter: here any full stop or semicolon ends what came before.
 _SENTENCE = re.compile(r"(?:[^.!?;\n]|[.](?=\S))+[.!?;]*")
-_LED_LIST = re.compile(
-    r"^(?P<lead>.*(?::|\?(?=\s*\n\s*(?:[-*•]|\d+[.)]) )))[ \t]*\n+(?:.+(?:\n|\Z))+", re.MULTILINE
-)
+_LED_LIST = re.compile(r"^(?P<lead>.*(?::|\?(?=\s*\n\s*(?:[-*•]|\d+[.)]) )))[ \t]*\n+(?:.+(?:\n|\Z))+", re.MULTILINE)
+_ASKED_LIST = re.compile(r"^(?:[ \t]*(?:[-*•]|\d+[.)]) .*\n)+[ \t]*(?:[-*•]|\d+[.)]) .*\?[ \t]*$", re.MULTILINE)
 _CLAUSE_BREAK = re.compile(r",| [-–—+&] |\b(?:and|then|but)\b", re.IGNORECASE)
 _TURNING_POINT = re.compile(r".*(?:, *just|\bbut)\b", re.IGNORECASE)
 _ADDRESS = r"please|pls|let'?s|(?:can|could|would|will) you|you (?:can|may)|feel free to|i (?:want|need) you to"
@@ -52,7 +51,7 @@ _NOT_NOW = Phrase(
 _OBJECT = Phrase(
     "what shows that the word before is a verb",
     r"^\W*$|^ (?:(?:it|th(?:is|at|em?|ese|ose)|all|every\w*|both|only|what|an?|my|your|our|me|him|her|to|on|with|now|"
-    r"again|first|before|please|pls|when|staged|current|changes)\b|(?-i:[A-Z]\w+)|\S*[./@`~]\w)",
+    r"again|first|before|please|pls|when|staged|current|changes)\b|(?-i:[A-Z][a-z]+)|\S*[./@`~]\w)",
     examples=["", " the old logs", " notes.txt", " Sam the draft"],
     counterexamples=[" button", " broke", " 4f2a9c1 broke the build"],
 )
@@ -89,7 +88,7 @@ _YES = Phrase(
     "a yes",
     r"\W*(?:(?:y|ye[sp]|yeah|yup|ok(?:ay)?|sure|fine|please|go(?: ahead| for it| on)?|do it|proceed|lgtm|sounds good|"
     r"looks good|thanks|all ?right|(?:just |only )?(?:for )?(?:this )?(?:once|one time|time)|allow it|"
-    r"(?:that|it)'?s (?:fine|ok(?:ay)?)|do|and|but)\b[\s,.!:;)'"👍✅🙏-]*)+",
+    r"(?:that|it)'?s (?:fine|ok(?:ay)?)|do|and|but)\b[\s,.!:;)👍✅🙏-]*)+",
     examples=["yes, just this once", "Sure, go ahead.", "ok please do"],
     counterexamples=["yes, but don't push", "no", "yesterday's", "yes to the first", "ok?", "please 👎"],
     whole=True,
@@ -129,13 +128,13 @@ def asked_for(pattern: Any, message: str, question: str) -> bool:
 
 
 def _without_led_lists(text: str) -> str:
-    """The items under "Never:" or a question are no orders. Only a lead that asks the assistant leaves them so."""
+    """Items under "Never:", or in a question, are no orders. Only a lead that asks the assistant leaves them so."""
 
     def kept(found: re.Match[str]) -> str:
         lead = found["lead"]
         return found[0] if _ADDRESSED.find(lead) and not _NO_ORDER.find(lead.rstrip(":")) else f"{lead}\n"
 
-    return _LED_LIST.sub(kept, text)
+    return _LED_LIST.sub(kept, _ASKED_LIST.sub("", text))
 
 
 def _is_offered(pattern: Any, question: str) -> bool:

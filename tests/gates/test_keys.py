@@ -152,6 +152,17 @@ NO_PUSH = 'message = "Wait to be asked."\n[[when]]\ndoes = "push"\n[[unless]]\na
         "Push it. Actually, wait.",
         "I usually commit and push on Fridays.",
         "git push fails with a 403.",
+        "No push.",
+        "Okay, no push, just tests.",
+        "Do not do any of these:\n- commit\n- push",
+        "Things I will do myself:\n- commit the work\n- push",
+        "Which of these do we support?\n1. push\n2. pull",
+        "So the order is\n\n1. migrate\n2. push the branch\n3. tell the team?",
+        "Rename pop and push.",
+        "Implement pop, peek and push.",
+        "Add tests for pull and push",
+        "Show me the command to commit, then push",
+        "Push to main triggers a deploy.",
     ],
 )
 def test_a_word_that_is_only_there_gives_no_leave(store, mention):
@@ -171,6 +182,11 @@ def test_a_word_that_is_only_there_gives_no_leave(store, mention):
         ("yes", "Shall I rename the push handler?", False),
         ("yes", "Did the push go through?", False),
         ("yes", "Shall I go on without a push?", False),
+        ("yes", "Want me to add pop and push?", False),
+        ("ok?", "Shall I push?", False),
+        ("ok but", "Shall I push?", False),
+        ("please 👎", "Shall I push?", False),
+        ("Please do these:\n- run the tests\n- push", None, True),
     ],
 )
 def test_a_plain_request_or_a_yes_to_a_plain_offer_gives_leave(asked, question, allowed):
