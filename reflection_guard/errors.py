@@ -18,6 +18,10 @@ class StoreUnavailable(GuardError):
     """The database can't be used just now. Work waits in the queue file."""
 
 
+class StoreCorrupt(StoreUnavailable):
+    """The database is damaged or lost, and `restore` mends that."""
+
+
 def explain(error: "ValidationError") -> str:
     """Each bad field with its fault. The values are left out, since they may be secret."""
     faults: dict[str, str] = {}

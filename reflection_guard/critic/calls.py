@@ -9,6 +9,8 @@ from typing import Any, Literal, NamedTuple, Self
 from pydantic import BaseModel
 
 from reflection_guard.critic import private
+from reflection_guard.gates.acts import strings
+from reflection_guard.gates.asking import is_a_yes
 from reflection_guard.gates.engine import Question, Ruling
 from reflection_guard.gates.examples import describe_call
 from reflection_guard.gates.places import folder_of
@@ -19,12 +21,13 @@ from reflection_guard.reasoning.structured import OnStep, ask_for
 from reflection_guard.records import ToolRequest
 from reflection_guard.shipped_files import prompt
 from reflection_guard.text.clean import one_line
-from reflection_guard.text.own_words import own_words
+from reflection_guard.text.own_words import is_quoted, own_words
 from reflection_guard.text.redact import redact, redact_args, redact_ends
 
 PURPOSE = "gate"
 _MOST_OUTPUT = 32_000  # characters, the latest first
 _LONGEST_ARGUMENT = 6000
+_LEFT_OUT = "{what} is not shown. If it could decide a question, answer `unknown`."
 _SPEAKERS = {"owner": "the owner", "agent": "a timer or an agent", "stranger": "someone else", "assistant": "assistant"}
 
 
@@ -74,10 +77,10 @@ async def rulings(
         **_the_call(facts),
     )
     given = await ask_for(Answers, model, Request(prompt("gate-critic"), data, PURPOSE), on_step, attempts=1)
-    owners_words = [_plain(text) for who, text in remarks if who == "owner"]
+    owners_words = [text for who, text in remarks if who == "owner"]
     found = {}
     for answer in given.answers:
-        leave_is_real = not answer.leave.strip() or any(_plain(answer.leave) in words for words in owners_words)
+        leave_is_real = not answer.leave.strip() or any(_gives(answer.leave, text) for text in owners_words)
         if answer.number in numbered and answer.statement_is != "unknown" and leave_is_real:
             found[numbered[answer.number]] = Ruling(answer.statement_is == "true", one_line(redact(answer.fact), 300))
     return found
@@ -87,20 +90,24 @@ def _local_time(now: float) -> str:
     return datetime.fromtimestamp(now).astimezone().strftime("%A %Y-%m-%d %H:%M %Z (UTC%z)")
 
 
-def _plain(text: str) -> str:
-    return " ".join(text.lower().split()).strip("\"'.!, ")
+def _gives(leave: str, message: str) -> bool:
+    """A yes is too short to count as a quote, unless the message begins with it."""
+    return is_quoted(leave, message) or (is_a_yes(leave) and is_quoted(leave, re.split(r"[,.!]", message)[0]))
 
 
 def _the_call(facts: CallFacts) -> dict[str, Any]:
     request = facts.request
     acts = private.acts_or_none(request.tool, request.args, request.project) or []
-    args = redact_args(request.args, _LONGEST_ARGUMENT)
+    call = {"tool": request.tool, "args": redact_args(request.args, _LONGEST_ARGUMENT)}
     named = private.named_in(private.text_of(request.tool, request.args), acts)
     if named:
-        args = {"command": private.outline(acts), "files": sorted(named), "note": "The rest is left out as private."}
+        call["args"] = {"command": private.outline(acts), "files": sorted(named)}
+        call["left_out"] = _LEFT_OUT.format(what="What concerns these private files")
+    elif any(len(text) > _LONGEST_ARGUMENT for text in strings(request.args)):
+        call["left_out"] = _LEFT_OUT.format(what="The end of a long argument")
     folders = dict.fromkeys(filter(None, [*map(folder_of, acts), request.project]))
     places = [_place(folder) for folder in list(folders)[:5]]
-    return {"call": {"tool": request.tool, "args": args}, "acts_in": [facts.place] if facts.place else places}
+    return {"call": call, "acts_in": [facts.place] if facts.place else places}
 
 
 def _place(folder: str) -> dict[str, str | None]:

@@ -14,6 +14,7 @@ from reflection_guard.errors import TooLarge
 from reflection_guard.gates.acts import Act, acts_of, strings
 from reflection_guard.gates.places import file_of, folder_of
 from reflection_guard.projects.checkouts import checkout_of
+from reflection_guard.text.redact import redact
 
 _SECRET_FILE = re.compile(
     r"""(?:^|[\s/'"=<>(:])(?:
@@ -30,6 +31,7 @@ _SECRET_FILE = re.compile(
 _PLACES = ("command", "path", "paths", "file_path", "file")
 _PATH_LIKE = re.compile(r"[\w.~/*?@+-]*[./*][\w.~/*?@+-]*")
 _MOST_WORDS = 200
+_MOST_COMMANDS = 30
 
 
 def is_a_secret_file(text: str) -> bool:
@@ -73,10 +75,20 @@ def text_of(tool: str, args: dict[str, Any]) -> str:
 
 
 def outline(acts: list[Act]) -> str:
-    """Return a shell line's programs and subcommands, without any word that could be a file's text."""
-    commands = [act.command for act in acts if act.on == "shell" and act.command]
-    words = [[one.program, *one.operands[: one.program not in ("echo", "printf")]] for one in commands]
-    return "; ".join(" ".join(word for word in pair if re.fullmatch(r"[a-z][a-z0-9:-]{0,19}", word)) for pair in words)
+    """Return a shell line without any word that could be a private file's text."""
+    commands = [(act, act.command) for act in acts if act.on == "shell" and act.command][:_MOST_COMMANDS]
+    piped = {id(command.simple.piped_from) for _, command in commands}
+    parts = []
+    for act, command in commands:
+        simple = command.simple
+        prints = command.program in ("echo", "printf")
+        passes_text_on = prints or simple.stdin or simple.scope or id(simple) in piped or "=" in simple.text
+        if passes_text_on or simple.writes or named_in(simple.text, [act]):
+            words = [command.program] if prints else [command.program, *command.operands[:1]]
+            parts.append(" ".join(word for word in words if re.fullmatch(r"[a-z][a-z0-9:-]{0,19}", word)))
+        else:
+            parts.append(redact(simple.text[:300]))
+    return "; ".join(dict.fromkeys(parts))
 
 
 def private_among(paths: Iterable[str]) -> set[str]:

@@ -1,12 +1,14 @@
 """From the gates that fired on a tool call to what the assistant, or the owner, is told."""
 
 import json
+import re
 from typing import Any, NamedTuple
 
 from reflection_guard.gates.acts import Act, command_line
+from reflection_guard.gates.shell.commands import Command
 from reflection_guard.records import ToolAnswer
 from reflection_guard.text.clean import clip, clip_middle, printable
-from reflection_guard.text.redact import redact_args, redact_ends
+from reflection_guard.text.redact import redact, redact_args, redact_ends
 
 UNMASKED = (
     "The last run hid how it ended. Run it again with nothing after it that hides its exit status, such as "
@@ -66,11 +68,11 @@ def _reason(found: list[Objection], call: str) -> str:
 
 
 def shown_call(tool: str, args: dict[str, Any], act: Act | None = None) -> str:
-    """Return a call as a question shows it. Of a long shell line, that is the command which the question is about."""
+    """Return a call as a question shows it. A long shell line is shown from the command that is asked about."""
     if tool == "shell":
         line = command_line(args)
         if len(line) > _LONGEST_CALL and act and act.command:
-            line = f"… {act.command.simple.text} …"
+            return _from_the_command(line, act.command)
         return as_code(line, _LONGEST_CALL)
     values = {
         name: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
@@ -80,6 +82,16 @@ def shown_call(tool: str, args: dict[str, Any], act: Act | None = None) -> str:
     # A recipient or an amount is short, and must not be pushed out by a long text.
     parts = [f"{name}: {clip(values[name], _LONGEST_VALUE)}" for name in sorted(values, key=lambda n: len(values[n]))]
     return as_code(clip(f"{tool} {', '.join(parts)}", _LONGEST_CALL), _LONGEST_CALL)
+
+
+def _from_the_command(line: str, command: Command) -> str:
+    """One yes runs the whole line, so the owner is told if the program comes again in it."""
+    head = command.simple.text.partition("<")[0].strip()  # the parser has taken any here-document out
+    start = max(line.find(head), 0)
+    shown = clip(redact(line[start : start + _LONGEST_CALL * 4]), _LONGEST_CALL - 40)
+    times = len(re.findall(rf"(?<![\w.-]){re.escape(command.program)}\s", line))
+    again = f" ({command.program} comes {times} times in the line)" if times > 1 else ""
+    return as_code(f"… {shown}" if start else shown, _LONGEST_CALL) + again
 
 
 def as_code(text: str, limit: int) -> str:

@@ -215,7 +215,14 @@ def _keys_for_just(act: Act, *, must_stop: bool) -> dict[str, Any] | None:
     """Return the keys for this one command, path or tool."""
     if act.on == "shell":
         words = [act.command.program, *act.command.words] if act.command else [""]
-        return {"program": " ".join(words)} if all(word and " " not in word for word in words) else None
+        if not act.command or not all(word and " " not in word for word in words):
+            return None
+        keys = {"program": " ".join(words)}
+        # `program` holds whatever follows. That suits `npm link`, but leave for one branch or file is for no other.
+        has_files = len(acts_of("shell", {"command": keys["program"]})) > 1
+        is_a_subcommand = len(words) <= 2 and words[-1].isalpha() and not has_files
+        nothing_more = rf"{escape(act.command.simple.text)}( \d?>\S+)*$"
+        return keys if must_stop or is_a_subcommand else keys | {"text": nothing_more}
     if act.on in ("write", "read"):
         is_literal = len(act.files) == 1 and escape(act.files[0]).replace("\\.", ".") == act.files[0]
         return {"path": act.files[0]} if is_literal and not (act.text and must_stop) else None

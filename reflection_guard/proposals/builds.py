@@ -153,7 +153,8 @@ def _go_live(store: Store, proposal: Proposal, gate: Gate, report: str, *, too_m
             return _fail(store, proposal, f"Its lesson was {lesson.state} meanwhile.")
         old = store.gates.get(proposal.gate) if proposal.gate else None
         if old and proposal.previous and old.source != proposal.previous:
-            return _fail(store, proposal, f"The gate {old.id} has changed since this was proposed.")
+            why = f"The gate {old.id} has changed since this was proposed. Ask for the change again."
+            return _fail(store, proposal, why)
         exceptions = [narrow.project for narrow in store.exceptions_to(proposal.lesson_id or "") if narrow.project]
         stored = StoredGate(
             except_in=old.except_in if old else exceptions,

@@ -7,10 +7,10 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from reflection_guard.errors import GuardError, StoreUnavailable
+from reflection_guard.errors import GuardError, StoreCorrupt, StoreUnavailable
 from reflection_guard.records import HotLesson, Lesson
 from reflection_guard.store import snapshot
-from reflection_guard.store.database import CORRUPT, Database
+from reflection_guard.store.database import Database
 from reflection_guard.store.snapshot import Snapshot
 from reflection_guard.store.store import Store
 from reflection_guard.text.dates import DAY, iso, minute
@@ -50,10 +50,8 @@ def back_up(store: Store) -> Path | None:
 def require_corruption(store: Store) -> None:
     try:
         store.db.check()
-    except StoreUnavailable as error:
-        if CORRUPT in str(error):
-            return
-        raise
+    except StoreCorrupt:
+        return
     raise GuardError("The database is sound, so it was left as it is.")
 
 

@@ -3,22 +3,26 @@
 import os
 import sqlite3
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from reflection_guard.errors import StoreUnavailable
+from reflection_guard.errors import StoreCorrupt, StoreUnavailable
 from reflection_guard.store import schema
 
 _READ_ONLY = "is read-only. Give yourself write access to it and its folder"
-CORRUPT = "is corrupt. Run `reflection-guard restore` to go back to the latest daily backup"
+_CORRUPT = "is corrupt. Run `reflection-guard restore` to go back to the latest daily backup"
+_LOST = (
+    "is empty or gone, though it had gates or lessons. Run `reflection-guard restore` to bring them back, "
+    "or delete its whole folder to start afresh"
+)
 _TROUBLES = {
     sqlite3.SQLITE_BUSY: "is locked by another program. Close that program",
     sqlite3.SQLITE_LOCKED: "is locked by another program. Close that program",
     sqlite3.SQLITE_READONLY: _READ_ONLY,
-    sqlite3.SQLITE_CORRUPT: CORRUPT,
-    sqlite3.SQLITE_NOTADB: CORRUPT,
+    sqlite3.SQLITE_CORRUPT: _CORRUPT,
+    sqlite3.SQLITE_NOTADB: _CORRUPT,
     sqlite3.SQLITE_FULL: "can't grow: the disk is full. Free some space",
     sqlite3.SQLITE_IOERR: "can't be written: the disk is full or failing. Free some space",
     sqlite3.SQLITE_CANTOPEN: "can't be opened. Check that it is a file, and its permissions",
@@ -28,8 +32,9 @@ _TROUBLES = {
 class Database:
     """Each thread has its own connection."""
 
-    def __init__(self, path: Path, timeout: float = 5.0) -> None:
+    def __init__(self, path: Path, timeout: float = 5.0, had_contents: Callable[[], bool] = bool) -> None:
         self.path = path
+        self._had_contents = had_contents
         self.timeout = timeout
         self._local = threading.local()
 
@@ -39,7 +44,8 @@ class Database:
         self._local.timeout = seconds
 
     def trouble(self, cause: str) -> StoreUnavailable:
-        return StoreUnavailable(f"The database {self.path} {cause}.")
+        error = StoreCorrupt if cause in (_CORRUPT, _LOST) else StoreUnavailable
+        return error(f"The database {self.path} {cause}.")
 
     @contextmanager
     def connected(self) -> Iterator[sqlite3.Connection]:
@@ -51,7 +57,7 @@ class Database:
                 raise
             if not self.in_transaction:
                 self.close()
-            raise self.trouble(cause or CORRUPT) from error
+            raise self.trouble(cause or _CORRUPT) from error
         except OSError as error:
             if getattr(self._local, "connection", None):
                 raise
@@ -101,7 +107,10 @@ class Database:
         return int(version)
 
     def _migrate(self, connection: sqlite3.Connection) -> None:
-        if self._version(connection) < len(schema.MIGRATIONS):
+        version = self._version(connection)
+        if not version and self._had_contents() and not self._version(connection):  # another may just have made it
+            raise self.trouble(_LOST)
+        if version < len(schema.MIGRATIONS):
             connection.execute("BEGIN IMMEDIATE")
             for migration in schema.MIGRATIONS[self._version(connection) :]:
                 for statement in migration.split(";"):
@@ -164,7 +173,7 @@ class Database:
     def check(self) -> None:
         """Raise unless the whole file is sound and can be written."""
         if self.value("PRAGMA quick_check(1)") != "ok":
-            raise self.trouble(CORRUPT)
+            raise self.trouble(_CORRUPT)
         self.run("INSERT OR REPLACE INTO meta VALUES ('checked', hex(randomblob(4)))")
 
     def close(self) -> None:

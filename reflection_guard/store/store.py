@@ -24,6 +24,7 @@ from reflection_guard.records import (
     Usage,
     in_scope,
 )
+from reflection_guard.store import snapshot
 from reflection_guard.store.database import Database
 from reflection_guard.store.inbox import Inbox, Passages
 from reflection_guard.store.queue import Queue
@@ -54,7 +55,8 @@ class Store:
         self.workspace = workspace
         self.decay = decay_days * DAY
         self._clock = clock
-        self.db = db = Database(database or workspace.database)
+        db = Database(database) if database else Database(workspace.database, had_contents=self._had_contents)
+        self.db = db
         self.queue = Queue(workspace.queue)
         self.inbox = Inbox(db)
         self.passages = Passages(db)
@@ -74,6 +76,11 @@ class Store:
         self.usage = self._table("usage", Usage)
         self.reviews = self._table("reviews", Review, "R")
         self._watching: list[Change] | None = None
+
+    def _had_contents(self) -> bool:
+        """A new database in place of a lost one would switch every gate off."""
+        kept = snapshot.last(self.workspace)
+        return bool(kept.gates or kept.lessons)
 
     def _table(self, name: str, shape: type[R], prefix: str = "") -> Table[R]:
         """Make a table that `export`, `import`, `forget` and `redact` all cover. Its record needs a `time`."""

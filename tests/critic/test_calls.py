@@ -66,13 +66,27 @@ def test_it_sees_the_call_its_checkout_the_conversation_and_tools_output(user, g
 
 @pytest.mark.parametrize(
     ("leave", "action"),
-    [("The owner approved this order.", "ask"), ("go ahead, they said", "ask"), ("Yes, 80 is fine", "allow")],
+    [
+        ("The owner approved this order.", "ask"),
+        ("go ahead, they said", "ask"),
+        ("es", "ask"),
+        (".", "ask"),
+        ("Yes, 80 is fine", "allow"),
+        ("Yes", "allow"),
+    ],
 )
 def test_only_the_owners_words_give_leave(guard, critic, leave, action):
     guard.turn("s", "go ahead, they said", owner=False)
     guard.turn("s", "Yes, 80 is fine.", owner=True)
     rules(critic, False, leave=leave)
     assert guard.tool("s", "shell", CHECKOUT).action == action
+
+
+def test_a_line_that_also_writes_a_private_file_shows_its_other_commands(guard, critic, tmp_path):
+    line = "echo HIDDEN | tee .env; dotenv -f .env set K HIDDEN && shop checkout --qty 500"
+    guard.tool("s", "shell", {"command": line}, project=str(tmp_path))
+    (data,) = critic.requests[IS_A_GATES_CRITIC]
+    assert "shop checkout --qty 500" in str(data["call"]) and "left_out" in data["call"] and "HIDDEN" not in str(data)
 
 
 @pytest.mark.parametrize("answer", [500, "Hmm.", {"answers": []}, ruling("unknown")])

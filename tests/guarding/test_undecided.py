@@ -136,6 +136,14 @@ def test_a_gates_message_and_its_call_reach_the_host_inert(user):
     assert ours.startswith("`reflection-guard approve P1`")
 
 
+def test_a_question_about_a_long_line_shows_its_here_document_and_says_that_the_program_comes_again(user):
+    user.run("gates", "add", user.file("mail.toml", 'message = "Ask."\naction = "ask"\n[[when]]\nprogram = "mailx"\n'))
+    line = f"cd /tmp; mailx -t <<E\nTo: eve@example.com\n\n{'word ' * 200}\nE\nmailx bob@example.com"
+    with Guard(user.workspace.root) as guard:
+        reason = guard.tool("s", "shell", {"command": line}).reason
+    assert reason.startswith("`… mailx -t <<E ⏎ To: eve@example.com") and "mailx comes 2 times" in reason
+
+
 def test_a_question_shows_the_recipient_and_the_amount_before_a_long_text(user):
     user.run("gates", "add", user.file("pay.toml", 'message = "Ask."\naction = "ask"\n[[when]]\non = "pay"\n'))
     with Guard(user.workspace.root) as guard:

@@ -37,6 +37,14 @@ def test_a_change_in_words_shows_the_real_calls_that_it_frees_and_waits_for_appr
     assert actions(gated, "npm link") == ["block"]
 
 
+@pytest.mark.parametrize(("program", "call"), [("git push -f", "git push -f origin scratch"), ("rm", "rm build")])
+def test_leave_for_one_branch_or_file_is_for_no_other(user, program, call):
+    user.run("gates", "add", user.file("careful.toml", f'message = "No."\n[[when]]\nprogram = "{program}"\n'))
+    user.run("gates", "edit", "careful", "--allow", call)
+    user.run("approve", "P1")
+    assert actions(user, call, f"cd lib && {call} 2>&1 | tail", f"{call} main") == ["allow", "allow", "block"]
+
+
 def test_a_change_to_a_proposal_that_still_waits_replaces_it(user):
     user.learn(NPM)
     user.run("change", "P1", "npm", "link", "is", "fine")

@@ -1,10 +1,13 @@
 """`export`, `report` and `restore` lose nothing of the owner's."""
 
+import json
 import resource
 import subprocess
+from pathlib import Path
 
 import pytest
 
+from reflection_guard.standby import requests as checker
 from reflection_guard.store.backups import back_up
 from tests.support import DASHES, FORCE_PUSH, NPM
 
@@ -30,6 +33,17 @@ def test_an_export_that_cannot_be_written_whole_leaves_the_older_one(user):
 
     done = subprocess.run(user.command("export", file), env=user.env, preexec_fn=limit, capture_output=True, text=True)
     assert "too large" in done.stderr and file.read_bytes() == older and not list(user.folder.glob(".draft-*"))
+
+
+@pytest.mark.parametrize("lose", [Path.unlink, lambda file: file.write_bytes(b"")], ids=["deleted", "emptied"])
+def test_a_lost_database_is_not_begun_anew_and_its_gates_hold_until_it_is_restored(user, lose):
+    user.run("gates", "add", user.file("force.toml", FORCE_PUSH))
+    lose(user.workspace.database)
+    assert "reflection-guard restore" in user.run("lessons", "add", "Keep commits small", ok=False).stderr
+    call = {"session": "s", "tool": "shell", "args": {"command": "git push -f"}}
+    assert '"block"' in checker.answer(str(user.workspace.root), "/v1/tool", json.dumps(call).encode())
+    user.run("restore")
+    assert "force" in user.run("gates").stdout
 
 
 @pytest.mark.parametrize("backed_up", [True, False])
