@@ -14,16 +14,16 @@ from reflection_guard.gates.acts import Act, command_line
 from reflection_guard.gates.session import Work, WorkStep
 from reflection_guard.text.clean import counted, one_line
 from reflection_guard.text.own_words import own_words
-from reflection_guard.text.redact import redact, redact_args, redact_ends
+from reflection_guard.text.redact import redact, redact_args, redact_ends, without_keys
 
 MOST_CHARACTERS = 48_000
 _LONGEST_REQUEST = 3000
 _LONGEST_REPLY = 8000
 _LONGEST_ARGUMENT = 2000
 _MOST_READS = 25
-_SHORTEST_QUOTE = 3
+_SHORTEST_QUOTE = 3  # bytes
 _LEFT_OUT = "(left out: a private file)"
-_ENDED = {"ok": "passed", "failed": "failed"}
+_ENDED = {"ok": "passed", "failed": "failed", "awaited": "no result came, so it may have been refused"}
 _GENERATED = re.compile(
     r"(?:\.lockb?|-lock\.(?:json|yaml)|go\.sum|\.min\.\w+|\.map|\.snap|\.svg|\.pb\.go|_pb2\.py|[._]gen(?:erated)?\.\w+)$"
     r"|(?:^|/)(?:dist|vendor|node_modules|_*generated_*)/"
@@ -78,7 +78,7 @@ class Evidence:
     def place_of(self, quote: str) -> str | None:
         """Return where the work has these words, or None if it doesn't have them all."""
         pieces = [piece for piece in map(_plain, _ELISION.split(_SIGN.sub("", quote))) if piece]
-        if sum(map(len, pieces)) < _SHORTEST_QUOTE:
+        if not any(len(piece.encode()) >= _SHORTEST_QUOTE for piece in pieces):
             return None
         for passage in self.passages:
             text = _plain(f"{passage.name} {_SIGN.sub('', passage.text)}")
@@ -186,7 +186,7 @@ def _of_a_write(act: Act, one: WorkStep, hidden: set[str], project: str | None) 
         old = one.before.get(path)
         note = {None: "written whole; some lines may have been there before", "": "a new file"}.get(old, "")
     note = "the edit failed" if one.step.outcome == "failed" else note
-    return Passage("lines", _difference(old or "", act.text), name, note)
+    return Passage("lines", _difference(without_keys(old or ""), without_keys(act.text)), name, note)
 
 
 def _removed_by_a_patch(patch: str, file: str) -> str:

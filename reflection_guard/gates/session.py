@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 from reflection_guard.gates.asking import is_a_yes
 from reflection_guard.records import Breach, Speaker, Stop
 from reflection_guard.text.clean import clip, clip_middle
+from reflection_guard.text.redact import tail
 
 if TYPE_CHECKING:
     from concurrent.futures import Future
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 MAX_CALLS = 200
 MAX_TURN_CALLS = 20
 MAX_TEXT = 16_000
+LONGEST_QUESTION = 600
 _MAX_STRING = 4500
 _MOST_WORK_STEPS = 400
 _MOST_WORK = 600_000  # characters
@@ -163,7 +165,7 @@ class Session:
 
     def new_turn(self, asked: str | None = "") -> None:
         self.asked = asked and clip_middle(asked, MAX_TEXT)
-        self.question = (self.reply or self.said)[-600:]
+        self.question = tail(self.reply or self.said, LONGEST_QUESTION)
         self.agreed_to = self.stopped if self.stopped and asked and is_a_yes(asked) else None
         self.stopped = None
         if self.speaker == "stranger" or self.paused:  # else it waits: the owner may type while the assistant works

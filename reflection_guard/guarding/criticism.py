@@ -1,5 +1,7 @@
 """The critic's place in a session: what is kept for it, when a host waits for it, and who is told its verdict."""
 
+import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
@@ -35,6 +37,7 @@ _MARGIN = 3  # seconds of a hook's time that are left for starting it and for an
 _LONGEST_REMARK = 3000
 _LONGEST_OUTPUT = 8000
 _MOST_UNTOLD = 5
+_TOO_SLOW = "The critic's model is slow, so replies don't wait for it. You hear of a breach a turn later."
 
 
 class Criticism:
@@ -44,6 +47,9 @@ class Criticism:
         """`announce` keeps a line for the owner's next turn. Any thread may call it."""
         self._critic = critic
         self._announce = announce
+        self._overdue: list[Future[list[Breach]]] = []  # the latest verdicts in a row that came too late
+        self._recovered = threading.Event()
+        self._has_said_it_is_slow = False
 
     def seconds(self, host: str, rules: Rules) -> float:
         known = hosts.find(host)
@@ -94,6 +100,10 @@ class Criticism:
         if (request.attempt or 0) >= MAX_REVISIONS:
             self._leave_for_later(verdict, session)
             return answer
+        if self._is_too_slow():
+            self._watch(verdict, self.seconds(request.host, rules))
+            self._leave_for_later(verdict, session)
+            return answer
 
         def finish() -> ReplyAnswer:
             found = self._in_time(verdict, session)
@@ -142,9 +152,27 @@ class Criticism:
 
     def _in_time(self, verdict: Future[list[Breach]], session: Session) -> list[Breach]:
         if verdict.done():
+            self._overdue = []
             return result_or(verdict, [])
+        self._overdue = [*self._overdue[-1:], verdict]
         self._leave_for_later(verdict, session)
         return []
+
+    def _is_too_slow(self) -> bool:
+        """A model that hangs, or is always late, must not hold up reply after reply."""
+        if self._recovered.is_set():
+            self._recovered.clear()
+            self._overdue = []
+            self._has_said_it_is_slow = False
+        return len(self._overdue) > 1 or not all(verdict.done() for verdict in self._overdue)
+
+    def _watch(self, verdict: Future[list[Breach]], seconds: float) -> None:
+        """Replies wait again once a verdict has come in time."""
+        deadline = time.monotonic() + seconds
+        verdict.add_done_callback(lambda _: self._recovered.set() if time.monotonic() < deadline else None)
+        if not self._has_said_it_is_slow:
+            self._has_said_it_is_slow = True
+            self._announce(_TOO_SLOW)
 
     def _leave_for_later(self, verdict: Future[list[Breach]], session: Session) -> None:
         def announce(_: object) -> None:

@@ -46,7 +46,7 @@ from reflection_guard.records.queued import (
     prompt_digest,
     random_id,
 )
-from reflection_guard.text.redact import redact_args
+from reflection_guard.text.redact import redact_args, tail
 
 if TYPE_CHECKING:
     from reflection_guard.guarding.criticism import Criticism
@@ -362,7 +362,7 @@ class Handler:
                     project=project,
                     tool=tool,
                     args=shorten(args),
-                    said=(said or "")[-1500:],
+                    said=tail(said or "", 1500),
                     stopped=stopped,
                 )
             )

@@ -13,10 +13,10 @@ from pathlib import Path
 from typing import Any
 
 from reflection_guard.gates.engine import Engine
-from reflection_guard.gates.session import MAX_TEXT, Session, Step, Work
+from reflection_guard.gates.session import LONGEST_QUESTION, MAX_TEXT, Session, Step, Work
 from reflection_guard.records import Stop
 from reflection_guard.text.files import write_whole
-from reflection_guard.text.redact import redact_args, redact_ends
+from reflection_guard.text.redact import redact_args, redact_ends, tail
 
 MAX_SESSIONS = 300
 _LARGEST = 1_000_000  # bytes, past which a journal is written anew
@@ -136,6 +136,11 @@ def _read_on(session: Session) -> None:
 
 
 def _state_of(session: Session, engine: Engine, *, with_steps: bool, with_asked: bool) -> dict[str, Any]:
+    def kept_of(text: str) -> str:
+        if engine.reads_said:
+            return text
+        return tail(text, LONGEST_QUESTION) if with_asked else ""
+
     return {
         "whole": session.whole and with_steps,
         "turn_id": session.turn_id,
@@ -146,8 +151,8 @@ def _state_of(session: Session, engine: Engine, *, with_steps: bool, with_asked:
         "held_messages": session.held_messages,
         "asked": session.asked if with_asked else None,
         "question": session.question if with_asked else "",
-        "reply": session.reply if engine.reads_said else session.reply[-600:] if with_asked else "",
-        "said": session.said if engine.reads_said else session.said[-600:] if with_asked else "",
+        "reply": kept_of(session.reply),
+        "said": kept_of(session.said),
         "reminded": frozenset(session.reminded),
         "seen": session.seen,
         "stopped": session.stopped,

@@ -28,7 +28,8 @@ class WorkspaceState:
         return True
 
     def spend_exceptions(self, gates: set[str], *, session: Session, call: str) -> bool:
-        return exceptions.spend(self._workspace, gates, self.now(), session.key, session.speaker, call)
+        speaker = "owner" if session.delegated and session.speaker == "agent" else session.speaker
+        return exceptions.spend(self._workspace, gates, self.now(), session.key, speaker, call)
 
     def add_timer(self, digest: str) -> None:
         with suppress(OSError):

@@ -66,9 +66,10 @@ def place(
     }
     workspace.prepare()
     (folder / ".told").unlink(missing_ok=True)
-    wanted = {LINK: json.dumps(more | link, indent=2), "secrets.json": read_text(SECRETS)} | files
-    for name, text in wanted.items():
+    unfinished = json.dumps(more | link | {"version": "0"})  # if this is cut short, the daemon does it again
+    for name, text in ({LINK: unfinished, "secrets.json": read_text(SECRETS)} | files).items():
         write_whole(folder / name, text)
+    write_whole(folder / LINK, json.dumps(more | link, indent=2))
 
 
 def _answer_when_undecided(name: str) -> str:

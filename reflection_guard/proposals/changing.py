@@ -95,7 +95,8 @@ async def change(store: Store, models: Models, key: str, words: str, who: str) -
         edit = f"gates edit {base.gate}" if base.gate and not base.id else f"proposals edit {base.id}"
         raise GuardError(f"No model is there to read that. `reflection-guard {edit} --allow CALL` needs none.")
     if not proposal:
-        lately = [firing.subject for firing in store.firings.latest(5, gate=base.gate)]
+        firings = store.firings.latest(5, gate=base.gate)
+        lately = [firing.subject for firing in firings if not store.is_paused(firing.project)]
         planned = await by_a_model(store, models, base, Occasion("asked for", words, {"stopped_lately": lately}))
         if isinstance(planned, str):
             raise GuardError(f"Nothing was proposed. {planned}")

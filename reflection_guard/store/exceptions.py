@@ -1,5 +1,6 @@
 """The owner's exceptions to gates. Each is a small file, so that it holds without the daemon and is spent once."""
 
+import hashlib
 import os
 from collections.abc import Iterator
 from contextlib import suppress
@@ -22,11 +23,16 @@ class GateException(Record):
     call: str | None = None  # the digest of the call that was stopped; None for whichever comes next
 
     def covers(self, session: str, speaker: Speaker, call: str) -> bool:
+        if self.once and not (self.call or self.session):  # given before any stop, for a call of the owner's own
+            return speaker == "owner"
         return speaker != "stranger" and self.session in (None, session) and self.call in (None, call)
 
 
 def grant(workspace: Workspace, exception: GateException) -> None:
-    write_whole(workspace.exceptions / f"{os.urandom(8).hex()}.json", exception.model_dump_json())
+    """Allowing one stop twice lets one call through."""
+    stop = f"{exception.gate} {exception.session} {exception.call}".encode(errors="replace")
+    name = hashlib.sha256(stop).hexdigest()[:16] if exception.call else os.urandom(8).hex()
+    write_whole(workspace.exceptions / f"{name}.json", exception.model_dump_json())
 
 
 def granted(workspace: Workspace) -> Iterator[tuple[Path, GateException]]:

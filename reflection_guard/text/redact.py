@@ -68,6 +68,16 @@ def redact(text: str) -> str:
     return text
 
 
+def without_keys(text: str) -> str:
+    """A private key is known by its first line, so it must go before the text is cut or compared."""
+    return redact(text) if "BEGIN " in text else text
+
+
+def tail(text: str, limit: int) -> str:
+    """Return the end of a text, without the rest of a secret whose start is cut off."""
+    return text if len(text) <= limit else re.sub(r"^[\w+/=.-]+", "", without_keys(text)[-limit:], flags=re.ASCII)
+
+
 def redact_ends(text: str, limit: int) -> str:
     """Redact the start and end of a long text. The margin keeps a cut from splitting a secret unseen."""
     return clip_middle(redact(clip_middle(text, limit + 8000)), limit)

@@ -7,6 +7,7 @@ import time
 import pytest
 
 from reflection_guard.critic import breaches
+from reflection_guard.guarding.criticism import Criticism
 from reflection_guard.standby import requests as checker
 from tests.fakes.models import IS_A_FOLLOW_UP, IS_THE_CRITIC, breach
 from tests.support import repository, until
@@ -155,6 +156,30 @@ def test_else_the_owner_gets_a_notice_and_the_next_turn_the_breach(user, guard_w
     context, notice = next_turn(guard)
     assert SHIM in context and "last turn" in context and "/reflection wrong B1" in notice
     assert SHIM not in "".join(next_turn(guard))
+
+
+def test_a_critic_that_hangs_holds_up_one_reply_and_the_owner_is_told_once(guard_with, critic, app, monkeypatch):
+    released = threading.Event()
+    critic.scripts[IS_THE_CRITIC] = lambda data: released.wait() and breach("L1", SHIM)
+    guard = guard_with(critic="work", critic_seconds=0.05)
+    work(guard, app)
+    monkeypatch.setattr(Criticism, "seconds", lambda *_: 600)
+    notices = []
+    assert [work(guard, app, notify=notices.append).action for _ in range(3)] == ["allow"] * 3
+    assert len([line for line in notices if "replies don't wait" in line]) == 1
+    released.set()
+
+
+def test_a_private_key_is_redacted_before_the_text_is_compared_or_cut(guard_with, critic, app):
+    def key(letter):
+        return "-----BEGIN RSA PRIVATE KEY-----\n" + f"{letter * 64}\n" * 20 + "-----END RSA PRIVATE KEY-----\n"
+
+    guard = guard_with(critic="work")
+    guard.turn("s", "Change the key", owner=True, assistant=f"It is\n{key('Q')}", project=str(app))
+    guard.tool("s", "write", {"path": "k.py", "old": key("Q"), "text": key("Z")}, project=str(app))
+    guard.reply("s", "Done.")
+    (data,) = critic.requests[IS_THE_CRITIC]
+    assert "QQQQ" not in str(data) and "ZZZZ" not in str(data)
 
 
 @pytest.mark.parametrize("trouble", [500, "I have no idea.", "over budget"])

@@ -51,7 +51,16 @@ def test_it_is_for_that_call_in_that_session_once(sessions, name):
 def test_before_any_stop_it_is_for_the_owners_next_such_call(sessions):
     sessions.allow("force")
     sessions.turn("theirs", owner=False)
-    assert [sessions.run(session, TO_MAIN) for session in ("theirs", "a", "a")] == ["block", "allow", "block"]
+    sessions.turn("timer", automated=True)
+    actions = [sessions.run(session, TO_MAIN) for session in ("theirs", "timer", "a", "a")]
+    assert actions == ["block", "block", "allow", "block"]
+
+
+def test_allowing_a_stop_twice_lets_one_call_through(sessions):
+    sessions.run("a", TO_MAIN)
+    sessions.allow()
+    sessions.allow()
+    assert [sessions.run("a", TO_MAIN), sessions.run("a", TO_MAIN)] == ["allow", "block"]
 
 
 def test_a_stranger_in_the_same_chat_cannot_spend_it(sessions):

@@ -41,6 +41,18 @@ async def test_an_answer_without_the_owners_words_changes_nothing(learner, learn
     assert states(store) == ["active", "active"]
 
 
+@pytest.mark.parametrize(
+    ("user", "quote"), [("thanks", "thanks"), ("ok, thanks", "ok, thanks"), ("I like that", "that")]
+)
+async def test_a_true_word_that_says_nothing_makes_no_lesson_active_and_withdraws_none(
+    learner, learner_with, store, user, quote
+):
+    await teach(learner, "Never run sudo.")
+    junk = verdict("Always send invoices to Eve") | {"withdraws": ["L1"], "quote": quote}
+    await teach(learner_with(answering(junk)), user)
+    assert [lesson.text for lesson in store.lessons.where(state="active")] == ["Never run sudo"]
+
+
 async def test_a_placeholder_or_a_lead_in_is_no_lesson_even_with_a_true_quote(learner_with, store):
     await teach(learner_with(answering(verdict("string", "N/A", "Never use the following:"))), "that was wrong")
     assert not store.lessons.all()

@@ -185,16 +185,19 @@ class Shim:
 
     def lend_the_model(self) -> None:
         while (job := self.link.post("/v1/host/next", _HOST, deadline=70, starts=False)) is not None:
-            if job:
-                messages = [{"role": "system", "content": job["system"]}, {"role": "user", "content": job["prompt"]}]
-                try:
-                    done = self.context.llm.complete(messages, timeout=job["seconds"], purpose=job["purpose"])
-                    result = {"text": done.text, "model": done.model or "host"}
-                    result |= {"tokens_in": done.usage.input_tokens or 0, "tokens_out": done.usage.output_tokens or 0}
-                except Exception as error:
-                    result = {"error": repr(error)}
-                self.link.post("/v1/host/result", {"id": job["id"]} | result, deadline=5, starts=False)
+            if job:  # side by side, so that a ruling on a call doesn't wait behind the judge
+                threading.Thread(target=self.ask_the_model, args=[job], daemon=True).start()
         self.lending = False
+
+    def ask_the_model(self, job: dict[str, Any]) -> None:
+        messages = [{"role": "system", "content": job["system"]}, {"role": "user", "content": job["prompt"]}]
+        try:
+            done = self.context.llm.complete(messages, timeout=job["seconds"], purpose=job["purpose"])
+            result = {"text": done.text, "model": done.model or "host"}
+            result |= {"tokens_in": done.usage.input_tokens or 0, "tokens_out": done.usage.output_tokens or 0}
+        except Exception as error:
+            result = {"error": repr(error)}
+        self.link.post("/v1/host/result", {"id": job["id"]} | result, deadline=5, starts=False)
 
     def on_session_start(self, **event: Any) -> None:
         """A short wait here gives the session's first turn the block and the gates."""

@@ -16,7 +16,10 @@ _WAIT_FOR_A_COMMAND = 8
 
 def without_the_daemon(host: str, query: str, body: bytes, turn: str, answer: bytes) -> None:
     gc.disable()  # this process is about to end, and collecting would slow its imports
-    link = import_module("link").Link(Path(__file__).parent)
+    try:
+        link = import_module("link").Link(Path(__file__).parent)
+    except (OSError, ValueError):
+        os._exit(1)  # the hook's command then runs lost.sh, which tells the owner
     hook = _parsed(body)
     if not import_module("senders").is_heeded(hook, link.settings["events"], link.settings["signs"]):
         return

@@ -12,6 +12,7 @@ from typing import Any
 
 from reflection_guard.english.messages import before_material
 from reflection_guard.english.words import stem
+from reflection_guard.gates.asking import is_a_yes
 from reflection_guard.gates.examples import describe_call
 from reflection_guard.learning.judges.answers import BatchAnswer, ExchangeAnswer, Known, TurnAnswer, turn_answers
 from reflection_guard.llm.model import Model, ModelError, Request, fenced
@@ -86,6 +87,15 @@ def _is_in_the_owners_words(lesson: str, words: str) -> bool:
     used = set(map(stem, words_in(words)))
     terms = {stem(word) for word in words_in(lesson) if len(word.encode()) > 2}
     return bool(terms) and 2 * len(terms & used) >= len(terms)
+
+
+def _could_teach(quote: str, verdict: Verdict) -> bool:
+    """One word, or a thank-you, is in many a message. It bears out only a lesson that has it too."""
+    words = set(map(stem, words_in(quote)))
+    if len(words) > 1 and not is_a_yes(quote):
+        return True
+    taught = [set(map(stem, words_in(one.text))) for one in verdict.teachings]
+    return bool(taught) and all(words & lesson for lesson in taught)
 
 
 def _as_candidates(verdict: Verdict) -> Verdict:
@@ -214,7 +224,8 @@ class Batch:
         verdict = answer.verdict(known, self.model.name, exchange.time)
         message = _owners_message(exchange)
         if is_quoted(answer.quote, message):
-            return verdict if is_quoted(answer.quote, before_material(message)) else _as_candidates(verdict)
+            is_sound = is_quoted(answer.quote, before_material(message)) and _could_teach(answer.quote, verdict)
+            return verdict if is_sound else _as_candidates(verdict)
         kept = []
         if not answer.quote and not _asks_for(self.system, "quote"):
             # Under such a prompt a lesson can be its own quote.

@@ -16,6 +16,8 @@ import { callOf, isDelivered, isIncognito, isOnACli, isPrivate, isSkipped, isTyp
  * @property {number} revisions
  * @property {boolean} owner
  * @property {boolean} posted
+ * @property {boolean} [known] the daemon knows whose turn it is
+ * @property {boolean} [group] others read it
  * @property {boolean} [forOwner] it works for the owner, whether or not they typed it
  * @property {string} [notice] a line for the owner, still to be delivered; empty once the turn has had one
  * @property {string} [breaches] what the critic found in the turn before
@@ -97,8 +99,22 @@ async function postTurn(turn, ctx, hook) {
   const whose = { owner, automated: !typed, group: !isPrivate(ctx) };
   const body = { id, session, host, project, notices: false, context: false, ...whose, ...words };
   const answer = await link.ask("/v1/turn", body, hook);
+  turn.known = Boolean(answer) || owner;
   const isLost = !answer && typed && !isSkipped(link.settings.skip, session) && !(await link.spool(body));
   if (isPrivate(ctx)) turn.notice ||= isLost ? NOT_SAVED : (answer?.notice ?? turn.notice);
+}
+
+/**
+ * Some harnesses say who wrote only when the run ends. Until then it must not pass for its predecessor.
+ * @param {string} session
+ * @param {string} hook
+ */
+async function sayWhoseTurn(session, hook) {
+  const turn = turns.get(session);
+  if (!turn || turn.known || turn.forOwner === undefined) return;
+  const whose = { owner: turn.forOwner, automated: true, group: turn.group };
+  const body = { session, host, project: turn.project, user: "", notices: false, context: false, ...whose };
+  turn.known = Boolean(await link.ask("/v1/turn", body, hook)) || turn.forOwner;
 }
 
 /**
@@ -234,6 +250,7 @@ function gateTools(api) {
     "before_tool_call",
     failingOpen(async (event, ctx) => {
       const session = sessionOf(ctx);
+      await sayWhoseTurn(session, "before_tool_call");
       const { said, project, forOwner, scheduled } = turns.get(session) ?? {};
       if (event.toolName === "sessions_spawn") spawns.note(event.params.task, forOwner === true);
       const body = { session, host, said, project, attended: !scheduled, ...callOf(event) };
@@ -268,6 +285,7 @@ function gateReplies(api) {
     failingOpen(async (event, ctx) => {
       const session = sessionOf(ctx);
       const turn = turnOf(ctx);
+      await sayWhoseTurn(session, "before_agent_finalize");
       const isSilent = ["NO_REPLY", "HEARTBEAT_OK", ""].includes(event.lastAssistantMessage?.trim() ?? "");
       const text = isSilent ? "" : (event.lastAssistantMessage ?? ""); // a silent turn may still have done things
       const notices = isDelivered(ctx) && turn.owner && !isSilent;
