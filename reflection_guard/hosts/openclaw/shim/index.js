@@ -152,6 +152,7 @@ async function contextFor(event, ctx, hasOwnersTools) {
   const typed = isOwner && isTyped(ctx) && !isSpawned;
   turn.forOwner = isSpawned ? spawns.isTheOwners(session, event.prompt) : typed || isScheduled;
   turn.scheduled = isScheduled;
+  turn.group = !isPrivate(ctx);
   if (!turn.forOwner) return;
   const notices = typed && turn.notice === undefined && isPrivate(ctx) && !isSkipped(link.settings.skip, session);
   const body = { host, session, project: turn.project, user: turn.user.slice(0, 2000), notices };
