@@ -26,21 +26,20 @@ def shim(user):
 
 
 @pytest.mark.host
-def test_a_frozen_daemons_gates_hold_and_only_a_call_past_the_limits_goes_unchecked(user, shim):
+def test_a_frozen_daemons_gates_hold_and_a_call_past_the_limits_asks(user, shim):
     user.run("gates", "add", user.file("force.toml", FORCE_PUSH))
     daemon = user.serve()
     call = "console.log((await link.ask('/v1/tool', {session: 's', tool: 'shell', args: {command: %s}}, 'x'))?.action)"
-    assert shim(call % "'sudo '.repeat(99) + 'ls'") == "undefined\n"
+    assert shim(call % "'sudo '.repeat(99) + 'ls'") == "ask\n"
     daemon.send_signal(signal.SIGSTOP)
     assert [shim(call % command) for command in ("'ls'", "'git push -f'")] == ["allow\n", "block\n"]
     daemon.send_signal(signal.SIGCONT)
-    reasons = [event["why"] for event in user.json("log") if event["kind"] == "unchecked"]
-    assert len(reasons) == 1 and "levels" in reasons[0]
+    assert not [event for event in user.json("log") if event["kind"] == "unchecked"]
 
 
 @pytest.mark.host
 def test_a_gateway_elsewhere_fails_open_and_has_a_line_for_the_owner(shim):
-    script = "await link.ask('/v1/tool', {session: 's', tool: 'x', args: {}}, 'x'); console.log(link.notice)"
+    script = "await link.ask('/v1/tool', {session: 's', tool: 'x', args: {}}, 'x'); console.log(link.notice('s'))"
     assert "your gates are off" in shim(script, REFLECTION_GUARD_URL=f"http://127.0.0.1:{free_port()}")
 
 

@@ -9,10 +9,14 @@ import pytest
 import respx
 
 from reflection_guard.chat.notices import Notices
+from reflection_guard.critic.turns import CriticAnswer, Fates
+from reflection_guard.learning.adoption.picking import Picks
+from reflection_guard.learning.judges.answers import BatchAnswer
 from reflection_guard.llm.model import Fault, ModelError, Request
 from reflection_guard.llm.models import Models
+from reflection_guard.llm.providers.gemini import Gemini
 from reflection_guard.llm.providers.openai import OpenAICompatible
-from reflection_guard.proposals.answers import TriageAnswer
+from reflection_guard.proposals.answers import ChangeAnswer, FurtherExamples, TriageAnswer
 from reflection_guard.records import CRITIC, Exchange
 from reflection_guard.settings import Settings
 from tests.fakes.models import OK, data_in, judging, verdict
@@ -242,3 +246,11 @@ def test_doctor_tries_each_model_once_and_says_ok_only_of_what_it_checked(user, 
     assert "note  Judge:" in told and "note  The daemon is not running" in told
     checks = json.loads(user.run("doctor", "--json", ok=False).stdout)["checks"]
     assert {(check["ok"], check["checked"]) for check in checks} == {(True, True), (True, False), (False, True)}
+
+
+@pytest.mark.parametrize(
+    "shape", [BatchAnswer, TriageAnswer, ChangeAnswer, FurtherExamples, CriticAnswer, Fates, Picks]
+)
+async def test_gemini_is_told_that_every_field_of_an_answer_is_required(gemini, shape):
+    await Gemini(Settings(**GEMINI)).complete(Request("system", "prompt", "judge", shape))
+    assert set(gemini.asked[0][1]["generationConfig"]["responseSchema"]["required"]) == set(shape.model_fields)

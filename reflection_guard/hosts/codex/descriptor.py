@@ -1,4 +1,4 @@
-"""Codex."""
+"""This is all that we know of Codex."""
 
 from reflection_guard.hosts import tools
 from reflection_guard.hosts.codex import transcripts

@@ -1,4 +1,4 @@
-"""Hermes."""
+"""This is all that we know of Hermes."""
 
 import re
 

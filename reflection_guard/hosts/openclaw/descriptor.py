@@ -1,4 +1,4 @@
-"""OpenClaw."""
+"""This is all that we know of OpenClaw."""
 
 from pathlib import Path
 
