@@ -109,8 +109,8 @@ class Notices:
         due = [
             notice
             for notice in (*troubles, *self._unchecked, *self._questions, *news)
-            if len(told := self._told.get(notice.key, ())) < notice.mentions
-            and mark not in told
+            if len(self._told.get(notice.key, ())) < notice.mentions
+            and mark not in self._told.get(notice.key, ())
             and (in_scope(notice.project, folder) or (notice.short and in_scope(folder or "?", notice.project)))
         ]
         if not due:

@@ -1,4 +1,4 @@
-"""The command `adopt`."""
+"""This is the command `adopt`."""
 
 import sys
 from dataclasses import replace
@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from reflection_guard.cli import inbox
 from reflection_guard.cli.learn import Judge, with_judge
 from reflection_guard.cli.replay import TURNS, Turns, how_often, offer_the_critic, quoted
 from reflection_guard.cli.session import Json, confirm, emit, progress, say, session, warn
-from reflection_guard.cli.vetting import key_presses
 from reflection_guard.errors import GuardError
 from reflection_guard.text.clean import counted
 
@@ -200,7 +200,7 @@ def offer_gates(waiting: "list[tuple[Proposal, list[str]]]") -> None:
         for proposal in (one for one, _ in waiting if one.kind == "retire"):
             say(f"{proposal.id}: {proposal.plan}")
         return say("Nothing changes until you approve: `reflection-guard proposals`, then `approve ID`.")
-    with key_presses() as next_key:
+    with inbox.key_presses() as next_key:
         say("\nPress a to approve a proposal, w to only watch its gate, r to reject it, s to skip it, or q to stop.")
         for proposal, case in waiting:
             say("\n".join(["", summary(proposal), *case]))
@@ -212,8 +212,6 @@ def offer_gates(waiting: "list[tuple[Proposal, list[str]]]") -> None:
 
 
 def _decide(proposal: "Proposal", key: str) -> None:
-    from reflection_guard.cli import inbox
-
     try:
         if key == "s" or (key == "w" and proposal.kind == "retire"):
             say("Skipped.")

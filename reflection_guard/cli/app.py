@@ -16,7 +16,6 @@ from reflection_guard.cli import (
     inbox,
     learn,
     lessons,
-    proposals,
     record,
     replay,
     review,
@@ -48,7 +47,6 @@ class GroupedCommands(TyperGroup):
 
 
 app = typer.Typer(cls=GroupedCommands, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-app.add_typer(inbox.app)
 
 
 def _version(asked: bool) -> None:
@@ -76,7 +74,7 @@ def options(
         raise typer.BadParameter(f"Put --json after the command: `{context.invoked_subcommand} --json`.")
 
 
-for module in (hosts, daemon, adopt, learn, replay, lessons, proposals, gates, record, review, evaluate):
+for module in (hosts, daemon, adopt, learn, replay, lessons, inbox, gates, record, review, evaluate):
     app.add_typer(module.app)
 
 command = typer.main.get_command(app)

@@ -1,4 +1,4 @@
-"""The command `eval`."""
+"""This is the command `eval`."""
 
 from pathlib import Path
 from typing import Annotated, Any

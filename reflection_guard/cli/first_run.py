@@ -1,4 +1,4 @@
-"""What `install` goes on to do: it asks about the critic, reads the project, and ends on one ranked list."""
+"""After the shims, `install` asks about the critic, reads the project, and ends on one ranked list."""
 
 import asyncio
 import math

@@ -309,11 +309,9 @@ def check(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """A dry run of the API's bodies, one to a line on standard input, as one session in this folder."""
+    """Make a dry run of the API's bodies, one to a line on standard input, as one session in this folder."""
     if diff:
-        from reflection_guard.cli.diff import check_diff
-
-        return check_diff(commits, message, as_json)
+        return sharing.check_diff(commits, message, as_json)
     if commits is not None or message:
         raise typer.BadParameter("A range and --message go with --diff. Calls are read from standard input.")
     _dry_run(as_json)

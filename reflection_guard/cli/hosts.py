@@ -1,4 +1,4 @@
-"""The commands `install` and `uninstall`."""
+"""These are the commands `install` and `uninstall`."""
 
 import shlex
 import sys

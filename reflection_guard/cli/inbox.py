@@ -1,17 +1,24 @@
-"""This is the bare command, with the verbs `approve`, `reject`, `undo`, `change` and `wrong`."""
+"""These commands show and decide what waits: the bare command, its verbs, `proposals`, and vetting by key."""
 
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from reflection_guard.cli.session import Id, Json, Why, answer, say, session
-from reflection_guard.cli.vetting import triaged
+from reflection_guard.cli.session import Id, Json, Project, Why, answer, emit, project_named, say, session
 from reflection_guard.errors import GuardError
+from reflection_guard.text.clean import one_line
 
 if TYPE_CHECKING:
+    from reflection_guard.records import Lesson, Proposal
     from reflection_guard.review.deciding import Decided
 
 app = typer.Typer()
+group = typer.Typer()
+app.add_typer(group, name="proposals")
 Ids = Annotated[list[str], typer.Argument(metavar="ID...", help="Such as P1, L3, B2 or R1.2.")]
 _COMMAND = "reflection-guard"
 
@@ -145,3 +152,122 @@ def wrong(
     with session.changing() as store:
         decided = deciding.wrong(store, key, session.who, _COMMAND)
     _tell(as_json, [decided])
+
+
+def _show_proposal(as_json: bool, proposal: "Proposal") -> None:
+    from reflection_guard.proposals.summary import summary
+
+    answer(as_json, proposal, summary(proposal))
+
+
+@group.callback(invoke_without_command=True)
+def listing(
+    context: typer.Context,
+    everything: Annotated[bool, typer.Option("--all", help="The decided ones in full too.")] = False,
+    as_json: Json = False,
+) -> None:
+    """List the proposals, or change one before you decide it."""
+    if context.invoked_subcommand:
+        return
+    from reflection_guard.proposals.summary import summary
+
+    proposals = session.store.proposals.all()
+    if as_json:
+        return emit(proposals)
+    full = [p for p in proposals if everything or p.state in ("pending", "failed")]
+    decided = "\n".join(f"{p.id} ({p.state}): {p.lesson}" for p in proposals if p not in full)
+    say("\n\n".join(filter(None, [decided, *map(summary, full)])) or "No proposals yet.")
+
+
+@group.command()
+def edit(
+    key: Id,
+    stop: Annotated[
+        list[str] | None, typer.Option(help="Replaces the examples to stop. Repeat it for several.")
+    ] = None,
+    allow: Annotated[list[str] | None, typer.Option(help="Replaces the examples to allow.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Change the examples that the gate will be held to."""
+    from reflection_guard.proposals import decisions
+    from reflection_guard.proposals.summary import from_lines
+
+    with session.changing() as store:
+        old = store.proposals.need(key)
+        stops = from_lines("\n".join(stop)) if stop else old.stop
+        allows = from_lines("\n".join(allow)) if allow else old.allow
+        _show_proposal(as_json, decisions.edit_examples(store, key, stops, allows, session.who))
+
+
+@group.command()
+def scope(key: Id, project: Project = None, as_json: Json = False) -> None:
+    """Make it hold in one project, or with no --project, everywhere."""
+    from reflection_guard.proposals import decisions
+
+    with session.changing() as store:
+        _show_proposal(as_json, decisions.rescope(store, key, project_named(project), session.who))
+
+
+@contextmanager
+def key_presses() -> Iterator[Callable[[], str]]:
+    """Read single keys. The terminal's mode is set once, since each change drops what was typed ahead."""
+    import termios
+    import tty
+
+    terminal = sys.stdin.fileno()
+    before = termios.tcgetattr(terminal)
+    tty.setcbreak(terminal, termios.TCSANOW)
+    try:
+        yield lambda: os.read(terminal, 1).decode("ascii", "replace").lower().replace("\x04", "")
+    finally:
+        termios.tcsetattr(terminal, termios.TCSADRAIN, before)
+
+
+def offer(lessons: "list[Lesson]") -> None:
+    from reflection_guard.learning.lessons import vetting
+
+    if not lessons:
+        return
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        say("These may be lessons. `reflection-guard lessons keep ID` and `lessons drop ID` decide:")
+        for lesson in lessons:
+            say(f"  {lesson.id}: {lesson.text}")
+        return
+    say("\nThese may be lessons. Press k to keep one, d to drop it, s to skip it, or q to stop.")
+    kept = []
+    with session.changing() as store, key_presses() as next_key:
+        for lesson in lessons:
+            if store.lessons.need(lesson.id).state != lesson.state:
+                continue  # the answer about its rival has settled it
+            say(f"\n{lesson.id} ({lesson.project or 'everywhere'}): {lesson.text}")
+            if lesson.challenged:
+                say(f'  It is your own lesson, but you have since said: "{lesson.challenged}"')
+            for correction in () if lesson.challenged else store.evidence(lesson.id, 1):
+                say(f'  You said: "{one_line(correction.user, 240)}"')
+            while (key := next_key()) not in ("k", "d", "s", "q", ""):
+                pass
+            if key in ("q", ""):
+                break
+            if key == "k":
+                kept.append(vetting.keep(store, lesson.id, session.who))
+            elif key == "d":
+                vetting.drop(store, lesson.id, session.who)
+            say({"k": "  Kept.", "d": "  Dropped."}.get(key, "  Skipped."))
+        for line in triaged(kept):
+            say(line)
+
+
+def triaged(lessons: "list[Lesson]") -> list[str]:
+    """Look for their gates at once, and name the proposals."""
+    import asyncio
+
+    from reflection_guard.proposals.triage import triage
+
+    async def each() -> list[str]:
+        store = session.store
+        models = session.models()
+        waiting = [one for one in (store.lessons.need(lesson.id) for lesson in lessons) if one.state == "active"]
+        raised = [await triage(store, models, one) for one in waiting if one.count > one.triaged_at_count]
+        return [f"Proposal {p.id}: {p.plan} `reflection-guard approve {p.id}` builds it." for p in raised if p]
+
+    return asyncio.run(each())

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from reflection_guard.cli.inbox import offer
 from reflection_guard.cli.session import (
     Json,
     Project,
@@ -16,7 +17,6 @@ from reflection_guard.cli.session import (
     session,
     warn,
 )
-from reflection_guard.cli.vetting import offer
 from reflection_guard.errors import GuardError
 from reflection_guard.text.clean import counted, one_line
 

@@ -1,4 +1,4 @@
-"""The commands `reflect`, `corrections`, `dismiss`, and `lessons` with its subcommands."""
+"""These are the commands `reflect`, `corrections`, `dismiss`, and `lessons` with its subcommands."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from reflection_guard.cli.inbox import offer, triaged
 from reflection_guard.cli.review import promote
 from reflection_guard.cli.session import Id, Json, Project, Why, answer, emit, project_named, say, session, table, warn
-from reflection_guard.cli.vetting import offer, triaged
 from reflection_guard.errors import GuardError, StoreUnavailable
 from reflection_guard.text.clean import counted
 from reflection_guard.text.dates import minute, parse_time

@@ -1,4 +1,4 @@
-"""The command `replay`, and the parts of it that `adopt` and `install` show too."""
+"""This is the command `replay`, and the parts of it that `adopt` and `install` show too."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any

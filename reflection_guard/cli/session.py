@@ -1,4 +1,4 @@
-"""What the commands share: the settings, the store, and ways to print."""
+"""The commands share these: the settings, the store, and ways to print."""
 
 import getpass
 import json
@@ -38,7 +38,7 @@ class CommandContext:
         return load_settings()
 
     def despite_bad_settings(self) -> str:
-        """For a command that must work whatever the settings say. Returns a line on what is wrong with them."""
+        """Let a command work whatever the settings say, and return a line on what is wrong with them."""
         from reflection_guard.daemon.last_good import settings_to_run_on
 
         self.settings, trouble = settings_to_run_on()
@@ -46,7 +46,8 @@ class CommandContext:
 
     @cached_property
     def workspace(self) -> "Workspace":
-        (workspace := self.unprepared_workspace).prepare()
+        workspace = self.unprepared_workspace
+        workspace.prepare()
         return workspace
 
     @property
@@ -79,11 +80,11 @@ class CommandContext:
         return engine_of(gates, self.store.projects, None, ways, hosts.protected(self.workspace))
 
     def project(self, named: str | None = None) -> str:
-        """The one that is named, or that of the working folder."""
+        """Return the project that is named, or that of the working folder."""
         return self.store.projects.locate(project_named(named) or str(Path.cwd())).project
 
     def caught_up(self) -> "Store":
-        """The store, with what the daemon and the queue file were still holding."""
+        """Return the store, with what the daemon and the queue file were still holding."""
         from reflection_guard.guarding import client
 
         if not client.nudge(self.workspace):
@@ -135,7 +136,7 @@ class CommandContext:
         return Models(settings or self.settings, self.store, one_shot_lenders(self.settings))
 
     def models_for_history(self, settings: "Settings", store: "Store | None") -> "Models":
-        """A provider that the owner set up, or else a host's model: one of them, so that they know which."""
+        """Give a provider that the owner set up, or else a host's model: only one, so that they know which."""
         from reflection_guard.guarding.lenders import lender_for_history
         from reflection_guard.llm.models import Models, chosen
 
@@ -163,7 +164,7 @@ def warn(text: str) -> None:
 
 
 def confirm(question: str, *, default: bool = False) -> bool | None:
-    """None if there is no terminal to ask in."""
+    """Ask the question, or return None if there is no terminal to ask in."""
     return typer.confirm(question, default, err=True) if sys.stdin.isatty() else None
 
 
@@ -190,14 +191,14 @@ def table(head: Sequence[str], rows: Iterable[Sequence[object]], empty: str = ""
 
 
 def project_named(text: str | None) -> str | None:
-    """A folder in full, as the hosts give it; anything else is a name."""
+    """Return a folder in full, as the hosts give it; anything else is a name."""
     is_a_path = text is not None and text != "" and Path(text).expanduser().is_dir()
     return str(Path(text).expanduser().resolve()) if text and is_a_path else text or None
 
 
 @contextmanager
 def progress(what: str, total: float) -> Iterator[Callable[[float], None]]:
-    """Yields a function that takes how much is done. The bar shows only in a terminal."""
+    """Yield a function that takes how much is done. The bar shows only in a terminal."""
     from rich.console import Console
     from rich.progress import Progress
 

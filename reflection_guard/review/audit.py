@@ -70,7 +70,8 @@ def _pairs(store: Store, lessons: dict[str, Lesson]) -> Iterator[Finding]:
     for lesson in sorted(lessons.values(), key=lambda lesson: -lesson.count):
         for wording in index.near(lesson.text):
             other = lessons.get(wording.lesson)
-            if not other or other is lesson or (pair := frozenset((lesson.id, other.id))) in met or pair & merged:
+            pair = frozenset((lesson.id, wording.lesson))
+            if not other or other is lesson or pair in met or pair & merged:
                 continue
             met.add(pair)
             found = relation(lesson.text, other.text)

@@ -24,6 +24,7 @@ _ID = re.compile(r"(?i)#?(P?\d{1,9}|[LB]\d{1,9}|R\d{1,9}(?:\.\d{1,4})?|Q[0-9a-f]
 _MOST_BREACHES = 10
 _BREACHES_WAIT = 14 * DAY
 _PROPOSALS_IN_FULL = 5
+_LATEST_REVIEW = "SELECT id FROM reviews ORDER BY rowid DESC LIMIT 1"
 _OUTCOMES = {"wrong": "It is marked as wrong.", "mended": "It was mended."}
 
 
@@ -79,11 +80,13 @@ def find(store: Store, typed: str) -> Item:
         stop = stop_behind(store, key)
         return _of_a_question(store, stop, is_open=stop in waiting_questions(store))
     if key.startswith("R"):
-        review = store.reviews.need(key.partition(".")[0])
-        found = [item for item in (_of_a_review(store, review), *findings_of(store, review)) if item.id == key]
-        if not found:
-            raise GuardError(f"{review.id} has no finding {key.partition('.')[2]}.")
-        return found[0]
+        name, _, number = key.partition(".")
+        review = store.reviews.need(name)
+        if not number:
+            return _of_a_review(store, review)
+        if not 1 <= int(number) <= len(review.findings):
+            raise GuardError(f"{review.id} has no finding {number}.")
+        return _of_a_finding(store, review, review.findings[int(number) - 1])
     return _of_a_proposal(store, store.proposals.need(key))
 
 
@@ -163,7 +166,7 @@ def _of_a_finding(store: Store, review: Review, finding: Finding) -> Item:
     )
     if finding.decision != "open":
         return item.but(outcome=f"It is {finding.outcome or finding.decision}.")
-    if review.state not in ("open", "applied") or review.id != store.reviews.latest(1)[0].id:
+    if review.state not in ("open", "applied") or review.id != store.db.value(_LATEST_REVIEW):
         return item.but(outcome="Its review is over.")
     if changed_since_the_audit(store, finding):
         return item.but(outcome="What it is about has changed.")

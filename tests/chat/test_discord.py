@@ -4,6 +4,9 @@ from contextlib import closing
 
 import pytest
 
+from reflection_guard.chat.discord.cards import card
+from reflection_guard.records import Replay
+from reflection_guard.review import inbox
 from tests.fakes.discord import STRANGER
 from tests.review.waiting import one_of_each, proposal
 from tests.support import DASHES, NPM, fake_agent, free_port, lines_of, until
@@ -131,12 +134,12 @@ def test_each_thing_in_the_inbox_has_a_card_whose_buttons_decide_it(owner, disco
     until(lambda: discord.sockets)
     assert {item["id"] for item in owner.json()} == set(keys.values()) and len(discord.messages) == len(keys)
     assert "pay --to kim@example.com" in shown(cards["question"])
-    for card in cards.values():
-        discord.click(card, "Approve", STRANGER)
+    for message in cards.values():
+        discord.click(message, "Approve", STRANGER)
     until(lambda: len(discord.callbacks) == len(cards))
     assert len(owner.json()) == len(keys)
-    for card in cards.values():
-        discord.click(card, "Reject")
+    for message in cards.values():
+        discord.click(message, "Reject")
     until(lambda: not any(map(discord.buttons, cards.values())))
     assert owner.json() == []
     owner.run("forget", keys["candidate"])
@@ -232,3 +235,24 @@ def test_a_click_is_answered_before_anything_is_written(owner, discord, store):
         until(lambda: "locked" in json.dumps(discord.callbacks))
     discord.click(message, "Reject")
     until(lambda: "Rejected" in shown(message))
+
+
+def test_a_card_keeps_its_counts_and_cost_however_long_the_calls_are(store):
+    calls = [f"shop order --item {'x' * 200}{number}" for number in range(5)]
+    replay = Replay(total=90, stopped=5, stops=calls, critic_calls_per_day=2.5, to_the_critic=calls)
+    proposal(store, "shop", replay=replay, critic="It costs over 50.", sends_to="a model", quote="`[a](b)` " * 900)
+    embed = card(store, inbox.find(store, "P1")).embed
+    said, *_, foreseen, _, _ = (field.value for field in embed.fields)
+    assert all(part in foreseen for part in ("5 of 90 calls", "shop order --item", "2.5 calls a day", "over 50"))
+    assert "[a](b)" not in said and max(len(field.value) for field in embed.fields) <= 1024
+
+
+@pytest.mark.daemon
+def test_a_notice_and_an_answer_are_spelt_for_the_host_that_shows_them(user):
+    user.learn(NPM)
+    user.serve()
+    user.settle()
+    assert "` /reflection approve P1`" in user.post("context", notices=True, host="codex", session="a")["notice"]
+    text = "Ask kim@example.com about __init__.py"
+    assert text in user.post("command", text=f"remember {text}", host="claude-code")["text"]
+    assert "kim@example.com about `__init__.py`" in user.post("command", text="lessons", host="openclaw")["text"]

@@ -39,7 +39,8 @@ _OWN_LABELS = {
     ("digest", "reject"): "Reject all",
     ("finding", "change"): "Answer",
 }
-_CODE_OR_MARKUP = re.compile(rf"({CODE_SPAN})|([\\*_~`|<>\[\]]|^[#-])", re.MULTILINE)
+_MARKUP = re.compile(r"[\\*_~`|<>\[\]]|^[#-]", re.MULTILINE)
+_CODE_OR_MARKUP = re.compile(f"({CODE_SPAN})|({_MARKUP.pattern})", re.MULTILINE)
 
 
 class Card(NamedTuple):
@@ -64,7 +65,10 @@ def _clean(text: str, limit: int) -> str:
 
 def plain(text: str, limit: int) -> str:
     """Escape all markup but code spans, in which a backslash would show."""
-    escaped = _CODE_OR_MARKUP.sub(lambda found: found[1] or f"\\{found[2]}", _clean(text, limit))
+    text = _clean(text, limit)
+    escaped = _CODE_OR_MARKUP.sub(lambda found: found[1] or f"\\{found[2]}", text)
+    if _size(escaped) > limit:  # the cut could open a code span
+        escaped = _MARKUP.sub(r"\\\g<0>", text)
     return _fit(escaped, limit) or "(empty)"
 
 
