@@ -46,11 +46,11 @@ def start_weekly(store: Store) -> None:
     if last is not None and 0 <= store.now() - last < 7 * DAY:
         return
     is_in_hand = half_done(store) or any(store.now() - review.time < DAY for review in store.reviews.latest(1))
+    store.remember("digest", store.now())  # first, so that an audit which fails is not tried at every call
     findings = [] if last is None or is_in_hand else audit(store)  # with no last one, the first week starts now
-    with store.transaction():
-        if findings:
+    if findings:
+        with store.transaction():
             store.remember("digest review", _start_with(store, findings, "weekly").id)
-        store.remember("digest", store.now())
 
 
 def _start_with(store: Store, findings: list[Finding], who: str) -> Review:
