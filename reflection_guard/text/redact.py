@@ -12,6 +12,7 @@ from typing import Any
 from reflection_guard.text.clean import clip, clip_middle, storable
 
 SECRETS = Path(__file__).with_name("secrets.json")
+_FORGET = re.compile(r"\s*/reflection\s+forget\s", re.IGNORECASE)
 _MAX_ITEMS = 50
 _COMMON_KEYS = frozenset(("command", "cwd", "path", "text", "old"))
 _LETTERS = b"abcdefghijklmnopqrstuvwxyz0123456789"
@@ -63,6 +64,8 @@ def _hinted_at(text: str) -> list[int]:
 
 def redact(text: str) -> str:
     text = storable(text)
+    if _FORGET.match(text):  # it reached the assistant as a prompt, or comes back in a transcript
+        return "/reflection forget [REDACTED]"
     for place in _hinted_at(text):
         text = _pattern(place).sub(r"\1[REDACTED]", text)
     return text

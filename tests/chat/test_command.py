@@ -84,3 +84,8 @@ def test_forget_needs_a_yes_from_who_asked_and_leaves_the_text_nowhere(typed, st
     typed("forget a passing secret")
     assert typed("forget no") == "Nothing was erased." and "Nothing waits" in typed("forget yes")
     assert user.holds("Bluebird") == user.holds("a passing secret") == []
+
+
+def test_a_forget_that_comes_back_in_a_transcript_does_not_bring_its_text(user):
+    user.learn({"assistant": "Done.", "user": " /reflection forget Never mention Project Bluebird"})
+    assert user.holds("Bluebird") == [] and user.json("lessons") == []
