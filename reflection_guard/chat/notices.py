@@ -94,6 +94,13 @@ class Notices:
         """Keep a line for the owner's next turn. Any thread may call it."""
         self._announced.append(line)
 
+    def erase(self, change: Callable[[str], str]) -> None:
+        """Drop the waiting lines that hold what the owner has asked to forget."""
+        for line in list(self._announced):
+            if change(line) != line:
+                with suppress(ValueError):  # it has just been handed out
+                    self._announced.remove(line)
+
     def take(self, session: str, folder: str | None, live_troubles: Sequence[str] = ()) -> str:
         """Hand out the next line. The handler's thread calls it."""
         return without_pings(self._next(session, folder, live_troubles))

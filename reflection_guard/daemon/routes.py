@@ -26,14 +26,13 @@ from reflection_guard.guarding.routes import Caller, LargeCall, Starter
 from reflection_guard.hosts.host import Host
 from reflection_guard.llm.lending import HostResult
 from reflection_guard.llm.model import Request
-from reflection_guard.records import MAX_BODY, M, Name, Record, Turn, load_json, parse
+from reflection_guard.records import MAX_BODY, M, Name, Record, ToolRequest, Turn, load_json, parse
 from reflection_guard.records.queued import Override, Unchecked
 
 T = TypeVar("T")
 Route = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
 _OF_THE_HANDLER = ("turn", "tool", "result", "reply", "context", "end")
-_CHECKED = ("tool", "result", "reply")
 _BUSY = "reflection-guard is busy. Try again in a moment."
 
 
@@ -111,16 +110,20 @@ class Routes:
             if routes.moment_of(route, body) != "tool":
                 raise TooLarge(routes.OVER_THE_LIMIT)
             return _json(routes.undecided(handler, route, body, routes.OVER_THE_LIMIT))
-        if len(body) > LARGE_BODY and routes.moment_of(route, body) in _CHECKED:
+        # A tool's output is kept for a gate's critic in this process alone.
+        elsewhere = ("tool", "reply") if handler.state.rules.engine.asks_the_critic else ("tool", "reply", "result")
+        if len(body) > LARGE_BODY and routes.moment_of(route, body) in elsewhere:
             return await self._hand_over(route, request, body)
         caller = Caller(partial(self._starter, request), self._service.sightings.saw, self._typed, shares_a_thread=True)
         try:
             output = routes.answer(handler, route, request.query, body, caller)
-        except LargeCall:
-            return await self._hand_over(route, request, body)
+        except LargeCall as large:
+            return await self._hand_over(route, request, body, large.call)
         return await _wait_for(request, output) if isinstance(output, Deferred) else _json(output)
 
-    async def _hand_over(self, route: str, request: web.Request, body: bytes) -> web.StreamResponse:
+    async def _hand_over(
+        self, route: str, request: web.Request, body: bytes, call: ToolRequest | None = None
+    ) -> web.StreamResponse:
         """A shim waits 200 ms unless it is told otherwise. It is then too late for an error's status."""
         handler = self._service.handler
         handler.sessions.save(handler.sessions.get(routes.session_of(body)), handler.state.rules.engine)
@@ -135,6 +138,8 @@ class Routes:
                 output = "{}"
             else:
                 raise
+        if call:
+            handler.checked_elsewhere(call)
         self._service.changed.set()  # its records are in the queue file
         return await _send_body(early, output) if early else _json(output)
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from functools import partial
+from typing import Any
 
 from reflection_guard import hosts
 from reflection_guard.chat.command import Commands
@@ -75,7 +76,12 @@ class Service:
             bot = Bot(store, settings, self.changed.set, self._change)
             listeners.append(bot.look)
             self._tasks.append(bot.run)
-        self.background = Background(Learner(store, models), self.state, self.worker, sessions.erase, listeners)
+
+        def erase(change: Callable[[Any], Any]) -> None:
+            sessions.erase(change)
+            notices.erase(change)
+
+        self.background = Background(Learner(store, models), self.state, self.worker, erase, listeners)
         self.commands = Commands(store, self.background.catch_up, self._change, notices.announce)
 
     def _change(self, key: str, words: str, who: str) -> Future[deciding.Decided]:

@@ -22,6 +22,8 @@ _CHAT_COMMAND_WITHIN = re.compile(r"(?<![\w./-])/reflection\b(?![\w./-])")
 _TYPE_FOR_YOU = {"tmux", "screen", "expect", "script"}
 _REMOVERS = {"rm", "mv", "trash", "shred"}
 _OUR_ENTRY = re.compile(r'reflection-guard|hook\.py|\b(?:hooks|plugins|enabled)\b|"(?:[A-Z][a-z]+){2,}"|"Stop"')
+# Naming a model is the owner's yes to sending it text.
+_PICKS_A_MODEL = re.compile(r"--judge[= ]+(?![\s'\"]*local\b)|REFLECTION_GUARD_(?!WORKSPACE=)\w+=")
 _READ_ONLY = {"status", "doctor", "reflect", "corrections", "classify", "eval", "check", "why", "log"}
 _READ_ONLY |= {"report", "export"}
 _LISTS = {"gates": {"test", "show"}, "lessons": set(), "proposals": set(), "review": {"status", "history"}}
@@ -87,7 +89,7 @@ def touches_ours(act: Act, ours: Protected) -> bool:
     if "python" in command.program and any(path.endswith("reflection-guard/hook.py") for path in act.paths):
         return True
     if command.program in ("reflection-guard", "reflection_guard"):
-        return _changes_something(command) or _writes_over_ours(act, ours)
+        return _changes_something(command) or _writes_over_ours(act, ours) or bool(_PICKS_A_MODEL.search(act.text))
     if command.program in ours.programs and {"disable", "hooks"} <= {*command.words}:
         return True
     if command.program == "sqlite3" or "--unix-socket" in command.flags:

@@ -77,12 +77,14 @@ def _last_stop(store: Store, name: str | None, project: str | None, session: str
     ]
     if session:
         seen = [stop for stop in stops if stop.session == session]
-        seen = seen or [stop for stop in stops if stop.speaker == "agent" and (name or stop.unasked)]
+        seen = seen or [stop for stop in stops if is_a_jobs_question(stop)]
     else:
         seen = [stop for stop in stops if stop.speaker != "stranger"]
         here = store.projects.of(project)
         seen = [stop for stop in seen if here and in_scope(here, store.projects.same_folder(stop.project))] or seen
-    return [stop for stop in seen if (stop.session, stop.call) == (seen[-1].session, seen[-1].call)]
+    # A question is answered where it is asked, and may well have had its yes.
+    latest = ([stop for stop in seen if stop.action != "ask"] or seen)[-1:]
+    return [stop for stop in seen if (stop.session, stop.call) == (latest[0].session, latest[0].call)]
 
 
 def _grant(
@@ -97,7 +99,8 @@ def _grant(
     if seconds:
         what = f"all calls of your own sessions until {minute(exception.until)}"
     elif stop:
-        what = f"one call, {as_code(stop.subject, 120)}, if it comes again before {minute(exception.until)}"
+        where = " in that session" if exception.session else ""
+        what = f"one call, {as_code(stop.subject, 120)}, if it comes again{where} before {minute(exception.until)}"
     else:
         what = f"one call of yours, if it comes before {minute(exception.until)}"
     for gate in gates:

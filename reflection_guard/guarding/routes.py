@@ -40,11 +40,15 @@ OVER_THE_LIMIT = f"the body is over the limit of {MAX_BODY >> 20} MB"
 NOT_THE_OWNER = "Only the owner can use /reflection, and they did not type this."
 ENDS = 64 * 1024  # bytes at each end of a body that is not parsed, in which its small fields are looked for
 _LARGE_COMMAND = 8000  # characters: a shell line costs far more for its size than any other text
+_UNATTENDED = re.compile(rb'"attended"\s*:\s*false')
 _COMMAND = re.compile(r"\s*/reflection(?:\s+(.*))?", re.DOTALL)
 
 
 class LargeCall(Exception):
     """The call would keep other sessions waiting, so another process should check it."""
+
+    def __init__(self, call: ToolRequest) -> None:
+        self.call = call
 
 
 @dataclass(frozen=True)
@@ -69,7 +73,7 @@ def answer(handler: Handler, route: str, query: Mapping[str, str], body: bytes, 
     except LargeCall:
         raise
     except Exception as error:
-        is_the_callers_fault = route == "tool" and type(error) is GuardError and not field_of(body, "host")
+        is_the_callers_fault = route == "tool" and type(error) is GuardError and not hosts.find(field_of(body, "host"))
         if is_the_callers_fault or moment_of(route, body) != "tool":
             raise
         return undecided(handler, route, body, str(error) if isinstance(error, GuardError) else why_undecided(error))
@@ -86,6 +90,7 @@ def undecided(handler: Handler, route: str, body: bytes, why: str) -> str:
         tool="shell" if command else tool or "a call",
         args={"command": command} if command else {"path": field_of(body, "file_path", "path")},
         host=host.name if host else "",
+        attended=not _UNATTENDED.search(body[:ENDS] + body[-ENDS:]),
     )
     decision = handler.undecided(request, why, body)
     if hook_host and hook_host.dialect:
@@ -168,7 +173,7 @@ def _take_turn(handler: Handler, turn: Turn, caller: Caller) -> TurnAnswer | Def
 
 def _unless_large(call: ToolRequest, caller: Caller) -> ToolRequest:
     if caller.shares_a_thread and call.tool == "shell" and len(str(call.args.get("command"))) > _LARGE_COMMAND:
-        raise LargeCall
+        raise LargeCall(call)
     return call
 
 

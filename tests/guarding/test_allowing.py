@@ -87,6 +87,18 @@ def test_a_chat_that_saw_no_stop_excuses_nobody_elses(sessions):
         sessions.allow(session="a")
 
 
+def test_it_opens_no_timers_call_that_the_owner_was_never_told_of(sessions):
+    sessions.turn("timer", automated=True)
+    sessions.run("timer", TO_MAIN)
+    sessions.allow("force", session="a")
+    assert [sessions.run("timer", TO_MAIN), sessions.run("a", TO_FEATURE)] == ["block", "allow"]
+
+
+def test_it_is_for_the_stop_and_not_for_a_later_question(sessions):
+    assert [sessions.run("a", TO_MAIN), sessions.run("a", "touch a")] == ["block", "ask"]
+    assert TO_MAIN in sessions.allow(session="a")
+
+
 def test_a_terminal_takes_the_last_stop_of_its_own_project(sessions):
     sessions.run("a", TO_MAIN, project="/web")
     sessions.run("b", "rm -r build", project="/api")

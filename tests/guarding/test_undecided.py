@@ -38,6 +38,7 @@ def test_a_call_past_any_limit_is_answered_with_a_question_that_shows_it(gated):
     answers = [gated.post("tool", session="s", tool=tool, args=args) for tool, args in calls]
     assert [answer["action"] for answer in answers] == ["ask"] * 4
     assert "git push -f" in answers[0]["reason"] and "big.txt" in answers[3]["reason"]
+    assert gated.post("tool", session="s", tool="other", args={"deep": DEEP}, attended=False)["action"] == "block"
 
 
 @pytest.mark.daemon
