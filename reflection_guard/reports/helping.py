@@ -37,6 +37,7 @@ Verdict = Literal["too early", "nothing to compare", "better", "worse", "no clea
 
 class Period(Record):
     turns: int = 0
+    read_locally: int = 0  # of those turns, by the local judge alone
     repeats: int = 0
     guessed: int = 0  # of those repeats, by the local judge
 
@@ -82,7 +83,7 @@ class Helping(Record):
     def headline(self) -> str:
         return {
             "too early": "It is too early to tell.",
-            "nothing to compare": "There is too little from before installing to compare with.",
+            "nothing to compare": "There is nothing like for like to compare with yet.",
             "better": "Yes: you repeat yourself less often.",
             "worse": "No: you repeat yourself more often.",
             "no clear change": "There is no clear change yet.",
@@ -121,20 +122,28 @@ def helping(store: Store, most_catches: int = 2) -> Helping:
 
 
 def _periods(store: Store, installed: float) -> tuple[Period, Period]:
-    query = "SELECT count(*), total(time >= ?) FROM inbox WHERE judge IS NOT 'replaced'"
-    turns, turns_since = store.db.rows(query, installed)[0]
-    guess = f"judge IN {LOCAL_JUDGES}"
-    query = f"SELECT count(*), total({guess}), total(time >= ?), total(time >= ? AND {guess}) FROM ({REPEATS})"
-    repeats, guessed, repeats_since, guessed_since = store.db.rows(query, installed, installed)[0]
-    before = Period(turns=turns - turns_since, repeats=repeats - repeats_since, guessed=guessed - guessed_since)
-    return before, Period(turns=turns_since, repeats=repeats_since, guessed=guessed_since)
+    turns = _split(store, "SELECT time, judge FROM inbox WHERE judge IS NOT 'replaced'", installed)
+    repeats = _split(store, REPEATS, installed)
+    before, since = (
+        Period(turns=all_turns, read_locally=local_turns, repeats=all_repeats, guessed=local_repeats)
+        for (all_turns, local_turns), (all_repeats, local_repeats) in zip(turns, repeats, strict=True)
+    )
+    return before, since
+
+
+def _split(store: Store, rows: str, installed: float) -> list[tuple[int, int]]:
+    """Count the rows, and those of them that are the local judge's, before installing and since."""
+    is_local = f"judge IN {LOCAL_JUDGES}"
+    query = f"SELECT count(*), total({is_local}), total(time >= ?), total(time >= ? AND {is_local}) FROM ({rows})"
+    count, local, since, local_since = map(int, store.db.rows(query, installed, installed)[0])
+    return [(count - since, local - local_since), (since, local_since)]
 
 
 def _verdict(before: Period, since: Period, days: float) -> Verdict:
     """The two rates differ only if chance would seldom split the repeats so unevenly between the two periods."""
     if since.turns < FEWEST_TURNS or days < FEWEST_DAYS:
         return "too early"
-    if before.turns < FEWEST_TURNS:
+    if before.turns < FEWEST_TURNS or _had_other_judges(before, since):
         return "nothing to compare"
     repeats = before.repeats + since.repeats
     if repeats < _FEWEST_REPEATS:
@@ -144,6 +153,12 @@ def _verdict(before: Period, since: Period, days: float) -> Verdict:
     if excess < _BEYOND_CHANCE * math.sqrt(repeats * share * (1 - share)):
         return "no clear change"
     return "better" if since.rate < before.rate else "worse"
+
+
+def _had_other_judges(before: Period, since: Period) -> bool:
+    """A model finds far more repeats than the local judge, so a change of judge would look like one of behaviour."""
+    shares = [period.read_locally / period.turns for period in (before, since) if period.turns]
+    return len(shares) == 2 and abs(shares[0] - shares[1]) > 0.25
 
 
 def _catches(store: Store, limit: int) -> list[Catch]:
@@ -164,6 +179,11 @@ def caveats(figures: Helping) -> list[str]:
         lines.append(f"It takes {FEWEST_DAYS} days and {FEWEST_TURNS} turns since installing, and a few repeats.")
     if figures.before.turns < FEWEST_TURNS:
         lines.append("`reflection-guard learn` reads your earlier sessions, to compare with.")
+    elif _had_other_judges(figures.before, figures.since):
+        lines.append("The two periods had different judges. `learn --rejudge` lets a model read your history.")
+    local = figures.before.read_locally + figures.since.read_locally
+    if local:
+        lines.append(f"Only the local judge read {counted(local, 'turn')}, and it misses most repeats in other words.")
     guessed = figures.before.guessed + figures.since.guessed
     if guessed:
         total = figures.before.repeats + figures.since.repeats

@@ -130,7 +130,8 @@ def _of_a_lesson(store: Store, lesson: Lesson) -> Item:
             },
         )
     if lesson.state == "candidate" or _is_unvetted(store, lesson):
-        said = [line for one in store.evidence(lesson.id, 1) for line in ("You said:", _quote(one.user))]
+        words = [one.user for one in store.evidence(lesson.id, 1) if one.user.strip(" .") != lesson.text]
+        said = ["You said:", _quote(words[0])] if words else []
         verbs = {"approve": "makes it a lesson", "change": "makes it a lesson in your words", "reject": "drops it"}
         return item.but(details=said, verbs=verbs)
     return item.but(outcome="It holds." if lesson.state == "active" else f"It is {lesson.state}.")

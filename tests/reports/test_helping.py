@@ -67,3 +67,13 @@ def test_a_daemon_that_has_its_lock_but_does_not_answer_is_not_running(user):
         (user.workspace.locks / "daemon").write_text(json.dumps({"pid": os.getpid()}))
         assert not user.json("status")["running"] and "not answering" in user.run("status").stdout
         (user.workspace.locks / "daemon").write_text("")
+
+
+async def test_history_that_the_local_judge_read_is_not_compared_with_turns_that_a_model_read(learner, clock):
+    await live_through(learner, clock, "file", 200, 2)
+    clock.days(1)
+    await live_through(learner, clock, "live", 100, 8)
+    learner.store.db.run("UPDATE inbox SET judge = 'host' WHERE id LIKE 'live:%'")
+    clock.days(8)
+    figures = helping.helping(learner.store)
+    assert figures.verdict == "nothing to compare" and "different judges" in "".join(helping.caveats(figures))
