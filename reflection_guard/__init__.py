@@ -6,7 +6,7 @@ if TYPE_CHECKING:
     from reflection_guard.errors import GuardError
     from reflection_guard.guard import Guard
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["Guard", "GuardError", "__version__"]
 
 

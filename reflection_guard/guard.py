@@ -63,7 +63,7 @@ class Guard:
         token: str | None = None,
         timeout: float = 1,
     ) -> Self:
-        """The workspace's daemon, or one at `url`. While it is down, turns are kept.
+        """Use the workspace's daemon, or one at `url`. While it is down, turns are kept.
 
         A local workspace's gates still hold then. With a `url`, calls are allowed, and each answer's reason says so.
         """
@@ -87,7 +87,7 @@ class Guard:
         compacted: bool = False,
         notify: Callable[[str], object] | None = None,
     ) -> str:
-        """Hand over the user's message. Returns the block to put before it, or "".
+        """Hand over the user's message. Return the block to put before it, or "".
 
         `notify` is given a line to show the owner, if there is one. Leave it out where others read the chat.
         """
@@ -125,7 +125,7 @@ class Guard:
         )
 
     def wait(self, timeout: float = 60) -> None:
-        """Until every turn so far has been judged. For scripts and tests; an assistant never needs it."""
+        """Wait until every turn so far is judged. It is for scripts and tests; an assistant never needs it."""
         if self._closed:
             raise GuardError("This Guard is closed, so nothing more will be judged by it.")
         deadline = clock.monotonic() + timeout

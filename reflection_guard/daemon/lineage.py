@@ -27,7 +27,7 @@ class Lineage:
         self._assistants[process] = serves
 
     def starter(self, pid: int, program: str) -> Starter | None:
-        """Of the host above this hook's process, which is noted as an assistant in turn."""
+        """Return who started the host above this hook's process, and note that host as an assistant in turn."""
         with suppress(psutil.Error, ValueError):
             process: psutil.Process | None = psutil.Process(pid)
             while process and process.name() in _SHELLS:

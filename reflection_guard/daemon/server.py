@@ -103,7 +103,8 @@ async def _bind(runner: web.AppRunner, socket: Path) -> web.UnixSite:
         raise GuardError(f"{socket.parent} is not a folder of yours, so it can't hold the socket. Remove it.")
     socket.parent.chmod(0o700)
     socket.unlink(missing_ok=True)  # we hold the lock, so it is a dead daemon's
-    await (site := web.UnixSite(runner, socket)).start()
+    site = web.UnixSite(runner, socket)
+    await site.start()
     socket.chmod(0o600)
     return site
 
@@ -115,8 +116,9 @@ def _installed() -> float | None:
 
 
 async def _run(workspace: Workspace, settings: Settings, address: tuple[str, int] | None, trouble: str) -> bool:
-    """True if it stopped because another release was installed."""
-    signals, installed = asyncio.Queue[int](), _installed()
+    """Serve, and return whether it stopped because another release was installed."""
+    signals = asyncio.Queue[int]()
+    installed = _installed()
     for number in (signal.SIGTERM, signal.SIGINT, _LOOK_NOW):
         asyncio.get_running_loop().add_signal_handler(number, signals.put_nowait, number)
     store = Store(workspace, settings.decay_days)

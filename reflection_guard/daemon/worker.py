@@ -91,7 +91,7 @@ class Worker:
             log.exception("Background work failed")
 
     def submit_holding_text(self, work: Coroutine[Any, Any, T]) -> Future[T]:
-        """For work that holds the owner's text while it waits for a model. `interrupt` cancels it."""
+        """Submit work that holds the owner's text while it waits for a model. `interrupt` cancels it."""
 
         async def tracked() -> T:
             return await self._track(work)
@@ -99,7 +99,7 @@ class Worker:
         return self.submit(tracked())
 
     async def run_holding_text(self, job: Job) -> None:
-        """The same for a job, which must be able to start again from the store."""
+        """Run such a job, which must be able to start again from the store."""
         task = self._track(job())
         await asyncio.wait([task])
         with suppress(asyncio.CancelledError):

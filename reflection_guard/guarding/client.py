@@ -1,4 +1,4 @@
-"""Talks to a running daemon, and starts or stops it."""
+"""This module talks to a running daemon, and starts or stops it."""
 
 import http.client
 import json
@@ -26,7 +26,9 @@ class Unreachable(GuardError):
 
 class Client:
     def __init__(self, workspace: Workspace | None = None, url: str | None = None, token: str | None = None) -> None:
-        self._workspace, self._url, self._token = workspace, url, token
+        self._workspace = workspace
+        self._url = url
+        self._token = token
 
     def _connect(self, timeout: float) -> http.client.HTTPConnection:
         if self._url:
@@ -47,9 +49,9 @@ class Client:
         return connection
 
     def post(self, route: str, body: dict[str, Any], timeout: float = 5) -> dict[str, Any]:
-        headers = {"Content-Type": "application/json", "X-Waits": "1"} | (
-            {"Authorization": f"Bearer {self._token}"} if self._token else {}
-        )
+        headers = {"Content-Type": "application/json", "X-Waits": "1"}
+        if self._token:
+            headers["Authorization"] = f"Bearer {self._token}"
         data = json.dumps(body)
         if not self._url:  # another machine's clock may differ
             route += f"?until={time.time() + timeout * 0.8}"
@@ -57,7 +59,8 @@ class Client:
             connection = self._connect(timeout + len(data) / 10_000_000)
             try:
                 connection.request("POST", route, data, headers)
-                channel, response = connection.sock, connection.getresponse()
+                channel = connection.sock  # the connection lets go of it once it has a response
+                response = connection.getresponse()
                 if wait := response.getheader(WAIT_HEADER):
                     channel.settimeout(timeout + int(wait) / 1000)
                 answer: dict[str, Any] = json.loads(response.read())
@@ -73,8 +76,9 @@ class Client:
 
 
 def check(workspace: Workspace, route: str, body: dict[str, Any]) -> dict[str, Any]:
-    """The answer of a short-lived checker, for when the daemon gives none."""
-    command, data = [*checker_command(workspace), route], json.dumps(body).encode()
+    """Return the answer of a short-lived checker, for when the daemon gives none."""
+    command = [*checker_command(workspace), route]
+    data = json.dumps(body).encode()
     try:
         done = subprocess.run(command, input=data, capture_output=True, cwd="/", timeout=20, check=False)
     except (OSError, subprocess.TimeoutExpired) as error:
@@ -85,7 +89,7 @@ def check(workspace: Workspace, route: str, body: dict[str, Any]) -> dict[str, A
 
 
 def running(workspace: Workspace) -> dict[str, Any] | None:
-    """The daemon's pid, version and judges. Its lock is the proof that it lives; the file may be a dead one's."""
+    """Return the daemon's pid, version and judges. Its lock proves that it lives; the file may be a dead one's."""
     for _ in range(20):
         with workspace.lock("daemon", shared=True) as free:
             if free:
@@ -133,7 +137,7 @@ def restart(workspace: Workspace) -> None:
 
 
 def stop(workspace: Workspace) -> int | None:
-    """The pid of the daemon that was stopped. A frozen one is killed: all that it acknowledged is on disk."""
+    """Stop the daemon and return its pid. A frozen one is killed: all that it acknowledged is on disk."""
     daemon = running(workspace)
     if daemon is None:
         return None
