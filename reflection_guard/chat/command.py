@@ -20,8 +20,7 @@ from reflection_guard.review import deciding, inbox
 from reflection_guard.review.deciding import Decided
 from reflection_guard.review.story import shown_state, story, told
 from reflection_guard.store.store import Store
-from reflection_guard.text.chat import without_pings
-from reflection_guard.text.clean import counted, one_line, printable
+from reflection_guard.text.clean import counted, one_line, printable, without_pings
 
 COMMAND = "/reflection"
 PATIENCE = 14  # seconds for a build or a model's answer; a hook is given 20

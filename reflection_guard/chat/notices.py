@@ -17,8 +17,7 @@ from reflection_guard.review.inbox import question_id, waiting_questions
 from reflection_guard.settings import Settings
 from reflection_guard.sharing import moving
 from reflection_guard.store.store import Store
-from reflection_guard.text.chat import without_pings
-from reflection_guard.text.clean import clip, lesson_line
+from reflection_guard.text.clean import clip, lesson_line, without_pings
 from reflection_guard.text.dates import DAY
 
 _NEWS_FOR = 7 * DAY

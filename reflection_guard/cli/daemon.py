@@ -69,12 +69,12 @@ def doctor(as_json: Json = False) -> None:
 def restore(as_json: Json = False) -> None:
     """Replace a corrupt database with the latest daily backup, and the gates and lessons that have held since."""
     from reflection_guard.guarding import client
-    from reflection_guard.store import backups
+    from reflection_guard.store import copies
 
-    backups.require_corruption(session.store)
+    copies.require_corruption(session.store)
     client.stop(session.workspace)
     with session.changing() as store:
-        done = backups.restore(store, session.who)
+        done = copies.restore(store, session.who)
     lines = [f"Restored {done.backup}." if done.backup else "Started a new database."]
     if done.recovered:
         lines.append(f"Brought back from the snapshot: {', '.join(done.recovered)}.")

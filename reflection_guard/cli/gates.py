@@ -89,9 +89,8 @@ def _asked_of_the_critic(source: str, *, use_a_model: bool = True) -> tuple[list
     import asyncio
     import time
 
-    from reflection_guard.gates.examples import describe
+    from reflection_guard.gates.examples import describe, kind_of
     from reflection_guard.gates.format import load_gate
-    from reflection_guard.gates.offences import kind_of
     from reflection_guard.proposals.verifier import ExampleCritic, known_ways
 
     gate = load_gate(source)
@@ -320,10 +319,10 @@ def check(
 def _dry_run(as_json: bool) -> None:
     from reflection_guard.guarding.trial import Trial, criticism_in_turn
     from reflection_guard.records import ReplyAnswer
-    from reflection_guard.store import mirror
+    from reflection_guard.store import copies
     from reflection_guard.text.files import as_text
 
-    snapshot, trouble = mirror.current(session.store)
+    snapshot, trouble = copies.current(session.store)
     if trouble:
         warn(f"{trouble} These are the last known gates.")
     engine = session.engine(snapshot.gates)

@@ -161,7 +161,7 @@ def uninstall(
     from reflection_guard import hosts
     from reflection_guard.guarding import client
     from reflection_guard.hosts import installing
-    from reflection_guard.privacy import erasure
+    from reflection_guard.privacy import forgetting
 
     session.despite_bad_settings()
     wanted = [hosts.to_install(name)[0]] if name else installing.with_our_traces()
@@ -184,7 +184,7 @@ def uninstall(
     changes += ["Stopped the daemon" for workspace in unused if workspace.locks.exists() and client.stop(workspace)]
     erased = erase and not failures  # a shim that is left would start a daemon on an empty workspace
     if erased:
-        changes += [f"Erased {path}" for path in erasure.erase_everything(workspaces)]
+        changes += [f"Erased {path}" for path in forgetting.erase_everything(workspaces)]
     kept = [] if erased else [f"Your data stays in {workspace.root / 'data'}" for workspace in workspaces]
     facts = {"changes": changes, "failures": failures, "erased": erased}
     answer(as_json, facts, "\n".join([*changes, *failures.values(), *kept]))
@@ -194,11 +194,11 @@ def uninstall(
 
 def _confirm_erasing(workspaces: "list[Workspace]", leaving: "list[Host]", yes: bool) -> None:
     from reflection_guard.hosts import installing
-    from reflection_guard.privacy import erasure
+    from reflection_guard.privacy import forgetting
 
     if staying := [host.title for host in installing.installed() if host not in leaving]:
         raise GuardError(f"The shim would stay in {', '.join(staying)}. To erase the data, name no host.")
-    paths = "\n".join(f"  {path}" for path in erasure.all_our_files(workspaces))
+    paths = "\n".join(f"  {path}" for path in forgetting.all_our_files(workspaces))
     agreed = yes or confirm(f"{paths}\nErase these, with every lesson, gate and backup, for good?")
     if not agreed:
         how = " There is no terminal to ask in; --yes erases without asking." if agreed is None else ""

@@ -37,13 +37,13 @@ def reflect(
     from reflection_guard.learning.lessons.choosing import Choice, Shown
     from reflection_guard.learning.lessons.scope import rehome
     from reflection_guard.learning.lessons.showable import ShowableLessons
-    from reflection_guard.store import mirror, snapshot
+    from reflection_guard.store import copies, snapshot
 
     store = session.store
     folder = store.projects.same_folder(project_named(project) or str(Path.cwd()))
     try:
         rehome(store)
-        lessons = store.showable() if everything else mirror.leading(store)
+        lessons = store.showable() if everything else copies.leading(store)
     except StoreUnavailable as error:
         warn(f"{error} This is the last known block.")
         lessons = snapshot.last(store.workspace).lessons

@@ -98,12 +98,12 @@ class CommandContext:
         """Afterwards the files and the daemon are brought up to date."""
         from reflection_guard.guarding import client
         from reflection_guard.review import promoting
-        from reflection_guard.store import mirror
+        from reflection_guard.store import copies
 
         try:
             yield self.store
         finally:
-            mirror.publish(self.store)
+            copies.publish(self.store)
             client.nudge(self.workspace)
         try:
             promoting.keep_workspace_file(self.store)

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple, Self
 
 from pydantic import BaseModel
 
+from reflection_guard import projects
 from reflection_guard.critic import private
 from reflection_guard.gates.acts import strings
 from reflection_guard.gates.asking import is_a_yes
@@ -16,7 +17,6 @@ from reflection_guard.gates.examples import describe_call
 from reflection_guard.gates.places import folder_of
 from reflection_guard.gates.session import Output, Remark, Session
 from reflection_guard.llm.model import Model, Request, fenced
-from reflection_guard.projects import checkouts
 from reflection_guard.reasoning.structured import OnStep, ask_for
 from reflection_guard.records import ToolRequest
 from reflection_guard.shipped_files import prompt
@@ -111,10 +111,10 @@ def _the_call(facts: CallFacts) -> dict[str, Any]:
 
 
 def _place(folder: str) -> dict[str, str | None]:
-    checkout = checkouts.checkout_of(os.path.realpath(folder)) if folder.startswith("/") else None
+    checkout = projects.checkout_of(os.path.realpath(folder)) if folder.startswith("/") else None
     if not checkout:
         return {"folder": folder}
-    head = checkouts.read(checkout.git, "HEAD")
+    head = projects.read_or_empty(checkout.git, "HEAD")
     return {
         "folder": folder,
         "checkout": "the main checkout" if checkout.git == checkout.common else "a linked worktree",

@@ -13,7 +13,7 @@ from typing import Any
 from reflection_guard.errors import TooLarge
 from reflection_guard.gates.acts import Act, acts_of, strings
 from reflection_guard.gates.places import file_of, folder_of
-from reflection_guard.projects.checkouts import checkout_of
+from reflection_guard.projects import checkout_of
 from reflection_guard.text.redact import redact
 
 _SECRET_FILE = re.compile(

@@ -16,10 +16,10 @@ from reflection_guard.learning.dispatch import Dispatcher
 from reflection_guard.learning.learner import Learner
 from reflection_guard.learning.lessons.scope import rehome
 from reflection_guard.privacy import forgetting
-from reflection_guard.privacy.erasure import TextFinder
+from reflection_guard.privacy.forgetting import TextFinder
 from reflection_guard.proposals import builds
-from reflection_guard.store import mirror
-from reflection_guard.store.backups import back_up
+from reflection_guard.store import copies
+from reflection_guard.store.copies import back_up
 from reflection_guard.store.drain import waiting_turns
 from reflection_guard.store.store import Store
 from reflection_guard.text.dates import DAY
@@ -104,7 +104,7 @@ class Background:
 
     def _publish(self) -> None:
         if self._state.refresh() or not self._store.workspace.snapshot.exists():
-            mirror.publish(self._store)
+            copies.publish(self._store)
         for listener in self._listeners:
             listener()
 
@@ -158,7 +158,7 @@ class Background:
         self._state.refresh(anyway=True)
         rules = self._state.rules
         store.remember("checker", rules.options.model_dump() | {"ours": rules.engine.ours})
-        mirror.publish(store)
+        copies.publish(store)
         await asyncio.to_thread(_back_up, store)
 
 

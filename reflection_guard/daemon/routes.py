@@ -27,7 +27,7 @@ from reflection_guard.hosts.host import Host
 from reflection_guard.llm.lending import HostResult
 from reflection_guard.llm.model import Request
 from reflection_guard.records import MAX_BODY, M, Name, Record, ToolRequest, Turn, load_json, parse
-from reflection_guard.records.queued import Override, Unchecked
+from reflection_guard.store.queue import Override, Unchecked
 
 T = TypeVar("T")
 Route = Callable[[web.Request], Awaitable[web.StreamResponse]]

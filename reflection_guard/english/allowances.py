@@ -9,8 +9,7 @@ from reflection_guard.english.reader import read
 from reflection_guard.english.words import WORDS, bare, trimmed
 from reflection_guard.gates.format import Clause, Gate
 from reflection_guard.records import Stop, ToolCall
-from reflection_guard.text.phrases import Phrase
-from reflection_guard.text.sentences import sentences
+from reflection_guard.text.sentences import Phrase, sentences
 
 _FINE = r"(?:(?:always|totally|perfectly) )?(?:fine|ok|okay|allowed|alright|no problem)"
 _IN = r"(?:on|in|inside|under|within|for|to)"

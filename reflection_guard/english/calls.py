@@ -14,7 +14,7 @@ from reflection_guard.gates.examples import misses
 from reflection_guard.gates.format import Gate
 from reflection_guard.gates.shell.wrappers import WRAPPERS
 from reflection_guard.records import Case, Example
-from reflection_guard.text.phrases import Phrase
+from reflection_guard.text.sentences import Phrase
 
 _ON_A_BRANCH = Phrase(
     "a deed on a branch",

@@ -7,7 +7,7 @@ from reflection_guard.english.drafts import Evidence, Keys, Target
 from reflection_guard.english.words import WORDS, among, group_of, stem
 from reflection_guard.gates.paths import escape
 from reflection_guard.records import Example
-from reflection_guard.text.phrases import Phrase
+from reflection_guard.text.sentences import Phrase
 
 _FLAG_FIRST = Phrase(
     "a flag, then its program",

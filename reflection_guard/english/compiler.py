@@ -15,8 +15,7 @@ from reflection_guard.english.reader import LONGEST, Kind, Rule, read
 from reflection_guard.english.words import WORDS, among, bare
 from reflection_guard.errors import GuardError
 from reflection_guard.records import Case, Example
-from reflection_guard.text.phrases import Phrase
-from reflection_guard.text.sentences import sentences
+from reflection_guard.text.sentences import Phrase, sentences
 
 __all__ = ["Declined", "Draft", "Evidence", "compile_lesson", "compile_reminder"]
 

@@ -7,11 +7,10 @@ from typing import Any, NamedTuple
 from pydantic import ValidationError
 
 from reflection_guard.errors import TooLarge
-from reflection_guard.gates import offences
 from reflection_guard.gates.acts import acts_of
 from reflection_guard.gates.deeds import Ways
 from reflection_guard.gates.engine import Engine
-from reflection_guard.gates.examples import describe_call, engine_with_only, stops
+from reflection_guard.gates.examples import as_case, describe_call, engine_with_only, of_call, stopped_by, stops, unseen
 from reflection_guard.gates.format import Gate
 from reflection_guard.gates.shell.commands import Command
 from reflection_guard.records import Case, Example, ToolCall
@@ -103,7 +102,7 @@ def clauses(target: Target) -> list[Keys]:
 
 
 def first_case(target: Target) -> Case:
-    return offences.as_case(target.stop[0], target.on)
+    return as_case(target.stop[0], target.on)
 
 
 def finish(target: Target, lesson: str, evidence: Evidence) -> Draft | Declined | None:
@@ -115,7 +114,7 @@ def finish(target: Target, lesson: str, evidence: Evidence) -> Draft | Declined 
     except ValidationError:
         return None
     engine = engine_with_only(gate, ways=evidence.ways)
-    offence = offences.stopped_by(engine, target.on, evidence.calls, evidence.reply, evidence.asked)
+    offence = stopped_by(engine, target.on, evidence.calls, evidence.reply, evidence.asked)
     if not offence and (call := _leak(engine, target, evidence)):
         reason = f"A gate on {target.what} would not have stopped `{describe_call(call.tool, call.args, 100)}`"
         advice = target.limit if target.blind_to else "You can add that way of doing it to ways.toml."
@@ -132,6 +131,6 @@ def finish(target: Target, lesson: str, evidence: Evidence) -> Draft | Declined 
 def _leak(engine: Engine, target: Target, evidence: Evidence) -> ToolCall | None:
     """Find what seems to be the offence, among calls that the gate would all have let through."""
     if not target.blind_to:
-        return offences.unseen(engine, target.signs, target.claims, evidence.calls, evidence.reply)
+        return unseen(engine, target.signs, target.claims, evidence.calls, evidence.reply)
     blind = engine_with_only(Gate.model_validate({"message": "Unseen.", "when": list(target.blind_to)}))
-    return next((call for call in evidence.calls[::-1] if stops(blind, offences.of_call(call, "shell"), "shell")), None)
+    return next((call for call in evidence.calls[::-1] if stops(blind, of_call(call, "shell"), "shell")), None)

@@ -11,7 +11,7 @@ from reflection_guard.english.reader import Rule
 from reflection_guard.english.words import WORDS, after, alternatives, among, key, table, trimmed
 from reflection_guard.gates.paths import escape
 from reflection_guard.records import Case, Example
-from reflection_guard.text.phrases import Phrase
+from reflection_guard.text.sentences import Phrase
 
 _PLACE = Phrase(
     "a file or a folder",

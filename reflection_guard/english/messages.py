@@ -8,8 +8,7 @@ from reflection_guard.english import shapes
 from reflection_guard.english.reader import LONGEST, ORDERS, Form, Reading, orders, read
 from reflection_guard.english.shapes import DONT, I_SAID, THIS_PROJECT
 from reflection_guard.english.words import WORDS
-from reflection_guard.text.phrases import Phrase
-from reflection_guard.text.sentences import sentences
+from reflection_guard.text.sentences import Phrase, sentences
 
 TOLD = Phrase(
     "the owner has said it before",

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from reflection_guard.english import shapes
 from reflection_guard.english.words import WORDS, bare, trimmed
-from reflection_guard.text.phrases import Phrase
+from reflection_guard.text.sentences import Phrase
 
 LONGEST = 600  # characters; callers pass over a longer sentence whole, since cutting it could change its sense
 

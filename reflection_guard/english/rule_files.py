@@ -5,7 +5,7 @@ import re
 from reflection_guard.english import shapes
 from reflection_guard.english.reader import ORDERS, read
 from reflection_guard.english.words import WORDS, stem
-from reflection_guard.text.phrases import Phrase
+from reflection_guard.text.sentences import Phrase
 
 _WORD = re.compile(r"[\w']+|[❌✗]")
 _NEVER = Phrase(

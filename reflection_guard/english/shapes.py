@@ -1,7 +1,7 @@
 """The shapes of sentence in which people give rules. A wording that they miss is left to a model."""
 
 from reflection_guard.english.words import WORDS
-from reflection_guard.text.phrases import Phrase
+from reflection_guard.text.sentences import Phrase
 
 DONT = r"(?:don'?t|do not)"
 I_SAID = r"i(?:'?ve| have)? (?:already |just )?(?:told you|said)(?: before| already| twice)?"

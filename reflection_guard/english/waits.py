@@ -9,7 +9,7 @@ from reflection_guard.english.reader import Rule
 from reflection_guard.english.words import WORDS, after, alternatives, among, key, trimmed
 from reflection_guard.gates.paths import escape
 from reflection_guard.records import Case, Example
-from reflection_guard.text.phrases import Phrase
+from reflection_guard.text.sentences import Phrase
 
 _MARKER = re.compile(r"\[[^\]]+\]|\"[^\"]+\"|`[^`]+`|[A-Z][A-Z_ ]+[A-Z]")
 _STATE = r"(done|finished|completed?|fixed|ready|working|resolved|implemented)"

@@ -8,7 +8,7 @@ from typing import Any
 
 from Stemmer import Stemmer
 
-from reflection_guard.text.phrases import Phrase
+from reflection_guard.text.sentences import Phrase
 
 
 def table(name: str) -> dict[str, Any]:

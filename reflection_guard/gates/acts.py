@@ -1,4 +1,4 @@
-"""Takes a tool call or reply apart into the acts that a gate can be about.
+"""A tool call or a reply is taken apart into the acts that a gate can be about, and a reply's prose is found.
 
 `cd app && sed -i s/a/b/ x.py` is two shell acts and a write to app/x.py.
 """
@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from reflection_guard.gates import paths
-from reflection_guard.gates.prose import prose
 from reflection_guard.gates.shell.commands import Command, commands, output, resolve, standard_input
+from reflection_guard.text.sentences import sentences
 
 REPLY = "reply"
 _PATCH_TOOLS = ("apply_patch", "patch")
@@ -143,3 +143,40 @@ def _shell_acts(args: dict[str, Any]) -> Iterator[Act]:
             yield from _script_acts(script, args, command)
         if command.program in _PATCH_TOOLS or (command.program == "git" and "apply" in command.operands[:1]):
             yield from _patch_acts(standard_input(simple) or "\n".join(command.words), args, command)
+
+
+# Stands in for each hidden character, so that positions in the prose are positions in the text.
+HIDDEN = "\x1a"
+
+_CODE_AND_URLS = re.compile(
+    r"^[ \t>]{0,20}(?P<fence>`{3,20}|~{3,20})[^\n`]*+\n.*?(?:^[ \t>]{0,20}(?P=fence)[`~]*+[ \t\r]*$|\Z)"
+    r"|(?<!`)(?P<ticks>`{1,3})(?!`)(?:[^`\n]|(?!(?P=ticks))`){1,2000}+(?P=ticks)"
+    r"|(?<=\n\n)(?:(?: {4}|\t)(?![ \t]*+(?:[-*+]|\d+\.) )[^\n]*+\n?)++"
+    r"|(?:\b(?:https?|ftp|file|ssh)://|\bwww\.|\bmailto:)[^\s<>]++"
+    r"|(?<=\]\()[^\s)\]]{1,2000}+(?=\))",
+    re.MULTILINE | re.DOTALL,
+)
+_QUOTATIONS = re.compile(r'^[ \t]{0,8}>[^\n]*|"[^"\n]{1,2000}+"|“[^“”\n]{1,2000}+”|«[^«»\n]{1,2000}+»', re.M)
+
+
+def _hide(found: re.Match[str]) -> str:
+    return "\n".join(HIDDEN * len(line) for line in found[0].split("\n"))
+
+
+def without_code(text: str) -> str:
+    return _CODE_AND_URLS.sub(_hide, text)
+
+
+def prose(text: str) -> str:
+    """Return the text with code, URLs and quotations hidden."""
+    return _QUOTATIONS.sub(_hide, without_code(text))
+
+
+def size(text: str, unit: str) -> int:
+    text = text.replace(HIDDEN, "").strip()
+    if unit == "chars":
+        return len(text)
+    if unit == "lines":
+        return sum(1 for line in text.split("\n") if line.strip())
+    parts = text.split() if unit == "words" else sentences(text)
+    return sum(1 for part in parts if any(character.isalnum() for character in part))

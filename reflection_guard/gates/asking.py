@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from reflection_guard.text.own_words import own_words
-from reflection_guard.text.phrases import Phrase
+from reflection_guard.text.sentences import Phrase
 
 _MOST_READ = 4000
 # Stricter than the general splitter: here any full stop or semicolon ends what came before.

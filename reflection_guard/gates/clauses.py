@@ -1,21 +1,75 @@
-"""Decides whether a clause holds for an act."""
+"""A matcher decides whether a clause holds for an act, in the scene that surrounds the act."""
 
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 from reflection_guard.errors import TooLarge
-from reflection_guard.gates.acts import Act, acts_of, strings
+from reflection_guard.gates.acts import Act, acts_of, size, strings
 from reflection_guard.gates.asking import asked_for
+from reflection_guard.gates.deeds import Ways
 from reflection_guard.gates.format import Clause, compiled
 from reflection_guard.gates.paths import glob_pattern
-from reflection_guard.gates.places import EVERY_BRANCH, is_scratch
-from reflection_guard.gates.prose import size
-from reflection_guard.gates.scene import Scene
+from reflection_guard.gates.places import EVERY_BRANCH, Places, branches_of, file_of, is_scratch
 from reflection_guard.gates.session import Session, Step
 from reflection_guard.gates.shell import wrappers
 from reflection_guard.gates.shell.commands import Command
 from reflection_guard.gates.shell.status import succeeded_if
+
+
+@dataclass(slots=True)
+class Scene:
+    acts: list[Act]
+    session: Session
+    places: Places
+    ways: Ways
+    said: str = ""
+    position: int = 0
+    # What a clause found on the way, which bears on the answer.
+    order_is_lost: bool = False
+    result_was_hidden: bool = False
+    # What holds for the whole line is worked out once, however many commands the line has.
+    known: dict[object, Any] = field(default_factory=dict)
+
+    def once(self, key: object, compute: Any) -> Any:
+        if key not in self.known:
+            self.known[key] = compute()
+        return self.known[key]
+
+    def deeds(self, act: Act) -> frozenset[str]:
+        found: frozenset[str] = self.once(("deeds", id(act)), lambda: self.ways.deeds_of(act, self.places))
+        return found
+
+    def branches(self, act: Act) -> list[str]:
+        def find() -> list[str]:
+            gits = self.once("gits", lambda: [(n, a) for n, a in enumerate(self.acts) if _may_switch(a)])
+            return branches_of([other for place, other in gits if place < self.position], act, self.places)
+
+        found: list[str] = self.once(("branches", id(act)), find)
+        return found
+
+    def added(self, act: Act) -> str:
+        """The lines of a write that were not there before."""
+
+        def find() -> str:
+            old = act.args.get("old", act.args.get("old_string"))
+            if not isinstance(old, str):
+                old = "" if act.only_adds or not (file := file_of(act)) else self.places.text(file)
+            if not old:
+                return act.text
+            kept, new = Counter(map(str.strip, old.splitlines())), []
+            for line in act.text.splitlines():
+                kept[line.strip()] -= 1
+                new += [line] if kept[line.strip()] < 0 else []
+            return "\n".join(new)
+
+        found: str = self.once(("added", id(act)), find)
+        return found
+
+
+def _may_switch(act: Act) -> bool:
+    return bool(act.command and act.command.program == "git" and act.command.operands[:1] in (["checkout"], ["switch"]))
 
 
 @dataclass(frozen=True, slots=True)

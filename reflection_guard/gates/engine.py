@@ -9,15 +9,13 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from reflection_guard.gates import builtin
-from reflection_guard.gates.acts import REPLY, Act, acts_of
+from reflection_guard.gates.acts import HIDDEN, REPLY, Act, acts_of, prose, without_code
 from reflection_guard.gates.answers import UNMASKED, Objection, as_code, shown_call, tool_answer
-from reflection_guard.gates.clauses import Matcher
+from reflection_guard.gates.clauses import Matcher, Scene
 from reflection_guard.gates.deeds import Ways
 from reflection_guard.gates.format import Clause, Gate, compiled
 from reflection_guard.gates.places import ExamplePlaces, Places, file_of, folder_of
 from reflection_guard.gates.prefilter import Index
-from reflection_guard.gates.prose import HIDDEN, prose, without_code
-from reflection_guard.gates.scene import Scene
 from reflection_guard.gates.session import MAX_TEXT, Session, is_same_call, shorten
 from reflection_guard.records import ReplyAnswer, ReplyRequest, Stop, ToolAnswer, ToolRequest, in_scope
 from reflection_guard.text.clean import printable

@@ -5,8 +5,7 @@ import re
 from itertools import pairwise
 
 from reflection_guard.gates.shell import wrappers
-from reflection_guard.gates.shell.commands import Command, standard_input
-from reflection_guard.gates.shell.listings import found_by
+from reflection_guard.gates.shell.commands import Command, found_by, standard_input
 
 # Marks the absolute spelling of a path inside the project. Only absolute globs match it, so that
 # "vendor/**" doesn't catch all of a project that happens to live under /srv/vendor.

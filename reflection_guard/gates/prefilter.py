@@ -6,10 +6,9 @@ from collections.abc import Iterable
 import re2
 
 from reflection_guard.gates.acts import Act
-from reflection_guard.gates.clauses import Matcher, is_bundle
+from reflection_guard.gates.clauses import Matcher, Scene, is_bundle
 from reflection_guard.gates.format import options
 from reflection_guard.gates.places import EVERY_BRANCH
-from reflection_guard.gates.scene import Scene
 
 _SET_SIZE = 1000
 _DEED = " deed"  # no program has this name

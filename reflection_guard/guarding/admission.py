@@ -4,9 +4,9 @@ from functools import partial
 
 from reflection_guard import hosts
 from reflection_guard.records import Exchange
-from reflection_guard.records.queued import prompt_digest
 from reflection_guard.settings import Settings, skips
 from reflection_guard.store.drain import drain
+from reflection_guard.store.queue import prompt_digest
 from reflection_guard.store.store import Store
 
 

@@ -24,7 +24,7 @@ from reflection_guard.records import (
     TurnAnswer,
     parse,
 )
-from reflection_guard.records.queued import QueuedTurn
+from reflection_guard.store.queue import QueuedTurn
 from reflection_guard.text.clean import clip_middle
 from reflection_guard.workspace import Workspace
 

@@ -37,7 +37,7 @@ from reflection_guard.records import (
     in_scope,
     is_skipped,
 )
-from reflection_guard.records.queued import (
+from reflection_guard.store.queue import (
     Queued,
     QueuedCall,
     QueuedFiring,

@@ -19,10 +19,10 @@ from reflection_guard.guarding.rules import Rules, engine_of, in_force, unreadab
 from reflection_guard.guarding.workspace_state import WorkspaceState
 from reflection_guard.learning.lessons.showable import ShowableLessons
 from reflection_guard.records import TURN_MARK, StoredGate
-from reflection_guard.records.queued import Queued, QueuedCall, QueuedTurn
 from reflection_guard.settings import Settings
 from reflection_guard.store import snapshot
 from reflection_guard.store.drain import absorb
+from reflection_guard.store.queue import Queued, QueuedCall, QueuedTurn
 from reflection_guard.store.snapshot import HandlerOptions
 from reflection_guard.store.store import Store
 from reflection_guard.store.ways import last_good_ways, owners_ways

@@ -15,7 +15,7 @@ from reflection_guard.guarding.deferred import Deferred, then
 from reflection_guard.guarding.handler import Handler, why_undecided
 from reflection_guard.hosts.hooks.dialect import Dialect, Hook
 from reflection_guard.hosts.host import Host
-from reflection_guard.projects.checkouts import checkout_of
+from reflection_guard.projects import checkout_of
 from reflection_guard.records import (
     MAX_BODY,
     ContextRequest,
@@ -29,7 +29,7 @@ from reflection_guard.records import (
     in_scope,
     parse,
 )
-from reflection_guard.records.queued import QueuedTurn, SessionEnd
+from reflection_guard.store.queue import QueuedTurn, SessionEnd
 
 # Who started a host's process. "owner": an assistant that works for the owner alone. "anyone": a gateway.
 Starter = Literal["owner", "anyone"]

@@ -28,7 +28,7 @@ from reflection_guard.records import (
     load_json,
     parse,
 )
-from reflection_guard.records.queued import Queued, QueuedTurn
+from reflection_guard.store.queue import Queued, QueuedTurn
 from reflection_guard.store.snapshot import HandlerOptions
 from reflection_guard.store.store import Store
 

@@ -5,9 +5,8 @@ import time
 from contextlib import suppress
 
 from reflection_guard.gates.session import Session
-from reflection_guard.records.queued import Queued, QueuedTurn
 from reflection_guard.store import exceptions
-from reflection_guard.store.queue import Queue
+from reflection_guard.store.queue import Queue, Queued, QueuedTurn
 from reflection_guard.workspace import Workspace
 
 

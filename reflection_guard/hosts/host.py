@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from reflection_guard.hosts.lending import Lending, OneShotLending
 from reflection_guard.hosts.tools import ToolForm
-from reflection_guard.text.chat import as_markdown
+from reflection_guard.text.clean import as_markdown
 
 if TYPE_CHECKING:
     from pydantic import BaseModel

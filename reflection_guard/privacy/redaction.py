@@ -9,9 +9,9 @@ from reflection_guard.errors import GuardError
 from reflection_guard.gates.examples import misses
 from reflection_guard.gates.format import Examples, Gate, load_gate
 from reflection_guard.gates.writing import dump_gate
-from reflection_guard.privacy.erasure import restart_builds
+from reflection_guard.privacy.forgetting import restart_builds
 from reflection_guard.store import walk
-from reflection_guard.store.backups import backups
+from reflection_guard.store.copies import backups
 from reflection_guard.store.store import Store
 from reflection_guard.text.redact import names_a_secret, redact
 

@@ -18,7 +18,7 @@ from acp import schema
 
 from reflection_guard.errors import GuardError
 from reflection_guard.gates.format import MAX_SOURCE
-from reflection_guard.hosts.claude_code.installer import sign_in_settings
+from reflection_guard.hosts.claude_code.descriptor import sign_in_settings
 from reflection_guard.llm.model import Completion, Fault, ModelError, Request
 from reflection_guard.settings import PREFIX, Settings
 from reflection_guard.text.files import decode

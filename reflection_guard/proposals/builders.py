@@ -9,9 +9,8 @@ from reflection_guard.errors import GuardError
 from reflection_guard.gates.acts import REPLY, Act, acts_of
 from reflection_guard.gates.deeds import Ways
 from reflection_guard.gates.engine import Engine
-from reflection_guard.gates.examples import Miss, engine_with_only, misses, spelled_out, stops
+from reflection_guard.gates.examples import BYSTANDERS, Miss, as_case, engine_with_only, misses, spelled_out, stops
 from reflection_guard.gates.format import Clause, load_gate
-from reflection_guard.gates.offences import BYSTANDERS, as_case
 from reflection_guard.gates.paths import escape
 from reflection_guard.gates.writing import dump_gate
 from reflection_guard.llm.consent import may_use_agent

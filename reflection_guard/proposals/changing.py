@@ -8,10 +8,9 @@ from typing import Any, NamedTuple
 from reflection_guard.english.allowances import ALLOWANCE, narrowed
 from reflection_guard.english.shapes import FOR_NOW
 from reflection_guard.errors import GuardError, StoreUnavailable
-from reflection_guard.gates import offences
 from reflection_guard.gates.acts import REPLY
 from reflection_guard.gates.asking import is_a_yes
-from reflection_guard.gates.examples import describe, engine_with_only, stops
+from reflection_guard.gates.examples import as_case, describe, engine_with_only, in_context, kind_of, of_call, stops
 from reflection_guard.gates.format import load_gate
 from reflection_guard.gates.writing import dump_gate
 from reflection_guard.learning.lessons.editing import UNDECIDED
@@ -57,7 +56,7 @@ def as_it_is(store: Store, stored: StoredGate) -> Proposal:
         kind="change",
         time=store.now(),
         plan="",
-        on=offences.kind_of(gate),
+        on=kind_of(gate),
         action=gate.action,
         stop=gate.examples.stop,
         allow=gate.examples.allow,
@@ -159,12 +158,12 @@ def _by_the_compiler(base: Proposal, words: str, call: Stop | None) -> Proposal 
         draft = dump_gate(allowance.gate)
     engine = engine_with_only(load_gate(draft), ways=ways)
     # An example that names no branch must still be stopped on a shared one.
-    tried = [[one, offences.as_case(one, base.on).but(branch="main")] for one in (*base.stop, *real)]
+    tried = [[one, as_case(one, base.on).but(branch="main")] for one in (*base.stop, *real)]
     still = [[one for one in pair if stops(engine, one, base.on)] for pair in tried]
     allow = real + [pair[0] for pair, stopped in zip(tried, still, strict=True) if not stopped and pair[0] not in real]
     exempt = [name.replace("*", "1") for clause in engine.gates[0].gate.unless for name in clause.branch]
     if exempt and base.stop and not allow:
-        there = offences.as_case(base.stop[0], base.on).but(branch=exempt[-1])
+        there = as_case(base.stop[0], base.on).but(branch=exempt[-1])
         allow = [] if stops(engine, there, base.on) else [there]
     stop = [stopped[0] for stopped in still if stopped]
     proposal = revised(base.but(stop=stop), "narrow", plan, [], allow).but(draft=draft, builder="", quote=words)
@@ -275,5 +274,5 @@ def _is_open(store: Store, stored: StoredGate, words: str) -> bool:
 
 
 def _example(call: Stop, on: str) -> Example:
-    example = offences.of_call(ToolCall(tool=call.tool, args=redact_args(call.args, 2000)), on)
-    return offences.in_context(example, on, [], "", call.branch)
+    example = of_call(ToolCall(tool=call.tool, args=redact_args(call.args, 2000)), on)
+    return in_context(example, on, [], "", call.branch)

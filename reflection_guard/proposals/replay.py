@@ -9,11 +9,10 @@ from typing import Any, Literal
 from reflection_guard.gates.acts import REPLY, acts_of, command_line
 from reflection_guard.gates.deeds import Ways
 from reflection_guard.gates.engine import Engine
-from reflection_guard.gates.examples import as_example, describe, engine_with_only, stops
+from reflection_guard.gates.examples import as_example, describe, engine_with_only, kind_of, stops
 from reflection_guard.gates.format import Gate
-from reflection_guard.gates.offences import kind_of
 from reflection_guard.gates.places import EVERY_BRANCH
-from reflection_guard.gates.shell.heredocs import PLACEHOLDER
+from reflection_guard.gates.shell.parser import PLACEHOLDER
 from reflection_guard.guarding.handler import Handler
 from reflection_guard.guarding.trial import Trial
 from reflection_guard.records import (

@@ -8,9 +8,16 @@ from typing import NamedTuple
 
 from reflection_guard.english.compiler import Draft, Evidence, compile_lesson, compile_reminder
 from reflection_guard.errors import GuardError, StoreUnavailable
-from reflection_guard.gates import offences
 from reflection_guard.gates.acts import REPLY
-from reflection_guard.gates.examples import describe_call, engine_with_only, stops
+from reflection_guard.gates.examples import (
+    as_case,
+    describe_call,
+    engine_with_only,
+    in_context,
+    likeliest,
+    of_call,
+    stops,
+)
 from reflection_guard.gates.format import Gate, load_gate
 from reflection_guard.gates.writing import dump_gate
 from reflection_guard.llm.model import Model, ModelError, Request, fenced
@@ -25,9 +32,8 @@ from reflection_guard.shipped_files import prompt
 from reflection_guard.store.store import Store
 from reflection_guard.text.clean import clip, clip_middle
 from reflection_guard.text.own_words import own_words
-from reflection_guard.text.phrases import Phrase
 from reflection_guard.text.redact import redact, redact_ends
-from reflection_guard.text.sentences import sentences
+from reflection_guard.text.sentences import Phrase, sentences
 
 log = logging.getLogger(__name__)
 
@@ -189,7 +195,7 @@ async def _by_a_model(store: Store, models: Models, model: Model, subject: Subje
     ours = compiled if isinstance(compiled, Draft) and fits else None
     offence = _named_offence(answer, subject)
     if ours and ours.offended and not offence:
-        offence = ours.stop[:1] if ours.on == answer.on else [offences.as_case(ours.stop[0], ours.on)]
+        offence = ours.stop[:1] if ours.on == answer.on else [as_case(ours.stop[0], ours.on)]
     allow = examples(answer.allow, answer.on, 8)
     if any(example in allow for example in offence):
         return Triaged(None, "The gate that was planned would allow the real offence, so none is proposed.", model.name)
@@ -226,12 +232,12 @@ def _suspects(
     places = [len(calls), *range(len(calls))[-_MOST_CALLS:]]
     suspects: list[Example] = []
     for place in places:
-        example = offences.of_call(calls[place], on) if place < len(calls) else evidence.reply * (on == REPLY)
+        example = of_call(calls[place], on) if place < len(calls) else evidence.reply * (on == REPLY)
         earlier = calls[:place][-_MOST_CALLS:] if with_order else []
-        example = example and offences.in_context(example, on, earlier, evidence.asked * with_request, branch)
+        example = example and in_context(example, on, earlier, evidence.asked * with_request, branch)
         if example and with_time:
             time = datetime.fromtimestamp(subject.corrections[0].time).isoformat(timespec="minutes")
-            example = offences.as_case(example, on).but(time=time)
+            example = as_case(example, on).but(time=time)
         suspects.append(example)
     return suspects
 
@@ -285,7 +291,7 @@ def _widened(base: Proposal, subject: Subject) -> Proposal | None:
     evidence = subject.evidence
     engine = engine_with_only(gate, ways=evidence.ways)
     compiled = compile_lesson(subject.lesson.text, evidence)
-    offence = offences.likeliest(engine, evidence.calls, subject.quote)
+    offence = likeliest(engine, evidence.calls, subject.quote)
     if isinstance(compiled, Draft) and compiled.gate and compiled.offended and compiled.on == base.on:
         offence = None if stops(engine, compiled.stop[0], base.on) else compiled.stop[0]
         gate = gate.but(when=[*gate.when, *(clause for clause in compiled.gate.when if clause not in gate.when)])

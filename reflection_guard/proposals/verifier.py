@@ -12,6 +12,7 @@ from reflection_guard.gates.deeds import Ways
 from reflection_guard.gates.engine import Engine, Question, Ruling
 from reflection_guard.gates.examples import (
     Miss,
+    as_case,
     describe,
     engine_with_only,
     misses,
@@ -21,7 +22,6 @@ from reflection_guard.gates.examples import (
     stops,
 )
 from reflection_guard.gates.format import Examples, Gate, load_gate
-from reflection_guard.gates.offences import as_case
 from reflection_guard.llm.model import Model
 from reflection_guard.reasoning.loop import Critique
 from reflection_guard.records import Case, Example, Proposal

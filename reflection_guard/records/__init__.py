@@ -28,19 +28,7 @@ from reflection_guard.records.calls import (
     TurnAnswer,
     is_skipped,
 )
-from reflection_guard.records.events import Change, Event, Usage
-from reflection_guard.records.exchanges import (
-    LOCAL_JUDGES,
-    Category,
-    Correction,
-    Exchange,
-    Label,
-    MaybeCategory,
-    Reach,
-    Stop,
-    Teaching,
-    Verdict,
-)
+from reflection_guard.records.events import Change, Event, Finding, Review, Usage
 from reflection_guard.records.gates import (
     TURN_MARK,
     Call,
@@ -53,8 +41,24 @@ from reflection_guard.records.gates import (
     Replay,
     StoredGate,
 )
-from reflection_guard.records.lessons import Breach, BreachOutcome, HotLesson, Lesson, LessonState, ReplayedBreach
-from reflection_guard.records.reviews import Finding, Review
+from reflection_guard.records.lessons import (
+    LOCAL_JUDGES,
+    Breach,
+    BreachOutcome,
+    Category,
+    Correction,
+    Exchange,
+    HotLesson,
+    Label,
+    Lesson,
+    LessonState,
+    MaybeCategory,
+    Reach,
+    ReplayedBreach,
+    Stop,
+    Teaching,
+    Verdict,
+)
 
 __all__ = [
     "CRITIC",

@@ -1,9 +1,142 @@
-"""A lesson, and what the block needs of it."""
+"""These records lead from an exchange, through the verdict on it, to a lesson and its breaches."""
 
-from typing import Literal
+from enum import StrEnum
+from typing import Annotated, Any, Literal, Self
 
-from reflection_guard.records.base import Moment, Record
-from reflection_guard.records.exchanges import Category
+from pydantic import BeforeValidator, Field
+
+from reflection_guard.records.base import Moment, Name, Record, as_constant
+from reflection_guard.records.calls import ToolCall
+from reflection_guard.text.redact import redact_args, redact_ends
+
+
+class Category(StrEnum):
+    PROCESS_VIOLATION = "PROCESS_VIOLATION"
+    FACTUAL_ERROR = "FACTUAL_ERROR"
+    STYLE_VIOLATION = "STYLE_VIOLATION"
+    ASSUMPTION_WRONG = "ASSUMPTION_WRONG"
+    RULE_REPEATED = "RULE_REPEATED"
+    SCOPE_DRIFT = "SCOPE_DRIFT"
+
+
+def _label(value: object) -> object:
+    return "OK" if as_constant(value) == "NOT_CORRECTION" else as_constant(value)
+
+
+def _category(value: object) -> object:
+    return None if as_constant(value) in ("", "NONE", "NULL", "OK", "N/A") else as_constant(value)
+
+
+Label = Annotated[Literal["CORRECTION", "OK"], BeforeValidator(_label)]
+MaybeCategory = Annotated[Category | None, BeforeValidator(_category)]
+
+
+class Stop(Record):
+    """A call that a gate stopped."""
+
+    gate: str
+    tool: str
+    args: dict[str, Any]
+    branch: str | None = None
+
+
+class Exchange(Record):
+    """What the assistant said and did, and the owner's next message."""
+
+    id: Name = ""
+    session: Name = ""
+    time: Moment = 0.0
+    project: Name | None = None
+    user: str
+    assistant: str = ""
+    tools: list[ToolCall] = []
+    asked: str = ""  # the owner's message before, which the assistant was answering
+    stopped: Stop | None = None  # the last call of the turn that a gate stopped
+    host: Name = ""  # where it happened live, which decides whose model may see it
+
+    def redacted(self) -> Self:
+        """Return it in the form that may be stored or sent."""
+        return self.but(
+            user=redact_ends(self.user, 16_000),
+            asked=redact_ends(self.asked, 2000),
+            stopped=self.stopped and self.stopped.but(args=redact_args(self.stopped.args)),
+            assistant=redact_ends(self.assistant, 8000),
+            tools=[ToolCall(tool=call.tool, args=redact_args(call.args)) for call in self.tools[-20:]],
+        )
+
+
+Reach = Literal["project", "everywhere"]
+
+
+class Teaching(Record):
+    """A lesson as a judge draws it from one exchange."""
+
+    text: str
+    sure: bool = True  # if not, it is a candidate
+    standing: bool = False  # the owner gave it as a rule
+    chance: float = 1.0  # that it is a lesson, to put the best candidates first
+    reach: Reach | None = None  # None if the judge can't tell
+    repeats: str | None = None  # the id of the lesson that says the same
+    reverses: str | None = None  # the id of the lesson that says the opposite
+    ends: float | None = None
+
+
+class Verdict(Record):
+    label: Label
+    category: MaybeCategory = None
+    confidence: float = Field(ge=0, le=1)
+    reasoning: str = ""
+    context: str = ""
+    teachings: list[Teaching] = []
+    withdraws: list[str] = []
+    quote: str = ""  # the owner's words that a model gave for what it teaches or withdraws
+    unquoted: bool = False  # it gave none that are theirs, so that has been left out
+    judge: str = ""
+
+    @property
+    def lessons(self) -> list[str]:
+        return [teaching.text for teaching in self.teachings if teaching.sure]
+
+    @property
+    def candidates(self) -> list[str]:
+        return [teaching.text for teaching in self.teachings if not teaching.sure]
+
+
+class Correction(Record):
+    """An exchange that is kept: a correction, or with the label OK, one that gave a lesson all the same."""
+
+    id: str
+    exchange: str
+    time: Moment
+    session: str = ""
+    project: str | None = None
+    user: str
+    assistant: str = ""
+    tools: list[ToolCall] = []
+    category: Category
+    confidence: float
+    reasoning: str = ""
+    context: str = ""
+    judge: str = ""
+    lessons: list[str] = []
+    mechanical: bool | None = None
+    triage_reason: str = ""
+    dismissed: bool = False
+    label: Label = "CORRECTION"
+    host: str = ""
+    asked: str = ""
+
+    @property
+    def was_live(self) -> bool:
+        return bool(self.host) or not self.exchange.startswith("file:")
+
+    def as_exchange(self) -> Exchange:
+        kept = self.model_dump(include={"time", "session", "project", "user", "assistant", "tools", "host", "asked"})
+        return Exchange(id=self.exchange, **kept)
+
+
+LOCAL_JUDGES = ("local", "cues")  # "cues" is in what 0.1.0 stored
+
 
 LessonState = Literal[
     "active", "candidate", "merged", "superseded", "withdrawn", "contradicted", "invalidated", "ended"

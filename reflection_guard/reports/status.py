@@ -8,7 +8,7 @@ from reflection_guard.records import LOCAL_JUDGES
 from reflection_guard.reports import helping
 from reflection_guard.store.drain import waiting_turns
 from reflection_guard.store.inbox import WAITING
-from reflection_guard.store.showable import UNVETTED
+from reflection_guard.store.schema import UNVETTED
 from reflection_guard.store.store import Store
 from reflection_guard.text.clean import counted
 

@@ -4,9 +4,8 @@ import hashlib
 from collections.abc import Iterator
 
 from reflection_guard.gates.acts import REPLY
-from reflection_guard.gates.examples import describe, engine_with_only, stops
+from reflection_guard.gates.examples import describe, engine_with_only, kind_of, likeliest, stops
 from reflection_guard.gates.format import load_gate
-from reflection_guard.gates.offences import kind_of, likeliest
 from reflection_guard.learning.lessons import vocabulary
 from reflection_guard.learning.lessons.index import LessonIndex
 from reflection_guard.learning.lessons.matching import relation, stance

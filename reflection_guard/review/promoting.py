@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from reflection_guard.errors import GuardError
-from reflection_guard.projects.checkouts import checkout_of
+from reflection_guard.projects import checkout_of
 from reflection_guard.records import Lesson, in_scope
 from reflection_guard.store.store import Store
 from reflection_guard.text.clean import lesson_line, storable

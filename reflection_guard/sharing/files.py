@@ -9,7 +9,7 @@ from typing import NamedTuple
 from reflection_guard.errors import GuardError
 from reflection_guard.gates.format import Gate, check_name, load_gate
 from reflection_guard.gates.writing import dump_gate
-from reflection_guard.projects.checkouts import checkout_of
+from reflection_guard.projects import checkout_of
 from reflection_guard.text.clean import one_line
 from reflection_guard.text.files import decode
 

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple, cast
 from reflection_guard.records import Correction, Event, Lesson, Proposal, StoredGate, in_scope
 from reflection_guard.sharing.moving import move, relocated
 from reflection_guard.store import transfer
+from reflection_guard.store.database import R
 from reflection_guard.store.store import KINDS, REPLAYED, Changeable, Store
-from reflection_guard.store.table import R
 from reflection_guard.store.transfer import Export, marks, row_mark
 
 _HOLDING = ("active", "candidate")

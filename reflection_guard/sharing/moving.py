@@ -7,8 +7,8 @@ from typing import Any
 
 from reflection_guard.records import in_scope
 from reflection_guard.settings import Settings
+from reflection_guard.store.database import R
 from reflection_guard.store.store import KINDS, Changeable, Store
-from reflection_guard.store.table import R
 from reflection_guard.text.clean import counted
 
 

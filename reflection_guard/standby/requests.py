@@ -19,9 +19,9 @@ from reflection_guard.guarding.handler import Handler
 from reflection_guard.guarding.rules import Rules, engine_of, unreadable_among
 from reflection_guard.guarding.sessions import Sessions
 from reflection_guard.guarding.workspace_state import WorkspaceState
-from reflection_guard.projects.registry import Projects
-from reflection_guard.records.queued import Queued, QueuedTurn
+from reflection_guard.projects import Projects
 from reflection_guard.store import snapshot
+from reflection_guard.store.queue import Queued, QueuedTurn
 from reflection_guard.store.ways import last_good_ways
 from reflection_guard.workspace import Workspace
 

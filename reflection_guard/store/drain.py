@@ -8,7 +8,7 @@ from itertools import islice
 
 from reflection_guard.errors import GuardError, StoreUnavailable
 from reflection_guard.records import Exchange, load_json, parse
-from reflection_guard.records.queued import (
+from reflection_guard.store.queue import (
     Override,
     Queued,
     QueuedCall,
@@ -18,8 +18,8 @@ from reflection_guard.records.queued import (
     SessionEnd,
     TimerSet,
     Unchecked,
+    lines_of,
 )
-from reflection_guard.store.queue import lines_of
 from reflection_guard.store.store import Store
 from reflection_guard.text.clean import one_line
 from reflection_guard.text.redact import redact

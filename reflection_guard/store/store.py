@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
-from reflection_guard.projects.registry import Projects
+from reflection_guard.projects import Projects
 from reflection_guard.records import (
     Breach,
     Call,
@@ -25,11 +25,10 @@ from reflection_guard.records import (
     in_scope,
 )
 from reflection_guard.store import snapshot
-from reflection_guard.store.database import Database
+from reflection_guard.store.database import Database, R, Table
 from reflection_guard.store.inbox import Inbox, Passages
 from reflection_guard.store.queue import Queue
-from reflection_guard.store.showable import INTO_THE_HOT_LIST, SHOWABLE
-from reflection_guard.store.table import R, Table
+from reflection_guard.store.schema import INTO_THE_HOT_LIST, SHOWABLE
 from reflection_guard.text.dates import DAY
 from reflection_guard.text.redact import redact
 from reflection_guard.workspace import Workspace

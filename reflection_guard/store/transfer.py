@@ -11,8 +11,8 @@ from typing import Any, TextIO
 
 from reflection_guard.errors import GuardError
 from reflection_guard.records import Correction, Lesson, Proposal, Record, StoredGate, parse
+from reflection_guard.store.database import Table
 from reflection_guard.store.store import Changeable, Store
-from reflection_guard.store.table import Table
 from reflection_guard.text.clean import printable
 
 FORMAT = 3

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from reflection_guard.errors import GuardError
-from reflection_guard.store import mirror
+from reflection_guard.store import copies
 from reflection_guard.store.store import REPLAYED, Store
 from reflection_guard.text.files import write_whole
 
@@ -117,8 +117,8 @@ def rewrite_files(store: Store, rewriter: Rewriter) -> int:
         count = sum(_rewrite(file, _each_line(rewriter.queued)) for file in queued)
     count += sum(_rewrite(file, _each_line(rewriter.value)) for file in workspace.sessions.glob("*"))
     drafts = [*workspace.folder.rglob(".draft-*"), *workspace.queue.parent.glob(".draft-*")]  # left by a crash
-    copies = [*drafts, *workspace.gates.glob("*.toml"), *workspace.plans.glob("*.md")]
-    count += sum(_rewrite(file, rewriter.copy) for file in copies)
+    spare = [*drafts, *workspace.gates.glob("*.toml"), *workspace.plans.glob("*.md")]
+    count += sum(_rewrite(file, rewriter.copy) for file in spare)
     for log in workspace.folder.glob(f"{workspace.log.name}*"):
         before = log.read_text("utf-8", "replace")
         after = rewriter.value(before)
@@ -126,7 +126,7 @@ def rewrite_files(store: Store, rewriter: Rewriter) -> int:
             log.write_text(after, "utf-8")  # in place, since the daemon has it open
             count += 1
     (workspace.folder / ".mirrored").unlink(missing_ok=True)
-    mirror.publish(store)
+    copies.publish(store)
     return count
 
 

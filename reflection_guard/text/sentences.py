@@ -1,8 +1,36 @@
-"""What people type is split into sentences here, and told to be English or not."""
+"""What people type is split into sentences here, told to be English or not, and searched for phrases."""
 
 import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 
 from sentencex import segment
+
+
+@dataclass
+class Phrase:
+    """One way of putting a thing. It ignores letter case, and is compiled on first use."""
+
+    name: str
+    pattern: str
+    examples: Sequence[str] = field(kw_only=True)
+    counterexamples: Sequence[str] = field(kw_only=True)
+    whole: bool = field(default=False, kw_only=True)  # it must be all of the text, not only in it
+
+    def __post_init__(self) -> None:
+        PHRASES.append(self)
+
+    @cached_property
+    def regex(self) -> re.Pattern[str]:
+        return re.compile(self.pattern, re.IGNORECASE)
+
+    def find(self, text: str) -> re.Match[str] | None:
+        return self.regex.fullmatch(text) if self.whole else self.regex.search(text)
+
+
+PHRASES: list[Phrase] = []
+
 
 # No sentence ends inside a code span or a name, at the dot of `git add .`, or after the number of a list's item.
 # Of an ellipsis only the last dot is left, so that it ends one.

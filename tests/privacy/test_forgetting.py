@@ -11,7 +11,7 @@ from reflection_guard.privacy import forgetting
 from reflection_guard.privacy.forgetting import forget
 from reflection_guard.proposals import builders, builds, decisions
 from reflection_guard.store import exceptions
-from reflection_guard.store.backups import back_up
+from reflection_guard.store.copies import back_up
 from tests.support import NPM, teach, until
 
 WORD = "quokkafruit"  # no pattern knows it for a secret
@@ -19,7 +19,7 @@ WITH_THE_WORD = NPM | {"tools": [{"tool": "shell", "args": {"command": f"npm ins
 DYING = """
 import os, sys
 from reflection_guard.privacy import forgetting
-from reflection_guard.privacy import erasure
+from reflection_guard.privacy import forgetting
 from reflection_guard.store import store, walk
 from reflection_guard.workspace import Workspace
 setattr(walk if sys.argv[2] == "compact" else erasure, sys.argv[2], lambda *_: os.kill(os.getpid(), 9))

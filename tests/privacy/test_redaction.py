@@ -7,7 +7,7 @@ import pytest
 
 from reflection_guard.gates.format import load_gate
 from reflection_guard.records import StoredGate
-from reflection_guard.store.backups import backups
+from reflection_guard.store.copies import backups
 
 RELEASE = Path(__file__).parent.parent / "store/releases/0.1.0"
 SECRET = "Wq7" + "zebraKx"

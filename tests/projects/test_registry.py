@@ -4,7 +4,7 @@ import pytest
 
 from reflection_guard.learning.lessons.scope import rehome
 from reflection_guard.learning.lessons.vetting import remember
-from reflection_guard.projects.registry import Projects
+from reflection_guard.projects import Projects
 from reflection_guard.proposals import decisions
 from tests.support import FORCE_PUSH, NPM, git, repository, teach
 

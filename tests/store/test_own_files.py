@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from reflection_guard.standby import requests as checker
-from reflection_guard.store.backups import back_up
+from reflection_guard.store.copies import back_up
 from tests.support import DASHES, FORCE_PUSH, NPM
 
 

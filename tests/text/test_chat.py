@@ -4,7 +4,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from reflection_guard import hosts
-from reflection_guard.text.chat import as_markdown, without_pings
+from reflection_guard.text.clean import as_markdown, without_pings
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import pytest
 
 import reflection_guard
 from reflection_guard.shipped_files import PACKAGE
-from reflection_guard.text.phrases import PHRASES
+from reflection_guard.text.sentences import PHRASES
 
 for module in pkgutil.walk_packages(reflection_guard.__path__, "reflection_guard."):
     source = PACKAGE.parent / module.name.replace(".", "/")

@@ -11,8 +11,7 @@ from reflection_guard.proposals.summary import consequences
 from reflection_guard.records import Example, Proposal
 from reflection_guard.review.inbox import Item
 from reflection_guard.store.store import Store
-from reflection_guard.text.chat import CODE_SPAN, without_pings
-from reflection_guard.text.clean import printable
+from reflection_guard.text.clean import CODE_SPAN, printable, without_pings
 from reflection_guard.text.redact import redact
 
 # A proposal's parts are together under the 6,000 characters that a whole embed may have.

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from reflection_guard.hosts import tools
 from reflection_guard.hosts.host import Abilities, Host, RuleFiles, Transcripts
-from reflection_guard.hosts.openclaw import database, installer, transcripts
+from reflection_guard.hosts.openclaw import installer, transcripts
 from reflection_guard.hosts.openclaw.installer import openclaw_state
 from reflection_guard.workspace import Workspace
 
@@ -64,7 +64,7 @@ HOST = Host(
     ),
     installer=installer,
     shim_lends=True,
-    transcripts=Transcripts(transcripts.recognises, transcripts.read, database.sessions),
+    transcripts=Transcripts(transcripts.recognises, transcripts.read, transcripts.sessions),
     history=_history,
     workspace=_workspace,
     usual_workspace=installer.usual_workspace,

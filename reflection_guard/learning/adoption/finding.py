@@ -10,7 +10,7 @@ from typing import NamedTuple
 from reflection_guard import hosts
 from reflection_guard.errors import GuardError
 from reflection_guard.learning.adoption import markdown
-from reflection_guard.projects.checkouts import checkout_of
+from reflection_guard.projects import checkout_of
 from reflection_guard.text.files import decode
 
 MAX_BYTES = 500_000

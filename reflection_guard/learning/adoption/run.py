@@ -11,7 +11,7 @@ from reflection_guard.learning.adoption.finding import Finder
 from reflection_guard.learning.adoption.ledger import Adopted, AdoptedRule, Ledger
 from reflection_guard.learning.adoption.statements import Statement, statements
 from reflection_guard.llm.models import Metered
-from reflection_guard.projects.checkouts import checkout_of
+from reflection_guard.projects import checkout_of
 from reflection_guard.proposals.verifier import known_ways
 from reflection_guard.records import Lesson, in_scope
 from reflection_guard.settings import Settings

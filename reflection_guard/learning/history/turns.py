@@ -10,7 +10,7 @@ from reflection_guard import hosts
 from reflection_guard.hosts.conversation import Reading
 from reflection_guard.learning.history.reader import Sources, read
 from reflection_guard.learning.history.sessions import Called, Happening, Prompt, Said, sessions
-from reflection_guard.projects.checkouts import checkout_of
+from reflection_guard.projects import checkout_of
 from reflection_guard.records import Exchange, in_scope, is_skipped
 from reflection_guard.settings import Settings
 from reflection_guard.store import transfer

@@ -20,8 +20,8 @@ from reflection_guard.reasoning.structured import OnStep, ask_for
 from reflection_guard.records import Exchange, Verdict, in_scope
 from reflection_guard.text.clean import clip_middle, one_line
 from reflection_guard.text.own_words import is_quoted, own_words, with_quotations, words_in
-from reflection_guard.text.phrases import Phrase
 from reflection_guard.text.redact import redact
+from reflection_guard.text.sentences import Phrase
 
 BATCH = 20
 _MOST_FAILURES = 12  # enough to single out a bad turn, and no more for a model that never answers sensibly

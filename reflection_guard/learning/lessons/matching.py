@@ -19,8 +19,7 @@ from reflection_guard.learning.lessons.vocabulary import (
     WEAK,
     plain_words,
 )
-from reflection_guard.text.phrases import Phrase
-from reflection_guard.text.sentences import sentences
+from reflection_guard.text.sentences import Phrase, sentences
 
 Relation = Literal["same", "opposite"] | None
 Terms = frozenset[str]

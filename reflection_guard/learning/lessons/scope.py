@@ -7,8 +7,7 @@ from reflection_guard.learning.lessons.matching import stance
 from reflection_guard.learning.lessons.vocabulary import ABOUT_PROSE, EXCLUSIVE, PROSE, WEAK, plain_words
 from reflection_guard.records import Teaching
 from reflection_guard.store.store import Store
-from reflection_guard.text.phrases import Phrase
-from reflection_guard.text.sentences import is_english
+from reflection_guard.text.sentences import Phrase, is_english
 
 HERE = Phrase(
     "in this project",

@@ -6,7 +6,7 @@ from reflection_guard.learning.lessons.ending import end_in
 from reflection_guard.learning.lessons.index import LessonIndex
 from reflection_guard.learning.lessons.scope import is_for_everywhere
 from reflection_guard.records import Category, Lesson, in_scope
-from reflection_guard.store.showable import UNVETTED
+from reflection_guard.store.schema import UNVETTED
 from reflection_guard.store.store import Store
 from reflection_guard.text.clean import counted
 

@@ -11,7 +11,7 @@ from reflection_guard.learning.lessons.ending import end_in
 from reflection_guard.learning.lessons.news import news_of
 from reflection_guard.learning.lessons.showable import ShowableLessons
 from reflection_guard.proposals import builds, decisions
-from reflection_guard.store import mirror, snapshot
+from reflection_guard.store import copies, snapshot
 from tests.fakes.models import OK, Scripted, data_in, judging
 from tests.learning.blocks import block
 from tests.support import teach, work_off
@@ -55,7 +55,7 @@ async def test_a_model_gives_the_day_from_the_turns_date_and_what_the_lesson_rev
 
 async def test_it_leaves_the_block_by_the_clock_alone_and_its_end_is_announced(learner, store, clock):
     vetting.remember(store, "Don't deploy until 10 January", None, "me")
-    mirror.publish(store)
+    copies.publish(store)
     kept = ShowableLessons(snapshot.last(store.workspace).lessons)
     assert [bool(Choice(kept, None, now, store.decay, 1000).first_turn().ids) for now in (ENDS - 1, ENDS)] == [1, 0]
     clock.now = ENDS
