@@ -52,5 +52,5 @@ train:
 		$(TRAINER)/bin/python -m training.fit "$(DATA)" $$group $(RUNS) && \
 		$(TRAINER)/bin/python -m training.export $(RUNS)/$$group || exit 1; \
 	done
-	cp $(RUNS)/test/model.onnx $(RUNS)/test/*.json reflection_guard/learning/judges/local/weights/
+	cp $(RUNS)/test/model.onnx $(RUNS)/test/*.json reflection_guard/learning/judges/weights/
 	$(BIN)/python -m training.measure "$(DATA)" $(RUNS) first second test

@@ -8,7 +8,7 @@ import time
 from bench.rig import ROOT, ROWS, against, filled, lesson_text
 from reflection_guard.gates.session import Session
 from reflection_guard.guarding.rules import engine_of
-from reflection_guard.learning.judges.local.judge import LocalJudge
+from reflection_guard.learning.judges.local import LocalJudge
 from reflection_guard.learning.lessons.index import LessonIndex
 from reflection_guard.records import Exchange, ReplyRequest, ToolRequest, parse
 

@@ -17,7 +17,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from reflection_guard import hosts
 from reflection_guard.errors import GuardError, explain
 from reflection_guard.llm import providers
-from reflection_guard.llm.providers.provider import Options
+from reflection_guard.llm.providers import Options
 from reflection_guard.records import Listed, in_lower_case, is_skipped
 from reflection_guard.text.files import parse_toml, read_text
 from reflection_guard.workspace import config_folder

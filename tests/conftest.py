@@ -8,7 +8,7 @@ import pytest
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
-from reflection_guard.learning.judges.local.judge import LocalJudge
+from reflection_guard.learning.judges.local import LocalJudge
 from reflection_guard.learning.learner import Learner
 from reflection_guard.llm.models import Metered, Models
 from reflection_guard.settings import Settings

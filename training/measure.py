@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from reflection_guard.learning.judges.local.judge import LocalJudge
+from reflection_guard.learning.judges.local import LocalJudge
 from reflection_guard.records import Exchange, Verdict
 from training.rows import Turn, groups, read_turns
 

@@ -15,8 +15,7 @@ from reflection_guard.errors import GuardError
 from reflection_guard.text.clean import counted
 
 if TYPE_CHECKING:
-    from reflection_guard.learning.adoption.ledger import Adopted
-    from reflection_guard.learning.adoption.run import Adoption
+    from reflection_guard.learning.adoption.run import Adopted, Adoption
     from reflection_guard.learning.history.replay import BrokenRule, Replay
     from reflection_guard.llm.models import Models
     from reflection_guard.records import Proposal

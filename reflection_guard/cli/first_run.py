@@ -14,11 +14,10 @@ from reflection_guard.errors import GuardError
 from reflection_guard.gates.format import load_gate
 from reflection_guard.guarding import client
 from reflection_guard.hosts import installing
-from reflection_guard.learning.adoption import picking
 from reflection_guard.learning.adoption.run import Adoption
-from reflection_guard.learning.history.importer import Estimate
+from reflection_guard.learning.adoption.statements import BATCH, tokens_for
+from reflection_guard.learning.history.importer import Estimate, LearnRun
 from reflection_guard.learning.history.replay import BrokenRule, Replay
-from reflection_guard.learning.history.run import LearnRun
 from reflection_guard.learning.history.turns import History
 from reflection_guard.learning.lessons import vetting
 from reflection_guard.llm import consent
@@ -131,7 +130,7 @@ class FirstReading:
 
     def _cost(self) -> Estimate:
         statements = self._adoption.to_ask(self._models.expected())
-        rules = Estimate(0, math.ceil(len(statements) / picking.BATCH), picking.tokens_for(statements))
+        rules = Estimate(0, math.ceil(len(statements) / BATCH), tokens_for(statements))
         learning = self._learning(self._models)
         lessons = learning.importer.estimate(learning.sources.read())
         replay = self._replay("Counting")

@@ -21,7 +21,7 @@ from reflection_guard.errors import GuardError
 from reflection_guard.text.clean import counted, one_line
 
 if TYPE_CHECKING:
-    from reflection_guard.learning.history.run import LearnRun
+    from reflection_guard.learning.history.importer import LearnRun
     from reflection_guard.records import Lesson, Proposal
     from reflection_guard.settings import Settings
 
@@ -88,7 +88,7 @@ def learn(
     """Run conversations through the whole pipeline. What was learnt before is passed over."""
     import asyncio
 
-    from reflection_guard.learning.history.run import LearnRun
+    from reflection_guard.learning.history.importer import LearnRun
     from reflection_guard.learning.lessons.vetting import to_vet
 
     if not (paths or rejudge):
@@ -149,14 +149,14 @@ def classify(file: Annotated[Path, typer.Argument(metavar="FILE")], judge: Judge
 
     from reflection_guard.hosts.conversation import Reading
     from reflection_guard.learning.history import reader
-    from reflection_guard.learning.judges import judges
+    from reflection_guard.learning.judges import batches
 
     reading = Reading(0)
     models = session.models_named(with_judge(judge))
-    system = judges.classifier_prompt(session.unprepared_workspace)
+    system = batches.classifier_prompt(session.unprepared_workspace)
 
     async def run() -> None:
-        async for exchange, verdict, failure in judges.classify(reader.read(file, reading), models, system):
+        async for exchange, verdict, failure in batches.classify(reader.read(file, reading), models, system):
             if failure:
                 warn(f"The local judge stood in: {failure}")
             found = {"lesson": verdict.lessons, "candidate": verdict.candidates}

@@ -34,9 +34,8 @@ def reflect(
     as_json: Json = False,
 ) -> None:
     """Print the block, as a session in this folder would get it."""
-    from reflection_guard.learning.lessons.choosing import Choice, Shown
+    from reflection_guard.learning.lessons.choosing import Choice, ShowableLessons, Shown
     from reflection_guard.learning.lessons.scope import rehome
-    from reflection_guard.learning.lessons.showable import ShowableLessons
     from reflection_guard.store import copies, snapshot
 
     store = session.store

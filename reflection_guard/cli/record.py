@@ -130,7 +130,7 @@ def import_(
 
 
 def _values(file: Path) -> Iterator[tuple[str, Any]]:
-    from reflection_guard.learning.history.values import values
+    from reflection_guard.learning.history.reader import values
     from reflection_guard.text.files import open_text
 
     with open_text(file) as text:

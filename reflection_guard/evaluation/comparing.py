@@ -11,9 +11,9 @@ from reflection_guard.errors import GuardError
 from reflection_guard.evaluation import gates as gating
 from reflection_guard.evaluation import judges as judging
 from reflection_guard.evaluation.critic import LabelledTurn, score_critic
-from reflection_guard.learning.history.values import values
+from reflection_guard.learning.history.reader import values
 from reflection_guard.llm.models import Models
-from reflection_guard.reasoning.strategies import STRATEGIES
+from reflection_guard.reasoning.loop import STRATEGIES
 from reflection_guard.records import M, parse
 from reflection_guard.settings import Settings
 from reflection_guard.shipped_files import prompt, shipped

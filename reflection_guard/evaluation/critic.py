@@ -11,8 +11,7 @@ from pydantic import BeforeValidator, model_validator
 from reflection_guard.critic.turns import Objection, objections
 from reflection_guard.evaluation.judges import Counting, share, wilson
 from reflection_guard.learning.history.playing import Player
-from reflection_guard.learning.history.sessions import Prompt, acts_in
-from reflection_guard.learning.history.turns import PastTurn
+from reflection_guard.learning.history.turns import PastTurn, Prompt, acts_in
 from reflection_guard.llm.model import Model, ModelError
 from reflection_guard.records import Exchange, Name, Record, ToolCall, in_lower_case
 

@@ -10,7 +10,7 @@ from reflection_guard.gates.engine import Engine
 from reflection_guard.gates.examples import stops
 from reflection_guard.guarding.rules import engine_of
 from reflection_guard.learning.history import importer
-from reflection_guard.learning.judges.local.judge import LocalJudge
+from reflection_guard.learning.judges.local import LocalJudge
 from reflection_guard.learning.learner import Learner
 from reflection_guard.learning.lessons import vetting
 from reflection_guard.learning.lessons.matching import relation

@@ -14,7 +14,7 @@ from pydantic import BeforeValidator
 
 from reflection_guard.errors import GuardError
 from reflection_guard.learning.judges.batches import BATCH, Batch, takes_batches
-from reflection_guard.learning.judges.local.judge import LocalJudge
+from reflection_guard.learning.judges.local import LocalJudge
 from reflection_guard.llm.model import Completion, Model, Request
 from reflection_guard.llm.models import Models
 from reflection_guard.records import Exchange, Label, MaybeCategory, Verdict, in_lower_case

@@ -17,7 +17,7 @@ from reflection_guard.gates.session import MAX_CALLS, Session
 from reflection_guard.guarding.admission import admitted
 from reflection_guard.guarding.rules import Rules, engine_of, in_force, unreadable_among
 from reflection_guard.guarding.workspace_state import WorkspaceState
-from reflection_guard.learning.lessons.showable import ShowableLessons
+from reflection_guard.learning.lessons.choosing import ShowableLessons
 from reflection_guard.records import TURN_MARK, StoredGate
 from reflection_guard.settings import Settings
 from reflection_guard.store import snapshot

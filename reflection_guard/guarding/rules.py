@@ -17,7 +17,7 @@ from reflection_guard.records import StoredGate
 from reflection_guard.store.snapshot import HandlerOptions
 
 if TYPE_CHECKING:
-    from reflection_guard.learning.lessons.showable import ShowableLessons
+    from reflection_guard.learning.lessons.choosing import ShowableLessons
 
 log = logging.getLogger(__name__)
 

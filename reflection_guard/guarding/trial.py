@@ -15,7 +15,7 @@ from reflection_guard.guarding.deferred import done, waited
 from reflection_guard.guarding.handler import Handler
 from reflection_guard.guarding.rules import Rules
 from reflection_guard.guarding.sessions import Sessions
-from reflection_guard.learning.lessons.showable import ShowableLessons
+from reflection_guard.learning.lessons.choosing import ShowableLessons
 from reflection_guard.llm.models import Models
 from reflection_guard.records import (
     Firing,

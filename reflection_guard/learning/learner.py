@@ -7,10 +7,9 @@ from contextlib import contextmanager
 
 from reflection_guard.errors import StoreUnavailable
 from reflection_guard.learning.judges.answers import Known, Match, is_a_lesson
-from reflection_guard.learning.judges.batches import takes_batches
+from reflection_guard.learning.judges.batches import ModelJudges, classifier_prompt, takes_batches
 from reflection_guard.learning.judges.boilerplate import without_boilerplate
-from reflection_guard.learning.judges.judges import ModelJudges, classifier_prompt
-from reflection_guard.learning.judges.local.judge import LocalJudge, with_repeats
+from reflection_guard.learning.judges.local import LocalJudge, with_repeats
 from reflection_guard.learning.lessons import vetting
 from reflection_guard.learning.lessons.editing import LEARNER, OPEN
 from reflection_guard.learning.lessons.index import LessonIndex

@@ -17,8 +17,7 @@ from reflection_guard.llm.consent import may_use_agent
 from reflection_guard.llm.model import Completion, Fault, Model, ModelError, Request, fenced
 from reflection_guard.llm.models import Models
 from reflection_guard.proposals import verifier
-from reflection_guard.reasoning.loop import Budget, Critique, Outcome, Run
-from reflection_guard.reasoning.strategies import STRATEGIES, Task
+from reflection_guard.reasoning.loop import STRATEGIES, Budget, Critique, Outcome, Run, Task
 from reflection_guard.reasoning.structured import OnStep
 from reflection_guard.records import Proposal
 from reflection_guard.settings import Settings

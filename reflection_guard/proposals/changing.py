@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from reflection_guard.english.allowances import ALLOWANCE, narrowed
+from reflection_guard.english.compiler import ALLOWANCE, narrowed
 from reflection_guard.english.shapes import FOR_NOW
 from reflection_guard.errors import GuardError, StoreUnavailable
 from reflection_guard.gates.acts import REPLY

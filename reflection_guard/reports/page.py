@@ -8,7 +8,7 @@ from typing import Any
 
 from jinja2 import Environment
 
-from reflection_guard.learning.lessons.showable import by_standing
+from reflection_guard.learning.lessons.choosing import by_standing
 from reflection_guard.records import LOCAL_JUDGES
 from reflection_guard.reports import helping
 from reflection_guard.reports.sending import Sending

@@ -3,8 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from reflection_guard.learning.lessons.choosing import Choice, Shown, tokens
-from reflection_guard.learning.lessons.showable import ShowableLessons, by_standing
+from reflection_guard.learning.lessons.choosing import Choice, ShowableLessons, Shown, by_standing, tokens
 from reflection_guard.settings import Settings
 from reflection_guard.store.store import Store
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from reflection_guard.gates.acts import REPLY
 from reflection_guard.gates.examples import describe, engine_with_only, kind_of, likeliest, stops
 from reflection_guard.gates.format import load_gate
-from reflection_guard.learning.lessons import vocabulary
+from reflection_guard.learning.lessons import matching
 from reflection_guard.learning.lessons.index import LessonIndex
 from reflection_guard.learning.lessons.matching import relation, stance
 from reflection_guard.records import Correction, Example, Finding, Lesson, StoredGate, in_scope
@@ -98,9 +98,7 @@ def _one_says_more(first: str, second: str) -> bool:
     a = stance(first)
     b = stance(second)
     within = (a.wanted <= b.wanted and a.banned <= b.banned) or (b.wanted <= a.wanted and b.banned <= a.banned)
-    return (
-        within and a.before == b.before and bool((a.terms & b.terms) - vocabulary.WEAK) and len(a.terms ^ b.terms) <= 2
-    )
+    return within and a.before == b.before and bool((a.terms & b.terms) - matching.WEAK) and len(a.terms ^ b.terms) <= 2
 
 
 def _contradiction(one: Lesson, other: Lesson) -> Finding:

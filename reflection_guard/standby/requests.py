@@ -26,7 +26,7 @@ from reflection_guard.store.ways import last_good_ways
 from reflection_guard.workspace import Workspace
 
 if TYPE_CHECKING:
-    from reflection_guard.learning.lessons.showable import ShowableLessons
+    from reflection_guard.learning.lessons.choosing import ShowableLessons
 
 _SECONDS = 10  # a host that gives up on its hook lets the call run, so the checker must give up first
 
@@ -47,7 +47,7 @@ class SnapshotState(WorkspaceState):
         return Rules(engine, self._lessons, approved.options, approved.paused, unreadable_among(approved.gates, engine))
 
     def _lessons(self) -> "ShowableLessons":
-        from reflection_guard.learning.lessons.showable import ShowableLessons
+        from reflection_guard.learning.lessons.choosing import ShowableLessons
 
         return ShowableLessons(snapshot.last(self._workspace).lessons)
 

@@ -1,7 +1,6 @@
 """The block as a store's lessons give it."""
 
-from reflection_guard.learning.lessons.choosing import Choice, Shown
-from reflection_guard.learning.lessons.showable import ShowableLessons
+from reflection_guard.learning.lessons.choosing import Choice, ShowableLessons, Shown
 
 
 def choice(store, project=None, **limits):

@@ -7,9 +7,9 @@ import pytest
 import respx
 
 from reflection_guard.llm.model import ModelError, Request
+from reflection_guard.llm.providers import seconds_to_wait
 from reflection_guard.llm.providers.gemini import Gemini
 from reflection_guard.llm.providers.openai import OpenAICompatible
-from reflection_guard.llm.retrying import seconds_to_wait
 from reflection_guard.proposals import builders
 from reflection_guard.records import Proposal
 from reflection_guard.settings import Settings

@@ -10,7 +10,7 @@ import respx
 
 from reflection_guard.chat.notices import Notices
 from reflection_guard.critic.turns import CriticAnswer, Fates
-from reflection_guard.learning.adoption.picking import Picks
+from reflection_guard.learning.adoption.statements import Picks
 from reflection_guard.learning.judges.answers import BatchAnswer
 from reflection_guard.llm.model import Fault, ModelError, Request
 from reflection_guard.llm.models import Models

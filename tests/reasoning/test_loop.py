@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from reflection_guard.llm.model import ModelError, Request
 from reflection_guard.reasoning import LENIENT, STRICT, Budget, Critique, Run, reflect
-from reflection_guard.reasoning.strategies import STRATEGIES, Task
+from reflection_guard.reasoning.loop import STRATEGIES, Task
 from tests.fakes.models import Scripted
 
 

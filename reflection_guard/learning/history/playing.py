@@ -20,8 +20,7 @@ from reflection_guard.gates.session import WorkStep
 from reflection_guard.guarding.criticism import Criticism
 from reflection_guard.guarding.deferred import waited
 from reflection_guard.guarding.trial import Trial
-from reflection_guard.learning.history.sessions import Called, Happening, Prompt, Said
-from reflection_guard.learning.history.turns import PastTurn
+from reflection_guard.learning.history.turns import Called, Happening, PastTurn, Prompt, Said
 from reflection_guard.records import ReplyRequest, ResultRequest, ToolRequest, Turn, in_scope
 from reflection_guard.text.own_words import own_words
 from reflection_guard.text.redact import redact_args

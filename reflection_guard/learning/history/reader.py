@@ -1,4 +1,4 @@
-"""Tells a file's format by its content, and streams its exchanges."""
+"""The reader tells a file's format by its content, and streams its exchanges."""
 
 import io
 import os
@@ -9,18 +9,148 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from fnmatch import fnmatch
 from pathlib import Path
-from typing import IO, Any, TextIO
+from typing import IO, Any, NamedTuple, TextIO
 
 import zstandard
 
 from reflection_guard import hosts
-from reflection_guard.errors import GuardError
-from reflection_guard.hosts.conversation import STRANGERS, Conversation, Entry, Reading
-from reflection_guard.learning.history import chats
-from reflection_guard.learning.history.values import Value, values
-from reflection_guard.records import Exchange, parse
+from reflection_guard.errors import GuardError, TooLarge
+from reflection_guard.hosts.claude_code.transcripts import identifying_words, owners_words
+from reflection_guard.hosts.conversation import STRANGERS, TOOL_RESULTS, Conversation, Entry, Reading, parts_of, text_of
+from reflection_guard.records import MAX_BODY, Exchange, load_json, parse
 from reflection_guard.settings import Settings, skips
+from reflection_guard.text.clean import MAX_NESTING
 from reflection_guard.text.files import as_text, open_text
+
+
+class Value(NamedTuple):
+    place: str  # "line 3" or "item 3"
+    value: Any
+    error: str = ""
+
+
+def values(text: TextIO) -> Iterator[Value]:
+    start = text.read(65_536).lstrip()
+    text.seek(0)
+    first, _, rest = start.partition("\n")
+    is_an_array = (
+        first.startswith("[")
+        and not (_is_json(first) and rest.strip())
+        and first[1:].lstrip()[:1] in ("", "{", "[", "]")
+    )
+    spans_lines = first.strip() == "{" and rest.lstrip().startswith('"')
+    return _streamed(text, "item" if is_an_array else "") if is_an_array or spans_lines else _lines(text)
+
+
+def _is_json(text: str) -> bool:
+    try:
+        load_json(text)
+    except GuardError:
+        return False
+    return True
+
+
+def _lines(text: TextIO) -> Iterator[Value]:
+    number = 0
+    while line := text.readline(MAX_BODY):
+        number += 1
+        try:
+            if len(line) == MAX_BODY and not line.endswith("\n"):
+                while (line := text.readline(MAX_BODY)) and not line.endswith("\n"):
+                    pass
+                raise TooLarge(f"longer than the limit of {MAX_BODY >> 20} MB")
+            line = line.strip().lstrip("\ufeff")  # joined files bring their marks with them
+            if line:
+                yield Value(f"line {number}", load_json(line))
+        except GuardError as error:
+            yield Value(f"line {number}", None, str(error))
+
+
+class _Utf8:
+    def __init__(self, text: TextIO) -> None:
+        self._text = text
+
+    def read(self, size: int) -> bytes:
+        return self._text.read(size // 4).encode("utf-8", "replace")
+
+
+def _streamed(text: TextIO, prefix: str) -> Iterator[Value]:
+    import ijson
+
+    # The C backend gives up on a lone surrogate, which an export may well hold.
+    backend = ijson.get_backend("python")
+    number = 0
+    try:
+        events = _shallow(backend.basic_parse(_Utf8(text), use_float=True, multiple_values=True))
+        for number, item in enumerate(backend.items(backend.parse(events), prefix), 1):
+            yield Value(f"item {number}", item)
+    except (ijson.JSONError, ValueError, TooLarge) as error:
+        yield Value(f"item {number + 1}", None, f"not valid JSON from here on: {str(error)[:100]}")
+
+
+def _shallow(events: Iterator[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
+    depth = 0
+    for event in events:
+        depth += event[0].startswith("start_") - event[0].startswith("end_")
+        if depth > MAX_NESTING:
+            raise TooLarge(f"nested more than {MAX_NESTING} levels deep")
+        yield event
+
+
+def read_message(message: Entry, talk: Conversation) -> list[Exchange]:
+    """Read one message, in OpenAI's shape or Anthropic's."""
+    role = str(message.get("role")).lower()
+    content = message.get("content")
+    for result in parts_of(content, "tool_result"):
+        talk.result(result.get("tool_use_id"), ok=not result.get("is_error"), output=text_of(result.get("content")))
+    if role in ("assistant", "model", "ai"):
+        talk.assistant(text_of(content))
+        talk.forms = talk.forms or {name: form for host in hosts.every() for name, form in host.tools.items()}
+        for use in parts_of(content, "tool_use"):
+            talk.tool(use.get("name"), use.get("input"), use.get("id"))
+        for call in message.get("tool_calls") or []:
+            talk.tool(call["function"]["name"], call["function"].get("arguments"), call.get("id"))
+    elif role in ("user", "human"):
+        text = "" if text_of(content).startswith("<environment_context>") else text_of(content)
+        time = next((message[key] for key in ("time", "timestamp", "created_at") if message.get(key)), None)
+        return talk.user(owners_words(text), message.get("id"), time, known_by=identifying_words(text))
+    elif role in ("tool", "function"):
+        talk.result(message.get("tool_call_id"), ok=None, output=text_of(content))
+        talk.not_the_owner(TOOL_RESULTS)
+    else:
+        talk.not_the_owner("summaries and injected messages")
+    return []
+
+
+def read_messages(chat: Entry, earlier: Conversation) -> Iterator[Exchange]:
+    talk = earlier.another(str(chat.get("session") or chat.get("id") or ""), chat.get("project"))
+    for message in chat["messages"]:
+        yield from read_message(message, talk)
+
+
+def read_chatgpt(chat: Entry, earlier: Conversation) -> Iterator[Exchange]:
+    """A conversation is a tree of edits and retries. Only the branch that was kept is read."""
+    nodes = chat["mapping"]
+    branch: dict[str, Entry] = {}
+    key: str = chat.get("current_node") or next(reversed(nodes), "")
+    while key in nodes and key not in branch:
+        branch[key] = nodes[key]
+        key = nodes[key].get("parent")
+    talk = earlier.another(str(chat.get("conversation_id") or chat.get("id") or ""))
+    for message in filter(None, (node.get("message") for node in reversed(branch.values()))):
+        role = message["author"]["role"]
+        content = message.get("content") or {}
+        hidden = (message.get("metadata") or {}).get("is_visually_hidden_from_conversation")
+        is_text = content.get("content_type", "text") in ("text", "multimodal_text")
+        if hidden or role not in ("user", "assistant") or not is_text:
+            talk.not_the_owner(TOOL_RESULTS if role == "tool" else "summaries and injected messages")
+        elif role == "assistant":
+            talk.assistant(text_of(content.get("parts")) if message.get("recipient", "all") == "all" else "")
+        else:
+            yield from talk.user(
+                text_of(content.get("parts")), message.get("id"), message.get("create_time") or chat.get("create_time")
+            )
+
 
 OURS = "exchanges"
 _SUFFIXES = (".jsonl", ".ndjson", ".json", ".sqlite", ".zip", ".jsonl.zst", ".json.zst")
@@ -138,10 +268,10 @@ def _from_entry(entry: Entry, talk: Conversation) -> Iterable[Exchange]:
             return list(host.transcripts.read(talk.sees(entry), talk))
     if isinstance(entry.get("mapping"), dict):
         reading.format = "ChatGPT"
-        return chats.read_chatgpt(entry, talk)
+        return read_chatgpt(entry, talk)
     if isinstance(entry.get("messages"), list) or "role" in entry:
         reading.format = reading.format or "messages"
-        return chats.read_message(entry, talk) if "role" in entry else chats.read_messages(entry, talk)
+        return read_message(entry, talk) if "role" in entry else read_messages(entry, talk)
     if "user" not in map(str.lower, entry) and reading.format != OURS and ("type" in entry or "record_type" in entry):
         return []  # a host's bookkeeping
     exchange = exchange_of(talk.sees(entry))

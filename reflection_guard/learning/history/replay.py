@@ -15,8 +15,7 @@ from reflection_guard.gates.format import Gate
 from reflection_guard.guarding.rules import engine_of
 from reflection_guard.learning.history.importer import Estimate
 from reflection_guard.learning.history.playing import Played, Player
-from reflection_guard.learning.history.sessions import Called
-from reflection_guard.learning.history.turns import History, PastTurn, Wanted
+from reflection_guard.learning.history.turns import Called, History, PastTurn, Wanted
 from reflection_guard.llm.model import Model
 from reflection_guard.proposals.verifier import known_ways
 from reflection_guard.records import CRITIC, TURN_MARK, Call, Lesson, in_scope

@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
-from reflection_guard.learning.lessons.ending import end_of_day
+from reflection_guard.learning.lessons.editing import end_of_day
 from reflection_guard.records import Category, Lesson, Reach, Teaching, Verdict, as_constant
 from reflection_guard.text.clean import MAX_LESSON, lesson_line, one_line
 from reflection_guard.text.redact import redact

@@ -1,27 +1,35 @@
-"""A model's verdicts on a batch of turns, in as few calls as will do. What teaches must quote the owner."""
+"""Models judge a batch of turns, in as few calls as will do. What teaches must quote the owner."""
 
 import hashlib
 import json
+import logging
 import re
+import time
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import partial
-from typing import Any
+from itertools import islice
+from typing import Any, NamedTuple
 
 from reflection_guard.english.messages import before_material
 from reflection_guard.english.words import stem
+from reflection_guard.errors import GuardError
 from reflection_guard.gates.asking import is_a_yes
 from reflection_guard.gates.examples import describe_call
 from reflection_guard.learning.judges.answers import BatchAnswer, ExchangeAnswer, Known, TurnAnswer, turn_answers
+from reflection_guard.learning.judges.local import LocalJudge
 from reflection_guard.llm.model import Model, ModelError, Request, fenced
-from reflection_guard.reasoning.structured import OnStep, ask_for
+from reflection_guard.llm.models import Models
+from reflection_guard.reasoning.structured import OnStep, ask_for, recorder
 from reflection_guard.records import Exchange, Verdict, in_scope
+from reflection_guard.shipped_files import prompt
 from reflection_guard.text.clean import clip_middle, one_line
 from reflection_guard.text.own_words import is_quoted, own_words, with_quotations, words_in
 from reflection_guard.text.redact import redact
 from reflection_guard.text.sentences import Phrase
+from reflection_guard.workspace import Workspace
 
 BATCH = 20
 _MOST_FAILURES = 12  # enough to single out a bad turn, and no more for a model that never answers sensibly
@@ -233,3 +241,66 @@ class Batch:
             kept = [one.but(reverses=None) for one in verdict.teachings if _is_in_the_owners_words(one.text, words)]
         unquoted = bool(verdict.teachings or verdict.withdraws) and not kept
         return verdict.but(teachings=kept, withdraws=[], quote="", unquoted=unquoted)
+
+
+log = logging.getLogger(__name__)
+
+_SHRUNK_FOR = 3600  # seconds
+
+
+class Judged(NamedTuple):
+    exchange: Exchange  # as it was sent
+    verdict: Verdict
+    failure: ModelError | None = None  # why a model that should have judged didn't
+
+
+class _Shrunk(NamedTuple):
+    size: int
+    until: float  # by the monotonic clock
+
+
+def classifier_prompt(workspace: Workspace) -> str:
+    try:
+        return prompt("classifier", workspace.classifier_prompt)
+    except GuardError as error:
+        log.warning("Using the built-in prompt: %s", error)
+        return prompt("classifier")
+
+
+class ModelJudges:
+    """Asks the models in order, and remembers for a while which of them needs smaller batches."""
+
+    def __init__(self) -> None:
+        self._shrunk: dict[str, _Shrunk] = {}
+
+    async def ask(
+        self, models: Models, system: str, exchanges: Sequence[Exchange], known: Known
+    ) -> list[Verdict | ModelError]:
+        results: list[Verdict | ModelError] = [ModelError("No model is available.")] * len(exchanges)
+        for model in models.ready():
+            shrunk = self._shrunk.get(model.source)
+            size = shrunk.size if shrunk and time.monotonic() < shrunk.until else BATCH
+            batch = Batch(model, system, known, recorder(models.store, "judge", model.name), size)
+            places = [place for place, result in enumerate(results) if isinstance(result, ModelError)]
+            for place, result in zip(places, await batch.judge([exchanges[place] for place in places]), strict=True):
+                results[place] = result
+            failures = {str(result) for result in results if isinstance(result, ModelError)}
+            for failure in failures:
+                log.warning("%s could not judge: %s", model.name, failure)
+            if batch.size < size and not failures:
+                self._shrunk[model.source] = _Shrunk(batch.size, time.monotonic() + _SHRUNK_FOR)
+        return results
+
+
+async def classify(exchanges: Iterable[Exchange], models: Models, system: str) -> AsyncIterator[Judged]:
+    """Judge the exchanges without a store, so with no lessons to repeat."""
+    local = LocalJudge()
+    judges = ModelJudges()
+    waiting = map(Exchange.redacted, exchanges)
+    while batch := list(islice(waiting, BATCH)):
+        results = await judges.ask(models, system, batch, {}) if models.expected() else [None] * len(batch)
+        for exchange, result in zip(batch, results, strict=True):
+            if isinstance(result, Verdict):
+                yield Judged(exchange, result)
+            else:
+                yield Judged(exchange, local.judge(exchange), result)

@@ -1,8 +1,11 @@
-"""What can happen to a lesson, whether the owner asks for it or a correction brings it about."""
+"""These are the changes that can happen to a lesson: by the owner's hand, by a rival lesson, or by its end date."""
+
+import re
+from datetime import date, datetime, time, timedelta
+from typing import NamedTuple
 
 from reflection_guard.errors import GuardError
-from reflection_guard.learning.lessons.ending import end_in
-from reflection_guard.records import Category, Correction, Lesson, LessonState, Proposal
+from reflection_guard.records import Category, Correction, Lesson, LessonState, Proposal, in_scope
 from reflection_guard.store.store import Store
 from reflection_guard.text.clean import MAX_LESSON, lesson_line
 from reflection_guard.text.redact import redact
@@ -245,3 +248,85 @@ def _relink(store: Store, correction: Correction, old: str, new: str, who: str) 
 def _recounted(store: Store, lesson: Lesson, count: int) -> Lesson:
     times = [correction.time for correction in store.evidence(lesson.id)]
     return lesson.but(count=count, first_seen=min(times), last_seen=max(times)) if times else lesson.but(count=count)
+
+
+class Outcome(NamedTuple):
+    winner: Lesson
+    loser: Lesson
+    is_an_exception: bool  # the loser gives way only in the winner's project
+
+
+def outcome(lesson: Lesson, rival: Lesson, said_in: str | None, now: float) -> Outcome | None:
+    """In one scope the newer word wins. A project's own lesson is an exception to a wider one."""
+    covers_it = in_scope(lesson.project, rival.project)
+    is_inside_it = in_scope(rival.project, lesson.project)
+    if not covers_it:
+        return Outcome(lesson, rival, is_an_exception=True) if is_inside_it else None
+    elsewhere = not in_scope(rival.project, said_in) and (said_in is not None or lesson.id in rival.exception_to)
+    # History may be learnt out of order, so "newer" goes by when it was said.
+    if lesson.said_at(now) >= rival.said_at(now) and (is_inside_it or not elsewhere):
+        return Outcome(lesson, rival, is_an_exception=False)
+    return Outcome(rival, lesson, is_an_exception=not is_inside_it)
+
+
+def settle(store: Store, result: Outcome, who: str) -> None:
+    winner, loser, is_an_exception = result
+    if is_an_exception:
+        _make_an_exception(store, store.lessons.need(winner.id), loser, who)
+    elif store.lessons.need(loser.id).state == "active":
+        retire(store, loser.id, "contradicted", who, f"{winner.id} is the newer word.", winner.id)
+
+
+def _make_an_exception(store: Store, narrow: Lesson, wide: Lesson, who: str) -> None:
+    """The wider lesson's gates hold there too, until a person approves the proposal to exempt the project."""
+    if wide.id in narrow.exception_to:
+        return
+    why = f"{wide.id} gives way to it in its project."
+    store.save(narrow.but(exception_to=[*narrow.exception_to, wide.id]), "made an exception", who, why)
+    for gate in store.gates.where(lesson_id=wide.id):
+        if gate.mode != "off" and in_scope(gate.project, narrow.project):
+            proposal = Proposal(
+                id=store.proposals.next_id(),
+                lesson_id=narrow.id,
+                lesson=narrow.text,
+                kind="exempt",
+                time=store.now(),
+                plan=f"Stop applying the gate {gate.id} in this project. It holds everywhere else as before.",
+                gate=gate.id,
+                project=narrow.project,
+            )
+            store.save(proposal, "raised", who, f"{narrow.id} is an exception to {wide.id}.")
+
+
+_UNTIL = re.compile(r"\buntil (?P<day>[\w ,.-]{4,40}?)[.!]*\s*\Z", re.IGNORECASE)
+_ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
+_DAY_AND_MONTH = re.compile(r"\d.*[a-z]{3}|[a-z]{3}.*\d", re.IGNORECASE)  # numbers alone may be a version
+
+
+def end_of_day(day: str, said_at: float) -> float | None:
+    """Return the local midnight that ends a day such as 2027-01-10, unless that is no day or was past already."""
+    try:
+        ends = datetime.combine(date.fromisoformat(day[:10]) + timedelta(days=1), time()).timestamp()
+    except (ValueError, OverflowError):
+        return None
+    return ends if said_at < ends < datetime(4999, 1, 1).timestamp() else None
+
+
+def end_in(text: str, said_at: float) -> float | None:
+    """Return the end that a closing "until" and a plain date give. A date with no year is the next such day."""
+    until = _UNTIL.search(text)
+    if not until or not (_ISO_DAY.fullmatch(until["day"]) or _DAY_AND_MONTH.search(until["day"])):
+        return None
+    from dateutil import parser
+
+    try:
+        # Whatever the text leaves open differs between the two readings.
+        one = parser.parse(until["day"], default=datetime(2000, 1, 1), ignoretz=True)
+        other = parser.parse(until["day"], default=datetime(2004, 3, 2), ignoretz=True)
+    except (parser.ParserError, ArithmeticError):
+        return None
+    if (one.month, one.day) != (other.month, other.day):
+        return None
+    this_year = date.fromtimestamp(said_at).year
+    years = [one.year] if one.year == other.year else [this_year, this_year + 1]
+    return next(filter(None, (end_of_day(f"{year}-{one:%m-%d}", said_at) for year in years)), None)

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from reflection_guard.learning.lessons import vocabulary
+from reflection_guard.learning.lessons import matching
 from reflection_guard.learning.lessons.matching import Relation, relation, stance
 from reflection_guard.records import Lesson, in_scope
 from reflection_guard.store.store import Store
@@ -108,8 +108,8 @@ class LessonIndex:
 
 def _keys(text: str) -> set[str]:
     held = stance(text)
-    terms = set(held.terms - vocabulary.WEAK or held.terms)
-    rivals = {min(group) for group in vocabulary.EXCLUSIVE if group & terms}
+    terms = set(held.terms - matching.WEAK or held.terms)
+    rivals = {min(group) for group in matching.EXCLUSIVE if group & terms}
     # Each side whole, so that the plainest matches are found however common their words are.
-    sides = {"=" + " ".join(sorted(side - vocabulary.WEAK)) for side in (held.wanted, held.banned) if side}
+    sides = {"=" + " ".join(sorted(side - matching.WEAK)) for side in (held.wanted, held.banned) if side}
     return terms | rivals | sides or {text.casefold().strip(" .")}

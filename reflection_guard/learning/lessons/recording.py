@@ -4,9 +4,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
-from reflection_guard.learning.lessons import editing, rivals, vetting
-from reflection_guard.learning.lessons.editing import LEARNER
-from reflection_guard.learning.lessons.ending import end_in
+from reflection_guard.learning.lessons import editing, vetting
+from reflection_guard.learning.lessons.editing import LEARNER, end_in
 from reflection_guard.learning.lessons.index import LessonIndex
 from reflection_guard.learning.lessons.matching import lifts, relation
 from reflection_guard.learning.lessons.scope import ALL_PROJECTS, HERE, scope_of
@@ -211,14 +210,14 @@ class Recording:
             if result in challenges:
                 self._challenge(result.loser.id, result.winner.id)
             elif lesson.state == "active":
-                rivals.settle(store, result, LEARNER)
+                editing.settle(store, result, LEARNER)
 
-    def _outcomes(self, lesson: Lesson, opposites: list[Lesson]) -> list[rivals.Outcome]:
+    def _outcomes(self, lesson: Lesson, opposites: list[Lesson]) -> list[editing.Outcome]:
         """Leave out the rivals that this exchange taught, and what has been settled before."""
         ours = {lesson.id, *self._counted, *(orphan.id for orphan in self._orphans)}
         opposed = {one.id: one for one in (*opposites, *self.store.lessons.where(challenger=lesson.id, state="active"))}
         found = (
-            rivals.outcome(lesson, rival, self.exchange.project, self.store.now())
+            editing.outcome(lesson, rival, self.exchange.project, self.store.now())
             for rival in opposed.values()
             if rival.id not in ours and not self._is_spared(rival)
         )

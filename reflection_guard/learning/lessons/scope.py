@@ -3,8 +3,7 @@
 import re
 
 from reflection_guard.learning.lessons.editing import LEARNER, rescope
-from reflection_guard.learning.lessons.matching import stance
-from reflection_guard.learning.lessons.vocabulary import ABOUT_PROSE, EXCLUSIVE, PROSE, WEAK, plain_words
+from reflection_guard.learning.lessons.matching import ABOUT_PROSE, EXCLUSIVE, PROSE, WEAK, plain_words, stance
 from reflection_guard.records import Teaching
 from reflection_guard.store.store import Store
 from reflection_guard.text.sentences import Phrase, is_english

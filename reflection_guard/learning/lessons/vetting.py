@@ -1,8 +1,8 @@
 """The owner keeps or drops a lesson: a candidate, one that a judge doubts, or one that went away."""
 
 from reflection_guard.errors import GuardError
-from reflection_guard.learning.lessons import editing, rivals
-from reflection_guard.learning.lessons.ending import end_in
+from reflection_guard.learning.lessons import editing
+from reflection_guard.learning.lessons.editing import end_in
 from reflection_guard.learning.lessons.index import LessonIndex
 from reflection_guard.learning.lessons.scope import is_for_everywhere
 from reflection_guard.records import Category, Lesson, in_scope
@@ -61,10 +61,10 @@ def keep(store: Store, key: str, who: str, why: str = "") -> Lesson:
         opposed += LessonIndex(store).relatives(lesson.text)[1]
         lesson = editing.save(store, editing.renewed(store, lesson, who).but(standing=True), "kept", who, why)
         for rival in {one.id: one for one in opposed if one.state == "active"}.values():
-            result = rivals.outcome(lesson, rival, lesson.project, store.now())
+            result = editing.outcome(lesson, rival, lesson.project, store.now())
             store.save(rival.but(challenged="", challenger=None), "answered", who, f"{lesson.id} was kept.")
             if result:
-                rivals.settle(store, result, who)
+                editing.settle(store, result, who)
         return store.lessons.need(lesson.id)
 
 

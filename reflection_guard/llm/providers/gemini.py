@@ -10,8 +10,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 from pydantic import Field, SecretStr
 
 from reflection_guard.llm.model import Completion, Fault, ModelError, Request
-from reflection_guard.llm.providers.provider import Options, Provider, Url
-from reflection_guard.llm.retrying import PassingError, fault_of, is_passing, seconds_to_wait, with_retries
+from reflection_guard.llm.providers import (
+    Options,
+    PassingError,
+    Provider,
+    Url,
+    fault_of,
+    is_passing,
+    seconds_to_wait,
+    with_retries,
+)
 from reflection_guard.records import Listed
 
 if TYPE_CHECKING:

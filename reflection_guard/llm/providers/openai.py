@@ -6,8 +6,16 @@ from typing import TYPE_CHECKING, Any
 from pydantic import Field, SecretStr
 
 from reflection_guard.llm.model import Completion, ContextCut, Fault, ModelError, Request
-from reflection_guard.llm.providers.provider import Options, Provider, Url
-from reflection_guard.llm.retrying import PassingError, fault_of, is_passing, seconds_to_wait, with_retries
+from reflection_guard.llm.providers import (
+    Options,
+    PassingError,
+    Provider,
+    Url,
+    fault_of,
+    is_passing,
+    seconds_to_wait,
+    with_retries,
+)
 
 if TYPE_CHECKING:
     from httpx import Response

@@ -5,7 +5,7 @@ import json
 from pydantic import Field
 
 from reflection_guard.llm.model import Completion, Request
-from reflection_guard.llm.providers.provider import Options, Provider
+from reflection_guard.llm.providers import Options, Provider
 
 
 class ParrotOptions(Options):

@@ -4,8 +4,7 @@ import pytest
 
 from reflection_guard import Guard
 from reflection_guard.learning.lessons import editing
-from reflection_guard.learning.lessons.choosing import Choice
-from reflection_guard.learning.lessons.showable import ShowableLessons
+from reflection_guard.learning.lessons.choosing import Choice, ShowableLessons
 from reflection_guard.proposals import builds, decisions
 from reflection_guard.records import Category, Lesson, Turn
 from reflection_guard.settings import Settings

@@ -1,7 +1,6 @@
 import pytest
 
-from reflection_guard.learning.lessons.matching import lifts, relation
-from reflection_guard.learning.lessons.vocabulary import SYNONYMS
+from reflection_guard.learning.lessons.matching import SYNONYMS, lifts, relation
 
 
 @pytest.mark.parametrize(

@@ -9,9 +9,8 @@ from reflection_guard import hosts
 from reflection_guard.english import shapes
 from reflection_guard.english.messages import BLAME, HOUSE_RULE, TOLD, Message, Sentence, read_message
 from reflection_guard.english.reader import ORDERS, Form, read
-from reflection_guard.learning.judges.local.model import SHIPPED, Chances, chances
-from reflection_guard.learning.lessons.matching import relation, stance
-from reflection_guard.learning.lessons.vocabulary import WEAK
+from reflection_guard.learning.judges.trained import SHIPPED, Chances, chances
+from reflection_guard.learning.lessons.matching import WEAK, relation, stance
 from reflection_guard.records import Category, Exchange, Lesson, Teaching, Verdict
 from reflection_guard.shipped_files import require_onnxruntime
 from reflection_guard.text.clean import one_line

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from reflection_guard.errors import GuardError
-from reflection_guard.learning.judges.local.judge import LocalJudge
+from reflection_guard.learning.judges.local import LocalJudge
 from reflection_guard.records import Exchange, ToolCall
 
 
@@ -172,7 +172,7 @@ def test_missing_weights_name_the_next_step(tmp_path):
 
 
 def test_nothing_heavy_loads_before_the_first_turn():
-    code = "import sys, reflection_guard.learning.judges.local.judge as j; j.LocalJudge(); print(*sys.modules)"
+    code = "import sys, reflection_guard.learning.judges.local as j; j.LocalJudge(); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert not {"onnxruntime", "tokenizers", "numpy", "torch"} & set(loaded)
 
