@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from reflection_guard.errors import GuardError, StoreUnavailable
 from reflection_guard.records import TURN_MARK
-from reflection_guard.sharing import files, offering, trust
+from reflection_guard.sharing import offering, team
 from reflection_guard.store.store import Store
 from reflection_guard.text.clean import counted
 
@@ -51,7 +51,7 @@ class TeamNotices:
             # The hot path names a project's first checkout, but the turn may have been in another.
             folders += [call.project for call in store.calls.latest(5, tool=TURN_MARK) if call.project]
         for folder in folders:
-            if root := files.root_of(folder):
+            if root := team.root_of(folder):
                 roots[store.projects.locate(str(root)).project] = root
         for project, root in roots.items():
             self._look(project, root, latest)
@@ -62,7 +62,7 @@ class TeamNotices:
     def _look(self, project: str, root: Path, latest: int) -> None:
         seen = self._seen.pop(project, None)
         try:
-            stats = {name: file.lstat() for name, file in files.listed(root).items()}
+            stats = {name: file.lstat() for name, file in team.listed(root).items()}
             stamp = (root, latest, [(name, stat.st_ctime_ns, stat.st_size) for name, stat in stats.items()])
             self._seen[project] = (
                 seen if seen and seen.stamp == stamp else _Seen(root, stamp, self._read(project, root))
@@ -75,15 +75,15 @@ class TeamNotices:
     def _read(self, project: str, root: Path) -> News | None:
         """It quotes nothing from the files, which are a stranger's."""
         store = self._store
-        shared = files.read_all(root)
-        found = trust.differences(store, project, shared)
+        shared = team.read_all(root)
+        found = team.differences(store, project, shared)
         found = [one for one in found if one.trusted or not (one.gate and offering.was_offered(store, one.gate))]
         if not found:
             return None
         state = repr([project, [(one.name, one.gate and one.gate.model_dump(exclude_defaults=True)) for one in shared]])
         key = "shared " + hashlib.sha256(state.encode("utf-8", "replace")).hexdigest()[:12]
         how = "run `reflection-guard gates trust` in a terminal there."
-        if trust.trusted_in(store, project):
+        if team.trusted_in(store, project):
             text = f"This repository's shared gates have changed. What you trusted holds until you {how}"
         else:
             text = f"This repository has {counted(len(found), 'shared gate')}. None binds you until you {how}"

@@ -146,7 +146,7 @@ def _edit_in_an_editor(stored: "StoredGate") -> "tuple[StoredGate, str]":
 
     from reflection_guard.gates.format import load_gate
     from reflection_guard.proposals import decisions
-    from reflection_guard.proposals.replay import recent_calls, replay
+    from reflection_guard.proposals.raising import recent_calls, replay
     from reflection_guard.proposals.summary import of_a_replay
     from reflection_guard.proposals.verifier import known_ways
     from reflection_guard.text.files import read_text
@@ -218,10 +218,10 @@ def test(
 
 def _shared_sources() -> dict[str, str]:
     from reflection_guard.gates.writing import dump_gate
-    from reflection_guard.sharing import files
+    from reflection_guard.sharing import team
 
-    root = files.root_of(str(Path.cwd()))
-    return {one.path: dump_gate(one.gate) for one in (files.read_all(root) if root else []) if one.gate}
+    root = team.root_of(str(Path.cwd()))
+    return {one.path: dump_gate(one.gate) for one in (team.read_all(root) if root else []) if one.gate}
 
 
 def _has_a_store() -> bool:

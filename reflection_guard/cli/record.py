@@ -104,21 +104,21 @@ def import_(
     as_json: Json = False,
 ) -> None:
     """Merge an export into this workspace. Its gates are shown first, and are added if you agree."""
-    from reflection_guard.sharing import importing, moving
-    from reflection_guard.sharing.files import visible
+    from reflection_guard.sharing import moving
+    from reflection_guard.sharing.team import visible
     from reflection_guard.store import transfer
 
     store = session.caught_up()
     export = transfer.read(store, _values(file))
-    gates = importing.gates_to_add(store, export)
+    gates = moving.gates_to_add(store, export)
     for gate in gates:
         shown = f"The gate {gate.id} ({gate.mode}, {gate.project or 'everywhere'}):\n\n{gate.source.strip()}\n"
         (warn if as_json else say)(visible(shown.replace("\r\n", "\n").expandtabs(), lines=True))
     agreed = yes or not gates or confirm(f"Add {counted(len(gates), 'gate')}?")
     if agreed is None:  # a script that fills a new workspace must not leave it unguarded
-        agreed = importing.is_unused(store)
+        agreed = moving.is_unused(store)
     with session.changing():
-        imported = importing.take_in(store, export, session.who, with_gates=agreed)
+        imported = moving.take_in(store, export, session.who, with_gates=agreed)
     left_out = [] if agreed else [gate.id for gate in gates]
     notes = imported.notes + moving.notices(store, session.settings)
     if left_out:

@@ -40,11 +40,10 @@ def share(
 ) -> None:
     """Write gates into this repository for your team. Each is shown first, exactly as it will be written."""
     from reflection_guard.records import in_scope
-    from reflection_guard.sharing import files, offering
-    from reflection_guard.sharing.files import visible
-    from reflection_guard.sharing.trust import is_shared
+    from reflection_guard.sharing import offering, team
+    from reflection_guard.sharing.team import is_shared, visible
 
-    root = files.root_here()
+    root = team.root_here()
     store = session.store
     project = session.project()
     own = [gate for gate in store.gates.all() if gate.mode != "off" and not is_shared(gate)]
@@ -57,7 +56,7 @@ def share(
     for stored in chosen:
         try:
             offer = offering.offer(store, stored, root)
-            path = files.Shared(stored.id).path
+            path = team.Shared(stored.id).path
             if offer.old == offer.text:
                 warn(f"{path} is up to date.")
                 continue
@@ -88,25 +87,24 @@ def trust(
     """Read this repository's shared gates, or what changed in them, and let that text bind your assistant here."""
     from reflection_guard.proposals.raising import critic_recipients
     from reflection_guard.proposals.summary import who_is_sent_what
-    from reflection_guard.sharing import files
-    from reflection_guard.sharing import trust as trusting
+    from reflection_guard.sharing import team
 
-    root = files.root_here()
+    root = team.root_here()
     store = session.store
     project = session.project()
-    shared = [trusting.tried(file) for file in files.read_all(root)]
-    known = {file.name for file in shared} | set(trusting.trusted_in(store, project))
+    shared = [team.tried(file) for file in team.read_all(root)]
+    known = {file.name for file in shared} | set(team.trusted_in(store, project))
     wanted = {name.removesuffix(".toml").rpartition("/")[2].rpartition(":")[2] for name in names or ()} or known
     if unknown := wanted - known:
-        raise GuardError(f"There is no shared gate {min(unknown)!r} in {files.FOLDER}.")
+        raise GuardError(f"There is no shared gate {min(unknown)!r} in {team.FOLDER}.")
     problems = [f"{one.path} can't be trusted: {one.fault}" for one in shared if one.fault and one.name in wanted]
-    found = [one for one in trusting.differences(store, project, shared) if one.name in wanted]
+    found = [one for one in team.differences(store, project, shared) if one.name in wanted]
     done = []
     lines = []
     undecided = False
     for difference in found:
         removed = difference.kind == "removed"
-        shown = f"{files.Shared(difference.name).path} ({difference.kind}):\n\n{difference.text}"
+        shown = f"{team.Shared(difference.name).path} ({difference.kind}):\n\n{difference.text}"
         if difference.gate and difference.gate.asks_the_critic:
             shown += f"\n\n{who_is_sent_what(critic_recipients(session.models()))}"
         question = "Its file is not in this checkout. Retire the gate?" if removed else "Trust this?"
@@ -114,11 +112,11 @@ def trust(
         undecided |= agreed is None
         if agreed:
             with session.changing():
-                name = trusting.accept(store, project, difference, session.who)
+                name = team.accept(store, project, difference, session.who)
             done.append({"name": name, "change": difference.kind})
             lines.append(f"Retired {name}." if removed else f"Trusted {name} ({store.gates.need(name).mode}).")
     if not (found or problems):
-        lines = ["You trust all of this repository's gates as they are." if shared else f"{files.FOLDER} has no gates."]
+        lines = ["You trust all of this repository's gates as they are." if shared else f"{team.FOLDER} has no gates."]
     if lines or as_json:
         answer(as_json, done, "\n".join(lines))
     _conclude(problems, undecided)
@@ -126,11 +124,11 @@ def trust(
 
 def test_results(*, needed: bool) -> dict[str, list[str]]:
     """List the faults of each shared gate here, by its path."""
-    from reflection_guard.sharing import files
-    from reflection_guard.sharing.trust import tried
+    from reflection_guard.sharing import team
+    from reflection_guard.sharing.team import tried
 
-    root = files.root_here() if needed else files.root_of(os.getcwd())
-    return {one.path: [one.fault] if one.fault else [] for one in map(tried, files.read_all(root) if root else [])}
+    root = team.root_here() if needed else team.root_of(os.getcwd())
+    return {one.path: [one.fault] if one.fault else [] for one in map(tried, team.read_all(root) if root else [])}
 
 
 def check_diff(named: str | None, message: Path | None, as_json: bool) -> None:
@@ -156,7 +154,7 @@ def check_diff(named: str | None, message: Path | None, as_json: bool) -> None:
 def _print(result: "Inspection") -> None:
     """No line starts with a file's own text, which a CI runner could take for a command."""
     from reflection_guard.sharing import commits
-    from reflection_guard.sharing.files import FOLDER, visible
+    from reflection_guard.sharing.team import FOLDER, visible
 
     for breach in result.breaches:
         place = visible(breach.where) + (f":{breach.line}" if breach.line else "")

@@ -14,7 +14,7 @@ from reflection_guard.gates.writing import dump_gate
 from reflection_guard.llm.models import Models
 from reflection_guard.proposals import builders, raising, verifier
 from reflection_guard.proposals.decisions import free_name
-from reflection_guard.proposals.replay import recent_calls, replay
+from reflection_guard.proposals.raising import recent_calls, replay
 from reflection_guard.proposals.summary import consequences
 from reflection_guard.reasoning.loop import Outcome, Step
 from reflection_guard.reasoning.structured import OnStep, recorder

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from reflection_guard.errors import GuardError
-from reflection_guard.sharing import files
-from reflection_guard.sharing.files import Shared
+from reflection_guard.sharing import team
+from reflection_guard.sharing.team import Shared
 from reflection_guard.text.files import decode, read_text
 
 MOST_BYTES = 10_000_000
@@ -164,18 +164,18 @@ class Contents:
         """Return None if the file is no shared gate."""
         if version is None:
             return None
-        if f"{files.FOLDER}/".startswith(f"{version.path}/"):
+        if f"{team.FOLDER}/".startswith(f"{version.path}/"):
             return Shared("*", fault=f"{version.path} is a symbolic link or a file. Make it a plain folder")
         folder, _, file = version.path.rpartition("/")
-        if folder != files.FOLDER or not (name := files.name_of(file)):
+        if folder != team.FOLDER or not (name := team.name_of(file)):
             return None
         if version.mode not in _PLAIN_FILE:
-            return Shared(name, fault=files.NOT_A_FILE)
-        data = self.data(version, files.MOST_BYTES)
-        return Shared(name, fault=files.TOO_LARGE) if data is None else files.parsed(name, data)
+            return Shared(name, fault=team.NOT_A_FILE)
+        data = self.data(version, team.MOST_BYTES)
+        return Shared(name, fault=team.TOO_LARGE) if data is None else team.parsed(name, data)
 
     def gates_at(self, commit: str | None) -> list[Shared]:
-        top = files.FOLDER.partition("/")[0]
+        top = team.FOLDER.partition("/")[0]
         listing = _git("ls-tree", "-r", "-z", "--full-tree", commit, "--", top) if commit else ""
         entries = (entry.split("\t", 1) for entry in listing.split("\0")[:-1])
         versions = (Version(path, head.split()[0], head.split()[2]) for head, path in entries)

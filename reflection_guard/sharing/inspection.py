@@ -16,8 +16,7 @@ from reflection_guard.gates.writing import dump_gate
 from reflection_guard.records import Record, ToolRequest
 from reflection_guard.sharing import commits
 from reflection_guard.sharing.commits import Changed, Contents, Span
-from reflection_guard.sharing.files import visible
-from reflection_guard.sharing.trust import change_between, tried
+from reflection_guard.sharing.team import change_between, tried, visible
 
 _ROOT = "/repository"
 _MOST_LINES = 20  # named for one gate in one file

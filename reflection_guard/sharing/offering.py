@@ -15,9 +15,8 @@ from reflection_guard.gates.examples import describe, describe_call, misses
 from reflection_guard.gates.format import Clause, Examples, Gate, load_gate
 from reflection_guard.gates.writing import dump_gate
 from reflection_guard.records import Case, Example, StoredGate, in_scope
-from reflection_guard.sharing import files
-from reflection_guard.sharing.files import shared_form
-from reflection_guard.sharing.trust import is_shared
+from reflection_guard.sharing import team
+from reflection_guard.sharing.team import is_shared, shared_form
 from reflection_guard.store.store import Store
 from reflection_guard.text.files import read_text, rewrite
 from reflection_guard.text.redact import redact
@@ -37,7 +36,7 @@ class Offer(NamedTuple):
 def offer(store: Store, stored: StoredGate, root: Path) -> Offer:
     project = store.projects.locate(str(root)).project
     if is_shared(stored):
-        raise GuardError(f"it is shared already. To change it, edit its file in {files.FOLDER}")
+        raise GuardError(f"it is shared already. To change it, edit its file in {team.FOLDER}")
     if stored.mode == "off":
         raise GuardError(f"it is off. `gates on {stored.id}` switches it on")
     if stored.project and not (in_scope(project, stored.project) or in_scope(stored.project, project)):
@@ -65,14 +64,14 @@ def offer(store: Store, stored: StoredGate, root: Path) -> Offer:
 
     notes += ["The places in which you exempted it are left out."] * bool(stored.except_in)
     text = dump_gate(rule.but(examples=kept))
-    if fault := files.parsed(stored.id, text.encode()).fault:
+    if fault := team.parsed(stored.id, text.encode()).fault:
         raise GuardError(fault)
     return Offer(stored.id, text, _present(root, stored.id), notes)
 
 
 def write(store: Store, root: Path, offered: Offer) -> None:
     store.remember(_key(load_gate(offered.text)), True)
-    (folder := files.folder_in(root)).mkdir(parents=True, exist_ok=True)
+    (folder := team.folder_in(root)).mkdir(parents=True, exist_ok=True)
     _present(root, offered.name)  # a link may have been put there while the owner was reading
     rewrite(folder / f"{offered.name}.toml", offered.text)
 
@@ -87,10 +86,10 @@ def _key(gate: Gate) -> str:
 
 
 def _present(root: Path, name: str) -> str:
-    file = files.folder_in(root) / f"{name}.toml"
+    file = team.folder_in(root) / f"{name}.toml"
     if file.is_symlink() or (file.exists() and not file.is_file()):
         raise GuardError(f"{file.relative_to(root)} is a symbolic link or no plain file. Remove it")
-    if file.exists() and file.stat().st_size > files.MOST_BYTES:
+    if file.exists() and file.stat().st_size > team.MOST_BYTES:
         raise GuardError(f"{file.relative_to(root)} is there, and too large for a gate. Remove it")
     return read_text(file) if file.exists() else ""
 

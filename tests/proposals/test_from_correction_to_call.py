@@ -6,7 +6,7 @@ from reflection_guard.gates.examples import stops
 from reflection_guard.gates.format import load_gate
 from reflection_guard.guarding.rules import engine_of
 from reflection_guard.proposals import builds, decisions, verifier
-from reflection_guard.proposals.replay import replay
+from reflection_guard.proposals.raising import replay
 from reflection_guard.proposals.summary import of_a_replay
 from reflection_guard.records import TURN_MARK, Call, Case, Proposal
 from tests.english.test_wordings import EDIT, MAIL, NOT_MAIL, run, wrote
