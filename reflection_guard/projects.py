@@ -20,6 +20,23 @@ from reflection_guard.workspace import Workspace
 REMOTE = "remote "  # starts the digest of a remote's address
 _REMOTE = re.compile(r'^\s*\[remote "([^"\n]+)"\][^\[]*?^\s*url\s*=\s*"?([^"\n]+)', re.MULTILINE | re.IGNORECASE)
 _ADDRESS = re.compile(r"(?:[\w+]+://(?:[^/]*@)?([^/:]+)(?::\d+)?/|(?:[^/@]+@)?([^/:]+):)(.+)")
+_REST = r"(?P<rest>/.*)?"
+# Where tools put worktrees. These name the repository's own folder.
+_BESIDE = [
+    re.compile(rf"(?P<home>.+?)/(?:\.claude/worktrees|\.worktrees|\.conductor|\.trees)/[^/]+{_REST}"),
+    re.compile(rf"(?P<home>.+?[^/.])[.-]worktrees/[^/]+{_REST}"),
+    re.compile(rf"(?P<home>(?:/[^/]+){{3,}}?)/worktrees/[^/]+{_REST}"),
+]
+# These give only its name.
+_ELSEWHERE = [
+    re.compile(rf"(?P<home>.+/\.codex/worktrees)/[^/]+/(?P<name>[^/]+){_REST}"),
+    re.compile(
+        r"(?P<home>.+/(?:conductor/workspaces|\.cursor/worktrees|\.claude-worktrees|\.superset/worktrees)"
+        rf"|(?:/root|/(?:home|Users)/[^/]+)/\.?worktrees)/(?P<name>[^/]+)(?:/[^/]+{_REST})?"
+    ),
+]
+_FRESH_FOR = 2.0  # seconds
+_MOST_CACHED = 2000  # folders
 
 
 class Checkout(NamedTuple):
@@ -77,23 +94,6 @@ def remote_of(checkout: Checkout) -> str | None:
     return os.path.realpath(os.path.join(checkout.main, url.removeprefix("file://"))).removesuffix("/.git")
 
 
-_REST = r"(?P<rest>/.*)?"
-# Where tools put worktrees. These name the repository's own folder.
-_BESIDE = [
-    re.compile(rf"(?P<home>.+?)/(?:\.claude/worktrees|\.worktrees|\.conductor|\.trees)/[^/]+{_REST}"),
-    re.compile(rf"(?P<home>.+?[^/.])[.-]worktrees/[^/]+{_REST}"),
-    re.compile(rf"(?P<home>(?:/[^/]+){{3,}}?)/worktrees/[^/]+{_REST}"),
-]
-# These give only its name.
-_ELSEWHERE = [
-    re.compile(rf"(?P<home>.+/\.codex/worktrees)/[^/]+/(?P<name>[^/]+){_REST}"),
-    re.compile(
-        r"(?P<home>.+/(?:conductor/workspaces|\.cursor/worktrees|\.claude-worktrees|\.superset/worktrees)"
-        rf"|(?:/root|/(?:home|Users)/[^/]+)/\.?worktrees)/(?P<name>[^/]+)(?:/[^/]+{_REST})?"
-    ),
-]
-
-
 class Guess(NamedTuple):
     project: str
     rest: str
@@ -108,10 +108,6 @@ def guess_project(folder: str) -> Guess | None:
         if found := layout.fullmatch(folder):
             return Guess(found["home"], found["rest"] or "", None)
     return None
-
-
-_FRESH_FOR = 2.0  # seconds
-_MOST_CACHED = 2000  # folders
 
 
 class Place(NamedTuple):

@@ -16,6 +16,17 @@ from reflection_guard.text.sentences import sentences
 REPLY = "reply"
 _PATCH_TOOLS = ("apply_patch", "patch")
 _REQUIRE = re.compile(r"\brequire\([^()]*\)")  # it only reads
+# Stands in for each hidden character, so that positions in the prose are positions in the text.
+HIDDEN = "\x1a"
+_CODE_AND_URLS = re.compile(
+    r"^[ \t>]{0,20}(?P<fence>`{3,20}|~{3,20})[^\n`]*+\n.*?(?:^[ \t>]{0,20}(?P=fence)[`~]*+[ \t\r]*$|\Z)"
+    r"|(?<!`)(?P<ticks>`{1,3})(?!`)(?:[^`\n]|(?!(?P=ticks))`){1,2000}+(?P=ticks)"
+    r"|(?<=\n\n)(?:(?: {4}|\t)(?![ \t]*+(?:[-*+]|\d+\.) )[^\n]*+\n?)++"
+    r"|(?:\b(?:https?|ftp|file|ssh)://|\bwww\.|\bmailto:)[^\s<>]++"
+    r"|(?<=\]\()[^\s)\]]{1,2000}+(?=\))",
+    re.MULTILINE | re.DOTALL,
+)
+_QUOTATIONS = re.compile(r'^[ \t]{0,8}>[^\n]*|"[^"\n]{1,2000}+"|“[^“”\n]{1,2000}+”|«[^«»\n]{1,2000}+»', re.M)
 
 
 @dataclass(slots=True)
@@ -143,20 +154,6 @@ def _shell_acts(args: dict[str, Any]) -> Iterator[Act]:
             yield from _script_acts(script, args, command)
         if command.program in _PATCH_TOOLS or (command.program == "git" and "apply" in command.operands[:1]):
             yield from _patch_acts(standard_input(simple) or "\n".join(command.words), args, command)
-
-
-# Stands in for each hidden character, so that positions in the prose are positions in the text.
-HIDDEN = "\x1a"
-
-_CODE_AND_URLS = re.compile(
-    r"^[ \t>]{0,20}(?P<fence>`{3,20}|~{3,20})[^\n`]*+\n.*?(?:^[ \t>]{0,20}(?P=fence)[`~]*+[ \t\r]*$|\Z)"
-    r"|(?<!`)(?P<ticks>`{1,3})(?!`)(?:[^`\n]|(?!(?P=ticks))`){1,2000}+(?P=ticks)"
-    r"|(?<=\n\n)(?:(?: {4}|\t)(?![ \t]*+(?:[-*+]|\d+\.) )[^\n]*+\n?)++"
-    r"|(?:\b(?:https?|ftp|file|ssh)://|\bwww\.|\bmailto:)[^\s<>]++"
-    r"|(?<=\]\()[^\s)\]]{1,2000}+(?=\))",
-    re.MULTILINE | re.DOTALL,
-)
-_QUOTATIONS = re.compile(r'^[ \t]{0,8}>[^\n]*|"[^"\n]{1,2000}+"|“[^“”\n]{1,2000}+”|«[^«»\n]{1,2000}+»', re.M)
 
 
 def _hide(found: re.Match[str]) -> str:

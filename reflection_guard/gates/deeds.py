@@ -33,6 +33,36 @@ _IDLE = frozenset(("--help", "--dry-run", "--dryrun"))
 _LOOKING = frozenset(("get", "list", "search", "read", "fetch", "view", "find", "show", "check", "preview", "download"))
 _ACTION_KEYS = ("action", "operation", "method")
 _NOTHING: frozenset[str] = frozenset()
+DEEDS = {
+    "send-mail": "sending mail",
+    "delete-mail": "deleting mail",
+    "archive-mail": "archiving mail",
+    "change-calendar": "changing a calendar",
+    "add-event": "adding an event to a calendar",
+    "delete-event": "deleting an event from a calendar",
+    "send-message": "sending a message",
+    "delete": "deleting files",
+    "commit": "committing",
+    "push": "pushing",
+    "force-push": "force-pushing",
+    "merge": "merging a branch",
+    "rebase": "rebasing",
+    "stash": "stashing changes",
+    "discard-changes": "discarding changes",
+    "create-branch": "creating a branch",
+    "delete-branch": "deleting a branch",
+    "open-pr": "opening a pull request",
+    "merge-pr": "merging a pull request",
+    "comment": "commenting on an issue or a pull request",
+    "publish": "publishing",
+    "deploy": "deploying",
+    "install-package": "installing a package",
+    "run-tests": "running the tests",
+    "run-linter": "running a linter",
+    "restart-service": "restarting or stopping a service",
+    "pay": "paying",
+}
+_EXAMPLES = re.compile(r"^(?:examples|near_misses) = \[.*?\]$", re.MULTILINE | re.DOTALL)
 
 
 @dataclass(slots=True)
@@ -217,38 +247,6 @@ def _calls(tool: str, args: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any
     for call in (args, *(carried if isinstance(carried, list) else ())):
         if isinstance(call, dict) and isinstance(call.get("tool_slug"), str) and "execute" in tool.lower():
             yield call["tool_slug"], call["arguments"] if isinstance(call.get("arguments"), dict) else {}
-
-
-DEEDS = {
-    "send-mail": "sending mail",
-    "delete-mail": "deleting mail",
-    "archive-mail": "archiving mail",
-    "change-calendar": "changing a calendar",
-    "add-event": "adding an event to a calendar",
-    "delete-event": "deleting an event from a calendar",
-    "send-message": "sending a message",
-    "delete": "deleting files",
-    "commit": "committing",
-    "push": "pushing",
-    "force-push": "force-pushing",
-    "merge": "merging a branch",
-    "rebase": "rebasing",
-    "stash": "stashing changes",
-    "discard-changes": "discarding changes",
-    "create-branch": "creating a branch",
-    "delete-branch": "deleting a branch",
-    "open-pr": "opening a pull request",
-    "merge-pr": "merging a pull request",
-    "comment": "commenting on an issue or a pull request",
-    "publish": "publishing",
-    "deploy": "deploying",
-    "install-package": "installing a package",
-    "run-tests": "running the tests",
-    "run-linter": "running a linter",
-    "restart-service": "restarting or stopping a service",
-    "pay": "paying",
-}
-_EXAMPLES = re.compile(r"^(?:examples|near_misses) = \[.*?\]$", re.MULTILINE | re.DOTALL)
 
 
 def known_deed(name: str) -> str:

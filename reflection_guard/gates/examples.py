@@ -19,6 +19,9 @@ from reflection_guard.text.redact import redact_args
 from reflection_guard.text.sentences import sentences
 
 _SHORT_FOR = {"shell": "command", "write": "path", "read": "path", "spawn": "task"}
+# Commands that only look at things or move them about, whatever their arguments mention.
+BYSTANDERS = {"cat", "ls", "grep", "rg", "echo", "printf", "git", "cd", "head", "tail", "find", "sed", "which", "man"}
+_LOOKING = {"help", "dry", "list", "search", "get", "read", "status", "view", "draft", "drafts", "logs", "test"}
 
 
 class Miss(NamedTuple):
@@ -150,11 +153,6 @@ def faults_of(source: str, ways: Ways) -> list[str]:
         return [*map(str, misses(gate, gate.examples.stop, gate.examples.allow, ways=ways))]
     except GuardError as error:
         return [str(error)]
-
-
-# Commands that only look at things or move them about, whatever their arguments mention.
-BYSTANDERS = {"cat", "ls", "grep", "rg", "echo", "printf", "git", "cd", "head", "tail", "find", "sed", "which", "man"}
-_LOOKING = {"help", "dry", "list", "search", "get", "read", "status", "view", "draft", "drafts", "logs", "test"}
 
 
 def kind_of(gate: Gate) -> str:

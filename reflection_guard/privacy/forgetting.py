@@ -24,6 +24,10 @@ GONE = "[forgotten]"
 _BLANKED = ("corrections", "lessons", "proposals", "gates")  # in any other table, a row that holds the text goes
 _OURS_AMONG_THE_SETTINGS = ("installed-workspace", "consent.json", "*-model.json", "last-good-*")
 _RULES = ("text", "source")  # to blank a part of a lesson or a gate that stays would change what it asks for
+IN_MEMORY = "memory"  # a lock that each process shares while it keeps sessions in memory
+_SHORTEST = 4
+_LONGEST_LIKELY_ID = 5
+_DISTINCTIVE = 12  # a whole message such as "no" is in too many other places to hunt down
 
 
 class TextFinder:
@@ -148,12 +152,6 @@ def erase_everything(workspaces: list[Workspace]) -> list[Path]:
     for workspace in workspaces:
         workspace.remove_what_is_empty()
     return paths
-
-
-IN_MEMORY = "memory"  # a lock that each process shares while it keeps sessions in memory
-_SHORTEST = 4
-_LONGEST_LIKELY_ID = 5
-_DISTINCTIVE = 12  # a whole message such as "no" is in too many other places to hunt down
 
 
 class Intent(Record):

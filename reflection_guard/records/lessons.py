@@ -9,6 +9,8 @@ from reflection_guard.records.base import Moment, Name, Record, as_constant
 from reflection_guard.records.calls import ToolCall
 from reflection_guard.text.redact import redact_args, redact_ends
 
+LOCAL_JUDGES = ("local", "cues")  # "cues" is in what 0.1.0 stored
+
 
 class Category(StrEnum):
     PROCESS_VIOLATION = "PROCESS_VIOLATION"
@@ -133,9 +135,6 @@ class Correction(Record):
     def as_exchange(self) -> Exchange:
         kept = self.model_dump(include={"time", "session", "project", "user", "assistant", "tools", "host", "asked"})
         return Exchange(id=self.exchange, **kept)
-
-
-LOCAL_JUDGES = ("local", "cues")  # "cues" is in what 0.1.0 stored
 
 
 LessonState = Literal[

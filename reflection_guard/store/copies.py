@@ -24,6 +24,7 @@ from reflection_guard.text.dates import DAY, iso, minute
 from reflection_guard.text.files import read_text, write_whole
 
 _PER_SCOPE, _LISTED_PER_SCOPE = 20, 100
+KEPT = 3
 
 
 def leading(store: Store) -> list[HotLesson]:
@@ -76,9 +77,6 @@ def publish(store: Store) -> None:
 def _write(path: Path, text: str) -> None:
     if not path.exists() or path.read_bytes() != text.encode():
         write_whole(path, text)
-
-
-KEPT = 3
 
 
 def backups(store: Store) -> list[Path]:

@@ -29,6 +29,12 @@ _TROUBLES = {
     sqlite3.SQLITE_IOERR: "can't be written: the disk is full or failing. Free some space",
     sqlite3.SQLITE_CANTOPEN: "can't be opened. Check that it is a file, and its permissions",
 }
+R = TypeVar("R", bound=Record)
+# These fields are strings that hold an id or a code of ours, and never words that came from a conversation.
+_CODES = frozenset(
+    "id exchange lessons lesson_id proposal replaced_by exception_to digest kind what who decided_by on action tool "
+    "judge host builder provider model purpose".split()
+)
 
 
 class Database:
@@ -182,15 +188,6 @@ class Database:
         if connection := getattr(self._local, "connection", None):
             self._local.connection = None
             connection.close()
-
-
-R = TypeVar("R", bound=Record)
-
-# These fields are strings that hold an id or a code of ours, and never words that came from a conversation.
-_CODES = frozenset(
-    "id exchange lessons lesson_id proposal replaced_by exception_to digest kind what who decided_by on action tool "
-    "judge host builder provider model purpose".split()
-)
 
 
 def _is_json(annotation: Any) -> bool:

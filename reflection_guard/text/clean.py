@@ -17,6 +17,11 @@ _UNPRINTABLE = re.compile(
 )
 _BLOCK_MARK = re.compile(r"\[\s*(/?\s*(?:END\s+)?REFLECTION[^\]]*)\]?", re.IGNORECASE)
 _ROLE_TAG = re.compile(r"<(/?(?:system|assistant|user|reflection|\|)[^<>]*)>", re.IGNORECASE)
+_PING = re.compile(r"(?<!\w)@(?=(?:everyone|here|channel|all|room)\b(?![./-]\w))|(?<=<)[@!](?=[&!]?\w[^<>\s]*>)")
+CODE_SPAN = r"(?<![\w`\\])`[^`\s](?:[^`\n]*[^`\s\\])?`(?![\w`])"
+_CODE_OR_WORD = re.compile(rf"({CODE_SPAN})|(?:(?![(\"]+{CODE_SPAN})\S)+")
+_MARKUP = re.compile(r"[*_~`\\<\[$]|\|\||&#?\w+;|(?<!\w)@|@(?:everyone|here)|://|^[#>]|^MEDIA:", re.IGNORECASE)
+_CORE = re.compile(r"([(\"]*)(.+?)([.,;:?\")]*)")
 
 
 def storable(text: str) -> str:
@@ -65,13 +70,6 @@ def lesson_line(text: str) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-_PING = re.compile(r"(?<!\w)@(?=(?:everyone|here|channel|all|room)\b(?![./-]\w))|(?<=<)[@!](?=[&!]?\w[^<>\s]*>)")
-CODE_SPAN = r"(?<![\w`\\])`[^`\s](?:[^`\n]*[^`\s\\])?`(?![\w`])"
-_CODE_OR_WORD = re.compile(rf"({CODE_SPAN})|(?:(?![(\"]+{CODE_SPAN})\S)+")
-_MARKUP = re.compile(r"[*_~`\\<\[$]|\|\||&#?\w+;|(?<!\w)@|@(?:everyone|here)|://|^[#>]|^MEDIA:", re.IGNORECASE)
-_CORE = re.compile(r"([(\"]*)(.+?)([.,;:?\")]*)")
 
 
 def without_pings(text: str) -> str:

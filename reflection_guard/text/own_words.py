@@ -120,6 +120,32 @@ _LABELLED = re.compile(
     r"[ \t]*(?:[\w./@\\-]{1,200}\.\w{1,5}(?::\d+:|\(\d+,\d+\):)"
     r"|\[[a-z][\w:./@-]{1,40}\] |[\w@/.-]{1,60}:[\w:-]{1,30}: )"
 )
+# Where something was taken out: a paste whose end is known, and a program's lines, which may go on.
+_CLOSED = "\x00"
+_PRINTED = "\x01"
+# A quotation that a judge may see is stood in for by one private character, until the pastes around it are gone.
+_FIRST_STAND_IN = 0xF0000
+_MOST_QUOTATIONS = 16
+_STAND_IN = re.compile("[\U000f0000-\U000f000f]")
+_GAP = f"\n{_CLOSED}\n"
+_FENCE = re.compile(r'(```|~~~|""")(?:\w*\n)?(.*?)(?:\1|\Z)', re.DOTALL)
+_INJECTED = re.compile(
+    r"<!--.*?(?:-->|\Z)|<<<\s?[A-Z_]{5,}.*?(?:<<<\s?END[^>]{0,100}>>>|\Z)"
+    r"|\[REFLECTION\b[^\n]*(?:\n[ \t]*(?:\d+\.|-|\[/|Also holds here:)[^\n]*)*",
+    re.DOTALL | re.IGNORECASE,
+)
+_QUOTED_LINES = re.compile(r"(?:^[ \t]*>.*\n?)+", re.MULTILINE)
+_QUOTATION = re.compile(r'"[^"]{1,2000}"|“[^”]{1,2000}”|«[^»]{1,2000}»|(?<!\w)\'[^\n]{20,600}?\'(?!\w)')
+_DIVIDER = re.compile(r"^[ \t]*(?:-{3,}|={3,})[ \t]*\n", re.MULTILINE)
+_HEADING = re.compile(r"^[ \t]{0,3}#{1,4} \S", re.MULTILINE)
+_MARKED = re.compile(r"\[quoted: ([^\]]*)\]")
+# A word, or one character of a script that is written without spaces.
+_WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]|[^\W_\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]+")
+_LONGEST_RULE = 1000
+_LONGEST_REMARK = 400
+_LONGEST_QUOTATION = 400
+_SHORTEST_DOCUMENT = 300
+_SHORTEST_QUOTE = 4  # bytes. "a" and "the" are in any message
 
 
 def without_tagged_blocks(text: str, gap: str) -> str:
@@ -186,34 +212,6 @@ def _without_printed(paragraph: str, gap: str) -> str:
     while end < len(lines) and lines[end].startswith(("  ", "\t", "+")):
         end += 1
     return "\n".join([*lines[: printed[0]], gap, *lines[end:]])
-
-
-# Where something was taken out: a paste whose end is known, and a program's lines, which may go on.
-_CLOSED = "\x00"
-_PRINTED = "\x01"
-# A quotation that a judge may see is stood in for by one private character, until the pastes around it are gone.
-_FIRST_STAND_IN = 0xF0000
-_MOST_QUOTATIONS = 16
-_STAND_IN = re.compile("[\U000f0000-\U000f000f]")
-_GAP = f"\n{_CLOSED}\n"
-_FENCE = re.compile(r'(```|~~~|""")(?:\w*\n)?(.*?)(?:\1|\Z)', re.DOTALL)
-_INJECTED = re.compile(
-    r"<!--.*?(?:-->|\Z)|<<<\s?[A-Z_]{5,}.*?(?:<<<\s?END[^>]{0,100}>>>|\Z)"
-    r"|\[REFLECTION\b[^\n]*(?:\n[ \t]*(?:\d+\.|-|\[/|Also holds here:)[^\n]*)*",
-    re.DOTALL | re.IGNORECASE,
-)
-_QUOTED_LINES = re.compile(r"(?:^[ \t]*>.*\n?)+", re.MULTILINE)
-_QUOTATION = re.compile(r'"[^"]{1,2000}"|“[^”]{1,2000}”|«[^»]{1,2000}»|(?<!\w)\'[^\n]{20,600}?\'(?!\w)')
-_DIVIDER = re.compile(r"^[ \t]*(?:-{3,}|={3,})[ \t]*\n", re.MULTILINE)
-_HEADING = re.compile(r"^[ \t]{0,3}#{1,4} \S", re.MULTILINE)
-_MARKED = re.compile(r"\[quoted: ([^\]]*)\]")
-# A word, or one character of a script that is written without spaces.
-_WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]|[^\W_\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]+")
-_LONGEST_RULE = 1000
-_LONGEST_REMARK = 400
-_LONGEST_QUOTATION = 400
-_SHORTEST_DOCUMENT = 300
-_SHORTEST_QUOTE = 4  # bytes. "a" and "the" are in any message
 
 
 def own_words(message: str) -> str:

@@ -7,6 +7,28 @@ from functools import cached_property
 
 from sentencex import segment
 
+# No sentence ends inside a code span or a name, at the dot of `git add .`, or after the number of a list's item.
+# Of an ellipsis only the last dot is left, so that it ends one.
+# Half of a surrogate pair, which a cut emoji leaves behind, is hidden too, since the library refuses it.
+_ENDS_NOTHING = re.compile(r"`[^`]*`|[.!?](?=\w(?!\.))|(?<= )\.(?= )|\.(?=\.)|^\s*\d+\.|[\ud800-\udfff]")
+_ENGLISH = frozenset(
+    "the to is it you that and of for this not don't with are be have my we what can please use on i "
+    "was your do should never stop always but at it's that's i'm just why how now "
+    "ok okay thanks thank yes yep yeah great good nice perfect cool go ahead next continue done sure looks "
+    "sounds works let's add make run fix try again all one them these those there here from about if or "
+    "will would could get need want new more some any up out when where which has does did keep ask "
+    "before after instead without only every by they he she its our been were than then too wrong "
+    "dont thats im u ur pls plz".split()
+)
+_FOREIGN = frozenset(
+    "el la los las que por para una con pero usa nunca siempre te dije es está esto eso gracias "
+    "le les des une est pas ne je tu vous c'est avec pour dans jamais toujours merci et du non "
+    "der das und ist nicht ich ein eine mit bitte nein kein keine nie immer habe dir sondern falsch danke "
+    "não você uma com isso obrigado che il di per sono questo mai grazie ho sbagliato het een niet "
+    "geen nee dat nooit och inte att det är jag jest się że tak bir değil hayır bu tidak jangan yang saya "
+    "de en un se mi".split()
+)
+
 
 @dataclass
 class Phrase:
@@ -30,29 +52,6 @@ class Phrase:
 
 
 PHRASES: list[Phrase] = []
-
-
-# No sentence ends inside a code span or a name, at the dot of `git add .`, or after the number of a list's item.
-# Of an ellipsis only the last dot is left, so that it ends one.
-# Half of a surrogate pair, which a cut emoji leaves behind, is hidden too, since the library refuses it.
-_ENDS_NOTHING = re.compile(r"`[^`]*`|[.!?](?=\w(?!\.))|(?<= )\.(?= )|\.(?=\.)|^\s*\d+\.|[\ud800-\udfff]")
-_ENGLISH = frozenset(
-    "the to is it you that and of for this not don't with are be have my we what can please use on i "
-    "was your do should never stop always but at it's that's i'm just why how now "
-    "ok okay thanks thank yes yep yeah great good nice perfect cool go ahead next continue done sure looks "
-    "sounds works let's add make run fix try again all one them these those there here from about if or "
-    "will would could get need want new more some any up out when where which has does did keep ask "
-    "before after instead without only every by they he she its our been were than then too wrong "
-    "dont thats im u ur pls plz".split()
-)
-_FOREIGN = frozenset(
-    "el la los las que por para una con pero usa nunca siempre te dije es está esto eso gracias "
-    "le les des une est pas ne je tu vous c'est avec pour dans jamais toujours merci et du non "
-    "der das und ist nicht ich ein eine mit bitte nein kein keine nie immer habe dir sondern falsch danke "
-    "não você uma com isso obrigado che il di per sono questo mai grazie ho sbagliato het een niet "
-    "geen nee dat nooit och inte att det är jag jest się że tak bir değil hayır bu tidak jangan yang saya "
-    "de en un se mi".split()
-)
 
 
 def sentences(text: str) -> list[str]:

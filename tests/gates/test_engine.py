@@ -200,6 +200,7 @@ VALUES = st.sampled_from(
 )
 
 
+@pytest.mark.slow
 @given(
     st.dictionaries(KEYS, VALUES).map(
         lambda keys: 'message = "m"\n[[when]]\n' + "".join(f"{k} = {v}\n" for k, v in keys.items())

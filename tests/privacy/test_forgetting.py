@@ -19,10 +19,9 @@ WITH_THE_WORD = NPM | {"tools": [{"tool": "shell", "args": {"command": f"npm ins
 DYING = """
 import os, sys
 from reflection_guard.privacy import forgetting
-from reflection_guard.privacy import forgetting
 from reflection_guard.store import store, walk
 from reflection_guard.workspace import Workspace
-setattr(walk if sys.argv[2] == "compact" else erasure, sys.argv[2], lambda *_: os.kill(os.getpid(), 9))
+setattr(walk if sys.argv[2] == "compact" else forgetting, sys.argv[2], lambda *_: os.kill(os.getpid(), 9))
 forgetting.forget(store.Store(Workspace(sys.argv[1])), "C1", "me")
 """
 
@@ -44,6 +43,7 @@ def test_a_later_correction_does_not_bring_it_back_from_the_daemons_memory(user,
     assert user.shell("npm ci")["action"] == "block"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("step", ["erase_traces", "erase_from_files", "compact", "replace_backups"])
 @pytest.mark.parametrize("finisher", ["forget", pytest.param("daemon", marks=pytest.mark.daemon)])
 def test_it_is_finished_after_a_kill(user, store, step, finisher):

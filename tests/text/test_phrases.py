@@ -3,8 +3,6 @@
 import pkgutil
 from importlib import import_module
 
-import pytest
-
 import reflection_guard
 from reflection_guard.shipped_files import PACKAGE
 from reflection_guard.text.sentences import PHRASES
@@ -15,11 +13,10 @@ for module in pkgutil.walk_packages(reflection_guard.__path__, "reflection_guard
         import_module(module.name)
 
 
-@pytest.mark.parametrize("phrase", PHRASES, ids=lambda phrase: phrase.name)
-def test_a_phrase_finds_its_examples_and_not_its_counterexamples(phrase):
-    assert phrase.examples and phrase.counterexamples
-    assert [text for text in phrase.examples if not phrase.find(text)] == []
-    assert [text for text in phrase.counterexamples if phrase.find(text)] == []
+def test_each_phrase_finds_its_examples_and_not_its_counterexamples():
+    assert [phrase.name for phrase in PHRASES if not (phrase.examples and phrase.counterexamples)] == []
+    assert [(phrase.name, text) for phrase in PHRASES for text in phrase.examples if not phrase.find(text)] == []
+    assert [(phrase.name, text) for phrase in PHRASES for text in phrase.counterexamples if phrase.find(text)] == []
 
 
 def test_no_two_phrases_share_a_name():

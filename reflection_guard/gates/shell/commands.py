@@ -15,6 +15,9 @@ _PYTHON = re.compile(r"python[\d.]*")
 _NONE: frozenset[str] = frozenset()
 _LAUNCHERS = {name.rsplit(" ", cut)[0] for name in wrappers.WRAPPERS if " " in name for cut in (1, 2)}
 _VERSIONED = re.compile(r"((?:python|pypy|pip)\d)\.\d+t?|(ruby|gem|php|perl|node|lua|gcc|g\+\+|clang)-?\d[\d.]*")
+_MAX_LISTED = 50
+_FILTERS = ("grep", "egrep", "sort", "uniq", "head", "tail")
+_NOT = ("!", "-not")
 
 
 @dataclass(slots=True)
@@ -255,11 +258,6 @@ def _executed(words: list[str]) -> Iterator[list[str]]:
             inner = None
         else:
             inner.append(word)
-
-
-_MAX_LISTED = 50
-_FILTERS = ("grep", "egrep", "sort", "uniq", "head", "tail")
-_NOT = ("!", "-not")
 
 
 def found_by(words: list[str]) -> list[str]:

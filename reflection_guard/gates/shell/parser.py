@@ -25,6 +25,20 @@ _BARE = re.compile(
 _IN_QUOTES = re.compile(r'\\.|\$\(|"', re.DOTALL)
 _EXPANSION = re.compile(r"\\.|`(?:[^`\\]|\\.)*+`|\$\((?!\()", re.DOTALL)
 _IN_EXPANSION = re.compile(r"""\\.|'[^'\n]*+'|"[^"\n]*+"|[()]""", re.DOTALL)
+MAX_SYNTAX = 8_000_000
+MAX_COMMANDS = 5_000
+MAX_OPERATORS = 50_000
+MAX_PIPES = 1_000
+MAX_DEPTH = 32
+_MAX_UNROLLED = 6_000  # bytes of loop bodies read again, which keeps a line far from MAX_COMMANDS
+_BASH = Language(tree_sitter_bash.language())
+_PLAIN = re.compile(r"[\w./][\w./@%+:,-]*(?: +[\w./@%+:,=~*-]+)*")
+_KEYWORDS = {"if", "then", "else", "elif", "do", "while", "until", "!", "{", "time", "coproc"}
+_SCOPES = {"subshell", "command_substitution", "process_substitution"}
+_WITHOUT_COMMANDS = {"word", "raw_string", "ansi_c_string", "number", "comment", "simple_expansion"}
+_STRING = re.compile(r"""\\.|'[^']*+'|"(?:[^"\\$`]|\\.|\$(?!\())*+\"""", re.DOTALL)
+_VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)\})")
+_BRACES = re.compile(r"([^{}]*)\{([^{},]*(?:,[^{},]*){1,50})\}([^{}]*)")
 
 
 @dataclass(slots=True)
@@ -89,22 +103,7 @@ def substitutions(body: str) -> Iterator[str]:
                 return
 
 
-MAX_SYNTAX = 8_000_000
-MAX_COMMANDS = 5_000
-MAX_OPERATORS = 50_000
-MAX_PIPES = 1_000
-MAX_DEPTH = 32
-_MAX_UNROLLED = 6_000  # bytes of loop bodies read again, which keeps a line far from MAX_COMMANDS
-
-_BASH = Language(tree_sitter_bash.language())
 _local = threading.local()  # a parser belongs to the thread that made it
-_PLAIN = re.compile(r"[\w./][\w./@%+:,-]*(?: +[\w./@%+:,=~*-]+)*")
-_KEYWORDS = {"if", "then", "else", "elif", "do", "while", "until", "!", "{", "time", "coproc"}
-_SCOPES = {"subshell", "command_substitution", "process_substitution"}
-_WITHOUT_COMMANDS = {"word", "raw_string", "ansi_c_string", "number", "comment", "simple_expansion"}
-_STRING = re.compile(r"""\\.|'[^']*+'|"(?:[^"\\$`]|\\.|\$(?!\())*+\"""", re.DOTALL)
-_VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)\})")
-_BRACES = re.compile(r"([^{}]*)\{([^{},]*(?:,[^{},]*){1,50})\}([^{}]*)")
 
 
 @dataclass(slots=True, eq=False)

@@ -12,6 +12,22 @@ from reflection_guard.hosts.host import Abilities, Check, Host, RuleFiles, Trans
 
 _MANAGED = (Path("/etc/claude-code"), Path("/Library/Application Support/ClaudeCode"))
 _SIGN_IN = ("env", "apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh")
+# It makes /reflection a known command. The hook answers before any model sees it.
+_COMMAND = """---
+description: See and decide what reflection-guard has learnt
+argument-hint: "[lessons | remember TEXT | approve ID | gates | …]"
+disable-model-invocation: true
+---
+Say only this: "reflection-guard's hook did not answer. Run `reflection-guard doctor` in a terminal."
+"""
+_TOOLS: dict[str, tools.ToolForm] = {
+    **dict.fromkeys(("Bash", "Monitor", "PowerShell"), tools.shell),
+    **dict.fromkeys(("Write", "Edit", "MultiEdit", "NotebookEdit"), tools.write),
+    "Read": tools.read,
+    "Grep": tools.search("path", "glob"),
+    "Workflow": tools.spawn("script", "prompt", "name"),
+    **dict.fromkeys(("Task", "Agent"), tools.spawn("prompt")),
+}
 
 
 def settings_file() -> Path:
@@ -48,23 +64,6 @@ def check_project(folder: Path) -> list[Check]:
             return [fault] if is_off else []
     return []
 
-
-# It makes /reflection a known command. The hook answers before any model sees it.
-_COMMAND = """---
-description: See and decide what reflection-guard has learnt
-argument-hint: "[lessons | remember TEXT | approve ID | gates | …]"
-disable-model-invocation: true
----
-Say only this: "reflection-guard's hook did not answer. Run `reflection-guard doctor` in a terminal."
-"""
-_TOOLS: dict[str, tools.ToolForm] = {
-    **dict.fromkeys(("Bash", "Monitor", "PowerShell"), tools.shell),
-    **dict.fromkeys(("Write", "Edit", "MultiEdit", "NotebookEdit"), tools.write),
-    "Read": tools.read,
-    "Grep": tools.search("path", "glob"),
-    "Workflow": tools.spawn("script", "prompt", "name"),
-    **dict.fromkeys(("Task", "Agent"), tools.spawn("prompt")),
-}
 
 HOST = Host(
     name="claude-code",

@@ -49,6 +49,7 @@ _NOT_TYPED = (
 _REFUSAL = "The user doesn't want to proceed with this tool use."
 _COMMAND = re.compile(r"/[\w:-]+(?:\s|\Z)")
 _TYPED_COMMAND = re.compile(r"<command-(?:name|args)>(.*?)</command-", re.DOTALL)
+_TAIL = 256_000
 
 
 def recognises(entry: Entry) -> bool:
@@ -173,9 +174,6 @@ def _queue(entry: Entry, talk: Conversation) -> None:
         message = talk.queued.pop(place)
         if operation == "remove":
             talk.absorbed.append(message)
-
-
-_TAIL = 256_000
 
 
 class ClaudeCodeDialect(Dialect):

@@ -25,6 +25,9 @@ if TYPE_CHECKING:
 
 _TRUST = "Start Codex, type `/hooks`, and trust and enable the hooks of reflection-guard."
 _AT_THE_END = 3  # seconds: Codex warns in every session about a SessionEnd hook that asks for more
+# A hook runs a tool's namespace and its name together, and a transcript keeps them apart.
+_DELEGATING = ("spawn_agent", "followup_task", "collaborationspawn_agent", "collaborationfollowup_task")
+_RULE_FILES = ("AGENTS.md", "AGENTS.override.md")
 
 
 def home() -> Path:
@@ -105,10 +108,6 @@ def _patch(args: tools.Args) -> tools.Common:
     patch = args.get("command") or args.get("input")
     return ("write", {"text": patch}) if isinstance(patch, str) else None
 
-
-# A hook runs a tool's namespace and its name together, and a transcript keeps them apart.
-_DELEGATING = ("spawn_agent", "followup_task", "collaborationspawn_agent", "collaborationfollowup_task")
-_RULE_FILES = ("AGENTS.md", "AGENTS.override.md")
 
 HOST = Host(
     name="codex",

@@ -29,6 +29,8 @@ _COPYING_PAUSE = 1.0  # seconds
 _LITERAL = r"""(["'`])((?:\\.|(?!\1)[^\\])*)\1"""
 _COMMAND_IN_A_SCRIPT = re.compile(rf"""\b(?:cmd|command)["']?\s*:\s*{_LITERAL}""", re.DOTALL)
 _PATCH_IN_A_SCRIPT = re.compile(r"""(["'`])(\*\*\* Begin Patch(?:\\.|(?!\1)[^\\])*)\1""", re.DOTALL)
+_NEAR = 128_000  # bytes
+_FAR = 4_000_000  # one entry can hold a megabyte of a command's output
 
 
 def recognises(entry: Entry) -> bool:
@@ -108,10 +110,6 @@ def _literals_text(literal: str) -> str:
 
 def _unescaped(escape: re.Match[str]) -> str:
     return str(json.loads(f'"{escape[0]}"')) if len(escape[1]) > 1 or escape[1] in "nrt" else escape[1]
-
-
-_NEAR = 128_000  # bytes
-_FAR = 4_000_000  # one entry can hold a megabyte of a command's output
 
 
 class CodexDialect(Dialect):

@@ -36,6 +36,14 @@ _NOT_TYPED = (
     "A previously backgrounded execution has completed.",
     "Write a gate: a TOML",
 )
+SHELL = "run_shell_command"
+_OUTPUT = re.compile(r"(?:<untrusted_context[^>]*>\n)?Output: ")
+_FAILURE = re.compile(
+    r"\n(?:Exit Code|Signal): \S+(?:\nBackground PIDs: .*)?(?:\nProcess Group PGID: \d+)?(?:\n</untrusted_context>)?\Z"
+)
+_MOST_LINES = 3000
+_HEAD = 200
+_KINDS = (b'"type":"gemini"', b'"type":"user","content":[{"text"')
 
 
 def recognises(entry: Entry) -> bool:
@@ -116,16 +124,6 @@ def _without_additions(prompt: str) -> str:
 def mcp_name(server: str, tool: str) -> str:
     """Spell it as other hosts do. In Gemini CLI's own spelling, nothing shows where the server's name ends."""
     return f"mcp__{server}__{tool}"
-
-
-SHELL = "run_shell_command"
-_OUTPUT = re.compile(r"(?:<untrusted_context[^>]*>\n)?Output: ")
-_FAILURE = re.compile(
-    r"\n(?:Exit Code|Signal): \S+(?:\nBackground PIDs: .*)?(?:\nProcess Group PGID: \d+)?(?:\n</untrusted_context>)?\Z"
-)
-_MOST_LINES = 3000
-_HEAD = 200
-_KINDS = (b'"type":"gemini"', b'"type":"user","content":[{"text"')
 
 
 class GeminiDialect(Dialect):
