@@ -1,1 +1,1 @@
-"""The benchmarks: `make bench`. docs/performance.md gives the method."""
+"""The benchmarks: `make bench`. docs/reference/measurements.md gives the method."""

@@ -60,8 +60,19 @@ def _usage(parameter: Any) -> str:
     return flags if parameter.is_flag else f"{flags} {value}"
 
 
-def _sections(one: Any, name: str) -> Iterator[str]:
-    parameters = [parameter for parameter in one.params if not parameter.hidden]
+def _with_those_under_it(one: Any, name: str) -> Iterator[tuple[Any, str]]:
+    yield one, name
+    for word, inner in getattr(one, "commands", {}).items():
+        if not inner.hidden:
+            yield from _with_those_under_it(inner, f"{name} {word}")
+
+
+def _is_json(parameter: Any) -> bool:
+    return "--json" in parameter.opts
+
+
+def _section(one: Any, name: str) -> Iterator[str]:
+    parameters = [parameter for parameter in one.params if not (parameter.hidden or _is_json(parameter))]
     title = " ".join([name, *(_usage(parameter) for parameter in parameters if _is_argument(parameter))])
     yield f"{'##' if name.count(' ') < 2 else '###'} `{title}`\n"
     if one.help:
@@ -74,16 +85,19 @@ def _sections(one: Any, name: str) -> Iterator[str]:
             lines += f"- `{_usage(parameter)}`{about and ': '}{about}\n"
     if lines:
         yield lines
-    for word, inner in getattr(one, "commands", {}).items():
-        if not inner.hidden:
-            yield from _sections(inner, f"{name} {word}")
 
 
 def commands() -> str:
-    return "\n".join(_sections(command, "reflection-guard"))
+    every = list(_with_those_under_it(command, "reflection-guard"))
+    plain = " and ".join(f"`{name}`" for one, name in every if not any(map(_is_json, one.params)))
+    about_json = (
+        f"Every command but {plain} takes `--json`, and then prints only JSON.\n"
+        'An error goes to standard error as `{"error": …}`.\n'
+    )
+    return "\n".join([about_json, *(part for one, name in every for part in _section(one, name))])
 
 
-PAGES = {"commands.md": commands, "settings.md": settings, "hosts.md": abilities}
+PAGES = {"reference/commands.md": commands, "reference/settings.md": settings, "start/install.md": abilities}
 
 
 def up_to_date(page: str) -> str:

@@ -1,4 +1,4 @@
-"""From a request's bytes to the handler, and from its answer back to text. docs/api.md describes the routes."""
+"""From a request's bytes to the handler, and from its answer back to text. docs/reference/api.md has the routes."""
 
 import json
 import re

@@ -65,7 +65,7 @@ class RuleFiles(NamedTuple):
 
 @dataclass(frozen=True)
 class Abilities:
-    """This says in words what works in a host. Each field is a row of the table in docs/hosts.md."""
+    """This says in words what works in a host. Each field is a row of the table in docs/start/install.md."""
 
     tested_with: str = field(metadata={"row": "Tested with"})
     learns: str = field(default="yes", metadata={"row": "Learns, and shows lessons"})

@@ -33,7 +33,7 @@ _FAULT_FOR = 7 * DAY  # an unchecked call counts as a fault for this long, or un
 
 
 def _settings(store: Store, settings: Settings) -> Checks:
-    yield from ((False, f"{name} is not a setting. docs/settings.md lists them.") for name in unknown_variables())
+    yield from ((False, f"{name} is not a setting. See docs/reference/settings.md.") for name in unknown_variables())
     running = (client.running(store.workspace) or {}).get("judges", [])
     yield None, what_is_sent(settings, running)
     agreed = consent.answers()

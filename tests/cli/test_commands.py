@@ -131,7 +131,7 @@ def test_the_quick_commands_import_no_heavy_library(user, command):
 
 
 def test_the_docs_list_every_setting():
-    page = (ROOT / "docs/settings.md").read_text()
+    page = (ROOT / "docs/reference/settings.md").read_text()
     assert [name for name in Settings.model_fields if f"`{name}`" not in page] == []
 
 

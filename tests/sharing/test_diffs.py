@@ -161,7 +161,7 @@ def test_the_documented_hooks_stop_commits_with_bad_settings_and_create_no_files
         script = script.replace("git commit", "git -c user.name=T -c user.email=t@example.com commit")
         return not subprocess.run(["sh", "-c", script], cwd=app, env=env, capture_output=True).returncode
 
-    assert succeeds(re.search(r"```sh\n(.*?)```", (ROOT / "docs/sharing.md").read_text(), re.DOTALL)[1])
+    assert succeeds(re.search(r"```sh\n(.*?)```", (ROOT / "docs/use/sharing.md").read_text(), re.DOTALL)[1])
     assert not succeeds("echo w > vendor/v && git commit -am Work")
     assert not succeeds("git restore vendor && echo 'WIP = 1' > a.c && git commit -am WIP")
     assert succeeds("GIT_EDITOR=true git commit -v -e -am Work && reflection-guard gates test --shared")

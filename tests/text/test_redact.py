@@ -165,7 +165,7 @@ def test_hashes_ids_references_and_talk_of_passwords_stay(text):
 
 @pytest.mark.parametrize(("name", "floor"), [("development_secrets.json", 60), ("blind_secrets.json", 60)])
 def test_forms_written_without_sight_of_the_patterns_hold_the_measured_floor(name, floor):
-    """Never tune a pattern to the blind set: the figure in docs/privacy.md would then mean nothing."""
+    """Never tune a pattern to the blind set: the figure in docs/reference/measurements.md would then mean nothing."""
     forms, gone = json.loads(Path(__file__).with_name(name).read_text("utf-8")), 0
     for form in forms:
         cleaned = redact(form["text"].replace("{S}", secret := "".join(form["secret"])))
