@@ -91,13 +91,13 @@ def _asked_of_the_critic(source: str, *, use_a_model: bool = True) -> tuple[list
 
     from reflection_guard.gates.examples import describe, kind_of
     from reflection_guard.gates.format import load_gate
-    from reflection_guard.proposals.verifier import ExampleCritic, known_ways
+    from reflection_guard.proposals.verifier import ExampleCritic
 
     gate = load_gate(source)
     if not gate.asks_the_critic:
         return [], []
     model = next(iter(session.models().ready()), None) if use_a_model else None
-    checked = asyncio.run(ExampleCritic(model, time.time(), known_ways()).check(gate, kind_of(gate)))
+    checked = asyncio.run(ExampleCritic(model, time.time()).check(gate, kind_of(gate)))
     return [*map(str, checked.misses)], [*map(describe, checked.unchecked)]
 
 
@@ -133,7 +133,7 @@ def edit(
         if allow or stop:
             stops = from_lines("\n".join(stop or []))
             allows = from_lines("\n".join(allow or []))
-            proposal = changing.by_examples(store, stored.id, stops, allows, session.who)
+            proposal = changing.by_examples(store, stored.id, stops, allows, session.who, "You added examples.")
             answer(as_json, proposal, f"{summary(proposal)}\n`reflection-guard approve {proposal.id}` builds it.")
         else:
             answer(as_json, *_edit_in_an_editor(stored))
@@ -148,7 +148,6 @@ def _edit_in_an_editor(stored: "StoredGate") -> "tuple[StoredGate, str]":
     from reflection_guard.proposals import decisions
     from reflection_guard.proposals.raising import recent_calls, replay
     from reflection_guard.proposals.summary import of_a_replay
-    from reflection_guard.proposals.verifier import known_ways
     from reflection_guard.text.files import read_text
 
     editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or ("vi" if sys.stdin.isatty() else "")
@@ -176,7 +175,7 @@ def _edit_in_an_editor(stored: "StoredGate") -> "tuple[StoredGate, str]":
     previous = None
     with suppress(GuardError):  # it may have been edited because it was no longer valid
         previous = load_gate(stored.source)
-    replayed = replay(load_gate(source), recent_calls(store), edited.project, known_ways(), previous)
+    replayed = replay(load_gate(source), recent_calls(store), edited.project, previous)
     lines = [f"The gate {edited.id} is changed.", *of_a_replay(replayed, is_a_change=True), *notes]
     return edited, "\n".join(lines)
 

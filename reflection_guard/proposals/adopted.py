@@ -1,4 +1,4 @@
-"""Sends adopted rules through triage, but only the most broken and those that guard what is hard to undo."""
+"""Adopted rules go through triage, but only the most broken and those that guard what is hard to undo."""
 
 import asyncio
 from collections.abc import Callable, Iterable, Mapping, Sequence

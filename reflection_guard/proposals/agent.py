@@ -1,4 +1,4 @@
-"""Runs a coding agent over ACP, in a scratch folder that it may not leave."""
+"""A coding agent writes a gate over ACP, in a scratch folder that it may not leave."""
 
 import asyncio
 import json

@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 
 from reflection_guard.errors import GuardError
 from reflection_guard.gates.acts import REPLY, Act, acts_of
-from reflection_guard.gates.deeds import Ways
 from reflection_guard.gates.engine import Engine
-from reflection_guard.gates.examples import BYSTANDERS, Miss, as_case, engine_with_only, misses, spelled_out, stops
+from reflection_guard.gates.examples import BYSTANDERS, Miss, as_case, spelled_out, stops
 from reflection_guard.gates.format import Clause, load_gate
 from reflection_guard.gates.paths import escape
 from reflection_guard.gates.writing import dump_gate
@@ -31,7 +30,6 @@ class Job:
     proposal: Proposal
     settings: Settings
     on_step: OnStep
-    ways: Ways | None = None
     tools_in_use: dict[str, list[str]] = field(default_factory=dict)
     critic: verifier.ExampleCritic | None = None
 
@@ -59,7 +57,7 @@ class Job:
     async def _verify(self, run: Run[str], source: str) -> Critique:
         if not source.strip():
             return Critique(0, "No gate was written.", "Write it.", valid=False)
-        critique = verifier.critique(source, self.proposal, self.ways)
+        critique = verifier.critique(source, self.proposal)
         if critique.valid and self.critic:
             checked = await self.critic.check(verifier.approved_form(source, self.proposal), self.proposal.on)
             if checked.misses:
@@ -168,7 +166,7 @@ async def by_compiler(job: Job) -> Built:
     proposal = job.proposal
     if not (proposal.draft or proposal.previous):
         raise GuardError("The rule compiler can't express this lesson. Install a coding agent, or set a model's key.")
-    sources = [proposal.draft or proposal.previous, fitted_to_examples(proposal, job.ways)]
+    sources = [proposal.draft or proposal.previous, fitted_to_examples(proposal)]
     return Built("the rule compiler", await _try_in_turn(job, sources))
 
 
@@ -183,14 +181,14 @@ async def _try_in_turn(job: Job, sources: list[str]) -> Outcome[str]:
     return await job.run().follow(each)
 
 
-def fitted_to_examples(proposal: Proposal, ways: Ways | None = None) -> str:
+def fitted_to_examples(proposal: Proposal) -> str:
     """Return the draft with a clause for each example that it gets wrong, where one is plainly right."""
     gate = load_gate(proposal.draft or proposal.previous)
-    for miss in misses(gate, proposal.stop, proposal.allow, proposal.on, ways):
+    for miss in verifier.misses_of(gate, proposal):
         case = as_case(miss.example, proposal.on)
         if case.branch or case.asked or case.before or case.said:
             continue  # keys for the call alone would hold on every branch, and whatever was asked or run
-        acts = _acts_at_issue(engine_with_only(gate, ways=ways), miss, proposal.on)
+        acts = _acts_at_issue(verifier.engine_for(gate), miss, proposal.on)
         keys = _keys_for_just(acts[0], must_stop=miss.must_stop) if len(acts) == 1 else None
         if keys:
             side = "when" if miss.must_stop else "unless"

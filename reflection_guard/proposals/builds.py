@@ -1,4 +1,4 @@
-"""Carries an approved proposal through to its gate. None is lost, and none goes live twice."""
+"""A build carries an approved proposal through to its gate. None is lost, and none goes live twice."""
 
 import asyncio
 import logging
@@ -7,8 +7,7 @@ from contextlib import suppress
 from functools import partial
 
 from reflection_guard.errors import GuardError, StoreUnavailable
-from reflection_guard.gates.deeds import Ways
-from reflection_guard.gates.examples import engine_with_only, stops
+from reflection_guard.gates.examples import stops
 from reflection_guard.gates.format import Gate, load_gate
 from reflection_guard.gates.writing import dump_gate
 from reflection_guard.llm.models import Models
@@ -60,18 +59,17 @@ async def carry_out(store: Store, models: Models, key: str) -> Proposal:
 async def _build(store: Store, models: Models, proposal: Proposal) -> Callable[[], Proposal]:
     """Write and try the gate, and return the step that stores how that ended."""
     settings = models.settings
-    ways = verifier.known_ways()
     steps = partial(_record_step, store, proposal.id, recorder(store, proposal.id, "builder", drafts=True))
-    critic = verifier.ExampleCritic(next(iter(models.ready()), None), store.now(), ways)
+    critic = verifier.ExampleCritic(next(iter(models.ready()), None), store.now())
     tools = raising.tools_in_use(store, proposal.project)
-    job = builders.Job(_with_the_calls_shown(proposal, ways), settings, steps, ways, tools, critic)
+    job = builders.Job(_with_the_calls_shown(proposal), settings, steps, tools, critic)
     built = await builders.build(job, models)
     best = built.outcome.best
     if not (built.outcome.passed and best and best.output):
         return partial(_fail, store, proposal, _why_not(built.outcome, built.builder, settings.build_seconds))
     gate = verifier.approved_form(best.output, proposal)
     previous = load_gate(proposal.previous) if proposal.previous else None
-    replayed = await asyncio.to_thread(replay, gate, recent_calls(store), proposal.project, ways, previous)
+    replayed = await asyncio.to_thread(replay, gate, recent_calls(store), proposal.project, previous)
     done = proposal.but(
         builder=built.builder,
         replay=replayed,
@@ -83,11 +81,11 @@ async def _build(store: Store, models: Models, proposal: Proposal) -> Callable[[
     return partial(_go_live, store, done, gate, report, too_much=replayed.too_much(settings.shadow_share))
 
 
-def _with_the_calls_shown(proposal: Proposal, ways: Ways) -> Proposal:
+def _with_the_calls_shown(proposal: Proposal) -> Proposal:
     """The owner approved the real calls in the replay too, so whoever builds the gate is held to them."""
     if not proposal.replay or proposal.replay.unknown:
         return proposal
-    engine = engine_with_only(load_gate(builders.fitted_to_examples(proposal, ways)), ways=ways)
+    engine = verifier.engine_for(load_gate(builders.fitted_to_examples(proposal)))
     known = [*proposal.stop, *proposal.allow]
     stop = [call for call in proposal.replay.stops if call not in known and stops(engine, call, proposal.on)]
     allow = [call for call in proposal.replay.allows if call not in known and not stops(engine, call, proposal.on)]
@@ -122,10 +120,7 @@ def _fail(store: Store, proposal: Proposal, reason: str) -> Proposal:
 
 
 def _finish(store: Store, proposal: Proposal) -> Proposal:
-    with store.transaction():
-        if store.proposals.get(proposal.id) is None:  # forgotten meanwhile
-            raise GuardError(f"{proposal.id} no longer exists.")
-        return store.save(proposal, proposal.state, "builder", proposal.result.partition("\n")[0])
+    return store.save(proposal, proposal.state, "builder", proposal.result.partition("\n")[0])
 
 
 def _retire(store: Store, proposal: Proposal) -> Proposal:
@@ -137,9 +132,8 @@ def _retire(store: Store, proposal: Proposal) -> Proposal:
 
 def _exempt(store: Store, proposal: Proposal) -> Proposal:
     if (gate := store.gates.get(proposal.gate)) and proposal.project:
-        store.save(
-            gate.but(except_in=[*gate.except_in, proposal.project]), "exempted", proposal.decided_by, proposal.id
-        )
+        exempted = gate.but(except_in=[*gate.except_in, proposal.project])
+        store.save(exempted, "exempted", proposal.decided_by, proposal.id)
     result = f"The gate {proposal.gate} no longer applies in {proposal.project}."
     return _finish(store, proposal.but(state="built", result=result))
 
@@ -147,31 +141,30 @@ def _exempt(store: Store, proposal: Proposal) -> Proposal:
 def _go_live(store: Store, proposal: Proposal, gate: Gate, report: str, *, too_much: bool) -> Proposal:
     # A rewrite mends a reply and a reminder only pauses, so neither stops work, however often it fires.
     cautious = proposal.mode == "enforce" and gate.action not in ("rewrite", "remind") and too_much
-    with store.transaction():
-        lesson = store.lessons.get(proposal.lesson_id)
-        if lesson and lesson.state != "active":
-            return _fail(store, proposal, f"Its lesson was {lesson.state} meanwhile.")
-        old = store.gates.get(proposal.gate) if proposal.gate else None
-        if old and proposal.previous and old.source != proposal.previous:
-            why = f"The gate {old.id} has changed since this was proposed. Ask for the change again."
-            return _fail(store, proposal, why)
-        exceptions = [narrow.project for narrow in store.exceptions_to(proposal.lesson_id or "") if narrow.project]
-        stored = StoredGate(
-            except_in=old.except_in if old else exceptions,
-            id=old.id if old else free_name(store, proposal.lesson),
-            source=dump_gate(gate),
-            reminds=gate.action == "remind",
-            mode="shadow" if cautious else proposal.mode,
-            project=proposal.project,
-            lesson_id=proposal.lesson_id,
-            proposal=proposal.id,
-            time=old.time if old else store.now(),
-            ends=lesson.ends if lesson else None,
-        )
-        store.save(stored, "built", proposal.decided_by, proposal.id)
-        state = "is live" if stored.mode == "enforce" else "is in shadow mode: it only records"
-        result = f"The gate {stored.id} {state}. Built by {proposal.builder}.\n{report}"
-        if cautious:
-            result += f"\nThat is much of ordinary work. `gates on {stored.id}` enforces it."
-        for_undo = old.mode if old else proposal.mode
-        return _finish(store, proposal.but(state="built", gate=stored.id, result=result, mode=for_undo))
+    lesson = store.lessons.get(proposal.lesson_id)
+    if lesson and lesson.state != "active":
+        return _fail(store, proposal, f"Its lesson was {lesson.state} meanwhile.")
+    old = store.gates.get(proposal.gate) if proposal.gate else None
+    if old and proposal.previous and old.source != proposal.previous:
+        why = f"The gate {old.id} has changed since this was proposed. Ask for the change again."
+        return _fail(store, proposal, why)
+    exceptions = [narrow.project for narrow in store.exceptions_to(proposal.lesson_id or "") if narrow.project]
+    stored = StoredGate(
+        except_in=old.except_in if old else exceptions,
+        id=old.id if old else free_name(store, proposal.lesson),
+        source=dump_gate(gate),
+        reminds=gate.action == "remind",
+        mode="shadow" if cautious else proposal.mode,
+        project=proposal.project,
+        lesson_id=proposal.lesson_id,
+        proposal=proposal.id,
+        time=old.time if old else store.now(),
+        ends=lesson.ends if lesson else None,
+    )
+    store.save(stored, "built", proposal.decided_by, proposal.id)
+    state = "is live" if stored.mode == "enforce" else "is in shadow mode: it only records"
+    result = f"The gate {stored.id} {state}. Built by {proposal.builder}.\n{report}"
+    if cautious:
+        result += f"\nThat is much of ordinary work. `gates on {stored.id}` enforces it."
+    for_undo = old.mode if old else proposal.mode
+    return _finish(store, proposal.but(state="built", gate=stored.id, result=result, mode=for_undo))

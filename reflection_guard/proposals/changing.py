@@ -1,4 +1,4 @@
-"""Plans a change to a gate, whatever the occasion. It ends in a proposal, and the gate stays as it is till then."""
+"""A change to a gate is planned here, whatever the occasion. It ends in a proposal, and the gate waits for that."""
 
 import logging
 import re
@@ -10,17 +10,17 @@ from reflection_guard.english.shapes import FOR_NOW
 from reflection_guard.errors import GuardError, StoreUnavailable
 from reflection_guard.gates.acts import REPLY
 from reflection_guard.gates.asking import is_a_yes
-from reflection_guard.gates.examples import as_case, describe, engine_with_only, in_context, kind_of, of_call, stops
+from reflection_guard.gates.examples import as_case, describe, in_context, kind_of, of_call, stops
 from reflection_guard.gates.format import load_gate
 from reflection_guard.gates.writing import dump_gate
 from reflection_guard.learning.lessons.editing import UNDECIDED
 from reflection_guard.learning.lessons.matching import lifts, relation
-from reflection_guard.llm.model import Model, Request, fenced
+from reflection_guard.llm.model import Request, fenced
 from reflection_guard.llm.models import Models
 from reflection_guard.proposals import raising
 from reflection_guard.proposals.answers import REPLY_ACTIONS, ChangeAnswer, examples, fit_to_show
 from reflection_guard.proposals.builders import fitted_to_examples
-from reflection_guard.proposals.verifier import critique, known_ways
+from reflection_guard.proposals.verifier import critique, engine_for
 from reflection_guard.reasoning.structured import ask_for, recorder
 from reflection_guard.records import Example, Exchange, Proposal, Stop, StoredGate, Teaching, ToolCall, Verdict
 from reflection_guard.shipped_files import prompt
@@ -112,13 +112,14 @@ async def change(store: Store, models: Models, key: str, words: str, who: str) -
         return raised
 
 
-def by_examples(store: Store, name: str, stop: list[Example], allow: list[Example], who: str) -> Proposal:
+def by_examples(store: Store, name: str, stop: list[Example], allow: list[Example], who: str, why: str) -> Proposal:
     """Raise a proposal that holds the gate to these examples too. It needs no model."""
     if any(example in allow for example in stop):
         raise GuardError("The same example can't be both stopped and allowed.")
     kind = "change" if stop and allow else "widen" if stop else "narrow"
-    proposal = revised(as_it_is(store, store.gates.need(name)), kind, "The first examples are new.", stop, allow)
-    return raising.raise_proposal(store, proposal, who, "The owner added examples.")
+    plan = f"{why} The first examples are new."
+    proposal = revised(as_it_is(store, store.gates.need(name)), kind, plan, stop, allow)
+    return raising.raise_proposal(store, proposal, who, why)
 
 
 def _subject(store: Store, key: str) -> Proposal:
@@ -140,12 +141,11 @@ def _by_the_compiler(base: Proposal, words: str, call: Stop | None) -> Proposal 
     if not (base.draft or base.previous):
         return None
     gate = load_gate(base.draft or base.previous)
-    ways = known_ways()
     real = [_example(call, base.on)] if call else []
     named = _IS_FINE.fullmatch(words)
-    if named and base.on == "shell" and stops(engine_with_only(gate, ways=ways), named[1], base.on):
+    if named and base.on == "shell" and stops(engine_for(gate), named[1], base.on):
         plan = f"Allow `{named[1]}`. All else is stopped as before."
-        draft = fitted_to_examples(revised(base, "narrow", plan, [], [named[1]]), ways)
+        draft = fitted_to_examples(revised(base, "narrow", plan, [], [named[1]]))
         real = [named[1], *(one for one in real if one != named[1])]
     else:
         try:
@@ -156,7 +156,7 @@ def _by_the_compiler(base: Proposal, words: str, call: Stop | None) -> Proposal 
             return None
         plan = allowance.plan
         draft = dump_gate(allowance.gate)
-    engine = engine_with_only(load_gate(draft), ways=ways)
+    engine = engine_for(load_gate(draft))
     # An example that names no branch must still be stopped on a shared one.
     tried = [[one, as_case(one, base.on).but(branch="main")] for one in (*base.stop, *real)]
     still = [[one for one in pair if stops(engine, one, base.on)] for pair in tried]
@@ -167,14 +167,26 @@ def _by_the_compiler(base: Proposal, words: str, call: Stop | None) -> Proposal 
         allow = [] if stops(engine, there, base.on) else [there]
     stop = [stopped[0] for stopped in still if stopped]
     proposal = revised(base.but(stop=stop), "narrow", plan, [], allow).but(draft=draft, builder="", quote=words)
-    return proposal if critique(draft, proposal, ways).valid else None
+    return proposal if critique(draft, proposal).valid else None
 
 
 async def by_a_model(store: Store, models: Models, base: Proposal, occasion: Occasion) -> Proposal | str:
     """Return the change that the first ready model plans, drafted but not stored, or its reason for planning none."""
     model = models.ready()[0]
     old = [*base.stop, *base.allow]
-    answer = await _ask(store, model, base, occasion)
+    source = base.draft or base.previous
+    listed = [f"stop: {describe(one)}" for one in base.stop] + [f"allow: {describe(one)}" for one in base.allow]
+    data = fenced(
+        occasion=occasion.name,
+        words=occasion.words,
+        lesson=base.lesson,
+        gate=load_gate(source).model_dump(exclude_defaults=True, exclude={"examples"}) if source else base.plan,
+        on=base.on,
+        examples=[f"{number}. {line}" for number, line in enumerate(listed, 1)],
+        **occasion.facts,
+    )
+    request = Request(f"{prompt('change')}\n\n{prompt('examples')}", data, "triage")
+    answer = await ask_for(ChangeAnswer, model, request, recorder(store, base.lesson_id or base.gate or "", model.name))
     if answer.change == "none":
         return fit_to_show(answer.reason)
     obsolete = [example for number, example in enumerate(old, 1) if number in answer.obsolete]
@@ -192,22 +204,6 @@ async def by_a_model(store: Store, models: Models, base: Proposal, occasion: Occ
     )
     proposal = revised(kept, _KINDS[answer.change], fit_to_show(answer.plan), stop, allow)
     return await raising.drafted(store, models, model, proposal.but(draft="", builder=""))
-
-
-async def _ask(store: Store, model: Model, base: Proposal, occasion: Occasion) -> ChangeAnswer:
-    source = base.draft or base.previous
-    old = [("stop", one) for one in base.stop] + [("allow", one) for one in base.allow]
-    data = fenced(
-        occasion=occasion.name,
-        words=occasion.words,
-        lesson=base.lesson,
-        gate=load_gate(source).model_dump(exclude_defaults=True, exclude={"examples"}) if source else base.plan,
-        on=base.on,
-        examples=[f"{number}. {verdict}: {describe(one)}" for number, (verdict, one) in enumerate(old, 1)],
-        **occasion.facts,
-    )
-    request = Request(f"{prompt('change')}\n\n{prompt('examples')}", data, "triage")
-    return await ask_for(ChangeAnswer, model, request, recorder(store, base.lesson_id or base.gate or "", model.name))
 
 
 async def ask(store: Store, models: Models, exchange: Exchange) -> None:

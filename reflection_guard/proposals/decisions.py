@@ -1,4 +1,4 @@
-"""Carries out what a person decides about proposals and gates."""
+"""What a person decides about proposals and gates is carried out here."""
 
 import re
 from itertools import count
@@ -84,7 +84,10 @@ def undo(store: Store, key: str, who: str) -> Proposal:
         elif gate.proposal != proposal.id:
             raise GuardError(f"{gate.id} has changed since. `gates off {gate.id}` switches it off.")
         elif proposal.previous:  # one that the owner has since switched off stays off
-            gate = gate.but(source=proposal.previous, mode="off" if gate.mode == "off" else proposal.mode)
+            mode = "off" if gate.mode == "off" else proposal.mode
+            gate = gate.but(
+                source=proposal.previous, mode=mode, reminds=load_gate(proposal.previous).action == "remind"
+            )
         else:
             gate = gate.but(mode="off")
         store.save(gate, "undone", who, proposal.id)

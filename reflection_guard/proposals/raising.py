@@ -10,9 +10,8 @@ from typing import Any, Literal
 
 from reflection_guard.errors import GuardError, StoreUnavailable, TooLarge
 from reflection_guard.gates.acts import REPLY, acts_of, command_line
-from reflection_guard.gates.deeds import Ways
 from reflection_guard.gates.engine import Engine
-from reflection_guard.gates.examples import as_example, describe, engine_with_only, kind_of, misses, stops
+from reflection_guard.gates.examples import as_example, describe, kind_of, stops
 from reflection_guard.gates.format import Gate, load_gate
 from reflection_guard.gates.places import EVERY_BRANCH
 from reflection_guard.gates.shell import wrappers
@@ -50,7 +49,6 @@ _MOST_NAMES = 15  # of one tool's arguments, or one program's subcommands and op
 _COMMON = {"", "cd", "ls", "echo", "printf", "find", "test", "which", "sleep", "export", "read", "set"}
 _COMMON |= wrappers.READ_OPERANDS | wrappers.READ_AFTER_FIRST | wrappers.WRITE_OPERANDS | wrappers.WRITE_LAST
 Verdict = Literal["allow", "stop", "critic"]
-
 _MOST_CALLS = 5000
 _MOST_SHOWN = 5
 _LONGEST_LINE = 100
@@ -66,13 +64,12 @@ def raise_proposal(store: Store, proposal: Proposal, who: str, why: str = "") ->
 
 def with_replay(store: Store, proposal: Proposal, history: Sequence[Call] = ()) -> Proposal:
     """Try the draft on recent calls. One that fails its examples is not what would go live, and gets no replay."""
-    ways = verifier.known_ways()
     if proposal.draft or proposal.previous:
-        draft = builders.fitted_to_examples(proposal, ways)
-        if verifier.critique(draft, proposal, ways).valid:
+        draft = builders.fitted_to_examples(proposal)
+        if verifier.critique(draft, proposal).valid:
             previous = load_gate(proposal.previous) if proposal.previous else None
             calls = history or recent_calls(store)  # transcripts repeat the stored calls
-            return proposal.but(replay=replay(load_gate(draft), calls, proposal.project, ways, previous))
+            return proposal.but(replay=replay(load_gate(draft), calls, proposal.project, previous))
     return proposal.but(replay=None)
 
 
@@ -114,19 +111,18 @@ async def drafted(
     store: Store, models: Models, model: Model, proposal: Proposal, history: Sequence[Call] = ()
 ) -> Proposal:
     """Have the model write further examples, and then a gate that passes them, so that there is one to replay."""
-    ways = verifier.known_ways()
     steps = recorder(store, proposal.lesson_id or proposal.gate or "", model.name)
     tools = tools_in_use(store, proposal.project, history)
     wider = await _with_further_examples(model, proposal, tools, steps)
     drafts = {proposal.draft: ""}  # who wrote each
     if models.settings.builder != "compiler":
-        built = await builders.by_model(builders.Job(wider, models.settings, steps, ways, tools), model)
+        built = await builders.by_model(builders.Job(wider, models.settings, steps, tools), model)
         drafts = {attempt.output: built.builder for attempt in built.outcome.attempts[::-1] if attempt.output} | drafts
-    passing = [source for source in drafts if source and verifier.critique(source, proposal, ways).valid]
+    passing = [source for source in drafts if source and verifier.critique(source, proposal).valid]
     sends_to = critic_recipients(models) if proposal.critic else ""
     if not passing:
         return proposal.but(sends_to=sends_to)
-    missed = {source: misses(load_gate(source), wider.stop, wider.allow, wider.on, ways) for source in passing}
+    missed = {source: verifier.misses_of(load_gate(source), wider) for source in passing}
     best = min(passing, key=lambda source: len(missed[source]))
     # An example that no draft gets right would only make the build fail, so the owner is told of it instead.
     dropped = [miss.example for miss in missed[best]]
@@ -169,12 +165,10 @@ def recent_calls(store: Store) -> list[Call]:
     return [call.but(project=folders[call.project]) for call in calls if call.project in folders]
 
 
-def replay(
-    gate: Gate, calls: Sequence[Call], project: str | None, ways: Ways | None = None, previous: Gate | None = None
-) -> Replay:
+def replay(gate: Gate, calls: Sequence[Call], project: str | None, previous: Gate | None = None) -> Replay:
     """Say what the gate would have done. Given the `previous` gate, count only the calls whose verdict changes."""
-    now = _verdicts(gate, calls, project, ways)
-    before = _verdicts(previous, calls, project, ways) if previous else {}
+    now = _verdicts(gate, calls, project)
+    before = _verdicts(previous, calls, project) if previous else {}
     changed: dict[Verdict, list[Call]] = defaultdict(list)
     for place, verdict in now.items():
         if verdict != before.get(place, "allow"):
@@ -188,17 +182,17 @@ def replay(
         total=len(now),
         comparable=sum(calls[place].tool in tools or "*" in tools for place in now),
         stopped=len(changed["stop"]),
-        stops=_latest(changed["stop"], gate, ways),
+        stops=_latest(changed["stop"], gate),
         allowed=len(changed["allow"]),
-        allows=_latest(changed["allow"], previous or gate, ways),
+        allows=_latest(changed["allow"], previous or gate),
         critic_calls_per_day=round([*now.values()].count("critic") / days, 1),
-        to_the_critic=_latest(changed["critic"], gate, ways),
+        to_the_critic=_latest(changed["critic"], gate),
         unknown=[name for key, name in _NOT_STORED.items() if any(getattr(clause, key) for clause in clauses)],
     )
 
 
-def _latest(calls: list[Call], gate: Gate, ways: Ways | None) -> list[Example]:
-    engine = engine_with_only(gate, ways=ways).on_branch(EVERY_BRANCH)
+def _latest(calls: list[Call], gate: Gate) -> list[Example]:
+    engine = verifier.engine_for(gate).on_branch(EVERY_BRANCH)
     found: dict[str, Example] = {}
     for call in reversed(calls[-200:]):
         example = as_example(call.tool, _cut_to_the_point(engine, call), kind_of(gate))
@@ -217,9 +211,9 @@ def _cut_to_the_point(engine: Engine, call: Call) -> dict[str, Any]:
     return next(({"command": text} for text in texts if stops(engine, text, "shell")), call.args)
 
 
-def _verdicts(gate: Gate, calls: Sequence[Call], project: str | None, ways: Ways | None) -> dict[int, Verdict]:
+def _verdicts(gate: Gate, calls: Sequence[Call], project: str | None) -> dict[int, Verdict]:
     """Return the verdict on each call that the gate is about, by the call's place in the list."""
-    engine = engine_with_only(gate, os.path.expanduser("~"), ways)
+    engine = verifier.engine_for(gate, os.path.expanduser("~"))
     if any(clause.branch for clause in gate.when):  # a call that names no branch may have been on any
         engine = engine.on_branch(EVERY_BRANCH)
     trial = Trial(engine)

@@ -1,4 +1,4 @@
-"""Puts a proposal and its examples into plain text, and reads examples back from it."""
+"""A proposal and its examples are put into plain text here, and examples are read back from it."""
 
 import json
 import re

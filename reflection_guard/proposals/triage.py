@@ -1,4 +1,4 @@
-"""Decides whether a lesson should get a gate, or its gate should follow it, and raises the proposal."""
+"""Triage decides whether a lesson should get a gate, or its gate should follow it, and raises the proposal."""
 
 import logging
 from collections.abc import Sequence
@@ -12,7 +12,6 @@ from reflection_guard.gates.acts import REPLY
 from reflection_guard.gates.examples import (
     as_case,
     describe_call,
-    engine_with_only,
     in_context,
     likeliest,
     of_call,
@@ -25,7 +24,7 @@ from reflection_guard.llm.models import Models
 from reflection_guard.proposals import changing, raising
 from reflection_guard.proposals.answers import TriageAnswer, examples, fit_to_show
 from reflection_guard.proposals.builders import fitted_to_examples
-from reflection_guard.proposals.verifier import critique, known_ways
+from reflection_guard.proposals.verifier import critique, engine_for, known_ways
 from reflection_guard.reasoning.structured import ask_for, recorder
 from reflection_guard.records import Call, Correction, Example, Lesson, Proposal, StoredGate, in_scope
 from reflection_guard.shipped_files import prompt
@@ -289,7 +288,7 @@ def _widened(base: Proposal, subject: Subject) -> Proposal | None:
     """With no model, the gate takes what the compiler now makes of the lesson, or else the one call that got past."""
     gate = load_gate(base.previous)
     evidence = subject.evidence
-    engine = engine_with_only(gate, ways=evidence.ways)
+    engine = engine_for(gate)
     compiled = compile_lesson(subject.lesson.text, evidence)
     offence = likeliest(engine, evidence.calls, subject.quote)
     if isinstance(compiled, Draft) and compiled.gate and compiled.offended and compiled.on == base.on:
@@ -299,8 +298,8 @@ def _widened(base: Proposal, subject: Subject) -> Proposal | None:
         return None
     plan = "The mistake got past it. It will also stop the first call below."
     proposal = changing.revised(base, "widen", plan, [offence], []).but(quote=subject.quote, draft=dump_gate(gate))
-    draft = fitted_to_examples(proposal, evidence.ways)
-    return proposal.but(draft=draft) if critique(draft, proposal, evidence.ways).valid else None
+    draft = fitted_to_examples(proposal)
+    return proposal.but(draft=draft) if critique(draft, proposal).valid else None
 
 
 def _reworded(base: Proposal, subject: Subject) -> Proposal:
@@ -346,7 +345,7 @@ def already_stopped(store: Store, planned: Draft | Proposal, lesson: Lesson) -> 
         may_cover = any(word in stored.source for word in (f'"{planned.on}"', "does", "adds"))  # cheaper than loading
         if may_cover and in_scope(stored.project, lesson.project) and not stored.reminds:
             gate = load_gate(stored.source)
-            engine = engine_with_only(gate)
+            engine = engine_for(gate)
             if not gate.asks_the_critic and all(stops(engine, example, planned.on) for example in planned.stop):
                 store.save(stored.but(lesson_id=lesson.id), "linked", "learner", f"It enforces {lesson.id}.")
                 return True

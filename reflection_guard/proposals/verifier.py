@@ -1,4 +1,4 @@
-"""Holds a draft to the approved examples, to other spellings of them, and to everyday work."""
+"""The verifier holds a draft to the approved examples, to other spellings of them, and to everyday work."""
 
 import asyncio
 import re
@@ -52,6 +52,14 @@ def known_ways() -> Ways:
     return last_good_ways()[0]
 
 
+def engine_for(gate: Gate, home: str = "~") -> Engine:
+    return engine_with_only(gate, home, known_ways())
+
+
+def misses_of(gate: Gate, proposal: Proposal) -> list[Miss]:
+    return misses(gate, proposal.stop, proposal.allow, proposal.on, known_ways())
+
+
 def approved_form(source: str, proposal: Proposal) -> Gate:
     """Return the draft's rule, with everything else as the person approved it."""
     gate = load_gate(source)
@@ -66,15 +74,15 @@ def approved_form(source: str, proposal: Proposal) -> Gate:
     return gate.but(message=one_line(gate.message, 400), examples=examples, mode="enforce", project=None)
 
 
-def critique(source: str, proposal: Proposal, ways: Ways | None = None) -> Critique:
+def critique(source: str, proposal: Proposal) -> Critique:
     """Judge all that needs no model. An example that reaches the critic passes here."""
     try:
         gate = approved_form(source, proposal)
     except GuardError as error:
         return Critique(0, f"The gate is not valid: {error}", "Mend that and write it again.", valid=False)
-    if failed := misses(gate, proposal.stop, proposal.allow, proposal.on, ways):
+    if failed := misses_of(gate, proposal):
         return for_misses(failed, proposal, "Change the rule, not the examples.")
-    engine = engine_with_only(gate, ways=ways)
+    engine = engine_for(gate)
     if stopped := _everyday_work_stopped(engine, proposal):
         wrong = f"The gate stops everyday work too: {describe(stopped)}"
         return Critique(3, wrong, "Narrow it to the mistake.", valid=False)
@@ -110,7 +118,7 @@ def _respellings(example: Example, on: str) -> Iterator[Example]:
 
 def _everyday_work_stopped(engine: Engine, proposal: Proposal) -> Example | None:
     """Return an ordinary call that the gate stops, though neither its lesson nor its examples are about it."""
-    before = engine_with_only(load_gate(proposal.previous), ways=engine.ways) if proposal.previous else None
+    before = engine_for(load_gate(proposal.previous)) if proposal.previous else None
 
     def is_stopped(call: Example) -> bool:
         is_new = not (before and stops(before, call, "shell"))
@@ -139,17 +147,16 @@ class Checked(NamedTuple):
 
 
 class ExampleCritic:
-    """Puts the examples that reach the critic to it, as if each were a real call. No question is asked twice."""
+    """This puts the examples that reach the critic to it, as if each were a real call. Nothing is asked twice."""
 
-    def __init__(self, model: Model | None, now: float, ways: Ways | None = None) -> None:
+    def __init__(self, model: Model | None, now: float) -> None:
         self._model = model
         self._now = now
-        self._ways = ways
         self._answered: dict[str, dict[Question, Ruling]] = {}
         self._room = asyncio.Semaphore(_AT_ONCE)
 
     async def check(self, gate: Gate, on: str) -> Checked:
-        engine = engine_with_only(gate, ways=self._ways)
+        engine = engine_for(gate)
         expected = [Miss(one, must_stop=True) for one in gate.examples.stop]
         expected += [Miss(one, must_stop=False) for one in gate.examples.allow]
         reaching = [one for one in expected if questions_of(engine, one.example, on)]

@@ -4,8 +4,8 @@ from typing import Any, Literal
 
 from reflection_guard.errors import GuardError
 from reflection_guard.learning.lessons import editing
-from reflection_guard.proposals import changing, decisions, raising
-from reflection_guard.records import Change, Example, Finding, Proposal, Review, StoredGate
+from reflection_guard.proposals import changing, decisions
+from reflection_guard.records import Change, Example, Finding, Review
 from reflection_guard.review.audit import audit, changed_since_the_audit
 from reflection_guard.store.store import Store
 from reflection_guard.text.dates import DAY
@@ -123,17 +123,11 @@ def _apply(store: Store, finding: Finding, who: str, why: str) -> str:
     elif finding.kind in ("enforce", "stale"):
         decisions.set_mode(store, finding.gate or "", "enforce" if finding.kind == "enforce" else "off", who, why)
     else:
-        proposal = _reshaping(store, store.gates.need(finding.gate or ""), finding)
-        return f"applied: raised {raising.raise_proposal(store, proposal, who, why).id}"
+        new: list[Example] = finding.examples or [finding.answer or ""]
+        stop, allow = (new, []) if finding.kind == "widen" else ([], new)
+        proposal = changing.by_examples(store, finding.gate or "", stop, allow, who, f"{why} {finding.summary}")
+        return f"applied: raised {proposal.id}"
     return "applied"
-
-
-def _reshaping(store: Store, stored: StoredGate, finding: Finding) -> Proposal:
-    new: list[Example] = finding.examples or [finding.answer or ""]
-    widens = finding.kind == "widen"
-    plan = f"{finding.summary} It will also {'stop' if widens else 'allow'} the first examples below."
-    base = changing.as_it_is(store, stored)
-    return changing.revised(base, finding.kind, plan, new if widens else [], [] if widens else new)
 
 
 def undo(store: Store, key: str | None, who: str) -> Review:

@@ -95,7 +95,7 @@ def being_written(file: Path) -> Span:
 def between(named: str) -> Span:
     """With two dots or three, only what the head's side did counts, and the gates are the base's latest."""
     shallow = _is_shallow()
-    (first, _, last) = named.replace("...", "..").partition("..")
+    first, _, last = named.replace("...", "..").partition("..")
 
     def need(name: str) -> str:
         if found := _commit(name or "HEAD"):
@@ -109,15 +109,8 @@ def between(named: str) -> Span:
     if base and not fork:
         advice = _FETCH if shallow else "Name a base that the head grew from."
         raise GuardError(f"The ends of {named} have no commit in common in this clone. {advice}")
-    listing = _git(
-        "rev-list",
-        "--reverse",
-        "--encoding=UTF-8",
-        "--format=%x00%P%x00%B%x00",
-        head,
-        *([f"^{base}"] if base else []),
-        "--",
-    ).split("\0")
+    ends = [head, f"^{base}"] if base else [head]
+    listing = _git("rev-list", "--reverse", "--encoding=UTF-8", "--format=%x00%P%x00%B%x00", *ends, "--").split("\0")
     messages = {}
     for heading, parents, message in zip(listing[::3], listing[1::3], listing[2::3], strict=False):
         if shallow and base and not parents:
@@ -142,7 +135,8 @@ class Contents:
         head = self._answers.readline().split()
         if len(head) != 3:
             raise GuardError(f"This clone lacks the content of {version.path!r}. {_FETCH}")
-        left = (size := int(head[2])) + 1
+        size = int(head[2])
+        left = size + 1
         if size <= limit:
             return self._answers.read(left)[:-1]
         while left and (skipped := self._answers.read(min(left, 1 << 20))):
@@ -155,10 +149,10 @@ class Contents:
             return None
         if b"\0" not in data[:8000]:
             return decode(data)
-        wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or data[:8000].count(0) * 3 > len(
-            data[:8000]
-        )
-        return text if wide and "\0" not in (text := decode(data))[:8000] else ""
+        start = data[:8000]
+        is_wide = start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or start.count(0) * 3 > len(start)
+        text = decode(data) if is_wide else ""
+        return "" if "\0" in text[:8000] else text
 
     def gate(self, version: Version | None) -> Shared | None:
         """Return None if the file is no shared gate."""

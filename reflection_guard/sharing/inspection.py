@@ -210,8 +210,10 @@ def _breaches(probe: Probe, changed: Changed, added: dict[int, str], text: str) 
 def _note_gate_changes(result: Inspection, span: Span, contents: Contents) -> None:
     before = {one.name: one for changed in span.changed if (one := contents.gate(changed.old))}
     after = {one.name: one for changed in span.changed if (one := contents.gate(changed.new))}
+    old = {name: dump_gate(one.gate) for name, one in before.items() if one.gate}
+    new = {name: dump_gate(one.gate) for name, one in after.items() if one.gate}
     for name in sorted(before | after):
-        old, new = (dump_gate(one.gate) if (one := side.get(name)) and one.gate else "" for side in (before, after))
         kind = "added" if name not in before else "removed" if name not in after else "changed"
-        result.gate_changes.append(GateChange(gate=visible(name), change=kind, text=change_between(old, new)))
+        text = change_between(old.get(name, ""), new.get(name, ""))
+        result.gate_changes.append(GateChange(gate=visible(name), change=kind, text=text))
     result.faults += [f"{one.path}: {one.fault}" for one in map(tried, after.values()) if one.fault]

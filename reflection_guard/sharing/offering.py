@@ -61,7 +61,6 @@ def offer(store: Store, stored: StoredGate, root: Path) -> Offer:
     left_out = len(own.examples.stop) + len(own.examples.allow) - len(kept.stop) - len(kept.allow)
     notes = [f"Examples left out, since they may be real calls or hold a path: {left_out}."] * bool(left_out)
     notes += ["A shared gate rewrites nothing, so this one sends the reply back."] * (own.action == "rewrite")
-
     notes += ["The places in which you exempted it are left out."] * bool(stored.except_in)
     text = dump_gate(rule.but(examples=kept))
     if fault := team.parsed(stored.id, text.encode()).fault:
@@ -71,7 +70,8 @@ def offer(store: Store, stored: StoredGate, root: Path) -> Offer:
 
 def write(store: Store, root: Path, offered: Offer) -> None:
     store.remember(_key(load_gate(offered.text)), True)
-    (folder := team.folder_in(root)).mkdir(parents=True, exist_ok=True)
+    folder = team.folder_in(root)
+    folder.mkdir(parents=True, exist_ok=True)
     _present(root, offered.name)  # a link may have been put there while the owner was reading
     rewrite(folder / f"{offered.name}.toml", offered.text)
 
@@ -105,7 +105,8 @@ def _with_portable_paths(clause: Clause, roots: list[str]) -> Clause:
     for glob in globs:
         if glob.startswith("/") and glob.split("/")[1] not in {"", "*", "**", *_ON_EVERY_MACHINE}:
             raise GuardError(f"it holds the absolute path {glob}. Write it from the repository's top, or from ~")
-    after, since = ([_with_portable_paths(one, roots) for one in some] for some in (clause.after, clause.since))
+    after = [_with_portable_paths(one, roots) for one in clause.after]
+    since = [_with_portable_paths(one, roots) for one in clause.since]
     return clause.but(path=globs, after=after, since=since)
 
 

@@ -9,6 +9,7 @@ import re
 import stat
 import unicodedata
 from contextlib import suppress
+from itertools import count
 from pathlib import Path, PurePosixPath
 from typing import Literal, NamedTuple
 
@@ -212,8 +213,5 @@ def accept(store: Store, project: str, difference: Difference, who: str) -> str:
 
 def _free_name(store: Store, project: str, name: str) -> str:
     label = re.sub(r"[^\w.-]+", "-", os.path.basename(project))[:24].strip("-")
-    free = f"{_MARK}{label}:{name}"
-    number = 1
-    while store.gates.get(free):
-        free = f"{_MARK}{label}-{(number := number + 1)}:{name}"
-    return free
+    names = (f"{_MARK}{label}:{name}" if number == 1 else f"{_MARK}{label}-{number}:{name}" for number in count(1))
+    return next(free for free in names if not store.gates.get(free))

@@ -81,6 +81,16 @@ def test_a_model_reads_any_words_and_may_change_the_action(gated, model_server):
     assert actions(gated, "npm ci") == ["ask"]
 
 
+def test_undoing_a_change_to_a_reminder_makes_the_lesson_gated_again(gated, model_server):
+    change = {"change": "other", "plan": "Only remind.", "action": "remind"}
+    with_a_model(gated, model_server, change, 'message = "Use pnpm."\naction = "remind"\n[[when]]\nprogram = "npm"\n')
+    gated.run("change", "npm", "a reminder will do")
+    gated.run("approve", "P2")
+    assert gated.json("lessons")[0]["state"] == "hot"
+    gated.run("undo", "P2")
+    assert gated.json("lessons")[0]["state"] == "gated"
+
+
 def test_words_that_change_nothing_raise_nothing_and_say_why(gated, model_server):
     with_a_model(gated, model_server, {"change": "none", "reason": "It allows that already."}, "")
     assert "It allows that already." in gated.run("change", "npm", "let pnpm through", ok=False).stderr
