@@ -17,9 +17,10 @@ from reflection_guard.store.store import Store
 _RESERVED = (builtin.NAME, CRITIC, UNCHECKED)
 _LONGEST_NAME = 7  # words
 _LEFT_OUT = {"the", "a", "an", "use", "using", "here", "you", "always", "me", "any", "please"}
+_SETS_THE_SCENE = {"in", "for", "when", "if", "and", "or", "but"}
 _STARTS_A_PHRASE = set(
     "to in on at of for from with into by as and or but unless except if when until before after without because "
-    "instead that which not than".split()
+    "instead that which not than across about over under between".split()
 )
 
 
@@ -85,9 +86,8 @@ def undo(store: Store, key: str, who: str) -> Proposal:
             raise GuardError(f"{gate.id} has changed since. `gates off {gate.id}` switches it off.")
         elif proposal.previous:  # one that the owner has since switched off stays off
             mode = "off" if gate.mode == "off" else proposal.mode
-            gate = gate.but(
-                source=proposal.previous, mode=mode, reminds=load_gate(proposal.previous).action == "remind"
-            )
+            reminds = load_gate(proposal.previous).action == "remind"
+            gate = gate.but(source=proposal.previous, mode=mode, reminds=reminds)
         else:
             gate = gate.but(mode="off")
         store.save(gate, "undone", who, proposal.id)
@@ -148,8 +148,9 @@ def free_name(store: Store, lesson: str) -> str:
 def _name_for(lesson: str) -> str:
     """Take whole phrases from the start of the lesson, for as long as the name stays short."""
     text = lesson.lower().replace("’", "'").replace("don't", "no").replace("do not", "no").replace("'", "")
+    text = re.sub(r"^((?:\S+ ){0,2}\S+): ", r"\1 ", text)  # a label alone would not tell its rules apart
     clauses = [re.findall(r"[a-z0-9]+", clause) for clause in re.split(r"[,;:.!?](?:\s|$)| [-–—(]", text)]
-    first, *others = [words for words in clauses if words and words[0] not in ("in", "for", "when", "if")] or clauses
+    first, *others = [words for words in clauses if words and words[0] not in _SETS_THE_SCENE] or clauses
     phrases = _phrases(first)
     second = [word for words in others[:1] for word in words if word not in _LEFT_OUT]
     name = phrases[0][:_LONGEST_NAME]

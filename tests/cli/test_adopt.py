@@ -160,8 +160,9 @@ def test_one_models_no_binds_no_other_judge(user, shop, model_server, picks, jud
     model_server.script = lambda asked: {
         "rules": [
             {"number": one["number"], "rule": one["text"], "absolute": True}
-            for one in data_in(asked.prompt)["statements"]
-        ]
+            for one in data_in(asked.prompt).get("statements", [])
+        ],
+        "numbers": [],
     }
     assert len(user.json("adopt", *judge)) == 4
     assert sum("statements" in asked.prompt for asked in model_server.requests) == (1 if judge else 2)

@@ -21,6 +21,7 @@ SAVED_AS = {
 }
 
 
+@pytest.mark.slow
 def test_the_weeks_demonstration_ends_with_a_stopped_command_and_the_block(env):
     path = f"{Path(sys.executable).parent}:{env['PATH']}"
     shown = subprocess.run(

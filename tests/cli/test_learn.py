@@ -62,6 +62,7 @@ def test_rejudge_withdraws_what_a_model_denies_but_nothing_that_the_owner_kept_p
     user.run("doctor")
 
 
+@pytest.mark.slow
 def test_learn_offers_the_best_ten_candidates_with_a_key_each(user, with_a_model):
     with_a_model.script = judging(lambda turn, _: verdict({"text": f"Mind {turn['user']}", "sure": False}))
     rows = user.file("rows.jsonl", [{"user": f"file{n}.txt"} for n in range(12)])

@@ -23,6 +23,7 @@ def with_agent(user, tmp_path):
     return use
 
 
+@pytest.mark.slow
 def test_the_verifiers_failures_go_back_to_the_same_session_and_why_shows_each_attempt(user, with_agent):
     report = with_agent("learns")
     user.env |= {"REFLECTION_GUARD_DISCORD_TOKEN": "ours-1", "GOOGLE_TOKEN": "ours-2", "ANTHROPIC_API_KEY": "its-own"}
@@ -42,6 +43,7 @@ def test_the_verifiers_failures_go_back_to_the_same_session_and_why_shows_each_a
     assert "pnpm" in user.run("reflect").stdout
 
 
+@pytest.mark.slow
 def test_auto_takes_the_next_builder_when_the_agent_cannot_work_and_says_why(user, with_agent):
     with_agent("crashes")
     assert "Built by the rule compiler (The agent python crashed" in user.run("approve", "P1").stdout
@@ -60,6 +62,7 @@ def test_a_clouds_variables_reach_only_a_claude_that_signs_in_there(monkeypatch,
     ("hangs", "did not finish"), ("crashes", "crashed"), ("writes-nothing", "No gate was written"),
     ("stops-everything", "must allow but stops"), ("edits-examples", "edited examples.json"),
 ])  # fmt: skip
+@pytest.mark.slow
 def test_a_bad_agent_changes_nothing_and_the_owner_is_told_why(
     user, with_agent, tmp_path, monkeypatch, behaviour, told
 ):
@@ -76,6 +79,7 @@ def test_a_bad_agent_changes_nothing_and_the_owner_is_told_why(
         os.kill(report()[0]["pid"], 0)
 
 
+@pytest.mark.slow
 def test_the_agent_is_refused_everything_beyond_its_folder(user, with_agent, tmp_path):
     report = with_agent("wanders")
     user.run("approve", "P1")

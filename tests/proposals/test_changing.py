@@ -160,6 +160,9 @@ def test_a_stop_names_the_alternative_that_the_owner_gave(user):
         ("Never run git stash in the main checkout, others work there", "never-run-git-stash-in-main-checkout"),
         ("Never send a markdown table unless it's inside a code block", "never-send-markdown-table"),
         ("In this repo, always ask before sending any email", "ask-before-sending-email"),
+        ("If the user is a member, and complains, offer a certificate", "offer-certificate"),
+        ("Change flights: basic economy is fixed.", "change-flights-basic-economy-is-fixed"),
+        ("Cabin class must be the same across all the flights", "cabin-class-must-be-same"),
         ("決して", "gate"),
     ],
 )

@@ -44,6 +44,7 @@ def accept_all(user):
     return findings
 
 
+@pytest.mark.slow
 def test_the_audit_finds_what_was_planted_and_apply_again_and_undo_give_the_expected_states(history, store):
     (agents := store.workspace.root / "AGENTS.md").write_bytes(mine := b"# Mine\r\ncaf\xe9\r\n")
     before = state(store)
@@ -77,6 +78,7 @@ def test_the_audit_finds_what_was_planted_and_apply_again_and_undo_give_the_expe
     assert not any(finding["question"] for finding in history.json("review", "start")["findings"])
 
 
+@pytest.mark.slow
 def test_widening_and_narrowing_take_effect_once_approved(history, store):
     accept_all(history)
     history.run("review", "apply")
@@ -92,6 +94,7 @@ def test_widening_and_narrowing_take_effect_once_approved(history, store):
     ]
 
 
+@pytest.mark.slow
 def test_what_changed_meanwhile_is_skipped_and_a_crash_in_the_middle_leaves_nothing(history, store):
     findings, before = accept_all(history), state(store)
     crash = """import os, sys
@@ -113,6 +116,7 @@ runs.apply(Store(Workspace(sys.argv[1])), None, "me")"""
     assert history.json("review", "history") == []
 
 
+@pytest.mark.slow
 def test_in_a_terminal_the_review_asks_about_each_finding(user, store):
     for text in ("No em dashes", "Stop using em dashes"):
         user.run("lessons", "add", text)
@@ -122,6 +126,7 @@ def test_in_a_terminal_the_review_asks_about_each_finding(user, store):
     assert [lesson.count for lesson in store.lessons.where(state="active")] == [2]
 
 
+@pytest.mark.slow
 def test_an_export_imports_whole_or_not_at_all_and_csv_holds_no_formula(history, env, tmp_path):
     history.run("lessons", "add", '=HYPERLINK("x");=1')
     exported, fresh = history.run("export").stdout, User(tmp_path / "new", env, tmp_path)
@@ -182,6 +187,7 @@ IDS = st.sampled_from("123")
 
 @given(st.lists(st.tuples(st.sampled_from([*OPERATIONS, "teach"]), IDS, IDS), min_size=4, max_size=14))
 @settings(max_examples=examples(60))
+@pytest.mark.slow
 def test_any_sequence_of_operations_replays_to_the_live_state(local, steps):
     with TemporaryDirectory() as folder:
         store = Store(Workspace(folder))

@@ -151,6 +151,7 @@ def test_a_first_commit_passes_and_what_cannot_be_checked_says_why(app, tmp_path
         assert code == 2 and "fetch-depth: 0" in result["error"]
 
 
+@pytest.mark.slow
 def test_the_documented_hooks_stop_commits_with_bad_settings_and_create_no_files(app, env):
     (config := Path(env["HOME"]) / ".config/reflection-guard/config.toml").parent.mkdir(parents=True)
     config.write_text("not toml")

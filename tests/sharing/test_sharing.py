@@ -109,6 +109,7 @@ def test_only_the_trusted_text_binds_and_only_in_that_repository(user, app, tmp_
     assert verdict(user, "yarn") == "allow" and user.store().replay_differences() == []
 
 
+@pytest.mark.slow
 def test_in_a_terminal_each_gate_is_asked_about_and_a_no_retires_nothing(user, app):
     gone = put(app, "gone", FORCE_PUSH)
     user.run("gates", "trust", "--yes")
