@@ -4,25 +4,26 @@ import hashlib
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
-from reflection_guard.chat.team_notices import TeamNotices
-from reflection_guard.errors import StoreUnavailable
+from reflection_guard.errors import GuardError, StoreUnavailable
 from reflection_guard.gates.answers import as_code
 from reflection_guard.learning.lessons import vetting
 from reflection_guard.learning.lessons.news import news_of, waits_quietly
 from reflection_guard.llm import consent, metering
-from reflection_guard.records import Firing, Proposal, in_scope
+from reflection_guard.records import TURN_MARK, Firing, Proposal, in_scope
 from reflection_guard.review.inbox import question_id, waiting_questions
 from reflection_guard.settings import Settings
-from reflection_guard.sharing import moving
+from reflection_guard.sharing import moving, offering, team
 from reflection_guard.store.store import Store
-from reflection_guard.text.clean import clip, lesson_line, without_pings
+from reflection_guard.text.clean import clip, counted, lesson_line, without_pings
 from reflection_guard.text.dates import DAY
 
 _NEWS_FOR = 7 * DAY
 _MENTIONS = 3  # of a waiting proposal, each in another session
 _TOLD = "told "
+_MOST_PROJECTS = 100
 
 
 class Notice(NamedTuple):
@@ -109,7 +110,7 @@ class Notices:
             return f"reflection-guard: {self._announced.popleft()}"
         mark = hashlib.sha256(session.encode("utf-8", "replace")).hexdigest()[:8]
         troubles = [_of_trouble(line) for line in (*self._troubles, *live_troubles, *self._to_settle) if line]
-        shared = [Notice(*one) for one in self._team.news(folder)] if self._settings.notices else []
+        shared = self._team.news(folder) if self._settings.notices else []
         news = [*self._lessons.values(), *shared, *self._proposals]
         news = [notice for notice in news if self._settings.notices or notice.is_a_loss]
         due = [
@@ -179,3 +180,75 @@ class Notices:
                 notices["vet"] = Notice("vet", None, line)
         latest = list(notices)[-50:]
         self._lessons = {key: notice for key, notice in notices.items() if notice.is_a_loss or key in latest}
+
+
+class _Seen(NamedTuple):
+    root: Path
+    stamp: object
+    news: Notice | None
+
+
+class TeamNotices:
+    """This finds the repositories whose shared gates the owner has not trusted. The hot path only names a folder."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._news: list[Notice] = []
+        self._visited: deque[str] = deque(maxlen=_MOST_PROJECTS)
+        self._seen: dict[str, _Seen] = {}  # by project
+        self._as_of = 0
+
+    def news(self, folder: str | None) -> list[Notice]:
+        """The handler's thread calls it. What is in this folder is known after the next update."""
+        if folder:
+            self._visited.append(folder)
+        return self._news
+
+    def update(self) -> None:
+        store = self._store
+        roots: dict[str, Path] = {}
+        latest = store.last_event("gate")
+        if latest != self._as_of:
+            roots = {project: seen.root for project, seen in self._seen.items()}
+        folders = [self._visited.popleft() for _ in range(len(self._visited))]
+        if folders:
+            # The hot path names a project's first checkout, but the turn may have been in another.
+            folders += [call.project for call in store.calls.latest(5, tool=TURN_MARK) if call.project]
+        for folder in folders:
+            if root := team.root_of(folder):
+                roots[store.projects.locate(str(root)).project] = root
+        for project, root in roots.items():
+            self._look(project, root, latest)
+        self._seen = dict(list(self._seen.items())[-_MOST_PROJECTS:])
+        self._as_of = latest
+        self._news = [seen.news for seen in self._seen.values() if seen.news]
+
+    def _look(self, project: str, root: Path, latest: int) -> None:
+        seen = self._seen.pop(project, None)
+        try:
+            stats = {name: file.lstat() for name, file in team.listed(root).items()}
+            stamp = (root, latest, [(name, stat.st_ctime_ns, stat.st_size) for name, stat in stats.items()])
+            self._seen[project] = (
+                seen if seen and seen.stamp == stamp else _Seen(root, stamp, self._read(project, root))
+            )
+        except StoreUnavailable:
+            raise
+        except (GuardError, OSError):  # `gates trust` names the fault
+            return
+
+    def _read(self, project: str, root: Path) -> Notice | None:
+        """It quotes nothing from the files, which are a stranger's."""
+        store = self._store
+        shared = team.read_all(root)
+        found = team.differences(store, project, shared)
+        found = [one for one in found if one.trusted or not (one.gate and offering.was_offered(store, one.gate))]
+        if not found:
+            return None
+        state = repr([project, [(one.name, one.gate and one.gate.model_dump(exclude_defaults=True)) for one in shared]])
+        key = "shared " + hashlib.sha256(state.encode("utf-8", "replace")).hexdigest()[:12]
+        how = "run `reflection-guard gates trust` in a terminal there."
+        if team.trusted_in(store, project):
+            text = f"This repository's shared gates have changed. What you trusted holds until you {how}"
+        else:
+            text = f"This repository has {counted(len(found), 'shared gate')}. None binds you until you {how}"
+        return Notice(key, project, text)

@@ -81,8 +81,7 @@ def listing(context: typer.Context, as_json: Json = False) -> None:
         return
     from reflection_guard.learning.lessons import editing, news, vetting
     from reflection_guard.learning.lessons.scope import rehome
-    from reflection_guard.reports.sending import Sending
-    from reflection_guard.review.story import described
+    from reflection_guard.review.story import Sending, described
 
     store = session.store
     rehome(store)

@@ -10,8 +10,8 @@ from jinja2 import Environment
 
 from reflection_guard.learning.lessons.choosing import by_standing
 from reflection_guard.records import LOCAL_JUDGES
-from reflection_guard.reports import helping
-from reflection_guard.reports.sending import Sending
+from reflection_guard.reports import status
+from reflection_guard.review.story import Sending
 from reflection_guard.settings import Settings
 from reflection_guard.store.store import Store
 from reflection_guard.text.clean import printable
@@ -39,7 +39,7 @@ def _weeks(
     store: Store, turns: Counter[int], corrections: Counter[int], installed: float | None
 ) -> list[dict[str, Any]]:
     """A week with few turns gets no rate: one correction would swing it."""
-    repeats = Counter(_week(row[0]) for row in store.db.rows(f"SELECT time FROM ({helping.REPEATS})"))
+    repeats = Counter(_week(row[0]) for row in store.db.rows(f"SELECT time FROM ({status.REPEATS})"))
     return [
         {
             "label": _day(week * _WEEK + _MONDAY),
@@ -52,13 +52,13 @@ def _weeks(
     ]
 
 
-def _gates(store: Store, stops: dict[str, helping.Stops]) -> list[dict[str, Any]]:
+def _gates(store: Store, stops: dict[str, status.Stops]) -> list[dict[str, Any]]:
     rows = []
     for gate in store.gates.all():
         times = [correction.time for correction in store.evidence(gate.lesson_id)] if gate.lesson_id else []
         before = [time for time in times if time <= gate.time]
         after = len(times) - len(before)
-        its = stops.get(gate.id, helping.Stops())
+        its = stops.get(gate.id, status.Stops())
         rows.append(
             {
                 "name": gate.id,
@@ -75,7 +75,7 @@ def _gates(store: Store, stops: dict[str, helping.Stops]) -> list[dict[str, Any]
     return sorted(rows, key=lambda row: -row["stops"])
 
 
-def _standing(its: helping.Stops, corrected_since: int) -> str:
+def _standing(its: status.Stops, corrected_since: int) -> str:
     """A gate holds only if it has stopped calls, the owner wanted nearly all of that, and nothing got past."""
     if its.is_doubtful:
         return "stops too much"
@@ -85,7 +85,7 @@ def _standing(its: helping.Stops, corrected_since: int) -> str:
 
 
 def figures(store: Store, settings: Settings) -> dict[str, Any]:
-    helps = helping.helping(store, _MOST_CATCHES)
+    helps = status.helping(store, _MOST_CATCHES)
     turns = Counter(map(_week, store.inbox.times()))
     by_week = Counter[int]()
     categories = Counter[str]()
@@ -139,7 +139,5 @@ def page(store: Store, settings: Settings) -> str:
         autoescape=True, trim_blocks=True, finalize=lambda v: printable(v) if isinstance(v, str) else v
     )
     template = environment.from_string(read_text(Path(__file__).with_name("report.html")))
-    limits = {"fewest_turns": FEWEST_TURNS, "fewest_weeks": FEWEST_WEEKS, "fewest_for_a_rate": helping.FEWEST_TURNS}
-    return template.render(
-        figures(store, settings) | limits, day=_day, caveats=helping.caveats, cost_of=helping.cost_of
-    )
+    limits = {"fewest_turns": FEWEST_TURNS, "fewest_weeks": FEWEST_WEEKS, "fewest_for_a_rate": status.FEWEST_TURNS}
+    return template.render(figures(store, settings) | limits, day=_day, caveats=status.caveats, cost_of=status.cost_of)

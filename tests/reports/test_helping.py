@@ -7,7 +7,7 @@ import pytest
 
 from reflection_guard.proposals.decisions import add_gate
 from reflection_guard.records import Exchange, Firing
-from reflection_guard.reports import helping
+from reflection_guard.reports import status
 from tests.support import DASHES, FORCE_PUSH, teach
 
 
@@ -37,11 +37,11 @@ async def test_the_verdict_needs_enough_turns_days_and_difference(learner, clock
     first_live_turn = learner.store.now()
     await live_through(learner, clock, "live", *since)
     clock.days(days)
-    figures = helping.helping(learner.store)
+    figures = status.helping(learner.store)
     assert (figures.verdict, figures.installed) == (verdict, pytest.approx(first_live_turn, abs=0.01))
     assert (figures.before.turns, figures.before.repeats) == (before[0], before[1] - 1)  # the first is no repeat
     assert (figures.since.turns, figures.since.repeats) == since
-    assert "The local judge guessed" in "\n".join(helping.told(figures))
+    assert "The local judge guessed" in "\n".join(status.told(figures))
 
 
 def test_each_stop_counts_once_as_held_excused_or_wrong(user, store):
@@ -75,5 +75,5 @@ async def test_history_that_the_local_judge_read_is_not_compared_with_turns_that
     await live_through(learner, clock, "live", 100, 8)
     learner.store.db.run("UPDATE inbox SET judge = 'host' WHERE id LIKE 'live:%'")
     clock.days(8)
-    figures = helping.helping(learner.store)
-    assert figures.verdict == "nothing to compare" and "different judges" in "".join(helping.caveats(figures))
+    figures = status.helping(learner.store)
+    assert figures.verdict == "nothing to compare" and "different judges" in "".join(status.caveats(figures))

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from reflection_guard.chat.team_notices import TeamNotices
+from reflection_guard.chat.notices import TeamNotices
 from reflection_guard.gates.engine import Engine
 from reflection_guard.gates.session import Session
 from reflection_guard.guarding.rules import engine_of
