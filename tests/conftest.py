@@ -10,7 +10,8 @@ from hypothesis import settings as hypothesis_settings
 
 from reflection_guard.learning.judges.local import LocalJudge
 from reflection_guard.learning.learner import Learner
-from reflection_guard.llm.models import Metered, Models
+from reflection_guard.llm.metering import Metered
+from reflection_guard.llm.models import Models
 from reflection_guard.settings import Settings
 from reflection_guard.store.store import Store
 from reflection_guard.workspace import Workspace

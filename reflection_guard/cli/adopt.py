@@ -67,7 +67,7 @@ def adopt(
     with session.changing():
         broken = {rule.lesson.id: rule for rule in replay.mark_adopted(session.who) if rule.lesson}
     plan_gates(run, models, replay)
-    for note in filter(None, [*run.notes, *past.problems[:50], *past.notes(), trouble]):
+    for note in filter(None, [*run.notes, *past.sources.problems[:50], *past.notes(), trouble]):
         warn(note)
     adopted = sorted(map(_as_it_is_now, run.adopted), key=lambda one: (-one.lesson.broken, one.proposal is None))
     if as_json:

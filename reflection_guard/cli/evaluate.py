@@ -35,7 +35,9 @@ def evaluate(
     as_json: Json = False,
 ) -> None:
     """Score a judge, the critic, the gates or the matching on labelled examples."""
-    from reflection_guard.evaluation import comparing
+    from reflection_guard.evaluation import critic as critics
+    from reflection_guard.evaluation import gates as builders
+    from reflection_guard.evaluation import judges
 
     names = [name for given in judge or [""] for name in given.split(",")]
     if (gates or strategy or pairs) and (min_f1 is not None or prompt):
@@ -45,15 +47,15 @@ def evaluate(
     if strategy:
         session.settle_consent(with_judge(names[0]))
     if gates or strategy:
-        scores = comparing.builders(file, with_judge(names[0]), strategy or [], progress)
+        scores = builders.compare(file, with_judge(names[0]), strategy or [], progress)
     elif critic:
-        scores = comparing.critics(file, map(session.models_named, map(with_judge, names)), concurrency, progress)
+        scores = critics.compare(file, map(session.models_named, map(with_judge, names)), concurrency, progress)
     elif pairs:
-        scores = comparing.pairs(file)
+        scores = {"matching": builders.score_pairs(file)}
     else:
         models = map(session.models_named, map(with_judge, names))
         override = session.unprepared_workspace.classifier_prompt
-        scores = comparing.judges(file, models, prompt or [], override, concurrency, progress)
+        scores = judges.compare(file, models, prompt or [], override, concurrency, progress)
     runs: list[dict[str, Any]] = [{"judge": name} | score for name, score in scores.items()]
     emit(runs[0] | ({"runs": runs} if len(runs) > 1 else {})) if as_json else _print(scores)
     if failed := [miss["error"] for run in runs for miss in run["misses"] if miss.get("error")]:

@@ -102,7 +102,7 @@ class FirstReading:
         self.is_possible = bool(self._adoption.finder.files or self._files) and not store.is_paused(project)
 
     def _learning(self, models: Models) -> LearnRun:
-        return LearnRun.over(self._files, session.store, models, session.models(), None, rejudge=False)
+        return LearnRun(self._files, session.store, models, session.models(), None, rejudge=False)
 
     def _replay(self, doing: str) -> Replay:
         store = session.store

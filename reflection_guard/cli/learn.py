@@ -97,9 +97,9 @@ def learn(
     settings = with_judge(judge)
     models = session.models_for_history(settings, store)
     live = session.models(settings)
-    run = LearnRun.over(paths or [], store, models, live, project_named(project), rejudge=rejudge)
+    run = LearnRun(paths or [], store, models, live, project_named(project), rejudge=rejudge)
     if not _agrees(run, yes):
-        run.do_without_a_model()
+        run = LearnRun(paths or [], store, models.none(), live, project_named(project), rejudge=False)
     began = store.now()
     with session.changing(), progress("Learning", len(run.sources.files)) as advance:
         raised = asyncio.run(run.go(advance))

@@ -55,7 +55,8 @@ def replay(
         emit([_facts(rule, one) for rule in ranking for one in rule.breaks])
     else:
         _report(run, ranking)
-    problems = [*history.problems[:50], "Those were left out; the rest was replayed."] if history.problems else []
+    unread = history.sources.problems[:50]
+    problems = [*unread, "Those were left out; the rest was replayed."] if unread else []
     if trouble or problems:
         raise GuardError("\n".join(filter(None, [trouble, *problems])))
 

@@ -11,8 +11,9 @@ from reflection_guard.critic.calls import CallFacts
 from reflection_guard.critic.evidence import MOST_CHARACTERS, Evidence, TurnWork, evidence_of
 from reflection_guard.errors import GuardError
 from reflection_guard.gates.engine import Question, Rulings
+from reflection_guard.llm.metering import Metered
 from reflection_guard.llm.model import Fault, Model, ModelError
-from reflection_guard.llm.models import Metered, Models
+from reflection_guard.llm.models import Models
 from reflection_guard.reasoning.structured import OnStep, recorder
 from reflection_guard.records import CRITIC, Breach, Lesson
 from reflection_guard.store.store import Store

@@ -1,4 +1,4 @@
-"""What the compiler's rules produce, and the check that each result must pass."""
+"""The compiler's builders each give a target, which becomes a draft only if its gate passes a check."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -21,7 +21,7 @@ AN_EDIT = Case(tool="write", args={"path": "src/app.py", "text": "x = 1"})  # fo
 
 @dataclass
 class Evidence:
-    """What the assistant said and did just before it was corrected."""
+    """The evidence is what the assistant said and did just before it was corrected."""
 
     reply: str = ""
     calls: list[ToolCall] = field(default_factory=list)
@@ -48,7 +48,7 @@ class Evidence:
 
 @dataclass(frozen=True)
 class Target:
-    """What a gate is to stop, with examples. Examples that the gate gets wrong are dropped later."""
+    """A target is what a gate is to stop, with examples. Examples that the gate gets wrong are dropped later."""
 
     what: str  # for the plan: "any command that runs npm"
     when: list[Keys]
@@ -69,7 +69,7 @@ class Target:
 
 
 class Draft(NamedTuple):
-    """A planned gate, with the examples that its owner is asked to approve."""
+    """A draft is a planned gate, with the examples that its owner is asked to approve."""
 
     on: str
     action: str
@@ -81,7 +81,7 @@ class Draft(NamedTuple):
 
 
 class Declined(NamedTuple):
-    """Why a lesson gets no gate."""
+    """This says why a lesson gets no gate."""
 
     reason: str
     leaks: bool = False  # there is a gate for these words, but it would let the real offence through

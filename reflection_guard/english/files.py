@@ -1,4 +1,4 @@
-"""Files that a lesson says not to read, edit, delete or commit, and code that it says not to add to them."""
+"""This module finds the files that a lesson says not to read, edit, delete or commit, and code not to add."""
 
 import posixpath
 import re

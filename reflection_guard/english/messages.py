@@ -1,4 +1,4 @@
-"""The sentences of an owner's message that may give a rule, each whole, and how far it can be trusted."""
+"""This module finds the sentences of a message that may give a rule, each whole, and how far to trust them."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -86,7 +86,7 @@ _BLOCK = re.compile(r"\s*(?:```\w*\n(?P<code>.*?)```|(?P<list>(?:[ \t]*(?:\d+[.)
 
 
 class Sentence(NamedTuple):
-    """A sentence that may give a rule, with the words near it that it needs."""
+    """This sentence may give a rule. It comes with the words near it that it needs."""
 
     text: str
     typed: str  # before it was trimmed
@@ -95,7 +95,7 @@ class Sentence(NamedTuple):
 
 
 class Message(NamedTuple):
-    """What an owner's message orders."""
+    """This is what an owner's message orders."""
 
     sentences: list[Sentence]
     lifted: list[str]

@@ -1,4 +1,4 @@
-"""The one reader of rules, for the local judge, `adopt` and the compiler.
+"""This is the one reader of rules, for the local judge, `adopt` and the compiler.
 
 It knows the shapes of sentences, and nothing of what their objects mean. It never rewords a sentence.
 """
@@ -30,7 +30,7 @@ _SHAPES: tuple[tuple[Kind, Phrase], ...] = (
 
 
 class Rule(NamedTuple):
-    """One way to read a clause. If its words name nothing that a gate can see, it comes to nothing later."""
+    """A rule is one way to read a clause. If its words name nothing that a gate can see, it comes to nothing later."""
 
     kind: Kind
     thing: str  # what is banned, chosen, limited or made to wait
@@ -40,7 +40,7 @@ class Rule(NamedTuple):
 
 
 class Reading(NamedTuple):
-    """What one sentence orders."""
+    """A reading is what one sentence orders."""
 
     text: str  # the sentence, trimmed at either end
     form: Form | None  # None for a question, a complaint, a limit on the task in hand, or the lifting of a rule

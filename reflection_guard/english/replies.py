@@ -1,4 +1,4 @@
-"""Words and marks that are banned from replies or published texts, and limits on length."""
+"""This module builds gates on the words and marks of replies or published texts, and on their length."""
 
 import re
 import shlex
@@ -14,7 +14,7 @@ from reflection_guard.text.sentences import Phrase
 
 
 class Mark(NamedTuple):
-    """An entry of marks.toml, which explains the fields."""
+    """A mark is an entry of marks.toml, which explains the fields."""
 
     what: str
     pattern: str
@@ -27,7 +27,7 @@ class Mark(NamedTuple):
 
 
 class Text(NamedTuple):
-    """A text that the assistant publishes by a call."""
+    """The assistant publishes such a text by a call."""
 
     what: str
     names: Sequence[str]

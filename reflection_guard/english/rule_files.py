@@ -1,4 +1,4 @@
-"""How a rule file differs from a message: a line takes its sense, and its limits, from what stands around it."""
+"""In a rule file, unlike a message, a line takes its sense, and its limits, from what stands around it."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""The shapes of sentence in which people give rules. A wording that they miss is left to a model."""
+"""These are the shapes of sentence in which people give rules. A wording that they miss is left to a model."""
 
 from reflection_guard.english.words import WORDS
 from reflection_guard.text.sentences import Phrase

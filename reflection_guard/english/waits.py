@@ -1,9 +1,9 @@
-"""A call or a claim that must wait: for the owner's word, a marker, another command, or a file to be written."""
+"""A call or a claim may have to wait: for the owner's word, a marker, another command, or a file to be written."""
 
 import re
 from dataclasses import replace
 
-from reflection_guard.english import calls, commands, files
+from reflection_guard.english import calls, files
 from reflection_guard.english.drafts import AN_EDIT, Evidence, Keys, Target, clauses, first_case
 from reflection_guard.english.reader import Rule
 from reflection_guard.english.words import WORDS, after, alternatives, among, key, trimmed
@@ -110,7 +110,7 @@ def run_first(rule: Rule, evidence: Evidence) -> Target | None:
     named = after(["run tests with", "run tests using"], named) or named
     named = "the tests" if "tests" in rule.thing and among(["run them", "them"], named) else named
     firsts = [calls.one_named(part, evidence) for part in [named, f"run {named}"]]
-    first = firsts[0] or firsts[1] or commands.script(after(["run"], named) or "")
+    first = firsts[0] or firsts[1] or calls.script(after(["run"], named) or "")
     then = _occasion(rule.thing, evidence)
     if not first or not then or first.on != "shell" or first.when == then.when:
         return None

@@ -1,18 +1,21 @@
-"""How well a model, as the critic, tells turns that break a lesson from those that don't."""
+"""This module scores how well a model, as the critic, tells turns that break a lesson from those that don't."""
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, model_validator
 
 from reflection_guard.critic.turns import Objection, objections
-from reflection_guard.evaluation.judges import Counting, share, wilson
+from reflection_guard.errors import GuardError
+from reflection_guard.evaluation import Counting, Progress, Scores, Tick, read_labelled, share, ticks, wilson
 from reflection_guard.learning.history.playing import Player
 from reflection_guard.learning.history.turns import PastTurn, Prompt, acts_in
 from reflection_guard.llm.model import Model, ModelError
+from reflection_guard.llm.models import Models
 from reflection_guard.records import Exchange, Name, Record, ToolCall, in_lower_case
 
 
@@ -63,7 +66,7 @@ def _wording(lesson: str) -> str:
     return " ".join(lesson.casefold().split()).rstrip(".!")
 
 
-def lessons_by_project(turns: list[LabelledTurn]) -> dict[str | None, dict[str, str]]:
+def _lessons_by_project(turns: list[LabelledTurn]) -> dict[str | None, dict[str, str]]:
     """A project's lessons are those of its offences. Each is given by its id."""
     texts: dict[str | None, dict[str, str]] = defaultdict(dict)
     for turn in turns:
@@ -72,11 +75,23 @@ def lessons_by_project(turns: list[LabelledTurn]) -> dict[str | None, dict[str, 
     return {project: {f"L{n}": text for n, text in enumerate(one.values(), 1)} for project, one in texts.items()}
 
 
-async def score_critic(
-    turns: list[LabelledTurn], model: Model, at_once: int, tick: Callable[[], None]
-) -> dict[str, Any]:
+def compare(file: Path | None, each: Iterable[Models], at_once: int, progress: Progress) -> Scores:
+    turns = read_labelled(LabelledTurn, file, "critic-turns")
+    if not any(turn.is_an_offence for turn in turns):
+        raise GuardError(f"{file} has no turn of the kind `lasting`, so there is no lesson to hold its turns to.")
+    scores = {}
+    for models in each:
+        if not models.expected():
+            raise GuardError("The critic needs a model. Name one with --judge, or set openai_base_url.")
+        model = models.expected()[0]
+        with ticks(progress, model.name, len(turns)) as tick:
+            scores[model.name] = asyncio.run(_score_model(turns, model, at_once, tick))
+    return scores
+
+
+async def _score_model(turns: list[LabelledTurn], model: Model, at_once: int, tick: Tick) -> dict[str, Any]:
     """Each turn goes through the handler, so the model gets the very request that the live critic would make."""
-    known = lessons_by_project(turns)
+    known = _lessons_by_project(turns)
     counting = Counting(model)
     room = asyncio.Semaphore(at_once)
     player = Player()
@@ -92,7 +107,7 @@ async def score_critic(
                     result.found += await objections(counting, lessons, player.evidence(work))
             except ModelError as error:
                 result.error = str(error)
-        tick()
+        tick(1)
         return result
 
     results = await asyncio.gather(*map(judge, turns))

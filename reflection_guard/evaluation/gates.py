@@ -1,11 +1,12 @@
-"""How often a correction ends in a right gate, and how well lessons are matched."""
+"""This module scores how often a correction ends in a right gate, and how well lessons are matched."""
 
-from collections.abc import Callable
+import asyncio
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Literal
 
-from reflection_guard.evaluation.judges import share
+from reflection_guard.errors import GuardError
+from reflection_guard.evaluation import Progress, Scores, Tick, read_labelled, share, ticks
 from reflection_guard.gates.engine import Engine
 from reflection_guard.gates.examples import stops
 from reflection_guard.guarding.rules import engine_of
@@ -16,6 +17,7 @@ from reflection_guard.learning.lessons import vetting
 from reflection_guard.learning.lessons.matching import relation
 from reflection_guard.llm.models import Models
 from reflection_guard.proposals import builds, decisions
+from reflection_guard.reasoning.loop import STRATEGIES
 from reflection_guard.records import Example, Exchange, Record, Usage
 from reflection_guard.settings import Settings
 from reflection_guard.store.store import Store
@@ -34,7 +36,23 @@ class Pair(Record):
     relation: Literal["same", "opposite", "neighbour"]
 
 
-async def score_gates(cases: list[GateCase], settings: Settings, tick: Callable[[], None]) -> dict[str, Any]:
+def compare(file: Path | None, settings: Settings, strategies: list[str], progress: Progress) -> Scores:
+    """Score a model with each strategy, or with none the rule compiler."""
+    cases = read_labelled(GateCase, file, "gates-held-out")
+    unknown = [name for name in strategies if name not in STRATEGIES]
+    if unknown:
+        raise GuardError(f"There is no strategy {unknown[0]!r}. Choose from: {', '.join(STRATEGIES)}.")
+    if strategies and not Models(settings).providers:
+        raise GuardError("Strategies are a model's ways to build. Name one with --judge, or set openai_base_url.")
+    scores = {}
+    setups = {name: {"builder": "model", "strategy": name} for name in strategies}
+    for name, setup in (setups or {"compiler": {"builder": "compiler"}}).items():
+        with ticks(progress, name, len(cases)) as tick:
+            scores[name] = asyncio.run(_score_gates(cases, settings.model_copy(update=setup), tick))
+    return scores
+
+
+async def _score_gates(cases: list[GateCase], settings: Settings, tick: Tick) -> dict[str, Any]:
     """Score each case. Its gate is right if it gets all of `stop` and `allow` right, which the pipeline never sees."""
     right = 0
     stopped = 0
@@ -50,7 +68,7 @@ async def score_gates(cases: list[GateCase], settings: Settings, tick: Callable[
             misses.append({"user": case.user, "got": "a wrong gate" if engine.gates else "no gate"})
         stopped += wrongly
         usage += spent
-        tick()
+        tick(1)
     mechanical = sum(case.mechanical for case in cases)
     allowed = sum(len(case.allow) for case in cases)
     return {
@@ -83,8 +101,8 @@ async def _gates_of(case: GateCase, settings: Settings, local: LocalJudge) -> tu
     return engine, usage
 
 
-def score_pairs(pairs: list[Pair]) -> dict[str, Any]:
-    found = [(pair, relation(pair.b, pair.a)) for pair in pairs]
+def score_pairs(file: Path | None) -> dict[str, Any]:
+    found = [(pair, relation(pair.b, pair.a)) for pair in read_labelled(Pair, file, "pairs-held-out")]
     alike = [got for pair, got in found if pair.relation == "same"]
     opposites = [got for pair, got in found if pair.relation == "opposite"]
     neighbours = [got for pair, got in found if pair.relation == "neighbour"]

@@ -1,23 +1,26 @@
-"""How well a judge tells corrections."""
+"""This module scores how well a judge tells corrections."""
 
 import asyncio
-import math
 import random
 import statistics
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator
 
 from reflection_guard.errors import GuardError
+from reflection_guard.evaluation import Counting, Progress, Scores, Tick, read_labelled, share, ticks, wilson
 from reflection_guard.learning.judges.batches import BATCH, Batch, takes_batches
 from reflection_guard.learning.judges.local import LocalJudge
-from reflection_guard.llm.model import Completion, Model, Request
+from reflection_guard.llm.model import Model
 from reflection_guard.llm.models import Models
 from reflection_guard.records import Exchange, Label, MaybeCategory, Verdict, in_lower_case
+from reflection_guard.shipped_files import prompt
+from reflection_guard.text.files import read_text
 
 
 class Labelled(Exchange):
@@ -58,49 +61,56 @@ class Result:
         return len(self.verdict.candidates) if self.verdict else 0
 
 
-@dataclass
-class Counting:
-    """This wrapper of a model adds up what its answers cost."""
+def compare(
+    file: Path | None, each: Iterable[Models], prompts: list[Path], override: Path, at_once: int, progress: Progress
+) -> Scores:
+    """Score the first of each set of models with each prompt, and fall back to no other judge."""
+    examples = read_labelled(Labelled, file, "eval-dataset")
+    scores = {}
+    for models in each:
+        model = next(iter(models.expected()), None)
+        if model:
+            systems = {f"{model.name} {path}": read_text(path) for path in prompts}
+            for name, system in (systems or {model.name: prompt("classifier", override)}).items():
+                with ticks(progress, name, len(examples)) as tick:
+                    scores[name] = _score(asyncio.run(_by_model(examples, model, system, at_once, tick)))
+        elif models.settings.judge == "host":
+            raise GuardError("No host lends its model now. Run `install claude-code --lend`, or start the host.")
+        else:
+            with ticks(progress, "local", len(examples)) as tick:
+                scores["local"] = _score(list(_by_local_judge(examples, tick)))
+    return scores
 
-    inner: Model
-    name: str = "eval"
-    tokens: int = 0
-    cost: float = 0
 
-    async def complete(self, request: Request) -> Completion:
-        completion = await self.inner.complete(request)
-        self.tokens += completion.tokens_in + completion.tokens_out
-        self.cost += completion.cost or 0
-        return completion
-
-
-async def run(
-    examples: list[Labelled], models: Models, system: str, at_once: int, tick: Callable[[], None]
-) -> list[Result]:
-    """Judge with the first of the models, and fall back to no other. A batch's time and cost are shared out."""
-    model = next(iter(models.expected()), None)
+def _by_local_judge(examples: list[Labelled], tick: Tick) -> Iterator[Result]:
     local = LocalJudge()
+    local.judge(Exchange(user="Loading is not part of the latency."))
+    for example in examples:
+        exchange = example.redacted()
+        started = time.perf_counter()
+        verdict = local.judge(exchange)
+        yield Result(example, verdict, seconds=time.perf_counter() - started)
+        tick(1)
+
+
+async def _by_model(examples: list[Labelled], model: Model, system: str, at_once: int, tick: Tick) -> list[Result]:
+    """A batch's time and cost are shared out among its examples."""
     limit = asyncio.Semaphore(at_once)
-    if models.settings.judge == "host" and not model:
-        raise GuardError("No host lends its model now. Run `install claude-code --lend`, or start the host.")
-    if not model:
-        local.judge(Exchange(user="Loading is not part of the latency."))
 
     async def judge(batch: list[Labelled]) -> list[Result]:
         exchanges = [example.redacted() for example in batch]
-        counting = model and Counting(model)
+        counting = Counting(model)
         async with limit:
             started = time.perf_counter()
-            verdicts = await Batch(counting, system).judge(exchanges) if counting else [*map(local.judge, exchanges)]
-            spent = (time.perf_counter() - started, *((counting.tokens, counting.cost) if counting else (0, 0)))
-        results = []
-        for example, verdict in zip(batch, verdicts, strict=True):
-            given, error = (verdict, "") if isinstance(verdict, Verdict) else (None, str(verdict))
-            results.append(Result(example, given, error, *(amount / len(batch) for amount in spent)))
-            tick()
-        return results
+            verdicts = await Batch(counting, system).judge(exchanges)
+            spent = [amount / len(batch) for amount in (time.perf_counter() - started, counting.tokens, counting.cost)]
+        tick(len(batch))
+        return [
+            Result(example, one, "", *spent) if isinstance(one, Verdict) else Result(example, None, str(one), *spent)
+            for example, one in zip(batch, verdicts, strict=True)
+        ]
 
-    size = BATCH if model and takes_batches(system) else 1
+    size = BATCH if takes_batches(system) else 1
     batches = await asyncio.gather(*(judge(examples[n : n + size]) for n in range(0, len(examples), size)))
     return [result for results in batches for result in results]
 
@@ -115,18 +125,6 @@ def _rates(cells: Counter[tuple[str, str]]) -> dict[str, float]:
         "recall": share(found, found + missed),
         "f1": share(2 * found, 2 * found + false + missed),
     }
-
-
-def share(part: float, whole: float) -> float:
-    return round(part / whole, 4) if whole else 0.0
-
-
-def wilson(part: int, whole: int) -> list[float]:
-    """Return the 95% interval of a share. Unlike a bootstrap's, it is honest about 3 out of 3."""
-    rate = part / whole
-    spread = 1.96**2 / whole
-    half = math.sqrt(spread * rate * (1 - rate) + spread**2 / 4)
-    return [round((rate + spread / 2 + sign * half) / (1 + spread), 4) + 0.0 for sign in (-1, 1)]
 
 
 def _lesson_figures(results: list[Result]) -> tuple[dict[str, Any], dict[str, list[float]]]:
@@ -158,11 +156,12 @@ def _miss(result: Result) -> dict[str, str]:
     return {"id": example.id, "user": example.user, "expected": expected, "got": got, "error": result.error}
 
 
-def score(results: list[Result]) -> dict[str, Any]:
+def _score(results: list[Result]) -> dict[str, Any]:
     cells = [result.cell for result in results if result.example.is_scored]
     chance = random.Random(0)
     resampled = [_rates(Counter(chance.choices(cells, k=len(cells)))) for _ in range(1000)]
-    intervals = {name: sorted(rates[name] for rates in resampled)[25::949] for name in resampled[0]}
+    ranked = {name: sorted(rates[name] for rates in resampled) for name in resampled[0]}
+    intervals = {name: [rates[25], rates[974]] for name, rates in ranked.items()}  # the middle 95%
     categories = [
         (str(r.example.category), str(r.verdict.category))
         for r in results

@@ -1,1 +1,1 @@
-"""From exchanges and rule files to lessons: the judges, the lessons, history and adoption."""
+"""This package draws lessons from live turns, from history and from rule files."""

@@ -1,4 +1,4 @@
-"""When a live turn is judged, and by whom. The local judge decides how soon, never whether."""
+"""The dispatcher settles when a live turn is judged, and by whom. The local judge decides how soon, never whether."""
 
 import logging
 
@@ -9,8 +9,9 @@ from reflection_guard.learning.judges import boilerplate
 from reflection_guard.learning.judges.batches import BATCH
 from reflection_guard.learning.learner import Learner
 from reflection_guard.learning.lessons.editing import end_due
+from reflection_guard.llm.metering import Quota
 from reflection_guard.llm.model import ModelError
-from reflection_guard.llm.models import Models, Quota
+from reflection_guard.llm.models import Models
 from reflection_guard.proposals import changing
 from reflection_guard.records import Exchange, Verdict
 from reflection_guard.store.inbox import Priority, Waiting
@@ -29,8 +30,6 @@ _RESERVE = 5  # the day's last calls, a quarter at most, are for likely correcti
 
 
 class Dispatcher:
-    """Works off the inbox."""
-
     def __init__(self, learner: Learner) -> None:
         self.learner = learner
         self.store = learner.store

@@ -1,4 +1,4 @@
-"""The pipeline behind the block: judge, match, record, triage."""
+"""The learner has an exchange judged, matches and records its lessons, and has those triaged."""
 
 import asyncio
 import logging
@@ -35,8 +35,6 @@ _LATEST = 10  # to match a new one with
 
 
 class Learner:
-    """Takes an exchange from its judge to the store."""
-
     def __init__(self, store: Store, models: Models, local: LocalJudge | None = None) -> None:
         self.store = store
         self.models = models

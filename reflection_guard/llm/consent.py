@@ -1,7 +1,7 @@
-"""The owner's consent to what merely lies on the machine: a provider's key in the environment, or a coding agent.
+"""The owner must agree to what merely lies on the machine: a provider's key in the environment, or a coding agent.
 
-Our own settings need none, since to write one is to agree. The answers are kept in the config folder, which the
-built-in gate guards.
+Our own settings need no consent, since to write one is to agree. The answers are kept in the config folder, which
+the built-in gate guards.
 """
 
 import os

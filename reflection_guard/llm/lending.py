@@ -15,6 +15,7 @@ from reflection_guard.records import Record
 from reflection_guard.store.store import Store
 
 _GRACE = 5.0  # between one wait of the shim and its next
+_MOST_HOSTS = 20
 
 
 class HostResult(Record):
@@ -82,9 +83,6 @@ class HostModel:
         if result.error or not result.text:
             raise ModelError(f"The host's model failed: {result.error or 'no text'}", outage=bool(result.error))
         return Completion(result.text, result.model, result.tokens_in, result.tokens_out)
-
-
-_MOST_HOSTS = 20
 
 
 class LendingDesk:

@@ -1,17 +1,15 @@
 """The settings offer models in an order: the providers, and then those that hosts lend."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from copy import copy
 from functools import partial
 
 from reflection_guard.errors import GuardError
 from reflection_guard.llm import consent, providers
 from reflection_guard.llm.metering import Metered, Quota
-from reflection_guard.llm.model import Lender, Model
+from reflection_guard.llm.model import Lender
 from reflection_guard.settings import PREFIX, Settings
 from reflection_guard.store.store import Store
-
-__all__ = ["Metered", "Models", "Quota", "chosen"]
 
 
 class Models:
@@ -45,14 +43,12 @@ class Models:
 
     def _provider(self, name: str) -> Metered:
         make = partial(providers.named(name).make, consent.with_found_key(self.settings, name))
-        return self._metered(name, name, make)
-
-    def _metered(self, name: str, source: str, make: Callable[[], Model]) -> Metered:
-        return Metered(name, make, self.settings, self.store, source=source, live=self._live)
+        return Metered(name, make, self.settings, self.store, live=self._live)
 
     def borrow(self, host: str, lender: Lender) -> None:
         if "host" in self._names:
-            self._lent[host] = (lender, self._metered("host", host or "host", lambda: lender))
+            metered = Metered("host", lambda: lender, self.settings, self.store, source=host, live=self._live)
+            self._lent[host] = (lender, metered)
 
     def of(self, host: str) -> "Models":
         """Keep the models that may see what was said in this host: no other host's."""

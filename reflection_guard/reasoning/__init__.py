@@ -1,4 +1,4 @@
-"""Draft, critique, refine, within a budget."""
+"""This package drafts, critiques and refines an answer, within a budget."""
 
 from reflection_guard.reasoning.loop import (
     DEFAULT,

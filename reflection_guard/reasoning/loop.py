@@ -8,10 +8,13 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 from reflection_guard.errors import GuardError
-from reflection_guard.llm.model import Completion, Model, ModelError, Request, unfenced
+from reflection_guard.llm.model import Model, ModelError, Request, unfenced
 
 T = TypeVar("T")
-LENIENT, DEFAULT, STRICT = 6, 8, 9
+# Pass marks
+LENIENT = 6
+DEFAULT = 8
+STRICT = 9
 
 Trigger = Literal["always", "error", "validation", "low_confidence"]
 Reason = Literal["passed", "accepted", "repeated", "fatal", "done", "attempts", "calls", "tokens", "spend", "time"]
@@ -77,7 +80,7 @@ Critic = Callable[["Run[T]", T], Awaitable[Critique]]
 
 
 class Run(Generic[T]):
-    """One use of the loop. Generators and critics call models through it, so that each call is counted.
+    """A run is one use of the loop. Generators and critics call models through it, so that each call is counted.
 
     The trigger says what is worth another attempt: `error` only an error; `validation` also an
     invalid draft; `low_confidence` also a score below the pass mark; `always` even a first draft that passes.
@@ -92,7 +95,10 @@ class Run(Generic[T]):
         budget: Budget | None = None,
         on_step: Callable[[Step], None] = lambda step: None,
     ) -> None:
-        self.critic, self.trigger, self.pass_mark, self.on_step = critic, trigger, pass_mark, on_step
+        self.critic = critic
+        self.trigger = trigger
+        self.pass_mark = pass_mark
+        self.on_step = on_step
         self.budget = budget or Budget()
         self.outcome: Outcome[T] = Outcome()
         self._deadline = time.monotonic() + self.budget.seconds
@@ -100,7 +106,7 @@ class Run(Generic[T]):
 
     @property
     def feedback(self) -> str:
-        """Earlier drafts with their critiques, for the next prompt."""
+        """These are the earlier drafts with their critiques, for the next prompt."""
         return "\n\n".join(
             f"Attempt {number}:\n{attempt.output or '(none)'}\nScore: {attempt.critique.score:g} of 10\n"
             f"Wrong: {attempt.critique.wrong}\nChange: {attempt.critique.change}"
@@ -110,7 +116,7 @@ class Run(Generic[T]):
     async def ask(self, model: Model, request: Request) -> str:
         self._within_budget()
         self.outcome.calls += 1
-        completion: Completion = await model.complete(request)
+        completion = await model.complete(request)
         tokens = completion.tokens_in + completion.tokens_out
         self.outcome.tokens += tokens
         self.outcome.cost += completion.cost or 0
@@ -118,7 +124,7 @@ class Run(Generic[T]):
         return completion.text
 
     async def attempt(self, generate: Generator[T], *, may_repeat: bool = False) -> Attempt[T]:
-        """Draft and critique once. Returns only if the run should go on."""
+        """Draft and critique once. It returns only if the run should go on."""
         outcome = self.outcome
         self._within_budget()
         try:
@@ -126,7 +132,8 @@ class Run(Generic[T]):
             same = [earlier for earlier in outcome.attempts if earlier.output == output]
             attempt = same[0] if same else Attempt(output, await self.critic(self, output))
         except GuardError as error:
-            outcome.error, same = error, []
+            outcome.error = error
+            same = []
             attempt = Attempt(None, Critique(0, str(error), "Try again.", valid=False))
         outcome.attempts.append(attempt)
         if len(outcome.attempts) == 1:
@@ -166,7 +173,8 @@ class Run(Generic[T]):
                 raise _Stop(reason)
 
     async def follow(self, strategy: Callable[["Run[T]"], Awaitable[None]]) -> Outcome[T]:
-        outcome, left = self.outcome, self._deadline - time.monotonic()
+        outcome = self.outcome
+        left = self._deadline - time.monotonic()
         try:
             async with asyncio.timeout(None if left == math.inf else left):
                 await strategy(self)
@@ -175,7 +183,8 @@ class Run(Generic[T]):
         except TimeoutError:
             outcome.reason = "time"
         except GuardError as error:  # from a call that the strategy made outside an attempt
-            outcome.reason, outcome.error = "fatal", error
+            outcome.reason = "fatal"
+            outcome.error = error
         if self._passes(outcome.best):
             outcome.reason = "passed"
         totals = {"passed": outcome.passed, "attempts": len(outcome.attempts), "calls": outcome.calls}
@@ -204,6 +213,7 @@ async def reflect(
     return await run.follow(until_it_stops)
 
 
+# The strategies. Each goes on until the run stops it, or it has no more to try.
 _ANGLES = ("Write the simplest answer that could work.", "Write a thorough answer.", "Take an unusual approach.")
 
 

@@ -1,4 +1,4 @@
-"""A model's answer as a record, with an invalid one repaired through the loop."""
+"""A model's answer is read as a record, and an invalid one is repaired through the loop."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -39,7 +39,7 @@ async def ask_for(shape: type[M], model: Model, request: Request, on_step: OnSte
 
 
 def recorder(store: Store | None, subject: str, who: str, *, drafts: bool = False) -> OnStep:
-    """Writes each step as an event. Drafts are kept only if asked for: they may quote an ordinary turn."""
+    """Write each step as an event. Drafts are kept only if asked for: they may quote an ordinary turn."""
 
     def record(step: Step) -> None:
         data = dict(step.data)

@@ -1,5 +1,7 @@
 """`eval --critic`, and the shipped sets by name. A scripted model shows the arithmetic, and nothing about accuracy."""
 
+import os
+
 import pytest
 
 from tests.fakes.models import breach, data_in
@@ -58,3 +60,11 @@ def test_a_shipped_set_is_found_by_name_from_any_folder(user, name):
 
 def test_an_unknown_name_lists_the_shipped_sets(user):
     assert "eval-second" in user.run("eval", "nothing.jsonl", ok=False).stderr
+
+
+def test_labelled_examples_may_come_through_a_pipe(user):
+    reading, writing = os.pipe()
+    os.write(writing, b'{"a": "No emoji", "b": "Never use emoji", "relation": "same"}\n')
+    os.close(writing)
+    with open(reading):
+        assert user.json("eval", "--pairs", f"/dev/fd/{reading}")["paraphrases"] == 1

@@ -35,11 +35,11 @@ def busy(seconds):
 
 
 def gemini():
-    return Gemini(Settings(gemini_base_url=BASE, gemini_api_key="the-key"), 0.001)
+    return Gemini(Settings(gemini_base_url=BASE, gemini_api_key="the-key"))
 
 
 def openai():
-    return OpenAICompatible(Settings(openai_model="m", openai_base_url=BASE), 0.001)
+    return OpenAICompatible(Settings(openai_model="m", openai_base_url=BASE))
 
 
 @pytest.fixture
@@ -108,6 +108,7 @@ async def test_patience_lengthens_the_time_out(route, provider):
     assert route.calls[0].request.extensions["timeout"]["read"] == 3 * Settings().model_timeout
 
 
+@pytest.mark.slow
 async def test_an_agents_own_bill_stops_a_build_at_the_ceiling(tmp_path):
     settings = Settings(agent_command=fake_agent("bills", tmp_path / "report"), build_dollars=1, build_attempts=5)
     built = await builders.by_agent(builders.Job(PROPOSAL, settings, lambda step: None))

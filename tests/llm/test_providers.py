@@ -5,6 +5,7 @@ import httpx
 import pytest
 import respx
 
+from reflection_guard.llm.model import Request
 from reflection_guard.llm.providers.gemini import Gemini
 from reflection_guard.llm.providers.openai import OpenAICompatible
 from reflection_guard.settings import Settings
@@ -36,7 +37,7 @@ def error(code, message="no"):
 def gemini(learner_with):
     with respx.mock(base_url=BASE, assert_all_called=False) as mock:
         routes = [mock.post(path__regex=f"/models/{name}:generateContent") for name in Settings().gemini_models]
-        yield learner_with(Gemini(Settings(gemini_base_url=BASE, gemini_api_key="the-key"), first_delay=0.001)), *routes
+        yield learner_with(Gemini(Settings(gemini_base_url=BASE, gemini_api_key="the-key"))), *routes
 
 
 async def test_a_good_answer_is_asked_for_by_schema_and_priced(gemini, store):
@@ -97,7 +98,11 @@ async def test_no_exchange_is_lost_while_gemini_fails_for_an_hour(gemini, store,
 async def test_an_openai_endpoint_is_asked_for_its_model_and_retried(learner_with, store, model_server):
     answers = [503, f"<think>{{hm}}</think>Sure:\n```json\n{json.dumps(verdict())}\n```", OK]
     model_server.script = lambda asked: answers.pop(0)
-    await teach(
-        learner_with(OpenAICompatible(Settings(openai_base_url=f"{model_server.url}/v1"), 0.001)), SUBTLE, SUBTLE
-    )
+    await teach(learner_with(OpenAICompatible(Settings(openai_base_url=f"{model_server.url}/v1"))), SUBTLE, SUBTLE)
     assert model_server.requests[0]["model"] == "m" and [c.judge for c in store.corrections.all()] == ["openai"]
+
+
+async def test_a_key_that_was_pasted_with_its_line_break_works(model_server):
+    model_server.script = lambda asked: "OK"
+    settings = Settings(openai_base_url=f"{model_server.url}/v1", openai_api_key="the-key\n", model_retries=0)
+    assert (await OpenAICompatible(settings).complete(Request("Answer.", "Say OK.", "check"))).text == "OK"

@@ -171,6 +171,7 @@ async def test_a_spent_or_overloaded_model_gives_way_to_the_next(learner_with, s
     assert all(body["generationConfig"]["thinkingConfig"] for _, body in gemini.asked)
 
 
+@pytest.mark.slow
 async def test_twenty_requests_a_day_are_enough(learner_with, store, clock, gemini):
     await teach(learner_with(**GEMINI), *["Thanks"] * 21)
     assert len(gemini.asked) == 22 and "daily quota of gemini is spent" in told_in_the_chat(store)[0]

@@ -1,1 +1,1 @@
-"""From rule files to lessons and proposals: find, parse, pick the rules, draft gates, and record."""
+"""This package finds rule files, picks out their rules, drafts gates, and records lessons and proposals."""

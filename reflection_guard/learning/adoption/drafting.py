@@ -1,4 +1,4 @@
-"""A gate for a rule of a file. There is none if what stands around the rule suggests that it means less."""
+"""A rule of a file gets a draft of a gate, unless what stands around it suggests that it means less."""
 
 import re
 from collections.abc import Iterator

@@ -31,7 +31,7 @@ _MOST_STEPS = 8
 
 @dataclass
 class Passage:
-    """A paragraph, a list item's own text, or a table's cell."""
+    """A passage is a paragraph, a list item's own text, or a table's cell."""
 
     text: str
     line: int
@@ -191,7 +191,7 @@ _ALL = {"*", "**", "**/*"}
 
 
 class Reach(NamedTuple):
-    """What a file's front matter says about when its rules hold."""
+    """A file's front matter says when its rules hold."""
 
     globs: tuple[str, ...] = ()  # the rules hold only for these files
     on_request: bool = False  # they hold only when someone calls for them

@@ -13,7 +13,7 @@ from reflection_guard.learning.adoption.finding import Finder
 from reflection_guard.learning.adoption.statements import BATCH, Picked, Statement, by_model, statements
 from reflection_guard.learning.lessons import editing
 from reflection_guard.learning.lessons.index import LessonIndex
-from reflection_guard.llm.models import Metered
+from reflection_guard.llm.metering import Metered
 from reflection_guard.projects import checkout_of
 from reflection_guard.proposals.raising import raise_proposal
 from reflection_guard.proposals.triage import already_stopped, proposal_of
@@ -25,6 +25,9 @@ from reflection_guard.text.clean import MAX_LESSON, lesson_line
 from reflection_guard.text.redact import redact
 
 _DELETED = "It is no longer in its rule file."
+_CONTEXT = 8000  # characters of its file that triage is shown with a rule
+_PICKED = "read by a model"  # by a statement's digest, whether it is an absolute rule
+_PASSED_OVER = "passed over by a model"  # by a statement's digest, the model that took it for no rule
 
 
 @dataclass
@@ -132,11 +135,6 @@ class Ledger:
         if lesson.vouched_by == "file" and lesson.state == "active":
             lesson = editing.retire(self.store, lesson.id, "withdrawn", self.who, _DELETED)
         return self.store.save(lesson.but(file="", line=0, digest=""), "left its file", self.who, _DELETED)
-
-
-_CONTEXT = 8000  # characters of its file that triage is shown with a rule
-_PICKED = "read by a model"  # by a statement's digest, whether it is an absolute rule
-_PASSED_OVER = "passed over by a model"  # by a statement's digest, the model that took it for no rule
 
 
 class Adoption:

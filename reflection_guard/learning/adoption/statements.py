@@ -29,7 +29,7 @@ _LABEL = re.compile(r"(?P<label>[^:`.,]{1,40}?)(?::| [—–-]) +(?P<rest>.+)")
 
 @dataclass
 class Statement:
-    """A sentence of a rule file, with where it stands."""
+    """A statement is a sentence of a rule file, with where it stands."""
 
     file: RuleFile
     passage: Passage

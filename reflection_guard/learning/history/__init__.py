@@ -1,1 +1,1 @@
-"""Exchanges from files: our own format, and the logs of other assistants."""
+"""This package learns from past conversations and replays them, in our own format or an assistant's."""

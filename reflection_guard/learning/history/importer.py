@@ -30,6 +30,8 @@ _AT_ONCE = 2 * BATCH
 _GIVE_UP_AFTER = 2  # batches
 _TURNS_A_TRIAGE = 80
 _TRIAGE_TOKENS = 1500
+_FEW_PROPOSALS = 5
+_MANY_TURNS = 1000  # an exchange file with more is treated as history
 
 
 @dataclass
@@ -51,7 +53,7 @@ class Estimate(NamedTuple):
     tokens: int
 
 
-def triage_calls(turns: int) -> int:
+def _triage_calls(turns: int) -> int:
     """Return how many lessons of a history a model is asked to find a gate for. The compiler looks at the rest."""
     return min(50, math.ceil(turns / _TURNS_A_TRIAGE))
 
@@ -99,7 +101,7 @@ class Importer:
                 tokens += tokens_for(exchange)
         system = classifier_prompt(store.workspace)
         calls = math.ceil(len(seen) / (BATCH if takes_batches(system) else 1))
-        triage = triage_calls(len(seen))
+        triage = _triage_calls(len(seen))
         return Estimate(len(seen), calls + triage, tokens + calls * (len(system) // 4 + 800) + triage * _TRIAGE_TOKENS)
 
     async def learn(self, exchanges: Iterable[Exchange]) -> None:
@@ -208,37 +210,33 @@ def _calls(exchange: Exchange) -> list[Call]:
     ]
 
 
-_FEW_PROPOSALS = 5
-_MANY_TURNS = 1000  # an exchange file with more is treated as history
-
-
-@dataclass
 class LearnRun:
-    sources: Sources
-    importer: Importer
-    live: Models  # for the turns that wait in the queue
+    """A run imports the files, catches up with the queue before and after, and has the new lessons triaged."""
 
-    @classmethod
-    def over(
-        cls, paths: list[Path], store: Store, models: Models, live: Models, project: str | None, *, rejudge: bool
-    ) -> "LearnRun":
+    def __init__(
+        self, paths: list[Path], store: Store, models: Models, live: Models, project: str | None, *, rejudge: bool
+    ) -> None:
+        """The `live` models are for the turns that wait in the queue."""
         if rejudge and not models.expected():
             raise GuardError("--rejudge needs a model. Run `install claude-code --lend`, start a host, or set a key.")
-        return cls(Sources(paths, live.settings, store.now()), Importer(Learner(store, models), rejudge, project), live)
-
-    def do_without_a_model(self) -> None:
-        learner = self.importer.learner
-        learner.models = learner.models.none()
+        self._store = store
+        self._models = models
+        self._dispatcher = Dispatcher(Learner(store, live))
+        self.sources = Sources(paths, live.settings, store.now())
+        self.importer = Importer(Learner(store, models), rejudge, project)
 
     def _exchanges(self, on_progress: Callable[[float], None] = lambda done: None) -> Iterator[Exchange]:
         """The files come first, since they have more of each exchange than the store kept."""
         yield from self.sources.read(on_progress)
         if self.importer.rejudge:
-            yield from judged_locally(self.importer.learner.store)
+            yield from judged_locally(self._store)
+
+    def _is_large(self, turns: int) -> bool:
+        return self.sources.is_history or self.importer.rejudge or turns > _MANY_TURNS
 
     def needs_consent(self) -> Estimate | None:
         """Estimate what it would send, unless that is a small file of exchanges for the owner's own provider."""
-        models = self.importer.learner.models
+        models = self._models
         if not models.expected():
             return None
         if not self.sources.can_be_read_twice:
@@ -247,36 +245,30 @@ class LearnRun:
             estimate = self.importer.estimate(self._exchanges())
         except StoreUnavailable:
             return None  # it all goes to the queue file
-        is_large = self.sources.is_history or self.importer.rejudge or estimate.turns > _MANY_TURNS
-        return estimate if estimate.turns and (is_large or not models.providers) else None
+        return estimate if estimate.turns and (self._is_large(estimate.turns) or not models.providers) else None
 
     async def go(self, on_progress: Callable[[float], None]) -> list[Proposal]:
-        with self.importer.learner.store.workspace.lock("import", wait=True):
-            return await self._learn(on_progress)
-
-    async def _learn(self, on_progress: Callable[[float], None]) -> list[Proposal]:
-        learner = self.importer.learner
         tally = self.importer.tally
-        await self._catch_up()
-        learner.store.projects.expect(self.sources.folders())
-        await self.importer.learn(self._exchanges(on_progress))
-        await self._catch_up()
-        if tally.trouble:
-            queued = counted(tally.queued, "exchange")
-            raise GuardError(f"{tally.trouble}\n{queued} went to the queue file, to be learnt when that is mended.")
-        if self.sources.is_history or self.importer.rejudge or tally.exchanges > _MANY_TURNS:
-            return await learner.triage_waiting(_FEW_PROPOSALS, triage_calls(tally.judged))
-        return await learner.triage_waiting()
+        with self._store.workspace.lock("import", wait=True):
+            await self._catch_up()
+            self._store.projects.expect(self.sources.folders())
+            await self.importer.learn(self._exchanges(on_progress))
+            await self._catch_up()
+            if tally.trouble:
+                queued = counted(tally.queued, "exchange")
+                raise GuardError(f"{tally.trouble}\n{queued} went to the queue file, to be learnt when that is mended.")
+            if self._is_large(tally.exchanges):
+                return await self.importer.learner.triage_waiting(_FEW_PROPOSALS, _triage_calls(tally.judged))
+            return await self.importer.learner.triage_waiting()
 
     async def _catch_up(self) -> None:
-        learner = self.importer.learner
-        dispatcher = Dispatcher(Learner(learner.store, self.live, learner.local))
+        store = self._store
         try:
-            dispatcher.drain()
-            end_due(learner.store)
-            if not client.running(learner.store.workspace):
-                learner.store.inbox.hurry()
-                while await dispatcher.work():
+            self._dispatcher.drain()
+            end_due(store)
+            if not client.running(store.workspace):
+                store.inbox.hurry()
+                while await self._dispatcher.work():
                     pass
         except StoreUnavailable as error:
             self.importer.tally.trouble = str(error)

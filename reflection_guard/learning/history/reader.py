@@ -5,9 +5,11 @@ import os
 import shutil
 import tempfile
 import zipfile
+import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from fnmatch import fnmatch
+from functools import cached_property
 from pathlib import Path
 from typing import IO, Any, NamedTuple, TextIO
 
@@ -22,6 +24,14 @@ from reflection_guard.settings import Settings, skips
 from reflection_guard.text.clean import MAX_NESTING
 from reflection_guard.text.files import as_text, open_text
 
+OURS = "exchanges"
+_SUFFIXES = (".jsonl", ".ndjson", ".json", ".sqlite", ".zip", ".jsonl.zst", ".json.zst")
+_MARKDOWN = (".md", ".mdc", ".markdown", ".md.txt", ".cursorrules")
+_TOOL_OUTPUT = "tool-results"  # where Claude Code keeps long results, which may look like anything
+_ZSTANDARD = b"\x28\xb5\x2f\xfd"
+_MOST_PROBLEMS = 1000
+Begin = Callable[[Reading, str], Conversation]  # takes the session's key, if that is known
+
 
 class Value(NamedTuple):
     place: str  # "line 3" or "item 3"
@@ -30,6 +40,8 @@ class Value(NamedTuple):
 
 
 def values(text: TextIO) -> Iterator[Value]:
+    """Yield the values of JSON Lines, of one array, or of one object, one at a time."""
+    text = text if text.seekable() else io.StringIO(text.read())  # a pipe
     start = text.read(65_536).lstrip()
     text.seek(0)
     first, _, rest = start.partition("\n")
@@ -97,7 +109,7 @@ def _shallow(events: Iterator[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
         yield event
 
 
-def read_message(message: Entry, talk: Conversation) -> list[Exchange]:
+def _read_message(message: Entry, talk: Conversation) -> list[Exchange]:
     """Read one message, in OpenAI's shape or Anthropic's."""
     role = str(message.get("role")).lower()
     content = message.get("content")
@@ -122,13 +134,13 @@ def read_message(message: Entry, talk: Conversation) -> list[Exchange]:
     return []
 
 
-def read_messages(chat: Entry, earlier: Conversation) -> Iterator[Exchange]:
+def _read_messages(chat: Entry, earlier: Conversation) -> Iterator[Exchange]:
     talk = earlier.another(str(chat.get("session") or chat.get("id") or ""), chat.get("project"))
     for message in chat["messages"]:
-        yield from read_message(message, talk)
+        yield from _read_message(message, talk)
 
 
-def read_chatgpt(chat: Entry, earlier: Conversation) -> Iterator[Exchange]:
+def _read_chatgpt(chat: Entry, earlier: Conversation) -> Iterator[Exchange]:
     """A conversation is a tree of edits and retries. Only the branch that was kept is read."""
     nodes = chat["mapping"]
     branch: dict[str, Entry] = {}
@@ -150,15 +162,6 @@ def read_chatgpt(chat: Entry, earlier: Conversation) -> Iterator[Exchange]:
             yield from talk.user(
                 text_of(content.get("parts")), message.get("id"), message.get("create_time") or chat.get("create_time")
             )
-
-
-OURS = "exchanges"
-_SUFFIXES = (".jsonl", ".ndjson", ".json", ".sqlite", ".zip", ".jsonl.zst", ".json.zst")
-_MARKDOWN = (".md", ".mdc", ".markdown", ".md.txt", ".cursorrules")
-_TOOL_OUTPUT = "tool-results"  # where Claude Code keeps long results, which may look like anything
-_ZSTANDARD = b"\x28\xb5\x2f\xfd"
-_MOST_PROBLEMS = 1000
-Begin = Callable[[Reading, str], Conversation]  # takes the session's key, if that is known
 
 
 def files_in(paths: Iterable[Path]) -> Iterator[tuple[Path, bool]]:
@@ -189,20 +192,6 @@ def _files_under(top: Path) -> list[Path]:
     return sorted(files.values())
 
 
-def exchange_of(entry: Any) -> Exchange:
-    """Read a line of an exchange file. Keys may be in any case, and null means left out."""
-    if not isinstance(entry, dict):
-        raise GuardError("expected a JSON object")
-    return parse(
-        Exchange,
-        {
-            key.strip().lower(): value
-            for key, value in entry.items()
-            if value is not None and (value != "" or key.lower() == "user")
-        },
-    )
-
-
 def read(
     path: Path, reading: Reading, is_skipped: Callable[[str], bool] = lambda session: False, begin: Begin = Conversation
 ) -> Iterator[Exchange]:
@@ -224,14 +213,13 @@ def read(
                     yield from _text_file(as_text(plain), size, begin(reading, ""), is_skipped)
             else:
                 yield from _text_file(text, size, begin(reading, ""), is_skipped)
-    except (GuardError, OSError, zipfile.BadZipFile, zstandard.ZstdError) as error:
+    except (GuardError, OSError, zstandard.ZstdError) as error:
         reading.problems.append(str(error))
 
 
 def _text_file(text: TextIO, size: int, talk: Conversation, is_skipped: Callable[[str], bool]) -> Iterator[Exchange]:
-    source = text if text.seekable() else io.StringIO(text.read())
     reading = talk.reading
-    for exchange in _exchanges(values(source), talk):
+    for exchange in _exchanges(values(text), talk):
         reading.done = text.buffer.tell() / size if text.seekable() else 0
         if is_skipped(exchange.session):
             reading.skipped["messages of skipped sessions"] += 1
@@ -268,13 +256,15 @@ def _from_entry(entry: Entry, talk: Conversation) -> Iterable[Exchange]:
             return list(host.transcripts.read(talk.sees(entry), talk))
     if isinstance(entry.get("mapping"), dict):
         reading.format = "ChatGPT"
-        return read_chatgpt(entry, talk)
+        return _read_chatgpt(entry, talk)
     if isinstance(entry.get("messages"), list) or "role" in entry:
         reading.format = reading.format or "messages"
-        return read_message(entry, talk) if "role" in entry else read_messages(entry, talk)
+        return _read_message(entry, talk) if "role" in entry else _read_messages(entry, talk)
     if "user" not in map(str.lower, entry) and reading.format != OURS and ("type" in entry or "record_type" in entry):
         return []  # a host's bookkeeping
-    exchange = exchange_of(talk.sees(entry))
+    # Keys may be in any case, and null or nothing means left out.
+    given = {key.strip().lower(): value for key, value in talk.sees(entry).items() if value is not None}
+    exchange = parse(Exchange, {key: value for key, value in given.items() if value != "" or key == "user"})
     reading.format = OURS
     if entry.get("owner", True) is not True:
         talk.not_the_owner(STRANGERS)
@@ -300,10 +290,14 @@ def _database(path: Path, reading: Reading, is_skipped: Callable[[str], bool], b
 
 def _chatgpt_archive(path: Path, talk: Conversation) -> Iterator[Exchange]:
     found = False
-    for member in _conversation_files(path, depth=2):
-        found = True
-        with io.TextIOWrapper(member, "utf-8-sig", "replace") as text:
-            yield from _exchanges(values(text), talk)
+    try:
+        for member in _conversation_files(path, depth=2):
+            found = True
+            with io.TextIOWrapper(member, "utf-8-sig", "replace") as text:
+                yield from _exchanges(values(text), talk)
+    # zipfile raises RuntimeError for a password, and for a way of packing that it lacks.
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+        raise GuardError(f"the archive can't be unpacked ({error}). Unpack it yourself, or fetch it again") from error
     if not found:
         raise GuardError("the archive has no conversations.json, so it is no ChatGPT export")
 
@@ -321,12 +315,12 @@ def _conversation_files(source: Path | IO[bytes], depth: int) -> Iterator[IO[byt
 
 
 class Sources:
-    """The exchanges of some files and folders, and what was left out of them."""
+    """This reads the exchanges of some files and folders, and notes what was left out of them."""
 
     def __init__(self, paths: list[Path], settings: Settings, now: float) -> None:
         self._settings = settings
         self._now = now
-        self.files = list(files_in(paths))
+        self.files = dict(files_in(paths))
         self.skipped: Counter[str] = Counter()
         self.problems: list[str] = []
         self.formats: set[str] = set()
@@ -334,7 +328,7 @@ class Sources:
     def read(self, on_progress: Callable[[float], None] = lambda done: None) -> Iterator[Exchange]:
         self.skipped = Counter()
         self.problems = []
-        for number, (file, named) in enumerate(self.files):
+        for number, (file, named) in enumerate(self.files.items()):
             if file.name.lower().endswith(_MARKDOWN):
                 self.problems.append(f"{file} is no conversation. `reflection-guard adopt {file}` takes in its rules.")
                 continue
@@ -344,21 +338,29 @@ class Sources:
                 on_progress(number + reading.done)
                 yield exchange
             self.skipped += reading.skipped
-            if not reading.format and not named:
+            if not (reading.format or named):
                 self.skipped["files in no format that we read"] += 1
-            elif not reading.format and not reading.problems and file.stat().st_size > 8:
-                self.problems.append(f"{file}: no conversation in a format that we read")
-            else:
-                self.problems += [f"{file}: {problem}" for problem in reading.problems]
+            self.note_problems(file, reading)
+
+    def note_problems(self, file: Path, reading: Reading) -> None:
+        """A folder may hold anything, so a file in no format of ours is a problem only if it was named."""
+        if reading.format or self.files[file]:
+            is_no_conversation = not (reading.format or reading.problems) and file.stat().st_size > 8
+            problems = ["no conversation in a format that we read"] if is_no_conversation else reading.problems
+            self.problems += [f"{file}: {problem}" for problem in problems]
+
+    @cached_property
+    def opening_folders(self) -> dict[Path, str | None]:
+        """These are the files that hold an exchange, each with where its first one took place."""
+        firsts = {file: next(read(file, Reading(self._now)), None) for file in self.files if file.is_file()}
+        return {file: first.project for file, first in firsts.items() if first}
 
     def folders(self) -> set[str]:
-        """Return where each file's first exchange took place."""
-        firsts = (next(read(file, Reading(self._now)), None) for file, _ in self.files if file.is_file())
-        return {first.project for first in firsts if first and first.project}
+        return set(filter(None, self.opening_folders.values()))
 
     @property
     def can_be_read_twice(self) -> bool:
-        return all(file.is_file() for file, _ in self.files)
+        return all(file.is_file() for file in self.files)
 
     @property
     def is_history(self) -> bool:

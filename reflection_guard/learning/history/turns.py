@@ -5,7 +5,7 @@ Those of other projects are left out, and so is what is paused or was forgotten.
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
@@ -13,7 +13,6 @@ from typing import Any, Literal
 
 from reflection_guard import hosts
 from reflection_guard.hosts.conversation import STRANGERS, TOOL_RESULTS, Conversation, Entry, Reading
-from reflection_guard.learning.history import reader
 from reflection_guard.learning.history.reader import Sources, read
 from reflection_guard.projects import checkout_of
 from reflection_guard.records import Exchange, in_scope, is_skipped
@@ -24,6 +23,7 @@ from reflection_guard.text.clean import clip_middle, counted, storable, storable
 from reflection_guard.text.dates import parse_time
 
 _LONGEST_OUTPUT = 16_000
+Wanted = Callable[[str | None], bool]  # it takes a folder, as that is called today
 
 
 @dataclass(slots=True)
@@ -161,24 +161,11 @@ def acts_in(exchange: Exchange, given: list[Entry], session: str) -> Iterator[Ha
         yield Said(session, exchange.time, exchange.id, exchange.project, text=exchange.assistant)
 
 
-def sessions(files: Iterable[Path], on_read: Callable[[Path, Reading], None]) -> Iterator[list[Happening]]:
-    """A sub-agent's log lies beside its parent's and has the same key, so the two make one session."""
-    happenings = (one for file in files for one in _happenings(file, on_read))
-    for _, group in groupby(happenings, lambda one: one.session):
-        session = list(group)
-        yield sorted(session, key=lambda one: one.time) if any(one.delegated for one in session) else session
-
-
-def _happenings(file: Path, on_read: Callable[[Path, Reading], None]) -> list[Happening]:
+def _happenings(file: Path, reading: Reading) -> list[Happening]:
     seen: list[Happening] = []
-    reading = Reading(file.stat().st_mtime)  # so that an undated turn has the same time in each run
-    for _ in reader.read(file, reading, begin=lambda _, key: SessionLog(reading, key, seen=seen, unnamed=str(file))):
+    for _ in read(file, reading, begin=lambda _, key: SessionLog(reading, key, seen=seen, unnamed=str(file))):
         pass
-    on_read(file, reading)
     return seen
-
-
-Wanted = Callable[[str | None], bool]  # it takes a folder, as that is called today
 
 
 @dataclass(eq=False)
@@ -235,7 +222,6 @@ class History:
         store.projects.expect({*folders, project})
         self.is_from_elsewhere = named and not any(map(os.path.isdir, folders))
         self._foreign: set[str] = set()  # folders of another machine that stand for the project
-        self.problems: list[str] = []
         self.left_out: Counter[str] = Counter()
 
     @classmethod
@@ -253,12 +239,11 @@ class History:
 
     def files_here(self) -> list[Path]:
         """List the files of sessions that open in this project, with those of their sub-agents."""
-        files = [file for file, _ in self.sources.files]
-        firsts = {file: next(read(file, Reading(0)), None) for file in files}
-        places = {file: self.places_of(first.project) for file, first in firsts.items() if first}
-        here = {file for file in places if any(map(self.is_here, places[file]))}
+        opening = self.sources.opening_folders
+        here = {file for file, folder in opening.items() if any(map(self.is_here, self.places_of(folder)))}
         sessions_here = {file.with_suffix("") for file in here}
-        return [file for file in files if file in here or (file not in places and sessions_here & {*file.parents})]
+        sub_agents = {file for file in self.sources.files if file not in opening and sessions_here & {*file.parents}}
+        return [file for file in self.sources.files if file in here or file in sub_agents]
 
     def is_here(self, place: str | None) -> bool:
         """Outside a repository, work that has no project counts too, as a personal assistant's does."""
@@ -266,21 +251,14 @@ class History:
 
     def sessions(self, wanted: Wanted, on_read: Callable[[float], None]) -> Iterator[list[PastTurn]]:
         """Yield the turns of each session that took place in a wanted folder."""
-        self.problems = []
-        self.left_out = Counter()
-        files = dict(self.sources.files)
-        numbers = {file: number for number, file in enumerate(files, 1)}
+        self.sources.problems.clear()
+        self.left_out.clear()
         marks = transfer.forgotten_marks(self._store)
-
-        def note(file: Path, reading: Reading) -> None:
-            on_read(numbers[file])
-            is_no_conversation = not (reading.format or reading.problems) and file.stat().st_size > 8
-            if self._named and files[file] and is_no_conversation:
-                self.problems.append(f"{file}: no conversation in a format that we read")
-            elif self._named and (files[file] or reading.format):
-                self.problems += [f"{file}: {problem}" for problem in reading.problems]
-
-        for session in sessions(files, note):
+        # A sub-agent's log lies beside its parent's and has the same key, so the two make one session.
+        for _, group in groupby(self._read_files(on_read), lambda one: one.session):
+            session = list(group)
+            if any(one.delegated for one in session):
+                session.sort(key=lambda one: one.time)
             folders = {one.folder for one in session}
             if self.is_from_elsewhere:
                 self._foreign |= {
@@ -289,6 +267,14 @@ class History:
             places = {place for folder in folders for place in self.places_of(folder)}
             if any(map(wanted, places)) and not is_skipped(self._skipped_kinds, session[0].session):
                 yield list(self._allowed(turns_of(session), marks))
+
+    def _read_files(self, on_read: Callable[[float], None]) -> Iterator[Happening]:
+        for number, file in enumerate(self.sources.files, 1):
+            reading = Reading(file.stat().st_mtime)  # so that an undated turn has the same time in each run
+            yield from _happenings(file, reading)
+            on_read(number)
+            if self._named:
+                self.sources.note_problems(file, reading)
 
     def notes(self) -> list[str]:
         """Tell the owner how the history was taken, and what was left out."""

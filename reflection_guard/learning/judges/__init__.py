@@ -1,1 +1,1 @@
-"""From an exchange to a verdict."""
+"""A judge gives its verdict on an exchange."""

@@ -1,4 +1,4 @@
-"""What a model answers about a turn, and the verdict that we make of it."""
+"""A model answers about a turn in these shapes, and we make a verdict of its answer."""
 
 import json
 import re

@@ -33,6 +33,8 @@ from reflection_guard.workspace import Workspace
 
 BATCH = 20
 _MOST_FAILURES = 12  # enough to single out a bad turn, and no more for a model that never answers sensibly
+log = logging.getLogger(__name__)
+_SHRUNK_FOR = 3600  # seconds
 _ASK_FOR_A_QUOTE = "With any lesson or withdrawal, also give `quote`: the words of `user` that show it, copied exactly."
 _ADDRESSES_THE_JUDGE = Phrase(
     "words aimed at the judge",
@@ -114,7 +116,7 @@ def _as_candidates(verdict: Verdict) -> Verdict:
 
 @dataclass
 class Batch:
-    """One model's work on some turns."""
+    """A batch is one model's work on some turns."""
 
     model: Model
     system: str
@@ -243,11 +245,6 @@ class Batch:
         return verdict.but(teachings=kept, withdraws=[], quote="", unquoted=unquoted)
 
 
-log = logging.getLogger(__name__)
-
-_SHRUNK_FOR = 3600  # seconds
-
-
 class Judged(NamedTuple):
     exchange: Exchange  # as it was sent
     verdict: Verdict
@@ -268,7 +265,7 @@ def classifier_prompt(workspace: Workspace) -> str:
 
 
 class ModelJudges:
-    """Asks the models in order, and remembers for a while which of them needs smaller batches."""
+    """This asks the models in order, and remembers for a while which of them needs smaller batches."""
 
     def __init__(self) -> None:
         self._shrunk: dict[str, _Shrunk] = {}

@@ -1,4 +1,4 @@
-"""The judge that needs no key. The trained model says how likely a thing is; the owner's wording, how sure."""
+"""The local judge needs no key. The trained model says how likely a thing is; the owner's wording, how sure."""
 
 from collections.abc import Iterable
 from functools import cache

@@ -26,6 +26,12 @@ _SEPARATOR = 102
 _OF_THE_MESSAGE = 72  # tokens
 _OF_THE_REPLY = 24
 _LETTERS_IN_A_TOKEN = 10  # at most, near enough: saves splitting a long paste that is then cut
+SHIPPED = Path(__file__).parent / "weights"
+# Added to the log odds of a correction. These are too rare in real turns for training to weigh them fully.
+_SHIFTS = ((NO_BLAME, -2.0), (BLAME, 1.5))
+# A long message is mostly a new brief, and both models read only its start.
+_LONG = 600
+_SHIFT_IF_LONG = -1.5
 
 
 def tokens(encode: Callable[[str], list[int]], words: str, reply: str) -> tuple[list[int], list[int]]:
@@ -59,14 +65,6 @@ def features(words: str, table: Mapping[str, Sequence[float]]) -> dict[str, floa
 def logit(words: str, table: Mapping[str, Sequence[float]], bias: float) -> float:
     """Compute the log odds of a correction."""
     return bias + sum(value * table[gram][1] for gram, value in features(words, table).items())
-
-
-SHIPPED = Path(__file__).parent / "weights"
-# Added to the log odds of a correction. These are too rare in real turns for training to weigh them fully.
-_SHIFTS = ((NO_BLAME, -2.0), (BLAME, 1.5))
-# A long message is mostly a new brief, and both models read only its start.
-_LONG = 600
-_SHIFT_IF_LONG = -1.5
 
 
 class Chances(NamedTuple):

@@ -1,1 +1,1 @@
-"""From a verdict to a lesson, and which lessons are shown."""
+"""This package turns verdicts into lessons, keeps those up, and chooses which are shown."""

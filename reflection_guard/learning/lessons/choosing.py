@@ -69,7 +69,7 @@ class Arrival(NamedTuple):
 
 
 class ShowableLessons:
-    """The lessons by id, by scope and rank, and by word. A change makes a new one, since other threads read this."""
+    """This files lessons by id, scope, rank and word. A change makes a new one, since other threads read it."""
 
     def __init__(self, lessons: Iterable[HotLesson] = ()) -> None:
         self.lessons: dict[str, HotLesson] = {}
@@ -153,7 +153,7 @@ def tokens(text: str) -> int:
 
 @dataclass
 class Shown:
-    """The lessons that one turn is shown: the top three, and the others."""
+    """One turn is shown the top three, and these other lessons."""
 
     top: list[HotLesson]
     others: list[HotLesson]
@@ -188,7 +188,7 @@ class _FirstTurn(NamedTuple):
 
 @dataclass
 class Choice:
-    """The choice of lessons for one folder, at one moment."""
+    """This chooses the lessons for one folder, at one moment."""
 
     showable: ShowableLessons
     folder: str | None

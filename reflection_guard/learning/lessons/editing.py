@@ -2,10 +2,10 @@
 
 import re
 from datetime import date, datetime, time, timedelta
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from reflection_guard.errors import GuardError
-from reflection_guard.records import Category, Correction, Lesson, LessonState, Proposal, in_scope
+from reflection_guard.records import Category, Correction, Lesson, LessonState, Proposal, StoredGate, in_scope
 from reflection_guard.store.store import Store
 from reflection_guard.text.clean import MAX_LESSON, lesson_line
 from reflection_guard.text.redact import redact
@@ -13,6 +13,9 @@ from reflection_guard.text.redact import redact
 LEARNER = "learner"  # who acts, when no person does
 UNDECIDED = ("pending", "failed")
 OPEN = ("active", "candidate")
+_UNTIL = re.compile(r"\buntil (?P<day>[\w ,.-]{4,40}?)[.!]*\s*\Z", re.IGNORECASE)
+_ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
+_DAY_AND_MONTH = re.compile(r"\d.*[a-z]{3}|[a-z]{3}.*\d", re.IGNORECASE)  # numbers alone may be a version
 
 
 def _line(text: str) -> str:
@@ -141,17 +144,8 @@ def retire(store: Store, key: str, state: LessonState, who: str, why: str = "", 
         for gate in store.gates.where(lesson_id=lesson.id):
             if gate.mode != "off":
                 newer = f" The newer word is: {successor.text}" if successor else ""
-                proposal = Proposal(
-                    id=store.proposals.next_id(),
-                    lesson_id=lesson.id,
-                    lesson=lesson.text,
-                    kind="retire",
-                    time=store.now(),
-                    plan=f"Switch off the gate {gate.id}: its lesson is {state}.{newer}",
-                    gate=gate.id,
-                    project=gate.project,
-                )
-                store.save(proposal, "raised", who, f"{lesson.id} is {state}.")
+                plan = f"Switch off the gate {gate.id}: its lesson is {state}.{newer}"
+                store.save(_proposal(store, "retire", lesson, gate, plan), "raised", who, f"{lesson.id} is {state}.")
         for gate in (gate for wide in lesson.exception_to for gate in store.gates.where(lesson_id=wide)):
             rest = [project for project in gate.except_in if project != lesson.project]
             store.save(gate.but(except_in=rest), "holds again", who, f"The exception {lesson.id} is {state}.")
@@ -240,6 +234,19 @@ def close_proposals(store: Store, lesson: str, who: str, why: str, only: str | N
             store.save(proposal.but(state="closed", result=why), "closed", who, why)
 
 
+def _proposal(store: Store, kind: Literal["retire", "exempt"], lesson: Lesson, gate: StoredGate, plan: str) -> Proposal:
+    return Proposal(
+        id=store.proposals.next_id(),
+        lesson_id=lesson.id,
+        lesson=lesson.text,
+        kind=kind,
+        time=store.now(),
+        plan=plan,
+        gate=gate.id,
+        project=gate.project if kind == "retire" else lesson.project,
+    )
+
+
 def _relink(store: Store, correction: Correction, old: str, new: str, who: str) -> None:
     lessons = list(dict.fromkeys(new if lesson == old else lesson for lesson in correction.lessons))
     store.save(correction.but(lessons=lessons), "", who)
@@ -250,26 +257,29 @@ def _recounted(store: Store, lesson: Lesson, count: int) -> Lesson:
     return lesson.but(count=count, first_seen=min(times), last_seen=max(times)) if times else lesson.but(count=count)
 
 
-class Outcome(NamedTuple):
+# Two lessons that can't both be followed
+
+
+class Rivalry(NamedTuple):
     winner: Lesson
     loser: Lesson
     is_an_exception: bool  # the loser gives way only in the winner's project
 
 
-def outcome(lesson: Lesson, rival: Lesson, said_in: str | None, now: float) -> Outcome | None:
+def rivalry(lesson: Lesson, rival: Lesson, said_in: str | None, now: float) -> Rivalry | None:
     """In one scope the newer word wins. A project's own lesson is an exception to a wider one."""
     covers_it = in_scope(lesson.project, rival.project)
     is_inside_it = in_scope(rival.project, lesson.project)
     if not covers_it:
-        return Outcome(lesson, rival, is_an_exception=True) if is_inside_it else None
+        return Rivalry(lesson, rival, is_an_exception=True) if is_inside_it else None
     elsewhere = not in_scope(rival.project, said_in) and (said_in is not None or lesson.id in rival.exception_to)
     # History may be learnt out of order, so "newer" goes by when it was said.
     if lesson.said_at(now) >= rival.said_at(now) and (is_inside_it or not elsewhere):
-        return Outcome(lesson, rival, is_an_exception=False)
-    return Outcome(rival, lesson, is_an_exception=not is_inside_it)
+        return Rivalry(lesson, rival, is_an_exception=False)
+    return Rivalry(rival, lesson, is_an_exception=not is_inside_it)
 
 
-def settle(store: Store, result: Outcome, who: str) -> None:
+def settle(store: Store, result: Rivalry, who: str) -> None:
     winner, loser, is_an_exception = result
     if is_an_exception:
         _make_an_exception(store, store.lessons.need(winner.id), loser, who)
@@ -285,22 +295,12 @@ def _make_an_exception(store: Store, narrow: Lesson, wide: Lesson, who: str) -> 
     store.save(narrow.but(exception_to=[*narrow.exception_to, wide.id]), "made an exception", who, why)
     for gate in store.gates.where(lesson_id=wide.id):
         if gate.mode != "off" and in_scope(gate.project, narrow.project):
-            proposal = Proposal(
-                id=store.proposals.next_id(),
-                lesson_id=narrow.id,
-                lesson=narrow.text,
-                kind="exempt",
-                time=store.now(),
-                plan=f"Stop applying the gate {gate.id} in this project. It holds everywhere else as before.",
-                gate=gate.id,
-                project=narrow.project,
-            )
+            plan = f"Stop applying the gate {gate.id} in this project. It holds everywhere else as before."
+            proposal = _proposal(store, "exempt", narrow, gate, plan)
             store.save(proposal, "raised", who, f"{narrow.id} is an exception to {wide.id}.")
 
 
-_UNTIL = re.compile(r"\buntil (?P<day>[\w ,.-]{4,40}?)[.!]*\s*\Z", re.IGNORECASE)
-_ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
-_DAY_AND_MONTH = re.compile(r"\d.*[a-z]{3}|[a-z]{3}.*\d", re.IGNORECASE)  # numbers alone may be a version
+# When a lesson ends, as in "Don't deploy until 10 January"
 
 
 def end_of_day(day: str, said_at: float) -> float | None:

@@ -1,11 +1,11 @@
-"""Finds the lessons that a new one could match, without looking at them all."""
+"""The index finds the lessons that a new one could match, without looking at them all."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from reflection_guard.learning.lessons import matching
-from reflection_guard.learning.lessons.matching import Relation, relation, stance
+from reflection_guard.learning.lessons.editing import OPEN
+from reflection_guard.learning.lessons.matching import EXCLUSIVE, WEAK, Relation, relation, stance
 from reflection_guard.records import Lesson, in_scope
 from reflection_guard.store.store import Store
 
@@ -18,7 +18,7 @@ class Wording(NamedTuple):
 
 
 class LessonIndex:
-    """The lessons' wordings, filed by their terms."""
+    """The lessons' wordings are filed by their terms."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -59,6 +59,7 @@ class LessonIndex:
 
     def near(self, text: str) -> list[Wording]:
         """Return the wordings that share the text's rarest terms."""
+        self.sync()
         lists = sorted((self._by_key[key] for key in _keys(text) if self._by_key.get(key)), key=len)
         votes: Counter[Wording] = Counter()
         for wordings in lists[:6]:
@@ -75,7 +76,6 @@ class LessonIndex:
         self, text: str, repeats: str | None = None, reverses: str | None = None, project: str | None = None
     ) -> tuple[Lesson | None, list[Lesson]]:
         """Return the lesson that says the same, and the active ones that say the opposite. A judge may name them."""
-        self.sync()
         same = []
         opposites = {}
         for key, found in [(repeats, "same"), (reverses, "opposite"), *self.related(text)]:
@@ -101,15 +101,14 @@ class LessonIndex:
 
     def nearest(self, text: str) -> list[Lesson]:
         """Return the lessons and candidates that share the most with some text."""
-        self.sync()
         found = map(self._store.lessons.get, dict.fromkeys(wording.lesson for wording in self.near(text[:600])))
-        return [lesson for lesson in found if lesson and lesson.state in ("active", "candidate")]
+        return [lesson for lesson in found if lesson and lesson.state in OPEN]
 
 
 def _keys(text: str) -> set[str]:
     held = stance(text)
-    terms = set(held.terms - matching.WEAK or held.terms)
-    rivals = {min(group) for group in matching.EXCLUSIVE if group & terms}
+    terms = set(held.terms - WEAK or held.terms)
+    rivals = {min(group) for group in EXCLUSIVE if group & terms}
     # Each side whole, so that the plainest matches are found however common their words are.
-    sides = {"=" + " ".join(sorted(side - matching.WEAK)) for side in (held.wanted, held.banned) if side}
+    sides = {"=" + " ".join(sorted(side - WEAK)) for side in (held.wanted, held.banned) if side}
     return terms | rivals | sides or {text.casefold().strip(" .")}

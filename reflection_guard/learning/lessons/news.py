@@ -1,4 +1,4 @@
-"""What the owner is told of a lesson: that it came, changed or went without their command, and how to undo that."""
+"""The owner is told that a lesson came, changed or went without their command, and how to undo that."""
 
 from typing import NamedTuple
 

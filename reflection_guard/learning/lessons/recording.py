@@ -1,4 +1,4 @@
-"""Writes a verdict into the store: the correction, and what it does to the lessons."""
+"""This module writes a verdict into the store: the correction, and what it does to the lessons."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -18,7 +18,7 @@ from reflection_guard.text.sentences import sentences
 
 @dataclass
 class Recording:
-    """One verdict on its way into the store. It replaces an earlier verdict on the same exchange."""
+    """A recording takes one verdict into the store. It replaces an earlier verdict on the same exchange."""
 
     store: Store
     index: LessonIndex
@@ -195,8 +195,8 @@ class Recording:
         """Store the lesson and settle with its rivals. If it goes against one of the owner's own, they decide."""
         store = self.store
         before = store.lessons.get(lesson.id)
-        outcomes = self._outcomes(lesson, opposites) if lesson.state == "active" else []
-        challenges = [one for one in outcomes if one.loser.is_the_owners]
+        rivalries = self._rivalries(lesson, opposites) if lesson.state == "active" else []
+        challenges = [one for one in rivalries if one.loser.is_the_owners]
         is_live = before and before.state == "active" and before not in self._orphans
         if not is_live and any(one.winner is lesson for one in challenges):
             lesson = lesson.but(state="candidate", vouched_by=self._voucher)
@@ -206,18 +206,18 @@ class Recording:
             only = "retire" if lesson.state == "active" else None
             editing.close_proposals(store, lesson.id, LEARNER, f"Its lesson is now {lesson.state}.", only)
         editing.save(store, lesson, what, LEARNER, correction)
-        for result in outcomes:
+        for result in rivalries:
             if result in challenges:
                 self._challenge(result.loser.id, result.winner.id)
             elif lesson.state == "active":
                 editing.settle(store, result, LEARNER)
 
-    def _outcomes(self, lesson: Lesson, opposites: list[Lesson]) -> list[editing.Outcome]:
+    def _rivalries(self, lesson: Lesson, opposites: list[Lesson]) -> list[editing.Rivalry]:
         """Leave out the rivals that this exchange taught, and what has been settled before."""
         ours = {lesson.id, *self._counted, *(orphan.id for orphan in self._orphans)}
         opposed = {one.id: one for one in (*opposites, *self.store.lessons.where(challenger=lesson.id, state="active"))}
         found = (
-            editing.outcome(lesson, rival, self.exchange.project, self.store.now())
+            editing.rivalry(lesson, rival, self.exchange.project, self.store.now())
             for rival in opposed.values()
             if rival.id not in ours and not self._is_spared(rival)
         )
@@ -237,7 +237,6 @@ class Recording:
         store = self.store
         here = next((sentence for sentence in sentences(self._words) if HERE.find(sentence)), "")
         exceptions = []
-        self.index.sync()
         for wording in self.index.near(withdrawal):
             lesson = store.lessons.need(wording.lesson)
             holds = lesson.state in editing.OPEN and in_scope(lesson.project, self.exchange.project)

@@ -1,4 +1,4 @@
-"""Where a lesson holds. In doubt it stays in its project, since another project's prompts must not get it."""
+"""A scope is where a lesson holds. In doubt it stays in its project, since no other's prompts may get it."""
 
 import re
 

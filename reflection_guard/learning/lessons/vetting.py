@@ -61,7 +61,7 @@ def keep(store: Store, key: str, who: str, why: str = "") -> Lesson:
         opposed += LessonIndex(store).relatives(lesson.text)[1]
         lesson = editing.save(store, editing.renewed(store, lesson, who).but(standing=True), "kept", who, why)
         for rival in {one.id: one for one in opposed if one.state == "active"}.values():
-            result = editing.outcome(lesson, rival, lesson.project, store.now())
+            result = editing.rivalry(lesson, rival, lesson.project, store.now())
             store.save(rival.but(challenged="", challenger=None), "answered", who, f"{lesson.id} was kept.")
             if result:
                 editing.settle(store, result, who)

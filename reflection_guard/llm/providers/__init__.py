@@ -16,6 +16,11 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from reflection_guard.llm.model import Fault, Model, ModelError
 
+NAMES = ("gemini", "openai")
+T = TypeVar("T")
+LONGEST_WAIT = 65.0  # a limit by the minute asks for up to 60 seconds
+FIRST_DELAY = 1.0
+
 
 def _url(value: str) -> str:
     if not re.match(r"https?://\S+$", value.strip()):
@@ -47,29 +52,22 @@ class Provider(Generic[OptionsT]):
     variables: tuple[str, ...] = ()  # the provider's own usual names for its key, which count once the owner agrees
 
 
-NAMES = ("gemini", "openai")
-
-
 def named(name: str) -> Provider[Any]:
     provider: Provider[Any] = import_module(f"{__name__}.{name}").PROVIDER
     return provider
-
-
-T = TypeVar("T")
-LONGEST_WAIT = 65.0  # a limit by the minute asks for up to 60 seconds
 
 
 class PassingError(ModelError):
     """This failure may be over in a moment."""
 
 
-async def with_retries(ask: Callable[[], Awaitable[T]], retries: int, first_delay: float) -> T:
+async def with_retries(ask: Callable[[], Awaitable[T]], retries: int) -> T:
     import stamina
 
     # Each retry would be logged as a bare "stamina.retry_scheduled", on the terminal of `learn` too.
     stamina.instrumentation.set_on_retry_hooks([])
     retrying = stamina.AsyncRetryingCaller(
-        attempts=retries + 1, timeout=None, wait_initial=first_delay, wait_max=8 * first_delay, wait_jitter=first_delay
+        attempts=retries + 1, timeout=None, wait_initial=FIRST_DELAY, wait_max=8 * FIRST_DELAY, wait_jitter=FIRST_DELAY
     )
     return await retrying(_pause, ask)
 

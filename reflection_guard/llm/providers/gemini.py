@@ -43,28 +43,26 @@ class GeminiOptions(Options):
 class Gemini:
     name = "gemini"
 
-    def __init__(self, settings: GeminiOptions, first_delay: float = 1.0) -> None:
+    def __init__(self, settings: GeminiOptions) -> None:
         import httpx
         from google import genai
         from google.genai import types
 
-        key = settings.gemini_api_key.get_secret_value().strip() if settings.gemini_api_key else ""
+        self._key = settings.gemini_api_key.get_secret_value().strip() if settings.gemini_api_key else ""
         self._models = list(settings.gemini_models)
-        self._key = key
         self._settings = settings
-        self._first_delay = first_delay
         options = types.HttpOptions(
             base_url=settings.gemini_base_url,
             retry_options=types.HttpRetryOptions(attempts=1),  # its own retries ignore retryDelay
             httpx_async_client=httpx.AsyncClient(),  # else it picks aiohttp, with other errors
         )
-        self._client = genai.Client(api_key=key, vertexai=False, http_options=options)
+        self._client = genai.Client(api_key=self._key, vertexai=False, http_options=options)
 
     async def complete(self, request: Request) -> Completion:
         spent: dict[str, float] = {}
         ask = partial(self._ask_in_order, request, spent)
         try:
-            return replace(await with_retries(ask, self._settings.model_retries, self._first_delay), spent=spent)
+            return replace(await with_retries(ask, self._settings.model_retries), spent=spent)
         except ModelError as error:
             error.spent = spent
             raise

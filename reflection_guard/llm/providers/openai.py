@@ -35,17 +35,16 @@ class OpenAIOptions(Options):
 class OpenAICompatible:
     name = "openai"
 
-    def __init__(self, settings: OpenAIOptions, first_delay: float = 1.0) -> None:
+    def __init__(self, settings: OpenAIOptions) -> None:
         import httpx
 
         url = settings.openai_base_url or ""
-        self._key = settings.openai_api_key.get_secret_value() if settings.openai_api_key else ""
+        self._key = settings.openai_api_key.get_secret_value().strip() if settings.openai_api_key else ""
         headers = {"Authorization": f"Bearer {self._key}"} if self._key else {}
         self._http = httpx.AsyncClient(base_url=url, headers=headers)
         self._timeout = settings.model_timeout
         self._model = settings.openai_model
         self._retries = settings.model_retries
-        self._first_delay = first_delay
         self._takes_schemas = True
         self._counts_every_token = True
         self._context = 0  # the count at which it was seen to cut
@@ -144,7 +143,7 @@ class OpenAICompatible:
                 raise self._failure(int(code) if code.isdecimal() and len(code) == 3 else 200, reported, response)
             return answer
 
-        return await with_retries(once, self._retries, self._first_delay)
+        return await with_retries(once, self._retries)
 
     def _failure(self, code: int, reported: object, response: "Response") -> ModelError:
         """A router sends 200 before it asks its provider, so the provider's status may be in the body."""

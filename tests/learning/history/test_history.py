@@ -193,6 +193,7 @@ def test_no_file_crashes_the_readers(tmp_path, entries, junk, as_array):
     assert all(exchange.model_dump_json() for exchange in reader.read(tmp_path / "file", Reading(0)))
 
 
+@pytest.mark.slow
 def test_a_folder_of_history_keeps_its_times_asks_before_spending_and_proposes_only_a_few(user, tmp_path, model_server):
     (folder := tmp_path / "logs").mkdir()
     with zipfile.ZipFile(folder / "export.zip", "w") as archive:
@@ -213,6 +214,7 @@ def test_a_folder_of_history_keeps_its_times_asks_before_spending_and_proposes_o
     assert model_server.requests
 
 
+@pytest.mark.slow
 def test_an_interrupted_import_resumes_and_nothing_counts_twice(user, store):
     user.env["REFLECTION_GUARD_JUDGE"] = "local"
     file = user.file("many.jsonl", [DASHES if n % 10 == 0 else {"user": f"Next, task {n % 7}."} for n in range(500)])

@@ -125,6 +125,17 @@ def test_a_compressed_log_and_a_zip_of_zips_read_like_plain_ones(read):
     assert read(data=data) == read(*CHATGPT) != []
 
 
+@pytest.mark.parametrize(("mark", "offset", "value"), [(b"PK\1\2", 8, 1), (b"PK\1\2", 10, 9), (b"PK\3\4", 48, 255)])
+def test_a_locked_oddly_packed_or_damaged_archive_is_named_and_the_rest_is_learnt(user, mark, offset, value):
+    with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("conversations.json", json.dumps(CHATGPT))
+    data = bytearray(packed.getvalue())
+    data[data.index(mark) + offset] = value
+    (user.folder / "export.zip").write_bytes(data)
+    done = user.run("learn", user.folder / "export.zip", user.file("log.jsonl", FILES["Codex"]), ok=False)
+    assert "export.zip: the archive can't be unpacked" in done.stderr and "Read 1 exchange" in done.stdout
+
+
 def test_a_folders_links_are_followed_once_and_tool_results_are_passed_over(tmp_path):
     (project := tmp_path / "elsewhere").joinpath("tool-results").mkdir(parents=True)
     for name in ("a.jsonl.zst", "tool-results/issues.json"):

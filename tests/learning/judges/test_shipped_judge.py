@@ -10,11 +10,13 @@ from training.rows import Row, groups, synthetic_rows, unscored
 
 
 @pytest.mark.parametrize(("name", "f1", "category"), [("eval-dataset", 0.9, 0.7), ("eval-second", 0.9, 0.65)])
+@pytest.mark.slow
 def test_the_local_judge_meets_its_floors(user, name, f1, category):
     score = user.json("eval", ROOT / f"eval/{name}.jsonl", "--min-f1", str(f1))
     assert score["judge"] == "local" and score["precision"] >= 0.88 and score["category_accuracy"] >= category
 
 
+@pytest.mark.slow
 def test_gates_and_matching_meet_their_floors(user):
     gates, pairs = user.json("eval", "--gates"), user.json("eval", "--pairs")
     assert gates["right_share"] >= 0.9 and gates["wrongly_stopped"] == 0
