@@ -6,10 +6,9 @@ import re
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeGuard
+from typing import NamedTuple, TypeGuard, cast
 
 from reflection_guard.errors import GuardError
-from reflection_guard.gates.format import load_gate
 from reflection_guard.guarding.allowing import allow
 from reflection_guard.learning.lessons import editing, vetting
 from reflection_guard.privacy import forgetting
@@ -18,7 +17,7 @@ from reflection_guard.records import Lesson, Proposal, in_scope
 from reflection_guard.reports import status
 from reflection_guard.review import deciding, inbox
 from reflection_guard.review.deciding import Decided
-from reflection_guard.review.story import shown_state, story, told
+from reflection_guard.review.story import shown_state, story, told, what_it_does
 from reflection_guard.store.store import Store
 from reflection_guard.text.clean import counted, one_line, printable, without_pings
 
@@ -120,14 +119,9 @@ class _Command:
                 return self._inbox(inbox.waiting(store))
             case ["proposals"]:
                 return self._inbox([item for item in inbox.waiting(store) if item.id.startswith("P")])
-            case ["approve", *_]:
-                return await self._decide("approve", keys)
-            case ["watch", *_]:
-                return await self._decide("watch", keys)
-            case ["reject", *_]:
-                return await self._decide("reject", keys)
-            case ["undo", _, *_]:
-                return await self._decide("undo", keys)
+            case ["approve" | "watch" | "reject", *_] | ["undo", _, *_]:
+                decided = deciding.decide(store, cast(inbox.Verb, verb), keys or [self._the_only_one()], self.who)
+                return await self._outcomes(decided)
             case ["change", key, _, *_]:
                 return await self._change(key, _unquoted(after.removeprefix(key).strip()))
             case ["wrong", *_]:
@@ -150,7 +144,7 @@ class _Command:
                 return self._gates()
             case ["on" | "off", _, *_]:
                 gate = decisions.set_mode(store, after, "off" if verb == "off" else "enforce", self.who)
-                return f"The gate {gate.id} is {'off' if verb == 'off' else 'live'}."
+                return f"The gate {gate.id} is {decisions.MODES[gate.mode]}."
             case ["lessons"]:
                 return self._lessons()
             case ["remember", _, *_]:
@@ -163,8 +157,8 @@ class _Command:
             case ["drop", _, *_]:
                 with store.transaction():
                     return "\n".join(f"{vetting.drop(store, key, self.who).id} is dropped." for key in keys)
-            case ["reword", key, first, *others]:
-                lesson = editing.reword(store, key, " ".join([first, *others]), self.who)
+            case ["reword", key, *words] if words:
+                lesson = editing.reword(store, key, " ".join(words), self.who)
                 return await self._outcomes([deciding.holding(lesson)])
             case ["dismiss", *_]:
                 return self._dismiss(keys)
@@ -191,9 +185,6 @@ class _Command:
             raise GuardError(f"Say which: {', '.join(keys[:_MOST_LINES])}." if keys else "Nothing waits here.")
         return keys[0]
 
-    async def _decide(self, verb: inbox.Verb, keys: list[str]) -> str:
-        return await self._outcomes(deciding.decide(self.store, verb, keys or [self._the_only_one()], self.who))
-
     async def _outcomes(self, decided: list[Decided]) -> str:
         """The background jobs build gates and triage lessons. If they are quick, the answer tells what came of it."""
         store = self.store
@@ -206,9 +197,7 @@ class _Command:
             or any(_awaits_triage(store.lessons.need(key)) for key in lessons)
         ):
             await asyncio.sleep(0.1)
-        lines = []
-        for text, record in decided:
-            lines.append(self._build(record.id) if isinstance(record, Proposal) and record.id in building else text)
+        lines = [self._build(one.record.id) if _is_being_built(one.record) else one.text for one in decided]
         raised = [one.id for key in lessons for one in store.proposals.where(lesson_id=key, state="pending")]
         return "\n\n".join(["\n".join(lines), *map(self._show, raised)])
 
@@ -303,7 +292,7 @@ class _Command:
     def _gates(self) -> str:
         states = {"enforce": "live", "shadow": "watching", "off": "off"}
         gates = [gate for gate in self.store.gates.all() if self._is_here(gate.project)]
-        lines = [f"{gate.id} ({states[gate.mode]}): {one_line(load_gate(gate.source).message)}" for gate in gates]
+        lines = [f"{gate.id} ({states[gate.mode]}): {one_line(what_it_does(gate)['message'])}" for gate in gates]
         return "\n".join(_at_most(lines, "gates")) or "There are no gates here."
 
     def _lessons(self) -> str:

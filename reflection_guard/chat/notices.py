@@ -47,9 +47,8 @@ def _of_a_proposal(proposal: Proposal) -> Notice:
     if proposal.state == "failed":
         return Notice(key, proposal.project, f"{name} could not be built. {show} says why.")
     how = f"waits for a decision: {show}, then `/reflection approve {proposal.id}`."
-    return Notice(
-        key, proposal.project, f"{name} {how}", _MENTIONS, proposal.lesson_id, f"Proposal {proposal.id} {how}"
-    )
+    short = f"Proposal {proposal.id} {how}"
+    return Notice(key, proposal.project, f"{name} {how}", _MENTIONS, proposal.lesson_id, short)
 
 
 def _of_trouble(line: str, cause: str = "") -> Notice:
@@ -228,9 +227,8 @@ class TeamNotices:
         try:
             stats = {name: file.lstat() for name, file in team.listed(root).items()}
             stamp = (root, latest, [(name, stat.st_ctime_ns, stat.st_size) for name, stat in stats.items()])
-            self._seen[project] = (
-                seen if seen and seen.stamp == stamp else _Seen(root, stamp, self._read(project, root))
-            )
+            news = seen.news if seen and seen.stamp == stamp else self._read(project, root)
+            self._seen[project] = _Seen(root, stamp, news)
         except StoreUnavailable:
             raise
         except (GuardError, OSError):  # `gates trust` names the fault

@@ -1,4 +1,4 @@
-"""These are the commands gates, allow and check."""
+"""These are the commands `gates`, `allow` and `check`."""
 
 import sys
 from contextlib import suppress
@@ -21,7 +21,7 @@ from reflection_guard.cli.session import (
     table,
     warn,
 )
-from reflection_guard.errors import GuardError
+from reflection_guard.errors import GuardError, StoreUnavailable
 from reflection_guard.text.clean import counted
 
 if TYPE_CHECKING:
@@ -39,18 +39,15 @@ def listing(context: typer.Context, as_json: Json = False) -> None:
     """List the gates, or manage them."""
     if context.invoked_subcommand:
         return
-    from reflection_guard.gates.format import load_gate
+    from reflection_guard.review.story import what_it_does
 
     store = session.caught_up()
-    rows: list[dict[str, Any]] = []
-    for stored in store.gates.all():
-        gate = load_gate(stored.source)
-        more = {"action": gate.action, "message": gate.message, "firings": store.firings.count(gate=stored.id)}
-        rows.append({"name": stored.id} | stored.model_dump(mode="json") | more)
-    cells = (
-        (r["name"], r["mode"], r["action"], r["firings"], r["project"] or "everywhere", r["message"]) for r in rows
-    )
-    emit(rows) if as_json else table(("Name", "Mode", "Action", "Fired", "Scope", "Message"), cells, "No gates yet.")
+    gates: list[dict[str, Any]] = []
+    for one in store.gates.all():
+        firings = store.firings.count(gate=one.id)
+        gates.append({"name": one.id, **one.model_dump(mode="json"), **what_it_does(one), "firings": firings})
+    rows = ((g["id"], g["mode"], g["action"], g["firings"], g["project"] or "everywhere", g["message"]) for g in gates)
+    emit(gates) if as_json else table(("Name", "Mode", "Action", "Fired", "Scope", "Message"), rows, "No gates yet.")
 
 
 @group.command()
@@ -58,7 +55,6 @@ def add(
     files: Annotated[list[Path], typer.Argument(metavar="FILE...")], project: Project = None, as_json: Json = False
 ) -> None:
     """Add gates that you wrote. Each must pass its own examples; the file's stem is its name."""
-    from reflection_guard.errors import StoreUnavailable
     from reflection_guard.gates.writing import with_scope
     from reflection_guard.proposals import decisions
     from reflection_guard.text.files import read_text
@@ -188,6 +184,8 @@ def test(
 ) -> None:
     """Hold gates to their examples: those named, or all that are stored or shared in this repository."""
     from reflection_guard.gates.examples import faults_of
+    from reflection_guard.gates.writing import dump_gate
+    from reflection_guard.sharing import team
     from reflection_guard.store.ways import owners_ways, ways_of
     from reflection_guard.text.files import read_text
 
@@ -195,13 +193,14 @@ def test(
         name: read_text(Path(name)) if Path(name).is_file() else session.store.gates.need(name).source
         for name in names or ()
     }
-    if not (names or shared) and _has_a_store():
+    if not (names or shared) and session.unprepared_workspace.database.exists():
         sources = {gate.id: gate.source for gate in session.store.gates.all()}
     ways = ways_of(owners_ways()) if sources else None
     results = {name: faults_of(source, ways) for name, source in sources.items() if ways}
-    if shared or not names:
-        results |= sharing.test_results(needed=shared)
-        sources |= _shared_sources()
+    root = team.root_here() if shared else None if names else team.root_of(str(Path.cwd()))
+    for file in map(team.tried, team.read_all(root) if root else []):
+        results[file.path] = [file.fault] if file.fault else []
+        sources[file.path] = dump_gate(file.gate) if file.gate else ""
     unchecked: dict[str, list[str]] = {}
     for name in [name for name in sources if not results.get(name, True) and "critic" in sources[name].lower()]:
         results[name], unchecked[name] = _asked_of_the_critic(sources[name], use_a_model=not shared)
@@ -213,18 +212,6 @@ def test(
     answer(as_json, rows, "\n".join([*lines, f"{passing} of {counted(len(results), 'gate')} passed."]))
     if failed:
         raise GuardError("\n".join(failed))
-
-
-def _shared_sources() -> dict[str, str]:
-    from reflection_guard.gates.writing import dump_gate
-    from reflection_guard.sharing import team
-
-    root = team.root_of(str(Path.cwd()))
-    return {one.path: dump_gate(one.gate) for one in (team.read_all(root) if root else []) if one.gate}
-
-
-def _has_a_store() -> bool:
-    return session.unprepared_workspace.database.exists()
 
 
 @group.command()
@@ -249,9 +236,7 @@ def _set(name: str, mode: "Mode", why: str, as_json: bool) -> None:
     session.despite_bad_settings()
     with session.changing() as store:
         gate = decisions.set_mode(store, name, mode, session.who, why)
-    answer(
-        as_json, gate, f"The gate {gate.id} is {({'enforce': 'live', 'shadow': 'in shadow mode', 'off': 'off'})[mode]}."
-    )
+    answer(as_json, gate, f"The gate {gate.id} is {decisions.MODES[mode]}.")
 
 
 @group.command()
@@ -337,10 +322,7 @@ def _dry_run(as_json: bool) -> None:
             answer(as_json, {"error": str(error)}, "error")
             continue
         detail = result.text if isinstance(result, ReplyAnswer) and result.action == "rewrite" else result.reason
-        answer(
-            as_json,
-            result,
-            f"{result.action} ({result.gate}): {' '.join(detail.split())}" if result.gate else result.action,
-        )
+        why = f" ({result.gate}): {' '.join(detail.split())}" if result.gate else ""
+        answer(as_json, result, result.action + why)
     if problems:
         raise GuardError("\n".join(problems))

@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
@@ -50,20 +50,17 @@ def approve(
     from reflection_guard.review import deciding
 
     session.caught_up()
-    if any(key.lstrip("#")[:1] not in "LBRQlbrq" for key in ",".join(keys).split(",")):
+    if any(key.lstrip("#")[:1] not in "LBRQlbrq" for key in " ".join(keys).replace(",", " ").split()):
         session.settle_consent(session.settings, agent=True)  # before the daemon can start the build
     failures = []
     with session.changing() as store:
         decided = deciding.decide(store, "watch" if shadow else "approve", keys, session.who)
         done = []
         for one in decided:
-            if not isinstance(one.record, Proposal):
-                done.append(one)
-                continue
             try:
-                done.append(_built(one.record.id))
+                done.append(_built(one.record.id) if isinstance(one.record, Proposal) else one)
             except GuardError as error:
-                failures.append(f"{one.record.id}: {error}" if len(decided) > 1 else str(error))
+                failures.append(f"{cast(Proposal, one.record).id}: {error}" if len(decided) > 1 else str(error))
         lessons = [one.record for one in decided if isinstance(one.record, Lesson)]
         proposals = triaged(lessons) if lessons else []
     if done:
@@ -209,16 +206,26 @@ def scope(key: Id, project: Project = None, as_json: Json = False) -> None:
 
 
 @contextmanager
-def key_presses() -> Iterator[Callable[[], str]]:
-    """Read single keys. The terminal's mode is set once, since each change drops what was typed ahead."""
+def key_presses(*choices: str) -> Iterator[Callable[[], str]]:
+    """Yield a function that waits for one of these keys, and gives "" for q or the end of the input.
+
+    The terminal's mode is set once, since each change drops what was typed ahead.
+    """
     import termios
     import tty
 
     terminal = sys.stdin.fileno()
+
+    def next_key() -> str:
+        while True:
+            key = os.read(terminal, 1).decode("ascii", "replace").lower()
+            if key in (*choices, "q", "\x04", ""):
+                return key if key in choices else ""
+
     before = termios.tcgetattr(terminal)
     tty.setcbreak(terminal, termios.TCSANOW)
     try:
-        yield lambda: os.read(terminal, 1).decode("ascii", "replace").lower().replace("\x04", "")
+        yield next_key
     finally:
         termios.tcsetattr(terminal, termios.TCSADRAIN, before)
 
@@ -235,7 +242,7 @@ def offer(lessons: "list[Lesson]") -> None:
         return
     say("\nThese may be lessons. Press k to keep one, d to drop it, s to skip it, or q to stop.")
     kept = []
-    with session.changing() as store, key_presses() as next_key:
+    with session.changing() as store, key_presses("k", "d", "s") as next_key:
         for lesson in lessons:
             if store.lessons.need(lesson.id).state != lesson.state:
                 continue  # the answer about its rival has settled it
@@ -244,15 +251,15 @@ def offer(lessons: "list[Lesson]") -> None:
                 say(f'  It is your own lesson, but you have since said: "{lesson.challenged}"')
             for correction in () if lesson.challenged else store.evidence(lesson.id, 1):
                 say(f'  You said: "{one_line(correction.user, 240)}"')
-            while (key := next_key()) not in ("k", "d", "s", "q", ""):
-                pass
-            if key in ("q", ""):
+            key = next_key()
+            if not key:
                 break
             if key == "k":
                 kept.append(vetting.keep(store, lesson.id, session.who))
             elif key == "d":
                 vetting.drop(store, lesson.id, session.who)
             say({"k": "  Kept.", "d": "  Dropped."}.get(key, "  Skipped."))
+    with session.changing():  # the terminal is as usual again, since triage may ask a question
         for line in triaged(kept):
             say(line)
 

@@ -7,8 +7,20 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from reflection_guard.cli.inbox import offer, triaged
-from reflection_guard.cli.review import promote
-from reflection_guard.cli.session import Id, Json, Project, Why, answer, emit, project_named, say, session, table, warn
+from reflection_guard.cli.session import (
+    Id,
+    Json,
+    Project,
+    Why,
+    answer,
+    confirm,
+    emit,
+    project_named,
+    say,
+    session,
+    table,
+    warn,
+)
 from reflection_guard.errors import GuardError, StoreUnavailable
 from reflection_guard.text.clean import counted
 from reflection_guard.text.dates import minute, parse_time
@@ -179,12 +191,8 @@ def add(
 
     if as_constant(category) not in list(Category):
         raise GuardError(f"There is no category {category!r}. Choose from: {', '.join(Category)}.")
-    _change(
-        as_json,
-        lambda editing, store, who: editing.add(
-            store, text, Category(str(as_constant(category))), who, project_named(project), why
-        ),
-    )
+    kind = Category(str(as_constant(category)))
+    _change(as_json, lambda editing, store, who: editing.add(store, text, kind, who, project_named(project), why))
 
 
 @group.command()
@@ -193,7 +201,29 @@ def reword(key: Id, text: Text, why: Why = "", as_json: Json = False) -> None:
     _change(as_json, lambda editing, store, who: editing.reword(store, key, text, who, why))
 
 
-group.command()(promote)
+@group.command()
+def promote(
+    key: Id,
+    file: Annotated[Path | None, typer.Option(help="The file to write into, instead of the project's own.")] = None,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Write it without asking.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Write a lesson into a marked section of the project's rule file. It shows the change first."""
+    from reflection_guard.hosts.installing import installed
+    from reflection_guard.review import promoting
+
+    if_none = next((name for host in installed() for name in host.rule_files.in_a_folder), "AGENTS.md")
+    change = promoting.plan(session.store, key, Path.cwd(), file and file.expanduser(), if_none)
+    facts = {"file": str(change.file), "diff": change.diff, "written": False}
+    if not change.diff:
+        return answer(as_json, facts, f"{change.file} has it already.")
+    if not as_json:
+        say(change.diff)
+    if not (yes or (not as_json and confirm("Write it?"))):
+        return answer(as_json, facts, "Nothing was written. --yes writes it without asking.")
+    with session.changing() as store:
+        promoting.carry_out(store, key, change, session.who)
+    answer(as_json, facts | {"written": True}, f"Wrote it into {change.file}.")
 
 
 @group.command()

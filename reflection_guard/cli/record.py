@@ -182,11 +182,8 @@ def forget(
             names += f", and the project of {', '.join(orphans)}," if orphans else ""
             typer.confirm(f"Erase {names} for good? The backups are replaced too.", abort=True, err=True)
         erased = forgetting.forget(store, what, session.who)
-    text = (
-        f"Erased {', '.join(counted(count, kind) for kind, count in erased.items())}."
-        if erased
-        else "Nothing holds that text."
-    )
+    kinds = ", ".join(counted(count, kind) for kind, count in erased.items())
+    text = f"Erased {kinds}." if erased else "Nothing holds that text."
     notes = forgetting.corrupt_copies(store)
     if orphans:
         notes.append(f"It was in the path of a project, so these no longer apply there: {', '.join(orphans)}.")

@@ -1,12 +1,11 @@
-"""These are the commands `review` and `lessons promote`."""
+"""This is the command `review`, with its subcommands."""
 
 import sys
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from reflection_guard.cli.session import Id, Json, answer, confirm, emit, say, session, table, warn
+from reflection_guard.cli.session import Json, answer, confirm, emit, say, session, table, warn
 from reflection_guard.errors import GuardError
 from reflection_guard.text.clean import counted
 from reflection_guard.text.dates import minute
@@ -21,6 +20,8 @@ app.add_typer(group, name="review")
 Which = Annotated[str | None, typer.Argument(metavar="[ID]", help="By default, the latest.")]
 In = Annotated[str | None, typer.Option("--review", help="By default, the latest.")]
 Numbers = Annotated[list[int], typer.Argument(metavar="NUMBER...")]
+_TYPED: "dict[str, Decision]" = {"a": "accepted", "r": "rejected", "d": "deferred"}
+_TYPED |= {"accept": "accepted", "reject": "rejected", "defer": "deferred"}
 
 
 def _finding(finding: "Finding") -> str:
@@ -59,26 +60,16 @@ def interactive(context: typer.Context, as_json: Json = False) -> None:
     for finding in review.findings:
         while review.findings[finding.number - 1].decision == "open":
             say("\n" + _finding(finding))
-            typed = typer.prompt(
-                "Your answer, or (r)eject, (d)efer" if finding.question else "(a)ccept, (r)eject or (d)efer",
-                default="d",
-            )
-            letters: dict[str, Decision] = {"a": "accepted", "r": "rejected", "d": "deferred"}
-            decision = (
-                letters.get(typed.lower()[:1])
-                if typed.lower() in ("a", "r", "d", "accept", "reject", "defer")
-                else None
-            )
+            choices = "Your answer, or (r)eject, (d)efer" if finding.question else "(a)ccept, (r)eject or (d)efer"
+            typed = typer.prompt(choices, default="d")
+            decision = _TYPED.get(typed.lower())
+            words = None if decision else typed
             try:
-                review = runs.decide(
-                    session.store, review.id, finding.number, decision or "accepted", None if decision else typed
-                )
+                review = runs.decide(session.store, review.id, finding.number, decision or "accepted", words)
             except GuardError as error:
                 warn(str(error))
     accepted = sum(finding.decision == "accepted" for finding in review.findings)
-    if not accepted or typer.confirm(
-        f"Apply {counted(accepted, 'change')}? `review undo` takes them back.", default=True
-    ):
+    if not accepted or confirm(f"Apply {counted(accepted, 'change')}? `review undo` takes them back.", default=True):
         apply(review.id)
 
 
@@ -102,11 +93,8 @@ def history(as_json: Json = False) -> None:
     reviews = session.store.reviews.all()
     if as_json:
         return emit([review.model_dump(mode="json", exclude={"snapshot"}) for review in reviews])
-    table(
-        ("ID", "When", "State", "Findings"),
-        ((r.id, minute(r.time), r.state, len(r.findings)) for r in reviews),
-        "No reviews yet.",
-    )
+    rows = ((review.id, minute(review.time), review.state, len(review.findings)) for review in reviews)
+    table(("ID", "When", "State", "Findings"), rows, "No reviews yet.")
 
 
 def _decide(numbers: list[int], key: str | None, decision: "Decision", as_json: bool, text: str | None = None) -> None:
@@ -182,27 +170,3 @@ def archive(key: Which = None, as_json: Json = False) -> None:
 def discard(key: Which = None, as_json: Json = False) -> None:
     """Delete a review from the history."""
     _close(key, "discarded", as_json)
-
-
-def promote(
-    key: Id,
-    file: Annotated[Path | None, typer.Option(help="The file to write into, instead of the project's own.")] = None,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Write it without asking.")] = False,
-    as_json: Json = False,
-) -> None:
-    """Write a lesson into a marked section of the project's rule file. It shows the change first."""
-    from reflection_guard.hosts.installing import installed
-    from reflection_guard.review import promoting
-
-    if_none = next((name for host in installed() for name in host.rule_files.in_a_folder), "AGENTS.md")
-    change = promoting.plan(session.store, key, Path.cwd(), file and file.expanduser(), if_none)
-    facts = {"file": str(change.file), "diff": change.diff, "written": False}
-    if not change.diff:
-        return answer(as_json, facts, f"{change.file} has it already.")
-    if not as_json:
-        say(change.diff)
-    if not (yes or (not as_json and confirm("Write it?"))):
-        return answer(as_json, facts, "Nothing was written. --yes writes it without asking.")
-    with session.changing() as store:
-        promoting.carry_out(store, key, change, session.who)
-    answer(as_json, facts | {"written": True}, f"Wrote it into {change.file}.")

@@ -192,8 +192,9 @@ def table(head: Sequence[str], rows: Iterable[Sequence[object]], empty: str = ""
 
 def project_named(text: str | None) -> str | None:
     """Return a folder in full, as the hosts give it; anything else is a name."""
-    is_a_path = text is not None and text != "" and Path(text).expanduser().is_dir()
-    return str(Path(text).expanduser().resolve()) if text and is_a_path else text or None
+    if text and Path(text).expanduser().is_dir():
+        return str(Path(text).expanduser().resolve())
+    return text or None
 
 
 @contextmanager

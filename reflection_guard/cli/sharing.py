@@ -1,7 +1,6 @@
-"""These commands deal with a team's gates: `gates share`, `gates trust`, `check --diff`, and a part of `gates test`."""
+"""These commands deal with a team's gates: `gates share`, `gates trust` and `check --diff`."""
 
 import json
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -120,15 +119,6 @@ def trust(
     if lines or as_json:
         answer(as_json, done, "\n".join(lines))
     _conclude(problems, undecided)
-
-
-def test_results(*, needed: bool) -> dict[str, list[str]]:
-    """List the faults of each shared gate here, by its path."""
-    from reflection_guard.sharing import team
-    from reflection_guard.sharing.team import tried
-
-    root = team.root_here() if needed else team.root_of(os.getcwd())
-    return {one.path: [one.fault] if one.fault else [] for one in map(tried, team.read_all(root) if root else [])}
 
 
 def check_diff(named: str | None, message: Path | None, as_json: bool) -> None:

@@ -14,6 +14,7 @@ from reflection_guard.records import CRITIC, UNCHECKED, Example, Mode, Proposal,
 from reflection_guard.store import exceptions
 from reflection_guard.store.store import Store
 
+MODES = {"enforce": "live", "shadow": "in shadow mode", "off": "off"}
 _RESERVED = (builtin.NAME, CRITIC, UNCHECKED)
 _LONGEST_NAME = 7  # words
 _LEFT_OUT = {"the", "a", "an", "use", "using", "here", "you", "always", "me", "any", "please"}

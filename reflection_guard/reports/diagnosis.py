@@ -23,6 +23,7 @@ from reflection_guard.llm.model import ModelError
 from reflection_guard.llm.models import Models, chosen
 from reflection_guard.proposals.builders import choose
 from reflection_guard.records import Exchange
+from reflection_guard.reports.status import where
 from reflection_guard.settings import Settings, unknown_variables
 from reflection_guard.sharing import moving
 from reflection_guard.shipped_files import prompt
@@ -50,7 +51,8 @@ def _settings(store: Store, settings: Settings) -> Checks:
 
 
 def _daemon(store: Store, settings: Settings) -> Checks:
-    if not (daemon := client.running(store.workspace)):
+    daemon = client.running(store.workspace)
+    if not daemon:
         yield None, "The daemon is not running. A shim starts it when it is needed."
         return
     try:
@@ -63,17 +65,13 @@ def _daemon(store: Store, settings: Settings) -> Checks:
 
 def _files(store: Store, settings: Settings) -> Checks:
     if shutil.disk_usage(store.workspace.folder).free < _LOW_DISK:
-        yield (
-            False,
-            "The workspace's disk is full. Free some space before the daemon stops: it holds new turns in memory.",
-        )
+        cure = "Free some space before the daemon stops: it holds new turns in memory."
+        yield False, f"The workspace's disk is full. {cure}"
     if waiting := waiting_turns(store):
         yield None, f"The queue file holds {counted(waiting, 'turn')} still to be learnt."
-    if store.queue.rejected.exists():
-        yield (
-            None,
-            f"Torn or unreadable queue lines were set aside in {store.queue.rejected}. Read it, then delete it.",
-        )
+    rejected = store.queue.rejected
+    if rejected.exists():
+        yield None, f"Torn or unreadable queue lines were set aside in {rejected}. Read it, then delete it."
 
 
 def _database(store: Store, settings: Settings) -> Checks:
@@ -90,7 +88,7 @@ def _database(store: Store, settings: Settings) -> Checks:
         yield True, "Replaying the events gives the stored state."
     if 0 < (budget := settings.host_calls_per_day) <= host_calls_today(store):
         yield None, f"Today's {budget} calls to the host's model are spent, so it looks at new turns tomorrow."
-    yield from ((None, f"Learning is paused {f'in {scope}' if scope else 'everywhere'}.") for scope in store.paused())
+    yield from ((None, f"Learning is paused {where(scope)}.") for scope in store.paused())
     yield from ((None, line) for line in unvetted_notice(store))
     for gate in store.gates.all():
         try:
@@ -159,7 +157,7 @@ def _discord(store: Store, settings: Settings) -> Checks:
 def diagnose(opened: Callable[[], tuple[Store, Settings]]) -> list[tuple[bool | None, str]]:
     """A part that fails is one finding, and the others still run."""
     results: list[tuple[bool | None, str]] = []
-    for part in (_settings, _daemon, _files, _database, check_models, _hosts, _discord):
+    for part in (_settings, _daemon, _files, _database, _models, _hosts, _discord):
         try:
             for result in part(*opened()):
                 results.append(result)
@@ -168,19 +166,20 @@ def diagnose(opened: Callable[[], tuple[Store, Settings]]) -> list[tuple[bool | 
     return results
 
 
-def check_models(store: Store, settings: Settings) -> Iterator[Check]:
+def _models(store: Store, settings: Settings) -> Checks:
+    """Try each model with one made-up turn, and say how many of its recent answers were usable."""
     lenders = dict(reachable_lenders(settings, store.workspace))
     models = Models(settings.model_copy(update={"model_retries": 0}), store, lenders, live=False).expected()
     troubles = store.recall_all("trouble ")
     for model, check in zip(models, asyncio.run(_try_all(models)), strict=True):
         yield check
         if check.ok and model.source in troubles:
-            yield Check(None, f"The call to {model.source} before this one had failed: {troubles[model.source]}")
+            yield None, f"The call to {model.source} before this one had failed: {troubles[model.source]}"
         yield from _record(model.source, model.health)
     for source in sorted(_in_use(store, settings) - {model.source for model in models}):
-        yield Check(None, f"The model of {source} was not tried, since it can't be reached from here just now.")
+        yield None, f"The model of {source} was not tried, since it can't be reached from here just now."
         if source in troubles:
-            yield Check(False, f"The last call to {source} failed: {troubles[source]}")
+            yield False, f"The last call to {source} failed: {troubles[source]}"
         yield from _record(source, health_of(store, source))
 
 
@@ -209,19 +208,19 @@ async def _try(model: Metered) -> Check:
     return Check(False, f"A test request to {name} got an answer that is not usable. Choose a stronger model.")
 
 
-def _record(source: str, health: Health) -> Iterator[Check]:
+def _record(source: str, health: Health) -> Checks:
     """Say how the model has done lately."""
     if health.cut:
-        yield Check(False, f"Within the last day, {source} cut a request. {health.cut}")
+        yield False, f"Within the last day, {source} cut a request. {health.cut}"
     if health.spent:
-        yield Check(None, f"Today's quota is spent for {', '.join(health.spent)}.")
+        yield None, f"Today's quota is spent for {', '.join(health.spent)}."
     if health.recent:
         usable = sum(health.recent)
         answers = len(health.recent)
         share = f"Usable answers of {source}: {usable} of the last {answers} ({usable / answers:.0%})."
         if answers < _ENOUGH_TO_TELL:
-            yield Check(None, share)
+            yield None, share
         elif 2 * usable < answers:
-            yield Check(False, f"{share} The local judge reads what it fails on. Choose a stronger model.")
+            yield False, f"{share} The local judge reads what it fails on. Choose a stronger model."
         else:
-            yield Check(True, share)
+            yield True, share

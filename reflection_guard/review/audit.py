@@ -9,7 +9,7 @@ from reflection_guard.gates.format import load_gate
 from reflection_guard.learning.lessons import matching
 from reflection_guard.learning.lessons.index import LessonIndex
 from reflection_guard.learning.lessons.matching import relation, stance
-from reflection_guard.records import Correction, Example, Finding, Lesson, StoredGate, in_scope
+from reflection_guard.records import Correction, Example, Finding, Firing, Lesson, StoredGate, in_scope
 from reflection_guard.store.store import Store
 from reflection_guard.text.clean import clip, counted, one_line
 from reflection_guard.text.dates import DAY, minute
@@ -42,13 +42,8 @@ def audit(store: Store) -> list[Finding]:
     for finding in findings:
         finding.seen = {key: fingerprint(lessons.get(key)) for key in finding.lessons}
         finding.seen |= {finding.gate: fingerprint(store.gates.get(finding.gate))} if finding.gate else {}
-    refused = [
-        (f.kind, f.seen)
-        for r in store.reviews.all()
-        if r.state != "cancelled"
-        for f in r.findings
-        if f.decision == "rejected"
-    ]
+    earlier = [finding for review in store.reviews.all() if review.state != "cancelled" for finding in review.findings]
+    refused = [(finding.kind, finding.seen) for finding in earlier if finding.decision == "rejected"]
     kept = [finding for finding in findings if (finding.kind, finding.seen) not in refused]
     return [finding.but(number=number) for number, finding in enumerate(kept, 1)]
 
@@ -77,9 +72,8 @@ def _pairs(store: Store, lessons: dict[str, Lesson]) -> Iterator[Finding]:
             evidence = [_line(lesson), _line(other)]
             if other.id in lesson.exception_to or lesson.id in other.exception_to:
                 continue
-            if found == "opposite" and (
-                in_scope(lesson.project, other.project) or in_scope(other.project, lesson.project)
-            ):
+            overlap = in_scope(lesson.project, other.project) or in_scope(other.project, lesson.project)
+            if found == "opposite" and overlap:
                 yield _contradiction(lesson, other)
             elif found == "same" or (found is None and _one_says_more(lesson.text, other.text)):
                 merged |= {other.id} if found else set()
@@ -143,11 +137,8 @@ def _of_gate(store: Store, gate: StoredGate) -> Iterator[Finding]:
     since = max([gate.time, *(event.time for event in changes if "source" in (event.data or {}))])
     firings = [firing for firing in store.firings.where(gate=gate.id) if firing.time >= since]
     overridden = [firing for firing in firings if firing.overridden]
-    leaks = (
-        [c for c in store.evidence(gate.lesson_id, 20) if c.time > since and in_scope(gate.project, c.project)]
-        if gate.lesson_id
-        else []
-    )
+    corrections = store.evidence(gate.lesson_id, 20) if gate.lesson_id else []
+    leaks = [one for one in corrections if one.time > since and in_scope(gate.project, one.project)]
     quiet_for = store.now() - max([since, *(firing.time for firing in firings)])
     fired = [f"{minute(firing.time)}: {firing.subject}" for firing in (overridden or firings)[-5:]]
     if leaks and gate.mode == "enforce" and not gate.reminds:
@@ -168,14 +159,7 @@ def _of_gate(store: Store, gate: StoredGate) -> Iterator[Finding]:
             evidence=fired,
             impact="A proposal to allow those calls is raised. The gate changes only if you approve that.",
             gate=gate.id,
-            examples=list(
-                dict.fromkeys(
-                    f.subject.removeprefix(f"{f.tool} ").partition(": ")[0]
-                    if f.tool in ("write", "read")
-                    else f.subject
-                    for f in overridden
-                )
-            )[:5],
+            examples=list(dict.fromkeys(map(_call_of, overridden)))[:5],
         )
     elif gate.mode == "shadow" and firings and not overridden and store.now() - since >= WATCH:
         summary = f"{gate.id} has watched for a week or more, and would have fired {counted(len(firings), 'time')}."
@@ -190,6 +174,12 @@ def _of_gate(store: Store, gate: StoredGate) -> Iterator[Finding]:
             impact="It is switched off. If the mistake returns, so does its reminder.",
             gate=gate.id,
         )
+
+
+def _call_of(firing: Firing) -> str:
+    """Of a file that was written or read, the path alone makes the example."""
+    is_a_file = firing.tool in ("write", "read")
+    return firing.subject.removeprefix(f"{firing.tool} ").partition(": ")[0] if is_a_file else firing.subject
 
 
 def _escaped(stored: StoredGate, leaks: list[Correction]) -> list[Example]:

@@ -84,11 +84,8 @@ def holding(lesson: Lesson) -> Decided:
 
 
 def _breach(store: Store, item: Item, order: _Order) -> Decided:
-    if order.verb == "approve":
-        text = breaches.uphold(store, item.id, order.who)
-    else:
-        text = breaches.mark_wrong(store, item.id, order.who)
-    return Decided(text, store.breaches.need(item.id))
+    settle = breaches.uphold if order.verb == "approve" else breaches.mark_wrong
+    return Decided(settle(store, item.id, order.who), store.breaches.need(item.id))
 
 
 def _finding(store: Store, item: Item, order: _Order, answer: str | None = None) -> Decided:
@@ -154,7 +151,7 @@ def wrong(store: Store, key: str | None, who: str, command: str, session: str | 
     """Mark a breach, or a gate's last stop, as wrong. With no key it is the last of either, in this session if any."""
     if key and key[:1] in "Bb" and inbox.is_an_id(key) and not store.gates.get(key):
         return _breach(store, inbox.find(store, key), _Order("wrong", who))
-    stop = last_stop(store, _gate_named(store, key).id) if key else _last_stop_seen(store, session)
+    stop = _last_stop_by(store, _gate_named(store, key).id) if key else _last_stop_seen(store, session)
     breach = None if key else breaches.last_told(store, session)
     if breach and breach.time > store.now() - DAY:
         is_later = not stop or (breach.session == session, breach.time) > (stop.session == session, stop.time)
@@ -179,18 +176,16 @@ def mark_stop_wrong(store: Store, stop: Firing, who: str) -> Firing:
     return marked
 
 
-def last_stop(store: Store, gate: str) -> Firing:
-    stops = list(store.firings.select(f"WHERE gate = ? AND {_IS_A_STOP} ORDER BY rowid DESC LIMIT 1", gate))
-    if not stops:
-        raise GuardError(f"{gate} has never fired.")
-    return stops[0]
+def _last_stop_by(store: Store, gate: str) -> Firing:
+    for stop in store.firings.select(f"WHERE gate = ? AND {_IS_A_STOP} ORDER BY rowid DESC LIMIT 1", gate):
+        return stop
+    raise GuardError(f"{gate} has never fired.")
 
 
 def _last_stop_seen(store: Store, session: str | None) -> Firing | None:
     clause = f"WHERE time > ? AND NOT shadow AND {_IS_A_STOP} AND gate IN (SELECT id FROM gates)"
     order = "ORDER BY session IS ? DESC, speaker != 'stranger' DESC, time DESC LIMIT 1"
-    stops = list(store.firings.select(f"{clause} {order}", store.now() - DAY, session))
-    return stops[0] if stops else None
+    return next(iter(store.firings.select(f"{clause} {order}", store.now() - DAY, session)), None)
 
 
 def _gate_named(store: Store, key: str) -> StoredGate:

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
+from reflection_guard.errors import GuardError
+from reflection_guard.gates.format import load_gate
 from reflection_guard.learning.lessons.choosing import Choice, ShowableLessons, Shown, by_standing, tokens
 from reflection_guard.records import Correction, Event, Firing, Lesson, Proposal, StoredGate, in_scope
 from reflection_guard.settings import Settings
@@ -58,9 +60,8 @@ def story(store: Store, key: str) -> Story:
         "gate": found.gates,
         "run": found.proposals,
     }
-    events = [
-        e for kind, records in subjects.items() for r in records for e in store.events.where(kind=kind, subject=r.id)
-    ]
+    keys = [(kind, record.id) for kind, records in subjects.items() for record in records]
+    events = [event for kind, subject in keys for event in store.events.where(kind=kind, subject=subject)]
     found.events = sorted(events, key=lambda event: event.seq)
     return found
 
@@ -101,14 +102,21 @@ def described(store: Store, lesson: Lesson, gates: list[StoredGate]) -> dict[str
     return lesson.model_dump(mode="json") | shown
 
 
+def what_it_does(stored: StoredGate) -> dict[str, str]:
+    """Give a gate's action and message. One that can't be read is listed too, so that it can be found and mended."""
+    try:
+        gate = load_gate(stored.source)
+    except GuardError as error:
+        return {"action": "ask", "message": f"It can't be read: {error}"}
+    return {"action": gate.action, "message": gate.message}
+
+
 def shown_state(store: Store, lesson: Lesson, gates: list[StoredGate]) -> str:
     """An active lesson is hot, decayed or gated, or an adopted rule that is still unbroken."""
     if lesson.state != "active":
         return lesson.state
-    if any(
-        g.lesson_id == lesson.id and g.mode == "enforce" and not g.reminds and in_scope(g.project, lesson.project)
-        for g in gates
-    ):
+    enforced = [gate for gate in gates if gate.lesson_id == lesson.id and gate.mode == "enforce" and not gate.reminds]
+    if any(in_scope(gate.project, lesson.project) for gate in enforced):
         return "gated"
     if lesson.file and not lesson.count:
         return "unbroken"
@@ -116,6 +124,8 @@ def shown_state(store: Store, lesson: Lesson, gates: list[StoredGate]) -> str:
 
 
 class Sending:
+    """This works out which lessons are sent, where, and what they cost in tokens."""
+
     def __init__(self, store: Store, settings: Settings) -> None:
         showable = ShowableLessons(store.showable())
         scopes = sorted({lesson.project for lesson in showable.lessons.values()}, key=lambda scope: scope or "")

@@ -44,6 +44,12 @@ def test_show_gives_a_gates_rule(typed):
     assert "git push" in typed("show careful")
 
 
+def test_a_gate_that_cannot_be_read_is_listed_with_the_others(typed, store, user):
+    store.save(store.gates.need("careful").but(source="[[when"), "broken", "me")
+    for listing in (typed("gates"), user.run("gates").stdout):
+        assert "It can't be read" in listing and "wait for 2" in listing
+
+
 def test_it_shows_the_whole_inbox_and_decides_several_ids_at_once(typed, store):
     keys = one_of_each(store).values()
     assert all(f"`/reflection reject {key}`" in typed("") for key in keys)

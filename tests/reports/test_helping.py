@@ -41,7 +41,7 @@ async def test_the_verdict_needs_enough_turns_days_and_difference(learner, clock
     assert (figures.verdict, figures.installed) == (verdict, pytest.approx(first_live_turn, abs=0.01))
     assert (figures.before.turns, figures.before.repeats) == (before[0], before[1] - 1)  # the first is no repeat
     assert (figures.since.turns, figures.since.repeats) == since
-    assert "The local judge guessed" in "\n".join(status.told(figures))
+    assert "The local judge guessed" in "\n".join(status.caveats(figures))
 
 
 def test_each_stop_counts_once_as_held_excused_or_wrong(user, store):

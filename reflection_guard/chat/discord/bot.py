@@ -25,6 +25,8 @@ from reflection_guard.settings import Settings
 from reflection_guard.store.store import Store
 
 log = logging.getLogger(__name__)
+discord.VoiceClient.warn_nacl = False
+discord.VoiceClient.warn_dave = False
 
 _STYLES = {
     "approve": discord.ButtonStyle.success,
@@ -35,6 +37,7 @@ _FORM_TEXT = 4000
 _OUTAGE = (discord.DiscordException, aiohttp.ClientError, OSError, GuardError)
 
 Act = Callable[[str], Awaitable[str]]  # it is told who acts, and may return a line for them alone
+_SETTINGS = ("discord_token", "discord_channel", "discord_approvers")
 _NEEDED = {
     "view_channel": "View Channel",
     "send_messages": "Send Messages",
@@ -47,7 +50,7 @@ class DiscordClient(discord.Client):
     def __init__(self, bot: "Bot") -> None:
         intents = discord.Intents(guilds=True)
         nobody = discord.AllowedMentions.none()
-        super().__init__(intents=intents, allowed_mentions=nobody, max_messages=None, proxy=proxy())
+        super().__init__(intents=intents, allowed_mentions=nobody, max_messages=None, proxy=_proxy())
         self.bot = bot
         self.add_dynamic_items(Button)
 
@@ -112,14 +115,11 @@ class Bot:
 
     async def run(self) -> None:
         """Run through any outage. What was missed is posted afterwards, since the store is the truth."""
-        assert self._settings.discord_token
-        discord.VoiceClient.warn_nacl = False
-        discord.VoiceClient.warn_dave = False
         pause = 1.0
         while True:
             try:
                 async with DiscordClient(self) as client, asyncio.TaskGroup() as tasks:
-                    await client.login(self._settings.discord_token.get_secret_value().strip())
+                    await client.login(_token(self._settings))
                     pause = 1.0
                     tasks.create_task(self._keep_in_step(client))
                     await client.connect()
@@ -215,7 +215,11 @@ async def _tell(interaction: discord.Interaction, text: str) -> None:
     await send(cards.lines(text.splitlines(), 1800), ephemeral=True)
 
 
-def proxy() -> str | None:
+def _token(settings: Settings) -> str:
+    return settings.discord_token.get_secret_value().strip() if settings.discord_token else ""
+
+
+def _proxy() -> str | None:
     """Return the proxy that HTTPS_PROXY names, which discord.py does not read by itself."""
     address = getproxies().get("https")
     if not address or proxy_bypass(urlsplit(discord.http.Route.BASE).netloc):
@@ -225,17 +229,13 @@ def proxy() -> str | None:
 
 async def check(settings: Settings) -> str:
     """Return a line that says all is well, or raise a GuardError that says what isn't."""
-    if not (settings.discord_token and settings.discord_channel and settings.discord_approvers):
-        missing = [
-            name for name in ("discord_token", "discord_channel", "discord_approvers") if not getattr(settings, name)
-        ]
+    missing = [name for name in _SETTINGS if not getattr(settings, name)]
+    if missing:
         raise GuardError(f"Discord needs the setting {' and '.join(missing)} too.")
-    discord.VoiceClient.warn_nacl = False
-    discord.VoiceClient.warn_dave = False
     try:
-        async with asyncio.timeout(15), discord.Client(intents=discord.Intents.none(), proxy=proxy()) as client:
-            await client.login(settings.discord_token.get_secret_value().strip())
-            return await _channel(client, settings.discord_channel)
+        async with asyncio.timeout(15), discord.Client(intents=discord.Intents.none(), proxy=_proxy()) as client:
+            await client.login(_token(settings))
+            return await _channel(client, settings.discord_channel or 0)
     except discord.LoginFailure as error:
         raise GuardError(
             "Discord refused the token. Reset it on the application's Bot page, and set discord_token."
