@@ -1,4 +1,4 @@
-"""This is the command `adopt`."""
+"""The commands `adopt` and `replay` hold past sessions to the owner's rules. `install` shows parts of them too."""
 
 import sys
 from dataclasses import replace
@@ -8,20 +8,23 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from reflection_guard.cli import inbox
-from reflection_guard.cli.learn import Judge, with_judge
-from reflection_guard.cli.replay import TURNS, Turns, how_often, offer_the_critic, quoted
-from reflection_guard.cli.session import Json, confirm, emit, progress, say, session, warn
+from reflection_guard.cli.session import Json, Judge, Spend, confirm, emit, progress, say, session, warn, with_judge
 from reflection_guard.errors import GuardError
-from reflection_guard.text.clean import counted
+from reflection_guard.text.clean import counted, one_line
+from reflection_guard.text.dates import iso
 
 if TYPE_CHECKING:
     from reflection_guard.learning.adoption.run import Adopted, Adoption
-    from reflection_guard.learning.history.replay import BrokenRule, Replay
+    from reflection_guard.learning.history.importer import Estimate
+    from reflection_guard.learning.history.replay import Break, BrokenRule, Replay
     from reflection_guard.llm.models import Models
     from reflection_guard.records import Proposal
 
 app = typer.Typer()
 _HARD_TO_UNDO = 30  # rules that are triaged for that reason in one run
+TURNS = 100
+Turns = Annotated[int, typer.Option(min=0, help="How many of the latest turns to read.")]
+_QUOTES = 3
 
 
 @app.command()
@@ -71,10 +74,10 @@ def adopt(
         warn(note)
     adopted = sorted(map(_as_it_is_now, run.adopted), key=lambda one: (-one.lesson.broken, one.proposal is None))
     if as_json:
-        emit([_facts(one, broken.get(one.lesson.id)) for one in adopted])
+        emit([_facts_of_a_rule(one, broken.get(one.lesson.id)) for one in adopted])
     else:
         cases = {one.lesson.id: _case(run, one, replay, broken.get(one.lesson.id)) for one in adopted}
-        _report(run, adopted, cases, replay)
+        _report_the_rules(run, adopted, cases, replay)
         waiting = [one.proposal for one in adopted if one.proposal and one.proposal.state == "pending"]
         waiting += [p for one in run.deleted for p in store.proposals.where(lesson_id=one.id, state="pending")]
         offer_gates([(proposal, cases.get(proposal.lesson_id or "", [])) for proposal in waiting])
@@ -128,9 +131,7 @@ def _as_it_is_now(one: "Adopted") -> "Adopted":
     return replace(one, lesson=store.lessons.get(one.lesson.id) or one.lesson, proposal=next(reversed(raised), None))
 
 
-def _facts(one: "Adopted", broken: "BrokenRule | None") -> dict[str, Any]:
-    from reflection_guard.text.dates import iso
-
+def _facts_of_a_rule(one: "Adopted", broken: "BrokenRule | None") -> dict[str, Any]:
     lesson = one.lesson
     return {
         "rule": lesson.text,
@@ -163,7 +164,7 @@ def _case(run: "Adoption", one: "Adopted", replay: "Replay", broken: "BrokenRule
     return [f"  {_short(run, statement.file.path)}:{statement.line}, {count}", *latest]
 
 
-def _report(run: "Adoption", adopted: "list[Adopted]", cases: dict[str, list[str]], replay: "Replay") -> None:
+def _report_the_rules(run: "Adoption", adopted: "list[Adopted]", cases: dict[str, list[str]], replay: "Replay") -> None:
     if not (run.finder.files or run.deleted):
         return say(f"Found no rule file, such as CLAUDE.md or AGENTS.md, in {run.root}. `adopt FILE` takes any other.")
     checked = [one for one in adopted if one.rule.draft or one.proposal]
@@ -199,13 +200,12 @@ def offer_gates(waiting: "list[tuple[Proposal, list[str]]]") -> None:
         for proposal in (one for one, _ in waiting if one.kind == "retire"):
             say(f"{proposal.id}: {proposal.plan}")
         return say("Nothing changes until you approve: `reflection-guard proposals`, then `approve ID`.")
-    with inbox.key_presses() as next_key:
+    with inbox.key_presses("a", "w", "r", "s") as next_key:
         say("\nPress a to approve a proposal, w to only watch its gate, r to reject it, s to skip it, or q to stop.")
         for proposal, case in waiting:
             say("\n".join(["", summary(proposal), *case]))
-            while (key := next_key()) not in ("a", "w", "r", "s", "q", ""):
-                pass
-            if key in ("q", ""):
+            key = next_key()
+            if not key:
                 break
             _decide(proposal, key)
 
@@ -220,3 +220,111 @@ def _decide(proposal: "Proposal", key: str) -> None:
             inbox.approve([proposal.id], shadow=key == "w")
     except GuardError as error:
         warn(str(error))
+
+
+@app.command()
+def replay(
+    paths: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="[PATH]...", help="What `learn` reads. By default, this project's past sessions."),
+    ] = None,
+    turns: Turns = TURNS,
+    judge: Judge = None,
+    yes: Spend = False,
+    as_json: Json = False,
+) -> None:
+    """Hold past turns to today's lessons and gates, and rank the rules by how often they were broken."""
+    from reflection_guard.learning.history.replay import Replay
+    from reflection_guard.learning.history.turns import History
+
+    settings = with_judge(judge)
+    store = session.store
+    history = History.given(store, settings, paths or [], session.project())
+    run = Replay(store, settings, history, turns)
+    with progress("Reading", len(history.sources.files)) as advance:
+        if not paths:
+            run.read(history.is_here, advance)
+        if not (run.sessions or any(history.left_out.values())):
+            run.read(run.where_rules_hold(), advance)
+    trouble = offer_the_critic(run, session.models_for_history(settings, store), yes=yes)
+    with session.changing():
+        ranking = run.mark_adopted(session.who)
+    for note in history.notes():
+        warn(note)
+    if as_json:
+        emit([one._asdict() | {"time": iso(one.time), "rule": rule.text} for rule in ranking for one in rule.breaks])
+    else:
+        _report_the_ranking(run, ranking)
+    unread = history.sources.problems[:50]
+    problems = [*unread, "Those were left out; the rest was replayed."] if unread else []
+    if trouble or problems:
+        raise GuardError("\n".join(filter(None, [trouble, *problems])))
+
+
+def recipient(models: "Models") -> str:
+    """Name the one model that gets the history."""
+    from reflection_guard import hosts
+    from reflection_guard.llm import providers
+
+    model = models.expected()[0]
+    if model.name != "host":
+        return providers.named(model.name).terms(models.settings).partition(". ")[0]
+    host = hosts.find(model.source)
+    return f"{host.title if host else 'your host'}'s own model, on your account there"
+
+
+def in_words(cost: "Estimate") -> str:
+    return f"{counted(cost.calls, 'request')} and {max(1000, round(cost.tokens, -3)):,} tokens"
+
+
+def offer_the_critic(run: "Replay", models: "Models", *, yes: bool) -> str:
+    """Say what reading the turns costs, and have them read if the owner agrees. Return what went wrong, if anything."""
+    cost = run.cost()
+    if not cost.calls:
+        return ""
+    turns = counted(cost.turns, "past turn")
+    if not models.expected():
+        warn(
+            f"No model is set up, so {turns} can be held only to the gates. A rule that has no gate, or whose gate "
+            f"asks the critic, is not checked. `reflection-guard install` says how to get one."
+        )
+        return ""
+    warn(
+        f"Holding {turns} to your rules takes about {in_words(cost)}. Your rules and requests, and the assistant's "
+        f"commands, changed lines and replies go to {recipient(models)}, with secrets redacted."
+        + " For a gate that asks the critic, so does what tools returned."
+        * run.has_calls_for_the_critic
+    )
+    if yes or confirm("Send them?"):
+        return ask_the_critic(run, models)
+    warn("No turn was sent, so a rule that has no gate is not checked. With --yes, they would be.")
+    return ""
+
+
+def ask_the_critic(run: "Replay", models: "Models") -> str:
+    with progress("Replaying", run.cost().calls) as advance:
+        trouble = run.ask(models.expected()[0], advance)
+    unread = counted(run.cost().turns, "turn")
+    return trouble and f"The critic did not read {unread}: {trouble} `reflection-guard replay` goes on from here."
+
+
+def how_often(times: int, sessions: int) -> str:
+    return f"broken {counted(times, 'time')} in {counted(sessions, 'session')}"
+
+
+def quoted(one: "Break") -> str:
+    place = f", in {one_line(one.place, 60)}" if one.place else ""
+    return f"{iso(one.time)[:10]}{place}: {one_line(one.quote, 100)}"
+
+
+def _report_the_ranking(run: "Replay", ranking: "list[BrokenRule]") -> None:
+    if not run.turns:
+        return say("Found no past turn in which a lesson or gate of yours holds. `replay PATH` reads other history.")
+    unread = run.cost().turns
+    but = f" The critic has not read {unread} of them." if unread else ""
+    say(f"Replayed {counted(run.turns, 'turn')}, and found {counted(len(ranking), 'broken rule')}.{but}")
+    for rank, rule in enumerate(ranking, 1):
+        say(f"\n{rank}. {rule.text}")
+        say(f"   {rule.lesson.id if rule.lesson else rule.breaks[0].by}, {how_often(rule.times, rule.sessions)}")
+        for one in rule.breaks[:_QUOTES]:
+            say(f"   {quoted(one)}")

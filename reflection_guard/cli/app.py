@@ -7,19 +7,7 @@ import typer
 from typer.core import TyperGroup
 
 import reflection_guard
-from reflection_guard.cli import (
-    adopt,
-    daemon,
-    evaluate,
-    gates,
-    hosts,
-    inbox,
-    learn,
-    lessons,
-    record,
-    replay,
-    review,
-)
+from reflection_guard.cli import adopt, gates, inbox, learn, lessons, record, review, running
 from reflection_guard.cli.session import Json, session
 
 _GROUPS = {
@@ -74,7 +62,7 @@ def options(
         raise typer.BadParameter(f"Put --json after the command: `{context.invoked_subcommand} --json`.")
 
 
-for module in (hosts, daemon, adopt, learn, replay, lessons, inbox, gates, record, review, evaluate):
+for module in (running, adopt, learn, lessons, inbox, gates, record, review):
     app.add_typer(module.app)
 
 command = typer.main.get_command(app)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from reflection_guard import hosts
 from reflection_guard.cli import adopt
-from reflection_guard.cli.replay import TURNS, ask_the_critic, how_often, in_words, quoted, recipient
+from reflection_guard.cli.adopt import TURNS, ask_the_critic, how_often, in_words, quoted, recipient
 from reflection_guard.cli.session import confirm, progress, say, session, warn
 from reflection_guard.errors import GuardError
 from reflection_guard.gates.format import load_gate

@@ -26,6 +26,8 @@ Json = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
 Why = Annotated[str, typer.Option(help="A reason, for the log.")]
 Id = Annotated[str, typer.Argument(metavar="ID")]
 Project = Annotated[str | None, typer.Option(help="A project's folder or name.")]
+Judge = Annotated[str | None, typer.Option(help="A provider's name, host or local. By default, as the settings say.")]
+Spend = Annotated[bool, typer.Option("--yes", "-y", help="Spend on a model without asking.")]
 
 
 class CommandContext:
@@ -153,6 +155,15 @@ class CommandContext:
 
 
 session = CommandContext()
+
+
+def with_judge(judge: str | None) -> "Settings":
+    from reflection_guard.settings import known_judge
+
+    try:
+        return session.settings.model_copy(update={"judge": known_judge(judge)} if judge else {})
+    except ValueError as error:
+        raise GuardError(f"{str(error)[0].upper()}{str(error)[1:]}.") from error
 
 
 def say(text: str = "") -> None:
