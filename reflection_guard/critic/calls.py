@@ -25,7 +25,6 @@ from reflection_guard.text.own_words import is_quoted, own_words
 from reflection_guard.text.redact import redact, redact_args, redact_ends
 
 PURPOSE = "gate"
-_MOST_OUTPUT = 32_000  # characters, the latest first
 _LONGEST_ARGUMENT = 6000
 _LEFT_OUT = "{what} is not shown. If it could decide a question, answer `unknown`."
 _SPEAKERS = {"owner": "the owner", "agent": "a timer or an agent", "stranger": "someone else", "assistant": "assistant"}
@@ -124,15 +123,14 @@ def _place(folder: str) -> dict[str, str | None]:
 
 def _results(outputs: Sequence[Output]) -> list[dict[str, str]]:
     results = []
-    left = _MOST_OUTPUT
-    for output in reversed(outputs):
+    for output in outputs:
         acts = private.acts_or_none(output.tool, output.args, output.project)
         if acts is None or private.named_in(private.text_of(output.tool, output.args), acts):
             results.append({"call": output.tool, "returned": "(left out: a private file)"})
-        elif (left := left - len(output.text)) >= 0:
-            call = describe_call(output.tool, redact_args(output.args, 500), 500)
+        else:
+            call = describe_call(output.tool, redact_args(output.args, 300), 300)
             results.append({"call": call, "returned": _without_private_lines(output)})
-    return results[::-1]
+    return results
 
 
 def _without_private_lines(output: Output) -> str:

@@ -116,7 +116,7 @@ class TurnReading:
             if all(_key_of(facts, question) in self.progress.read for question in questions):
                 continue
             size = len(prompt("gate-critic")) + len(str([facts.request.args, facts.remarks, questions]))
-            size += min(32_000, sum(len(output.text) for output in facts.outputs))
+            size += sum(len(output.text) for output in facts.outputs)
             yield Job(round(size / CHARACTERS_A_TOKEN) + _ANSWER_TOKENS, partial(self._rule_on, facts, questions))
 
     async def _rule_on(self, facts: CallFacts, questions: list[Question], model: Model) -> None:

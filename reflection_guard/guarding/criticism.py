@@ -36,6 +36,8 @@ from reflection_guard.text.redact import redact_ends
 _MARGIN = 3  # seconds of a hook's time that are left for starting it and for answering
 _LONGEST_REMARK = 3000
 _LONGEST_OUTPUT = 8000
+_MOST_OUTPUT = 32_000  # characters, the latest first
+_TOO_OLD = "(no longer kept)"
 _MOST_UNTOLD = 5
 _TOO_SLOW = "The critic's model is slow, so replies don't wait for it. You hear of a breach a turn later."
 
@@ -73,6 +75,11 @@ class Criticism:
         if rules.engine.asks_the_critic and request.output and not private.names_a_secret_file(request.args):
             text = redact_ends(request.output, _LONGEST_OUTPUT)
             session.outputs.append(Output(request.tool, shorten(request.args), request.project or session.folder, text))
+            left = _MOST_OUTPUT
+            for place, output in reversed(list(enumerate(session.outputs))):
+                left -= len(output.text)
+                if left < 0:
+                    session.outputs[place] = output._replace(text=_TOO_OLD)
 
     # Gates that ask it
 

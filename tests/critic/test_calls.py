@@ -82,6 +82,15 @@ def test_only_the_owners_words_give_leave(guard, critic, leave, action):
     assert guard.tool("s", "shell", CHECKOUT).action == action
 
 
+def test_an_output_that_is_no_longer_kept_is_named(guard, critic):
+    for page in range(5):
+        guard.result("s", "shell", {"command": f"shop list {page}"}, ok=True, output="lamp " * 1500)
+    guard.tool("s", "shell", CHECKOUT)
+    (data,) = critic.requests[IS_A_GATES_CRITIC]
+    assert data["tool_results"][0] == {"call": "shop cart", "returned": "(no longer kept)"}
+    assert "lamp" in data["tool_results"][-1]["returned"]
+
+
 def test_a_line_that_also_writes_a_private_file_shows_its_other_commands(guard, critic, tmp_path):
     line = "echo HIDDEN | tee .env; dotenv -f .env set K HIDDEN && shop checkout --qty 500"
     guard.tool("s", "shell", {"command": line}, project=str(tmp_path))
