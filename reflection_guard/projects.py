@@ -65,9 +65,8 @@ def checkout_of(folder: str, *, even_home: bool = False) -> Checkout | None:
         if (pointer := read_or_empty(git) if os.path.isfile(git) else "").startswith("gitdir:"):
             git = os.path.normpath(os.path.join(folder, pointer.removeprefix("gitdir:").strip()))
             # After its repository has moved, a worktree points at nothing, but the path still says whose it was.
-            shared = read_or_empty(git, "commondir") or (
-                "../.." if os.path.basename(os.path.dirname(git)) == "worktrees" else ""
-            )
+            is_a_worktree = os.path.basename(os.path.dirname(git)) == "worktrees"
+            shared = read_or_empty(git, "commondir") or ("../.." if is_a_worktree else "")
             return Checkout(folder, git, os.path.normpath(os.path.join(git, shared)))
         folder = os.path.dirname(folder)
     return None
@@ -232,7 +231,7 @@ class Projects:
         real = os.path.realpath(folder)
         checkout = checkout_of(real)
         if checkout and os.path.isdir(real):
-            return self._in(self._name(checkout), checkout.root, real)
+            return _place_in(self._name(checkout), checkout.root, real)
         if os.path.isdir(real):
             return Place(folder, folder)
         self._load()
@@ -242,19 +241,15 @@ class Projects:
         if guess and not (home and len(home) > len(guess.project)):
             return self._guessed(guess)
         if home:
-            return self._in(self._names[home], home, real)
-        return self._in(self._name(checkout), checkout.root, real) if checkout else Place(folder, folder)
-
-    def _in(self, project: str, root: str, folder: str) -> Place:
-        return Place(project, project + folder[len(root) :])
+            return _place_in(self._names[home], home, real)
+        return _place_in(self._name(checkout), checkout.root, real) if checkout else Place(folder, folder)
 
     def _guessed(self, guess: Guess) -> Place:
         if guess.name is None:
             project = self.locate(guess.project).project
         else:
-            namesakes = {
-                name for name in (*self._names.values(), *self._expected) if os.path.basename(name) == guess.name
-            }
+            known = {*self._names.values(), *self._expected}
+            namesakes = {name for name in known if os.path.basename(name) == guess.name}
             project = namesakes.pop() if len(namesakes) == 1 else guess.project
         return Place(project, project + guess.rest)
 
@@ -262,9 +257,8 @@ class Projects:
         identity = repository_id(checkout)
         remote = remote_of(checkout)
         marks = [mark for mark in (identity, remote, checkout.main, checkout.root) if mark]
-        if len({self._names.get(mark) for mark in marks if mark != remote}) == 1 and all(
-            m in self._names for m in marks
-        ):
+        own_marks = [mark for mark in marks if mark != remote]
+        if all(mark in self._names for mark in marks) and len({self._names[mark] for mark in own_marks}) == 1:
             return self._names[checkout.root]
         source = checkout_of(remote) if remote and remote.startswith("/") else None
         if source and source.root == remote and remote not in self._names and remote_of(source) != checkout.main:
@@ -272,7 +266,7 @@ class Projects:
         with suppress(OSError), self._workspace.lock("projects", wait=True):
             self._load()
             name = self._names.get(identity or "") or self._names.get(remote or "") or self._new_name(checkout, remote)
-            known = self._names | dict.fromkeys((mark for mark in marks if mark != remote), name)
+            known = self._names | dict.fromkeys(own_marks, name)
             self._keep(({remote: name} if remote else {}) | known)
         return self._names.get(checkout.root, checkout.main)
 
@@ -290,6 +284,10 @@ class Projects:
     def _load(self) -> None:
         with suppress(OSError, ValueError, TypeError):
             self._names = self._names | json.loads(self._workspace.projects.read_bytes())
+
+
+def _place_in(project: str, root: str, folder: str) -> Place:
+    return Place(project, project + folder[len(root) :])
 
 
 def _numbered(name: str) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""From the gates that fired on a tool call to what the assistant, or the owner, is told."""
+"""These functions word what the assistant, or the owner, is told when gates have fired on a tool call."""
 
 import json
 import re
@@ -31,9 +31,8 @@ def tool_answer(objections: list[Objection], call: str = "", *, can_ask: bool = 
         found = [objection for objection in objections if objection.action == action]
         if found:
             reason = _without_asking(found) if action == "block" and not can_ask else _reason(found, call)
-            return ToolAnswer(
-                action="ask" if action == "ask" else "block", reason=printable(reason), gate=found[0].gate
-            )
+            asks = action == "ask"
+            return ToolAnswer(action="ask" if asks else "block", reason=printable(reason), gate=found[0].gate)
     return ToolAnswer()
 
 

@@ -1,4 +1,4 @@
-"""Decides whether the owner plainly asked for something. Only listed forms count; at any other, they are asked."""
+"""This module tells whether the owner plainly asked for a thing. Only listed forms count; else they are asked."""
 
 import re
 from typing import Any

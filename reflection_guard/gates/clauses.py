@@ -1,9 +1,10 @@
 """A matcher decides whether a clause holds for an act, in the scene that surrounds the act."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
 
 from reflection_guard.errors import TooLarge
 from reflection_guard.gates.acts import Act, acts_of, size, strings
@@ -17,9 +18,13 @@ from reflection_guard.gates.shell import wrappers
 from reflection_guard.gates.shell.commands import Command
 from reflection_guard.gates.shell.status import succeeded_if
 
+T = TypeVar("T")
+
 
 @dataclass(slots=True)
 class Scene:
+    """A scene surrounds an act: the call that it is part of, the session so far, and the facts of the place."""
+
     acts: list[Act]
     session: Session
     places: Places
@@ -32,40 +37,39 @@ class Scene:
     # What holds for the whole line is worked out once, however many commands the line has.
     known: dict[object, Any] = field(default_factory=dict)
 
-    def once(self, key: object, compute: Any) -> Any:
+    def once(self, key: object, compute: Callable[[], T]) -> T:
         if key not in self.known:
             self.known[key] = compute()
-        return self.known[key]
+        return cast(T, self.known[key])
 
     def deeds(self, act: Act) -> frozenset[str]:
-        found: frozenset[str] = self.once(("deeds", id(act)), lambda: self.ways.deeds_of(act, self.places))
-        return found
+        return self.once(("deeds", id(act)), lambda: self.ways.deeds_of(act, self.places))
 
     def branches(self, act: Act) -> list[str]:
-        def find() -> list[str]:
-            gits = self.once("gits", lambda: [(n, a) for n, a in enumerate(self.acts) if _may_switch(a)])
-            return branches_of([other for place, other in gits if place < self.position], act, self.places)
+        return self.once(("branches", id(act)), lambda: self._branches(act))
 
-        found: list[str] = self.once(("branches", id(act)), find)
-        return found
+    def _branches(self, act: Act) -> list[str]:
+        switches = self.once("switches", lambda: [(n, one) for n, one in enumerate(self.acts) if _may_switch(one)])
+        return branches_of([other for place, other in switches if place < self.position], act, self.places)
 
     def added(self, act: Act) -> str:
-        """The lines of a write that were not there before."""
+        """Return the lines of a write that were not there before."""
+        return self.once(("added", id(act)), lambda: self._added(act))
 
-        def find() -> str:
-            old = act.args.get("old", act.args.get("old_string"))
-            if not isinstance(old, str):
-                old = "" if act.only_adds or not (file := file_of(act)) else self.places.text(file)
-            if not old:
-                return act.text
-            kept, new = Counter(map(str.strip, old.splitlines())), []
-            for line in act.text.splitlines():
-                kept[line.strip()] -= 1
-                new += [line] if kept[line.strip()] < 0 else []
-            return "\n".join(new)
-
-        found: str = self.once(("added", id(act)), find)
-        return found
+    def _added(self, act: Act) -> str:
+        old = act.args.get("old", act.args.get("old_string"))
+        if not isinstance(old, str):
+            file = None if act.only_adds else file_of(act)
+            old = self.places.text(file) if file else ""
+        if not old:
+            return act.text
+        kept = Counter(map(str.strip, old.splitlines()))
+        new = []
+        for line in act.text.splitlines():
+            kept[line.strip()] -= 1
+            if kept[line.strip()] < 0:
+                new.append(line)
+        return "\n".join(new)
 
 
 def _may_switch(act: Act) -> bool:
@@ -199,7 +203,7 @@ class Matcher:
 
     def _came_after(self, scene: Scene) -> bool:
         """Going back in time, an `after` act is met before any `since` act."""
-        here: list[Milestone] = scene.once((self, "order"), lambda: self._marks(scene.acts, scene))
+        here = scene.once((self, "order"), lambda: self._marks(scene.acts, scene))
         if earlier := [mark for mark in here if mark.place < scene.position]:
             mark = earlier[-1]
             now = scene.acts[scene.position].command
@@ -231,9 +235,8 @@ class Matcher:
         awaited = None
         for line.position, act in enumerate(acts):
             if found := _matching(self.after, act, line):
-                marks.append(
-                    Milestone(line.position, True, all(matcher.clause.passed for matcher in found), act.command)
-                )
+                must_pass = all(matcher.clause.passed for matcher in found)
+                marks.append(Milestone(line.position, True, must_pass, act.command))
                 awaited = act.command.simple if act.command else None
             elif _matching(self.since, act, line):
                 # `pytest > log` and `pytest | tee log` are no edit after the tests.

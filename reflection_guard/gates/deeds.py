@@ -132,7 +132,7 @@ def has_words(command: Command, wanted: list[list[str]]) -> bool:
     return script is not None and among(script, wanted[1])
 
 
-def words_in(name: str) -> list[str]:
+def words_of_name(name: str) -> list[str]:
     """sendEmail, send-email and SEND_EMAIL are the same two words."""
     return [word.lower() for word in _WORD.findall(name[:200])]
 
@@ -192,8 +192,8 @@ class WayIndex:
             return
         server, _, tool = name.rpartition("__")
         actions = [args[key] for key in _ACTION_KEYS if isinstance(args.get(key), str)]
-        own = [word for part in (tool, *actions) for word in words_in(part)]
-        words = words_in(server) + own
+        own = [word for part in (tool, *actions) for word in words_of_name(part)]
+        words = words_of_name(server) + own
         ways = list(self.by_name.get(name, ()))
         for verb in own:
             if verb in _LOOKING:  # in get_commit and list_merge_requests, what follows is a noun
@@ -314,7 +314,7 @@ def _checked(deed: str, entry: Any) -> Way:
         raise ValueError(f"a way of {deed} needs command, tool, on or request")
     if any(word.startswith("-") for form in way.command for word in form.split()):
         raise ValueError(f"command of {deed} has an option in it, which belongs in flags")
-    way.tool = [form if " " in form or "|" in form else " ".join(words_in(form)) or form for form in way.tool]
+    way.tool = [form if " " in form or "|" in form else " ".join(words_of_name(form)) or form for form in way.tool]
     for pattern in (*way.request, *way.text, *way.unless, *way.fields.values(), *way.unless_fields.values()):
         try:
             pattern_of(pattern)

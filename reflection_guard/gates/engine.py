@@ -1,4 +1,4 @@
-"""Checks a tool call or a reply against the gates."""
+"""The engine checks a tool call or a reply against the gates."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -73,14 +73,14 @@ class Hit(NamedTuple):
 
 
 class Question(NamedTuple):
-    """What a clause with the key `critic` needs to know of a call."""
+    """A question is what a clause with the key `critic` needs to know of a call."""
 
     rule: str  # its gate's message
     sentence: str
 
 
 class Ruling(NamedTuple):
-    """The critic's answer to a question."""
+    """A ruling is the critic's answer to a question."""
 
     holds: bool
     fact: str = ""
@@ -127,7 +127,7 @@ class Engine:
         self.reads_the_session = reminds or any(clause.asked or clause.said or clause.after for clause in clauses)
 
     def on_branch(self, branch: str | None) -> "Engine":
-        """For an example."""
+        """Return an engine for an example, which takes place on this branch."""
         imagined = copy(self)
         imagined.places = ExamplePlaces(branch)
         return imagined

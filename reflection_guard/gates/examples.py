@@ -34,7 +34,7 @@ class Miss(NamedTuple):
 
 
 def spelled_out(example: Example, on: str) -> tuple[str, dict[str, Any]]:
-    """The tool and arguments that an example stands for."""
+    """Return the tool and arguments that an example stands for."""
     if isinstance(example, str):
         on = "shell" if on == "*" else on
         return on, {_SHORT_FOR.get(on, "text"): example}
@@ -77,7 +77,7 @@ def describe(example: Example) -> str:
 
 
 class Staged(NamedTuple):
-    """An example as a call, in the session and on the branch that it describes."""
+    """This is an example as a call, in the session and on the branch that it describes."""
 
     engine: Engine
     request: ToolRequest
@@ -147,7 +147,7 @@ def misses(
 
 
 def faults_of(source: str, ways: Ways) -> list[str]:
-    """Why a gate file is not valid, or which of its own examples it gets wrong."""
+    """Say why a gate file is not valid, or which of its own examples it gets wrong."""
     try:
         gate = load_gate(source)
         return [*map(str, misses(gate, gate.examples.stop, gate.examples.allow, ways=ways))]

@@ -1,4 +1,4 @@
-"""A gate's file: its keys, and what makes one valid. docs/reference/gate-format.md is the reference."""
+"""These are the keys of a gate's file, and what makes one valid. docs/reference/gate-format.md is the reference."""
 
 import re
 from functools import lru_cache

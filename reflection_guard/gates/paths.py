@@ -1,4 +1,4 @@
-"""Finds the files that a command or a patch touches, and matches globs against them."""
+"""These functions find the files that a command or a patch touches, and match globs against them."""
 
 import posixpath
 import re
@@ -35,8 +35,12 @@ _RUNS_A_PROGRAM = re.compile(r"\b(?:subprocess|os\.system|child_process)\b")
 _LIKE_A_PATH = re.compile(r"[\w~$.{}/@*-]*[/.][\w.{}/@*-]*\w[/*]*|\w+/")
 
 
+def with_home(path: str, home: str) -> str:
+    return _HOME.sub(lambda _: home, path)
+
+
 def spellings(path: str, project: str | None, home: str) -> tuple[str, ...]:
-    path = _HOME.sub(lambda _: home, path[:4096].replace("\\", "/"))
+    path = with_home(path[:4096].replace("\\", "/"), home)
     path = re.sub(r"^\$(?:PWD|\{PWD\}|\(pwd\))/", "", path)
     if not (project and project.startswith("/")):
         return (posixpath.normpath(path),)
@@ -53,7 +57,7 @@ def covered(operand: str) -> tuple[str, ...]:
 
 def glob_pattern(glob: str, home: str) -> str:
     """Return the glob as RE2. A relative glob matches at any depth, and a folder includes what is in it."""
-    glob = _HOME.sub(lambda _: home, glob).removeprefix("./").removesuffix("/**").rstrip("/") or "/**"
+    glob = with_home(glob, home).removeprefix("./").removesuffix("/**").rstrip("/") or "/**"
     wild = {"**/": r"(?:[^\x01]*/)?", "**": r"[^\x01]*", "*": r"[^/\x01]*", "?": r"[^/\x01]"}
     if glob.count("{") == glob.count("}") > 0:
         wild |= {"{": "(?:", "}": ")", ",": "|"}

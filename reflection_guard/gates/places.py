@@ -1,4 +1,4 @@
-"""Finds an act's file, folder and branch. The engine is handed the facts of the disk, and reads nothing itself."""
+"""An act has a file, a folder and a branch. The engine is handed the facts of the disk, and reads nothing itself."""
 
 import posixpath
 import re
@@ -9,11 +9,11 @@ from typing import Protocol
 
 from reflection_guard.gates import acts
 from reflection_guard.gates.acts import Act
+from reflection_guard.gates.paths import with_home
 from reflection_guard.gates.shell.commands import Command, resolve
 
 EVERY_BRANCH = "*"
 _DETACHED = " "  # no branch can have this name
-_HOME = re.compile(r"^(?:~|\$HOME|\$\{HOME\})(?=/|$)")
 _SCRATCH = re.compile(r"/(?:private/)?(?:tmp|var/tmp|var/folders|dev)/|\$\{?TMP|.*/\.(?:git|\w+/(?:plans|projects))/")
 _NEW_BRANCH = {"checkout": ("-b", "-B", "--orphan"), "switch": ("-c", "-C", "--create", "--orphan")}
 # For a name that the disk doesn't settle: what no branch may be called, and what files usually are.
@@ -60,8 +60,7 @@ class ExamplePlaces:
 
 def _absolute(act: Act, path: str) -> str | None:
     """Return None where it depends on a variable, or there is no folder to start from."""
-    path = _HOME.sub(lambda _: act.home, path)
-    path = posixpath.normpath(posixpath.join(act.project or "", path))
+    path = posixpath.normpath(posixpath.join(act.project or "", with_home(path, act.home)))
     return path if path.startswith("/") and "$" not in path and "`" not in path else None
 
 

@@ -1,11 +1,12 @@
-"""Finds the few clauses that could hold for an act, so that a thousand gates cost as little as ten."""
+"""The index finds the few clauses that could hold for an act, so that a thousand gates cost as little as ten."""
 
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import partial
 
 import re2
 
-from reflection_guard.gates.acts import Act
+from reflection_guard.gates.acts import Act, strings
 from reflection_guard.gates.clauses import Matcher, Scene, is_bundle
 from reflection_guard.gates.format import options
 from reflection_guard.gates.places import EVERY_BRANCH
@@ -86,13 +87,13 @@ class Bucket:
             if key in ("args", "path"):
                 found |= patterns.search(act.arguments if key == "args" else act.paths)
             else:
-                found |= scene.once((patterns, id(act.text)), lambda k=key, p=patterns: p.search(_texts(act, k)))
+                found |= scene.once((patterns, id(act.text)), partial(_search, patterns, act, key))
 
 
-def _texts(act: Act, key: str) -> list[str]:
+def _search(patterns: Patterns, act: Act, key: str) -> set[int]:
     if key == "fields":
-        return Act(act.on, args=act.args).arguments
-    return [act.prose if key == "prose" else act.text]
+        return patterns.search(strings(act.args))
+    return patterns.search([act.prose if key == "prose" else act.text])
 
 
 class Index:

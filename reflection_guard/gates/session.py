@@ -1,4 +1,4 @@
-"""A session: what it has done and been told lately. Gates, the block and the critic all read this one type."""
+"""A session holds what it has done and been told lately. Gates, the block and the critic all read this one type."""
 
 import hashlib
 import json
@@ -32,7 +32,7 @@ Outcome = Literal["unreported", "awaited", "ok", "failed"]
 
 @dataclass(slots=True)
 class Step:
-    """A call that was let through."""
+    """A step is a call that was let through."""
 
     tool: str
     args: dict[str, Any]  # shortened
@@ -43,7 +43,7 @@ class Step:
 
 
 class WorkStep(NamedTuple):
-    """A step in full, for the critic."""
+    """This is a step in full, for the critic."""
 
     step: Step
     args: dict[str, Any]
@@ -52,7 +52,7 @@ class WorkStep(NamedTuple):
 
 @dataclass(slots=True)
 class Work:
-    """The steps that the critic has not read yet. It lives in memory only, and is bounded however long a turn runs."""
+    """Work is what the critic has not read yet. It lives in memory only, and is bounded however long a turn runs."""
 
     steps: list[WorkStep] = field(default_factory=list)
     size: int = 0
@@ -96,7 +96,7 @@ class Remark(NamedTuple):
 
 
 class Output(NamedTuple):
-    """What a tool returned."""
+    """An output is what a tool returned."""
 
     tool: str
     args: dict[str, Any]

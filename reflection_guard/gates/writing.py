@@ -1,4 +1,4 @@
-"""Writes a gate as a person would: a table for each clause, and patterns in single quotes."""
+"""A gate is written as a person would write it: a table for each clause, and patterns in single quotes."""
 
 from typing import Any
 

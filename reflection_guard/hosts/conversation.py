@@ -2,8 +2,10 @@
 
 import hashlib
 import json
+import os
+import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -20,12 +22,15 @@ Entry = dict[str, Any]
 LOGGED = "file:log:"  # starts the id of an exchange from a host's log, which a shim may have brought already
 STRANGERS = "messages not known to be the owner's"
 TOOL_RESULTS = "tool results"
+INJECTED = "summaries and injected messages"
+SUB_AGENTS = "sub-agents' messages"
+SLASH_COMMAND = re.compile(r"/[\w:-]+(?:\s|\Z)")
 _MOST_ASKED = 1000
 
 
 @dataclass
 class Reading:
-    """What is known about one file as it is read."""
+    """A reading holds what is known about one file as it is read."""
 
     default_time: float
     skipped: Counter[str] = field(default_factory=Counter)
@@ -157,9 +162,27 @@ def text_of(content: Any) -> str:
     return "\n".join(text for text in texts if isinstance(text, str))
 
 
-def parts_of(content: Any, *kinds: str) -> list[Entry]:
-    return (
-        [part for part in content if isinstance(part, dict) and part.get("type") in kinds]
-        if isinstance(content, list)
-        else []
-    )
+def parts_of(content: Any, kind: str) -> list[Entry]:
+    parts = content if isinstance(content, list) else []
+    return [part for part in parts if isinstance(part, dict) and part.get("type") == kind]
+
+
+def dict_at(entry: Entry, key: str) -> Entry:
+    """Return the object under the key. It is empty if the log has something else there."""
+    return value if isinstance(value := entry.get(key), dict) else {}
+
+
+def last_lines(log: str | None, size: int) -> list[bytes]:
+    """Return the lines in the last `size` bytes of a log, or none if it can't be read."""
+    with suppress(OSError, ValueError), open(log or "", "rb") as file:
+        file.seek(max(0, os.fstat(file.fileno()).st_size - size))
+        return file.read(size).split(b"\n")
+    return []
+
+
+def entries_in(lines: Iterable[bytes]) -> Iterator[Entry]:
+    """Yield each line that is a whole JSON object."""
+    for line in lines:
+        with suppress(ValueError, RecursionError):
+            if isinstance(entry := json.loads(line.decode("utf-8", "replace"), strict=False), dict):
+                yield entry

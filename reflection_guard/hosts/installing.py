@@ -1,4 +1,4 @@
-"""These steps of installing and uninstalling are the same for every host."""
+"""These steps of installing, of asking for consent and of uninstalling are the same for every host."""
 
 import shlex
 import shutil

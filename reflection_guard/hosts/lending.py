@@ -37,16 +37,21 @@ class Lending:
     """This keeps the owner's answer for one host. It is all that a host needs whose shim lends the model."""
 
     by_default = True  # whether it lends while the owner has given no answer
+    sent_with = "no tools"
+    account = "its account"
 
     def __init__(self, host: str, title: str) -> None:
         self.host = host
         self.title = title
 
+    def what_is_lent(self, settings: "Settings") -> str:
+        return "its model"
+
     def terms(self, settings: "Settings") -> str:
         return (
-            f"{self.title} can lend its model, which finds far more lessons than the local judge. Your turns then go "
-            "to it once more, in batches, with no tools. That spends the tokens of its account, in at most "
-            f"{settings.host_calls_per_day} calls a day."
+            f"{self.title} can lend {self.what_is_lent(settings)}, which finds far more lessons than the local judge. "
+            f"Your turns then go to it once more, in batches, with {self.sent_with}. That spends the tokens of "
+            f"{self.account}, in at most {settings.host_calls_per_day} calls a day."
         )
 
     def _file(self) -> Path:
@@ -158,9 +163,7 @@ class _LentModel:
     def offered(self) -> bool:
         return self._lending.lends()
 
-    @property
-    def expected(self) -> bool:
-        return self.offered
+    expected = offered
 
     async def complete(self, request: Request) -> Completion:
         import asyncio  # not at the top: every command and the checker load the hosts' descriptors

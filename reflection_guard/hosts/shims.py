@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from reflection_guard import hosts
 from reflection_guard.errors import GuardError
+from reflection_guard.hosts.hooks.commented_json import settings_in
 from reflection_guard.hosts.hooks.dialect import Hook
 from reflection_guard.records import UNCHECKED, ToolAnswer
 from reflection_guard.shipped_files import shipped
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 ID = "reflection-guard"
 LINK = "link.json"
+_REASON = "reflection-guard could not check this call against the gates. Run `reflection-guard doctor` in a terminal."
 _PACKAGES = Path(__file__).parents[2]
 
 
@@ -28,18 +30,13 @@ def checker_command(workspace: Workspace) -> list[str]:
     return [sys.executable, "-P", "-m", "reflection_guard.standby", str(workspace.root)]
 
 
-def manifest() -> dict[str, str]:
-    found: dict[str, str] = json.loads(read_text(shipped("plugin.json")))
-    return found
+def manifest() -> dict[str, Any]:
+    return settings_in(shipped("plugin.json"))
 
 
 def link_of(folder: Path) -> dict[str, Any]:
     """Read what an earlier install wrote, if anything."""
-    try:
-        found: dict[str, Any] = json.loads(read_text(folder / LINK))
-    except (GuardError, ValueError):
-        return {}
-    return found
+    return settings_in(folder / LINK)
 
 
 def place(
@@ -75,10 +72,7 @@ def place(
 def _answer_when_undecided(name: str) -> str:
     """Return what the shim says by itself if even the checker fails."""
     host = hosts.find(name)
-    reason = (
-        "reflection-guard could not check this call against the gates. Run `reflection-guard doctor` in a terminal."
-    )
-    answer = ToolAnswer(action="ask" if not host or host.asks else "block", reason=reason, gate=UNCHECKED)
+    answer = ToolAnswer(action="ask" if not host or host.asks else "block", reason=_REASON, gate=UNCHECKED)
     if not (host and host.dialect):
         return answer.model_dump_json()
     event = next(event for event, moment in host.dialect.events.items() if moment == "tool")

@@ -24,17 +24,13 @@ def shell(args: Args) -> Common:
         return None
     wrapped = isinstance(command, list) and len(command) == 3 and command[1] in ("-lc", "-c")
     more = {"cwd": folder, "background": bool(_first(args, "run_in_background", "background"))}
-    return "shell", {"command": command[2] if wrapped else command} | {
-        key: value for key, value in more.items() if value
-    }
+    given = {key: value for key, value in more.items() if value}
+    return "shell", {"command": command[2] if wrapped else command} | given
 
 
 def write(args: Args) -> Common:
-    edits = [
-        edit
-        for edit in (args, *(args["edits"] if isinstance(args.get("edits"), list) else []))
-        if isinstance(edit, dict)
-    ]
+    listed = args["edits"] if isinstance(args.get("edits"), list) else []
+    edits = [edit for edit in (args, *listed) if isinstance(edit, dict)]
     keys = ("content", "new_string", "new_source", "newText", "text")
     texts = [edit[key] for edit in edits for key in keys if isinstance(edit.get(key), str)]
     olds = [edit[key] for edit in edits for key in ("old_string", "oldText") if isinstance(edit.get(key), str)]

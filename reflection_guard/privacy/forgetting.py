@@ -35,10 +35,8 @@ class TextFinder:
 
     def __init__(self, texts: list[str]) -> None:
         self.texts = texts
-        spellings = {
-            s for text in texts for s in (text, json.dumps(text)[1:-1], json.dumps(text, ensure_ascii=False)[1:-1])
-        }
-        ordered = sorted(filter(None, spellings), key=len, reverse=True)
+        in_json = [json.dumps(text, ensure_ascii=escaped)[1:-1] for text in texts for escaped in (True, False)]
+        ordered = sorted(filter(None, {*texts, *in_json}), key=len, reverse=True)
         self._pattern = re.compile("|".join(map(re.escape, ordered)) or "(?!)", re.IGNORECASE)
 
     def found(self, value: Any) -> bool:
@@ -209,8 +207,7 @@ def _kind_of_id(store: Store, what: str) -> str | None:
     if not re.fullmatch(r"(?i)[LCP]\d+", what):
         return None
     kind = {"L": "lesson", "C": "correction", "P": "proposal"}[what[0].upper()]
-    last = store.db.value("SELECT value FROM meta WHERE key = ?", f"last {store.table(kind).name}") or 0
-    return kind if len(what) <= _LONGEST_LIKELY_ID or int(what[1:]) <= int(last) else None
+    return kind if len(what) <= _LONGEST_LIKELY_ID or int(what[1:]) <= store.table(kind).last_number() else None
 
 
 def found(store: Store, what: str) -> list[Changeable]:

@@ -15,10 +15,8 @@ from reflection_guard.store.copies import backups
 from reflection_guard.store.store import Store
 from reflection_guard.text.redact import names_a_secret, redact
 
-_NOUNS = {
-    f"{noun}s": noun for noun in ("correction", "lesson", "proposal", "gate", "event", "call", "firing", "review")
-}
-_NOUNS["inbox"] = "waiting turn"
+_KINDS = ("correction", "lesson", "proposal", "gate", "event", "call", "firing", "review")
+_NOUNS = {f"{kind}s": kind for kind in _KINDS} | {"inbox": "waiting turn"}
 _GATES = {"source", "draft", "previous"}
 _NAMES = {"id", "session", "project", "except_in", "exchange", "gate", "file"}
 

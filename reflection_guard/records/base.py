@@ -1,17 +1,10 @@
-"""What every record is made of, and reading one from JSON."""
+"""Every record is made of these parts, and is read from JSON by `parse`."""
 
 import json
 import re
 from typing import Annotated, Any, Self, TypeVar
 
-from pydantic import (
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    PlainSerializer,
-    ValidationError,
-)
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, ValidationError
 
 from reflection_guard.errors import GuardError, TooLarge, explain
 from reflection_guard.text.clean import MAX_NESTING, storable_json
@@ -21,7 +14,7 @@ MAX_BODY = 32 * 1024 * 1024
 
 
 def as_constant(value: object) -> object:
-    """ "Not correction" and "style-violation" as NOT_CORRECTION and STYLE_VIOLATION."""
+    """Spell "Not correction" and "style-violation" as NOT_CORRECTION and STYLE_VIOLATION."""
     return re.sub(r"[\s-]+", "_", value.strip()).upper() if isinstance(value, str) else value
 
 

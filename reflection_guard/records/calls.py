@@ -1,16 +1,11 @@
-"""What a host asks of us, and what it is answered."""
+"""These records hold what a host asks of us, and what it is answered."""
 
 import json
 import re
 from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import (
-    BeforeValidator,
-    Field,
-    StrictBool,
-    model_validator,
-)
+from pydantic import BeforeValidator, Field, StrictBool, model_validator
 
 from reflection_guard.records.base import Moment, Name, Record
 
@@ -106,7 +101,7 @@ class ReplyAnswer(Record):
 
 
 class ContextRequest(Record):
-    """For a host that builds its prompt before it says whose turn it is."""
+    """This is for a host that builds its prompt before it says whose turn it is."""
 
     project: str | None = None
     notices: bool = False
@@ -116,7 +111,7 @@ class ContextRequest(Record):
 
 
 def is_skipped(kinds: Iterable[str], session: str) -> bool:
-    """Whether a part of the session's key, between colons, is one of `kinds`."""
+    """Tell whether a part of the session's key, between colons, is one of `kinds`."""
     # In "agent:voice:main" the word is an agent's name, not the kind of session.
     key = re.sub(r"^:agent:[^:]*", "", f":{session.lower()}:")
     return any(f":{kind.lower().strip(':')}:" in key for kind in kinds)

@@ -28,7 +28,7 @@ class Usage(Record):
 
 
 class Change(Record):
-    """One record before and after a review was applied. None means that it did not exist."""
+    """A change is one record before and after a review was applied. None means that it did not exist."""
 
     kind: str
     id: str

@@ -1,11 +1,8 @@
-"""Proposals, gates, and the calls that they are tried on."""
+"""These records hold proposals, gates, and the calls that they are tried on."""
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import (
-    ConfigDict,
-    PlainSerializer,
-)
+from pydantic import ConfigDict, PlainSerializer
 
 from reflection_guard.records.base import Moment, Record
 from reflection_guard.records.calls import Speaker
@@ -17,7 +14,7 @@ Mode = Literal["enforce", "shadow", "off"]
 
 
 class Case(Record):
-    """An example in full: a tool call or a reply, with what came before it."""
+    """A case is an example in full: a tool call or a reply, with what came before it."""
 
     model_config = ConfigDict(extra="forbid")
 
@@ -94,7 +91,7 @@ class Proposal(Record):
 
 
 class StoredGate(Record):
-    """A gate in the form that a person approved. Its id is its name."""
+    """This is a gate in the form that a person approved. Its id is its name."""
 
     id: str
     source: str
@@ -109,7 +106,7 @@ class StoredGate(Record):
 
 
 class Call(Record):
-    """A tool call, or a reply under the tool name "reply", kept for a while to replay gates over."""
+    """A tool call, or a reply under the tool name "reply", is kept for a while to replay gates over."""
 
     time: Moment
     session: str

@@ -34,7 +34,7 @@ MaybeCategory = Annotated[Category | None, BeforeValidator(_category)]
 
 
 class Stop(Record):
-    """A call that a gate stopped."""
+    """A stop is a call that a gate stopped."""
 
     gate: str
     tool: str
@@ -43,7 +43,7 @@ class Stop(Record):
 
 
 class Exchange(Record):
-    """What the assistant said and did, and the owner's next message."""
+    """An exchange is what the assistant said and did, and the owner's next message."""
 
     id: Name = ""
     session: Name = ""
@@ -71,7 +71,7 @@ Reach = Literal["project", "everywhere"]
 
 
 class Teaching(Record):
-    """A lesson as a judge draws it from one exchange."""
+    """A teaching is a lesson as a judge draws it from one exchange."""
 
     text: str
     sure: bool = True  # if not, it is a candidate
@@ -105,7 +105,7 @@ class Verdict(Record):
 
 
 class Correction(Record):
-    """An exchange that is kept: a correction, or with the label OK, one that gave a lesson all the same."""
+    """This exchange is kept: it is a correction, or with the label OK, one that gave a lesson all the same."""
 
     id: str
     exchange: str
@@ -213,7 +213,7 @@ BreachOutcome = Literal["doubtful", "told", "mended", "unmended", "disputed", "w
 
 
 class Breach(Record):
-    """Work that the critic found to break a lesson."""
+    """A breach is work that the critic found to break a lesson."""
 
     id: str
     time: Moment
@@ -228,7 +228,7 @@ class Breach(Record):
 
 
 class ReplayedBreach(Record):
-    """A breach that the critic found in a past turn. It caught nothing, so it is kept apart from the live ones."""
+    """The critic found this breach in a past turn. It caught nothing, so it is kept apart from the live ones."""
 
     id: str  # the digest of the work and the lesson
     time: Moment  # when it was found

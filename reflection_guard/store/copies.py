@@ -23,12 +23,13 @@ from reflection_guard.store.store import Store
 from reflection_guard.text.dates import DAY, iso, minute
 from reflection_guard.text.files import read_text, write_whole
 
-_PER_SCOPE, _LISTED_PER_SCOPE = 20, 100
+_PER_SCOPE = 20
+_LISTED_PER_SCOPE = 100
 KEPT = 3
 
 
 def leading(store: Store) -> list[HotLesson]:
-    """The head of the hot list in each scope: all that a block can show before the next refresh."""
+    """Return the lessons of each scope that may be among the top three before the next refresh."""
     clause = (
         "WHERE lesson IN (SELECT lesson FROM (SELECT lesson, row_number() OVER (PARTITION BY project, pinned,"
         " enforced_in, ends ORDER BY count DESC, last_seen DESC) AS place FROM hot_list WHERE pinned OR last_seen > ?)"

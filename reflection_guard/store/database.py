@@ -206,6 +206,8 @@ def _may_hold_text(annotation: Any) -> bool:
 
 
 class Table(Generic[R]):
+    """A table's columns are a record's fields."""
+
     def __init__(self, db: Database, name: str, shape: type[R], prefix: str = "") -> None:
         self.db = db
         self.name = name
@@ -216,6 +218,7 @@ class Table(Generic[R]):
         self.text_fields = {field for field in types if _may_hold_text(types[field])} - _CODES
         self._fields = list(types)
         self._columns = ", ".join(f'"{field}"' for field in self._fields)
+        self._into = f"INTO {name} ({self._columns}) VALUES ({', '.join('?' * len(types))})"
 
     def _record(self, row: sqlite3.Row) -> R:
         values = dict(zip(self._fields, row, strict=True))
@@ -259,10 +262,9 @@ class Table(Generic[R]):
             return self.need(alike[0])
         if alike:
             raise GuardError(f"{key!r} fits several gates: {', '.join(alike[:8])}. Give more of the name.")
-        listing = "review history" if self.name == "reviews" else self.name
-        if self.name == "breaches":
-            raise GuardError(f"There is no breach {key!r}. `reflection-guard report` lists them.")
-        raise GuardError(f"There is no {self.name[:-1]} {key!r}. `reflection-guard {listing}` lists them.")
+        noun = "breach" if self.name == "breaches" else self.name[:-1]
+        listing = {"reviews": "review history", "breaches": "report"}.get(self.name, self.name)
+        raise GuardError(f"There is no {noun} {key!r}. `reflection-guard {listing}` lists them.")
 
     def _named_like(self, typed: str) -> list[str]:
         part = typed.lower().removesuffix(".toml").replace(" ", "-")
@@ -272,26 +274,25 @@ class Table(Generic[R]):
 
     def put(self, record: R) -> None:
         """An update keeps the row's place in the order."""
-        marks = ", ".join("?" * len(self._fields))
         sets = ", ".join(f'"{field}" = excluded."{field}"' for field in self._fields[1:])
-        insert = f"INSERT INTO {self.name} ({self._columns}) VALUES ({marks})"
-        self.db.run(f"{insert} ON CONFLICT ({self._fields[0]}) DO UPDATE SET {sets}", *self._row(record))
+        self.db.run(f"INSERT {self._into} ON CONFLICT ({self._fields[0]}) DO UPDATE SET {sets}", *self._row(record))
 
     def add(self, records: Iterable[R]) -> None:
         """Add the records. Those that are there already stay as they are."""
-        marks = ", ".join("?" * len(self._fields))
-        insert = f"INSERT OR IGNORE INTO {self.name} ({self._columns}) VALUES ({marks})"
-        self.db.run_many(insert, map(self._row, records))
+        self.db.run_many(f"INSERT OR IGNORE {self._into}", map(self._row, records))
 
     def delete(self, **equal: Any) -> None:
         self.db.run(f"DELETE FROM {self.name} WHERE {_conditions(equal)}", *equal.values())
+
+    def last_number(self) -> int:
+        return int(self.db.value("SELECT value FROM meta WHERE key = ?", f"last {self.name}") or 0)
 
     def next_id(self) -> str:
         """Give a new id, never one that was used before, even if its record is gone."""
         key = f"last {self.name}"
         with self.db.transaction():
             self.db.run("INSERT INTO meta VALUES (?, 1) ON CONFLICT (key) DO UPDATE SET value = value + 1", key)
-            return f"{self.prefix}{self.db.value('SELECT value FROM meta WHERE key = ?', key)}"
+            return f"{self.prefix}{self.last_number()}"
 
     def skip_past(self, used: Iterable[str]) -> None:
         """Never give out one of these ids, or a lower one."""

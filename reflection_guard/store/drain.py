@@ -1,4 +1,4 @@
-"""Moves the queue file's records into SQLite, each exactly once."""
+"""Draining moves the queue file's records into SQLite, each exactly once."""
 
 import hashlib
 import logging
@@ -80,7 +80,8 @@ def _absorb(store: Store, record: Queued, digest: str, admit: Admit) -> None:
             if not any(known.time == record.time for known in store.calls.latest(200, session=record.session)):
                 store.calls.add([record])
         case Override():
-            store.override_last_firing(gate=record.gate, session=record.session)
+            for firing in store.firings.latest(1, gate=record.gate, session=record.session):
+                store.firings.put(firing.but(overridden=True))
         case Unchecked():
             if not store.events.count(kind="unchecked", subject=record.id or digest):
                 why = one_line(f"{record.tool}: {record.reason}")

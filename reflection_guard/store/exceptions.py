@@ -1,4 +1,4 @@
-"""The owner's exceptions to gates. Each is a small file, so that it holds without the daemon and is spent once."""
+"""Each of the owner's exceptions to a gate is a small file, so that it holds without the daemon and is spent once."""
 
 import hashlib
 import os

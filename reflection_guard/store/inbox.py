@@ -1,4 +1,4 @@
-"""Every turn by its id. Its text stays only until it has been judged."""
+"""The inbox knows every turn by its id. Its text stays only until it has been judged."""
 
 import json
 import zlib
@@ -19,7 +19,7 @@ _MOST_PASSAGES = 100_000
 
 
 class Priority(IntEnum):
-    """How soon a model should see a turn."""
+    """A priority says how soon a model should see a turn."""
 
     FULL_BATCH = 0  # calls are scarce, so not even the end of its session hurries it
     ORDINARY = 1
@@ -167,7 +167,7 @@ class Inbox:
 
 
 class Passages:
-    """Digests of the sentences of long messages, to notice text that recurs word for word."""
+    """This keeps digests of the sentences of long messages, to notice text that recurs word for word."""
 
     def __init__(self, db: Database) -> None:
         self.db = db

@@ -1,4 +1,4 @@
-"""The snapshot: the approved gates and the lessons to show, in one file that is read without the database."""
+"""The snapshot has the approved gates and the lessons to show, in one file that is read without the database."""
 
 from typing import Literal
 
@@ -9,7 +9,7 @@ from reflection_guard.workspace import Workspace
 
 
 class HandlerOptions(Record):
-    """What the handler follows of the settings and the machine. The checker has them as the daemon last did."""
+    """The handler follows these settings and facts. The checker has them as the daemon last did."""
 
     decay: float = 14 * DAY
     lesson_tokens: int = 1000

@@ -1,4 +1,4 @@
-"""The tables, and the one place where a lesson, proposal or gate changes."""
+"""The store has the tables, and is the one place where a lesson, proposal or gate changes."""
 
 import json
 import time
@@ -147,7 +147,7 @@ class Store:
 
     @contextmanager
     def watched(self) -> Iterator[list[Change]]:
-        """A transaction that lists its changes."""
+        """Open a transaction that lists its changes."""
         with self.transaction():
             self._watching = []
             try:
@@ -156,7 +156,7 @@ class Store:
                 self._watching = None
 
     def refresh_hot_list(self, lesson: str | None = None) -> None:
-        """Of one lesson, or of all, which applies the decay."""
+        """Bring one lesson's row up to date, or all rows, which applies the decay."""
         with self.transaction():
             if lesson is None:
                 self.db.run("DELETE FROM hot_list")
@@ -187,7 +187,7 @@ class Store:
         return [row[0] for row in self.db.rows(query) if row[0]]
 
     def evidence(self, lesson: str, limit: int = -1) -> list[Correction]:
-        """The corrections that count toward it, newest first."""
+        """Return the corrections that count toward it, newest first."""
         clause = "WHERE id IN (SELECT correction FROM evidence WHERE lesson = ?) AND NOT dismissed"
         return list(self.corrections.select(f"{clause} ORDER BY time DESC, rowid DESC LIMIT ?", lesson, limit))
 
@@ -208,18 +208,11 @@ class Store:
         return list(self.lessons.select("WHERE file != '' ORDER BY rowid"))
 
     def paused(self) -> list[str]:
-        """The projects in which nothing is learnt. An empty name stands for all."""
+        """List the projects in which nothing is learnt. An empty name stands for all."""
         return list(self.recall_all("paused "))
 
     def is_paused(self, project: str | None) -> bool:
         return any(in_scope(s, project) or in_scope(s, self.projects.same_folder(project)) for s in self.paused())
-
-    def override_last_firing(self, **where: str) -> Firing | None:
-        """Mark it as one that the owner did not want."""
-        for firing in self.firings.latest(1, **where):
-            self.firings.put(firing := firing.but(overridden=True))
-            return firing
-        return None
 
     def resume(self, place: str, who: str) -> list[str]:
         """End each pause that covers the place, or with no place every pause. Returns their scopes."""
@@ -262,7 +255,7 @@ class Store:
         return int(self.db.value(query, start, provider))
 
     def run_totals(self) -> dict[str, float]:
-        """Sums over the events that end a run of the reflection loop."""
+        """Sum over the events that end a run of the reflection loop."""
         parts = {
             "runs": "count(*)",
             "first": "total(json_extract(data, '$.passed') AND json_extract(data, '$.attempts') = 1)",
@@ -275,7 +268,7 @@ class Store:
         return dict(zip(parts, self.db.rows(f"{query} AND json_extract(data, '$.attempts') > 0")[0], strict=True))
 
     def replay_differences(self) -> list[str]:
-        """The records whose events don't add up to what is stored."""
+        """Name the records whose events don't add up to what is stored."""
         differences = []
         with self.transaction():
             for kind in REPLAYED:

@@ -1,4 +1,4 @@
-"""The export's format, and the marks by which a record is known again on another machine, where its id differs."""
+"""This is the export's format. Marks tell a record again on another machine, where its id differs."""
 
 import csv
 import hashlib
@@ -144,12 +144,8 @@ def marks(record: Changeable) -> set[str]:
         return {_mark("lesson", text, where) for text in wordings for where in (record.project, record.first_seen)}
     if isinstance(record, Proposal):
         return {_mark("proposal", record.time, record.kind, record.lesson)}
-    return _marks_of_a_gate(record)
-
-
-def _marks_of_a_gate(gate: StoredGate) -> set[str]:
-    unnumbered = re.sub(r"(-\d+)+$", "", gate.id)  # an import numbers a name that is taken
-    return {_mark("gate", unnumbered, gate.time), _mark("rule", gate.source.split(), gate.project)}
+    unnumbered = re.sub(r"(-\d+)+$", "", record.id)  # an import numbers a name that is taken
+    return {_mark("gate", unnumbered, record.time), _mark("rule", record.source.split(), record.project)}
 
 
 def row_mark(table: str, time: float) -> str:

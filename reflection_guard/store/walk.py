@@ -1,4 +1,4 @@
-"""The one walk over all stored text, in the tables and in our files. Erasing and redacting each bring a rewriter."""
+"""One walk goes over all stored text, in the tables and our files. Erasing and redacting each bring a rewriter."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""The owner's additions to the table of ways, which are in their config folder."""
+"""The owner's additions to the table of ways are in their config folder."""
 
 from contextlib import suppress
 
@@ -7,10 +7,11 @@ from reflection_guard.gates.deeds import Ways
 from reflection_guard.text.files import read_text, write_whole
 from reflection_guard.workspace import config_folder
 
+_LAST_GOOD = "last-good-ways.toml"
+
 
 def owners_ways() -> str:
-    file = config_folder() / "ways.toml"
-    return read_text(file) if file.is_file() else ""
+    return _read("ways.toml")
 
 
 def ways_of(text: str) -> Ways:
@@ -20,8 +21,8 @@ def ways_of(text: str) -> Ways:
     except GuardError as error:
         raise GuardError(f"{config_folder() / 'ways.toml'}: {error}") from error
     with suppress(OSError, GuardError):
-        if text != _last_good():
-            write_whole(config_folder() / "last-good-ways.toml", text)
+        if text != _read(_LAST_GOOD):
+            write_whole(config_folder() / _LAST_GOOD, text)
     return ways
 
 
@@ -32,10 +33,10 @@ def last_good_ways() -> tuple[Ways, str]:
     except GuardError as error:
         trouble = f"{error} The ways of the last good file still count."
     with suppress(GuardError):
-        return Ways(_last_good()), trouble
+        return Ways(_read(_LAST_GOOD)), trouble
     return Ways(), trouble
 
 
-def _last_good() -> str:
-    file = config_folder() / "last-good-ways.toml"
+def _read(name: str) -> str:
+    file = config_folder() / name
     return read_text(file) if file.is_file() else ""

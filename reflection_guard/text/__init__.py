@@ -1,1 +1,1 @@
-"""Reading, cleaning and redacting text."""
+"""This package reads, cleans and redacts text."""

@@ -32,7 +32,7 @@ _FOREIGN = frozenset(
 
 @dataclass
 class Phrase:
-    """One way of putting a thing. It ignores letter case, and is compiled on first use."""
+    """A phrase is one way of putting a thing, in any letter case. The tests run its examples and counterexamples."""
 
     name: str
     pattern: str

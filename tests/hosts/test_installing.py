@@ -100,3 +100,11 @@ def test_a_read_only_settings_file_is_refused_before_anything_is_written(user):
 def test_where_onnxruntime_has_no_build_the_python_that_works_is_named(user, monkeypatch):
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
     assert "--python 3.13" in user.run("install", "claude-code", ok=False).stderr
+
+
+def test_a_damaged_link_file_is_written_anew_by_install(user):
+    user.run("install", "claude-code")
+    link = Path(user.env["HOME"]) / ".claude/reflection-guard/link.json"
+    link.write_text("null")
+    user.run("install", "claude-code")
+    assert json.loads(link.read_text())["host"] == "claude-code"

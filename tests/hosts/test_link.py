@@ -54,3 +54,19 @@ def test_a_gateway_elsewhere_sends_what_it_spooled_once_the_daemon_listens(user,
     user.serve("--listen", address)
     shim("await link.post('/v1/context', {})", REFLECTION_GUARD_URL=f"http://{address}")
     until(lambda: user.json("status")["corrections"] == 1)
+
+
+@pytest.mark.host
+def test_a_gateway_elsewhere_keeps_what_the_daemon_could_not_store(shim):
+    port = free_port()
+    script = f"""
+    const statuses = [503, 200];
+    const server = (await import("node:http")).createServer((request, response) => {{
+      response.writeHead(statuses.shift()).end("{{}}");
+    }}).listen({port}, "127.0.0.1");
+    await link.spool({{id: "a", session: "s", owner: true, user: "Never use npm"}});
+    for (const _ of [1, 2, 3]) await link.resend();
+    console.log(statuses.length);
+    server.close();
+    """
+    assert shim(script, REFLECTION_GUARD_URL=f"http://127.0.0.1:{port}") == "0\n"

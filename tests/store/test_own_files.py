@@ -46,6 +46,7 @@ def test_a_lost_database_is_not_begun_anew_and_its_gates_hold_until_it_is_restor
     assert "force" in user.run("gates").stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("backed_up", [True, False])
 def test_restore_brings_back_every_gate_and_shown_lesson_and_names_the_rest(user, store, backed_up):
     user.learn(NPM)

@@ -1,4 +1,4 @@
-"""Works out what the shell's own control flow proves about a command's exit status.
+"""This module works out what the shell's own control flow proves about a command's exit status.
 
 A line is followed once. What is known at a point is a set of bits: one for each command that must have succeeded,
 and one for each shell option that must be on. Where two routes meet, only what both know is kept.
@@ -72,7 +72,7 @@ def _with_options(known: int, words: list[str]) -> int:
 
 
 def _flattened(node: Node) -> Iterator[Node]:
-    """Commands and operators in order, since the grammar groups `a && b 2>&1 | c` wrongly."""
+    """Yield commands and operators in order, since the grammar groups `a && b 2>&1 | c` wrongly."""
     stack = [node]
     while stack:
         if (node := stack.pop()).type in _CHAINS:
@@ -191,7 +191,7 @@ class _Flow:
         return good & last[1], bad
 
     def inside(self, node: Node, known: int) -> int:
-        """Follows loops, cases and substitutions. What succeeds in one proves nothing outside it."""
+        """Follow loops, cases and substitutions. What succeeds in one proves nothing outside it."""
         self.before[node.id] = known
         if node.type in _SUBSTITUTIONS:
             self.subshell(node.children, (known & ~_ERREXIT,) * 2, False)

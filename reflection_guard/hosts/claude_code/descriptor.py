@@ -7,7 +7,8 @@ from typing import Any
 from reflection_guard.hosts import tools
 from reflection_guard.hosts.claude_code import lender, transcripts
 from reflection_guard.hosts.claude_code.transcripts import ClaudeCodeDialect
-from reflection_guard.hosts.hooks.installer import HookInstaller, settings_in
+from reflection_guard.hosts.hooks.commented_json import settings_in
+from reflection_guard.hosts.hooks.installer import HookInstaller
 from reflection_guard.hosts.host import Abilities, Check, Host, RuleFiles, Transcripts
 
 _MANAGED = (Path("/etc/claude-code"), Path("/Library/Application Support/ClaudeCode"))
@@ -46,9 +47,7 @@ class ClaudeCodeInstaller(HookInstaller):
         for folder in _MANAGED:
             managed += [folder / "managed-settings.json", *sorted(folder.glob("managed-settings.d/*.json"))]
         faults = [
-            Check(
-                False, f"{self.title}: {key} is set in {file}, so no gate holds. Ask its administrator to allow ours."
-            )
+            Check(False, f"Claude Code: {key} is set in {file}, so no gate holds. Ask its administrator to allow ours.")
             for file in managed
             for key in ("disableAllHooks", "allowManagedHooksOnly")
             if settings_in(file).get(key)

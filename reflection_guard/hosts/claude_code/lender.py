@@ -31,6 +31,7 @@ def _model_name(settings: "Settings") -> str:
 
 
 class ClaudeCodeLending(OneShotLending):
+    account = "your own Claude plan or API key"
     program = HostProgram(
         command="claude",
         config_variable="CLAUDE_CONFIG_DIR",
@@ -40,12 +41,8 @@ class ClaudeCodeLending(OneShotLending):
         ),
     )
 
-    def terms(self, settings: "Settings") -> str:
-        return (
-            f"Claude Code can lend its model ({_model_name(settings)}), which finds far more lessons than the local "
-            "judge. Your turns then go to it once more, in batches, with no tools. That spends the tokens of your own "
-            f"Claude plan or API key, in at most {settings.host_calls_per_day} calls a day."
-        )
+    def what_is_lent(self, settings: "Settings") -> str:
+        return f"its model ({_model_name(settings)})"
 
     def vet(self, given: Consent) -> None:
         offered = self.run(given, Invocation(["--help"])).stdout

@@ -1,19 +1,29 @@
 """We read Claude Code's transcripts, ~/.claude/projects/*/*.jsonl: whole, or the tail for what hooks leave out."""
 
-import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Mapping
 
-from reflection_guard.errors import GuardError
-from reflection_guard.hosts.conversation import TOOL_RESULTS, Conversation, Entry, Reading, parts_of, text_of
+from reflection_guard.hosts.conversation import (
+    INJECTED,
+    SLASH_COMMAND,
+    SUB_AGENTS,
+    TOOL_RESULTS,
+    Conversation,
+    Entry,
+    Reading,
+    dict_at,
+    entries_in,
+    last_lines,
+    parts_of,
+    text_of,
+)
 from reflection_guard.hosts.hooks.dialect import Dialect, Hook, Moment
 from reflection_guard.hosts.hooks.senders import Signs
 from reflection_guard.hosts.tools import ToolForm
-from reflection_guard.records import Exchange, load_json
+from reflection_guard.records import Exchange
 from reflection_guard.text.clean import storable
 
-_INJECTED = re.compile(
+_ADDED_BY_THE_HOST = re.compile(
     r"<(system-reminder|command-[\w-]+|local-command-[\w-]+|bash-[\w-]+|ide_\w+|task-notification|"
     r"user-prompt-submit-hook|teammate-message|channel)\b.*?(?:</\1>|\Z)|\[Request interrupted by user[^\]]{0,40}\]",
     re.DOTALL,
@@ -47,7 +57,6 @@ _NOT_TYPED = (
     "Tool loaded.",
 )
 _REFUSAL = "The user doesn't want to proceed with this tool use."
-_COMMAND = re.compile(r"/[\w:-]+(?:\s|\Z)")
 _TYPED_COMMAND = re.compile(r"<command-(?:name|args)>(.*?)</command-", re.DOTALL)
 _TAIL = 256_000
 
@@ -62,34 +71,30 @@ def recognises(entry: Entry) -> bool:
 
 def owners_words(text: str) -> str:
     """Return what a person typed of a prompt, told by its text alone."""
-    text = _WRAPPER.sub("", _INJECTED.sub("", _DELIVERED.split(text, maxsplit=1)[0])).strip()
+    text = _WRAPPER.sub("", _ADDED_BY_THE_HOST.sub("", _DELIVERED.split(text, maxsplit=1)[0])).strip()
     return "" if text.startswith(_NOT_TYPED) or _FROM_A_SCRIPT.match(text) else text
 
 
 def identifying_words(text: str) -> str:
     """Give the text that goes into an exchange's id. If it changed, `learn` would count old history again."""
-    return "" if text.lstrip().startswith(_NOT_TYPED[:4]) else _INJECTED.sub("", text).strip()
+    return "" if text.lstrip().startswith(_NOT_TYPED[:4]) else _ADDED_BY_THE_HOST.sub("", text).strip()
 
 
-def unheard(entries: list[Entry]) -> list[tuple[str, str]]:
-    """List a lasting key and the words of each reason for refusing a tool call, for which no hook fires.
+def unheard(entries: list[Entry]) -> list[str]:
+    """List the owner's reasons for refusing tool calls, for which no hook fires.
 
     A message typed while the assistant works is not among them: it fires `UserPromptSubmit`.
     """
-    return [
-        (str(result.get("tool_use_id") or entry.get("uuid") or entry.get("timestamp")), words)
-        for entry in entries
-        if isinstance(entry, dict) and recognises(entry) and entry["type"] == "user"
-        if not entry.get("isSidechain") and _is_typed(entry)
-        for result in parts_of(entry["message"].get("content"), "tool_result")
-        if (words := owners_words(_reason(result)))
-    ]
+    users = [entry for entry in entries if entry["type"] == "user" and not entry.get("isSidechain")]
+    typed = filter(_is_typed, users)
+    results = [result for entry in typed for result in parts_of(entry["message"].get("content"), "tool_result")]
+    return [words for result in results if (words := owners_words(_reason(result)))]
 
 
 def read(entry: Entry, talk: Conversation) -> list[Exchange]:
     kind = entry["type"]
     if entry.get("isSidechain"):
-        talk.not_the_owner("sub-agents' messages")
+        talk.not_the_owner(SUB_AGENTS)
         return []
     talk.session = str(entry.get("sessionId") or talk.session)
     talk.project = talk.project or entry.get("cwd")
@@ -109,10 +114,8 @@ def read(entry: Entry, talk: Conversation) -> list[Exchange]:
 
 
 def _is_typed(entry: Entry) -> bool:
-    origin = entry.get("origin")
     flags = ("isMeta", "isCompactSummary", "isVisibleInTranscriptOnly", "planContent")
-    kind = origin.get("kind", "human") if isinstance(origin, dict) else "human"
-    return kind == "human" and not any(map(entry.get, flags))
+    return dict_at(entry, "origin").get("kind", "human") == "human" and not any(map(entry.get, flags))
 
 
 def _reason(result: Entry) -> str:
@@ -134,7 +137,7 @@ def _user(entry: Entry, talk: Conversation) -> list[Exchange]:
     words = "\n".join(filter(None, map(owners_words, texts)))
     talk.unqueue(words)
     if not _is_typed(entry) or (results and not words):
-        talk.not_the_owner(TOOL_RESULTS if results else "summaries and injected messages")
+        talk.not_the_owner(TOOL_RESULTS if results else INJECTED)
         return []
     known_by = "\n".join(filter(None, map(identifying_words, texts)))
     if not words and texts[0].lstrip().startswith("<command-"):
@@ -143,8 +146,7 @@ def _user(entry: Entry, talk: Conversation) -> list[Exchange]:
 
 
 def _earlier_text(entry: Entry, output: str) -> object:
-    details = entry.get("toolUseResult")
-    details = details if isinstance(details, dict) else {}
+    details = dict_at(entry, "toolUseResult")
     is_new = details.get("type") == "create" or output.startswith("File created successfully")
     return "" if is_new else details.get("originalFile")
 
@@ -156,7 +158,7 @@ def _attachment(entry: Entry, talk: Conversation) -> list[Exchange]:
     words = owners_words(text_of(attachment.get("prompt")))
     talk.unqueue(words)
     if attachment.get("commandMode", "prompt") != "prompt" or not (_is_typed(attachment) and _is_typed(entry)):
-        talk.not_the_owner("summaries and injected messages")
+        talk.not_the_owner(INJECTED)
         return []
     return talk.user(words, entry.get("uuid"), entry.get("timestamp"))
 
@@ -166,7 +168,7 @@ def _queue(entry: Entry, talk: Conversation) -> None:
     operation = entry.get("operation")
     words = owners_words(text_of(entry.get("content")))
     if operation == "enqueue":
-        talk.queued.append(("" if _COMMAND.match(words) else words, entry.get("timestamp")))
+        talk.queued.append(("" if SLASH_COMMAND.match(words) else words, entry.get("timestamp")))
     elif operation == "popAll":  # taken back, to be edited
         talk.queued.clear()
     elif operation in ("remove", "dequeue") and talk.queued:
@@ -191,8 +193,8 @@ class ClaudeCodeDialect(Dialect):
 
     def said(self, hook: Hook) -> str:
         said: list[str] = []
-        for entry in _entries(reversed(_tail(hook).splitlines())):
-            text = text_of(entry.get("message", {}).get("content"))
+        for entry in filter(recognises, entries_in(reversed(last_lines(hook.transcript_path, _TAIL)))):
+            text = text_of(dict_at(entry, "message").get("content"))
             if entry["type"] == "assistant":
                 said.append(text)
             elif entry["type"] == "user" and text and not entry.get("isMeta"):
@@ -210,24 +212,10 @@ class ClaudeCodeDialect(Dialect):
 
     def unheard(self, hook: Hook, now: float) -> list[Exchange]:
         """Find the owner's reasons for refusing tool calls, under the ids that `learn` gives them."""
-        tail = _tail(hook)
-        if b"the user said:" not in tail:
+        lines = last_lines(hook.transcript_path, _TAIL)
+        if not any(b"the user said:" in line for line in lines):
             return []
-        entries = list(_entries(tail.splitlines()))
+        entries = list(filter(recognises, entries_in(lines)))
         talk = Conversation(Reading(now), forms=self._tools)
-        reasons = [words for _, words in unheard(entries)]
+        reasons = unheard(entries)
         return [exchange for entry in entries for exchange in read(entry, talk) if exchange.user in reasons]
-
-
-def _tail(hook: Hook) -> bytes:
-    with suppress(OSError), open(hook.transcript_path or "", "rb") as file:
-        file.seek(max(0, os.fstat(file.fileno()).st_size - _TAIL))
-        return file.read(_TAIL)
-    return b""
-
-
-def _entries(lines: Iterable[bytes]) -> Iterator[Entry]:
-    for line in lines:
-        with suppress(GuardError):
-            if isinstance(entry := load_json(line.decode("utf-8", "replace")), dict) and recognises(entry):
-                yield entry

@@ -35,8 +35,8 @@ def home() -> Path:
 
 
 class CodexInstaller(HookInstaller):
-    def _entry_for(self, event: str, command: str) -> dict[str, Any]:
-        return self._entry(command) | ({"timeout": _AT_THE_END} if event == "SessionEnd" else {})
+    def _entry(self, event: str, command: str) -> dict[str, Any]:
+        return super()._entry(event, command) | ({"timeout": _AT_THE_END} if event == "SessionEnd" else {})
 
     def install(self, workspace: "Workspace", settings: "Settings") -> list[str]:
         changes = super().install(workspace, settings)

@@ -79,6 +79,8 @@ class _Confinement(NamedTuple):
 
 
 class CodexLending(OneShotLending):
+    sent_with = "your global AGENTS.md and no tools"
+    account = "your own ChatGPT plan or API key"
     program = HostProgram(
         command="codex", config_variable="CODEX_HOME", of_a_session=r"CODEX_(?:THREAD_ID|TOOL_CALL_ID|SANDBOX\w*|CI)"
     )
@@ -86,13 +88,6 @@ class CodexLending(OneShotLending):
     def __init__(self, host: str, title: str) -> None:
         super().__init__(host, title)
         self._proven: dict[object, _Confinement] = {}
-
-    def terms(self, settings: "Settings") -> str:
-        return (
-            "Codex can lend its model, which finds far more lessons than the local judge. Your turns in Codex then go "
-            "to it once more, in batches, with your global AGENTS.md and no tools. That spends the tokens of your own "
-            f"ChatGPT plan or API key, in at most {settings.host_calls_per_day} calls a day."
-        )
 
     def vet(self, given: Consent) -> None:
         self._confinement(given)

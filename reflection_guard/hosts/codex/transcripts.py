@@ -4,20 +4,27 @@ In code mode the hooks fire for each tool that a script calls, and not for the s
 """
 
 import json
-import os
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from typing import Any
 
-from reflection_guard.errors import GuardError
-from reflection_guard.hosts.conversation import TOOL_RESULTS, Conversation, Entry, text_of
+from reflection_guard.hosts.conversation import (
+    SUB_AGENTS,
+    TOOL_RESULTS,
+    Conversation,
+    Entry,
+    dict_at,
+    entries_in,
+    last_lines,
+    text_of,
+)
 from reflection_guard.hosts.hooks.dialect import Dialect, Hook, Moment
 from reflection_guard.hosts.hooks.senders import Signs
-from reflection_guard.records import Exchange, load_json
+from reflection_guard.records import Exchange
 from reflection_guard.text.clean import storable
 from reflection_guard.text.dates import parse_time
 
-_INJECTED = re.compile(r"\s*(?:<[a-z_ ]+>|# AGENTS\.md instructions|Another language model started to solve)")
+_ADDED_BY_THE_HOST = re.compile(r"\s*(?:<[a-z_ ]+>|# AGENTS\.md instructions|Another language model started to solve)")
 _ALL_TAGGED = re.compile(r"\s*</?[a-z_]+\b.*>\s*", re.DOTALL)
 _CONTEXT = ("# Context from my IDE setup", "# Files mentioned by the user", "# Review findings", "# Selected text")
 _REQUEST = re.compile(r"## My request(?: for Codex)?:")
@@ -46,7 +53,7 @@ def read(entry: Entry, talk: Conversation) -> list[Exchange]:
         talk.session = str(item.get("id") or "")
         talk.project = item.get("cwd")
         talk.asked = ""
-        talk.skip = "sub-agents' messages" if "subagent" in str(item.get("source")).lower() else ""
+        talk.skip = SUB_AGENTS if "subagent" in str(item.get("source")).lower() else ""
         if (item.get("forked_from_id") or talk.skip) and entry.get("timestamp"):
             talk.copying_until = parse_time(entry["timestamp"]) + _COPYING_PAUSE
     elif item.get("type") in _CALLS:
@@ -56,7 +63,7 @@ def read(entry: Entry, talk: Conversation) -> list[Exchange]:
     elif kind == "response_item" and item.get("role") == "user":  # an event_msg only repeats it
         content = item.get("content")
         texts = [text_of([part]) for part in content] if isinstance(content, list) else [text_of(content)]
-        texts = [text for text in texts if not _INJECTED.match(text)]
+        texts = [text for text in texts if not _ADDED_BY_THE_HOST.match(text)]
         known_by = "\n".join(text.rpartition("## My request for Codex:")[2] for text in texts)
         exchanges = talk.user("\n".join(map(owners_words, texts)), time=entry.get("timestamp"), known_by=known_by)
         if not copied:
@@ -90,22 +97,15 @@ def _call(item: Entry, talk: Conversation) -> None:
     name = item.get("name", "shell")
     given = item.get("arguments") or item.get("input") or item.get("action")
     script = given if item["type"] == "custom_tool_call" and name == "exec" and isinstance(given, str) else ""
-    calls: list[tuple[str, object]] = [("apply_patch", {"input": patch}) for patch in _patches_in(script)]
-    calls += [("shell", {"command": command}) for command in _commands_in(script)]
+    patches = _literals(_PATCH_IN_A_SCRIPT, script)
+    calls: list[tuple[str, Any]] = [("apply_patch", {"input": patch}) for patch in patches]
+    calls += [("shell", {"command": command}) for command in _literals(_COMMAND_IN_A_SCRIPT, script)]
     for tool, args in calls or [(name, given)]:
         talk.tool(tool, args, item.get("call_id") if len(calls) < 2 else None)
 
 
-def _commands_in(script: str) -> list[str]:
-    return [_literals_text(literal) for _, literal in _COMMAND_IN_A_SCRIPT.findall(script)]
-
-
-def _patches_in(script: str) -> list[str]:
-    return [_literals_text(literal) for _, literal in _PATCH_IN_A_SCRIPT.findall(script)]
-
-
-def _literals_text(literal: str) -> str:
-    return re.sub(r"(?s)\\(u[0-9a-fA-F]{4}|.)", _unescaped, literal)
+def _literals(pattern: re.Pattern[str], script: str) -> list[str]:
+    return [re.sub(r"(?s)\\(u[0-9a-fA-F]{4}|.)", _unescaped, literal) for _, literal in pattern.findall(script)]
 
 
 def _unescaped(escape: re.Match[str]) -> str:
@@ -118,7 +118,13 @@ class CodexDialect(Dialect):
     signs = Signs(log_names_session=True)
 
     def said(self, hook: Hook) -> str:
-        return storable(_said(hook.transcript_path))
+        texts = []
+        for item in _backwards(hook.transcript_path, _NEAR, b'"assistant"', b'"task_started"', b'"user"'):
+            if item.get("type") == "task_started" or item.get("role") == "user":
+                break
+            if item.get("role") == "assistant":
+                texts.append(text_of(item.get("content")))
+        return storable("\n".join(reversed(texts)))
 
     def succeeded(self, hook: Hook) -> bool | None:
         """For a command the hook fires however it ended, and gives only its output."""
@@ -126,47 +132,15 @@ class CodexDialect(Dialect):
             return not (isinstance(hook.tool_response, dict) and hook.tool_response.get("isError"))
         if not (hook.transcript_path and hook.tool_use_id):
             return True  # this session reports no results, so a command that has ended counts as passed
-        status = _status_of(hook.transcript_path, hook.tool_use_id)
-        return None if status is None else status == "completed"
-
-
-def _said(log: str | None) -> str:
-    texts = []
-    for item in _backwards(log, _NEAR, b'"assistant"', b'"task_started"', b'"user"'):
-        if item.get("type") == "task_started" or item.get("role") == "user":
-            break
-        if item.get("role") == "assistant":
-            texts.append(text_of(item.get("content")))
-    return "\n".join(reversed(texts))
-
-
-def _status_of(log: str | None, call: str) -> str | None:
-    for event in _search(log, call.encode()):
-        item = event.get("item")
-        if event.get("type") == "item_completed" and isinstance(item, dict) and item.get("id") == call:
-            return item.get("status")
-    return None
-
-
-def _search(log: str | None, mark: bytes) -> Iterator[Entry]:
-    for size in (_NEAR, _FAR):
-        yield from _backwards(log, size, mark)
+        for size in (_NEAR, _FAR):
+            for event in _backwards(hook.transcript_path, size, hook.tool_use_id.encode()):
+                item = dict_at(event, "item")
+                if event.get("type") == "item_completed" and item.get("id") == hook.tool_use_id:
+                    return item["status"] == "completed" if item.get("status") else None
+        return None
 
 
 def _backwards(log: str | None, size: int, *marks: bytes) -> Iterator[Entry]:
     """Yield the payloads of the last entries that hold any of these marks."""
-    tail = b""
-    with suppress(OSError, ValueError), open(log or "", "rb") as file:
-        file.seek(max(0, os.fstat(file.fileno()).st_size - size))
-        tail = file.read(size)
-    for line in reversed(tail.split(b"\n")):
-        if any(mark in line for mark in marks):
-            payload = _object(line.decode("utf-8", "replace")).get("payload")
-            yield payload if isinstance(payload, dict) else {}
-
-
-def _object(text: str) -> Entry:
-    with suppress(GuardError):
-        if isinstance(value := load_json(text), dict):
-            return value
-    return {}
+    lines = (line for line in reversed(last_lines(log, size)) if any(mark in line for mark in marks))
+    return (dict_at(entry, "payload") for entry in entries_in(lines))

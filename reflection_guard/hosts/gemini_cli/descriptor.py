@@ -9,7 +9,8 @@ from reflection_guard.hosts import shims, tools
 from reflection_guard.hosts.gemini_cli import transcripts
 from reflection_guard.hosts.gemini_cli.transcripts import SHELL, GeminiDialect
 from reflection_guard.hosts.hooks import commented_json
-from reflection_guard.hosts.hooks.installer import HookInstaller, settings_in
+from reflection_guard.hosts.hooks.commented_json import settings_in
+from reflection_guard.hosts.hooks.installer import HOOK_SECONDS, HookInstaller
 from reflection_guard.hosts.host import Abilities, Check, Host, RuleFiles, Transcripts
 from reflection_guard.text.files import read_text
 
@@ -34,11 +35,11 @@ class GeminiInstaller(HookInstaller):
     def _parse(self, text: str) -> Any:
         return commented_json.loads(text)
 
-    def _entry(self, command: str) -> dict[str, Any]:
+    def _entry(self, event: str, command: str) -> dict[str, Any]:
         # Gemini CLI loads its own key from a file, and a daemon that the hook starts must not take that for the owner's
         # choice of a judge. A key that `install` sees, it also names.
         unset = "".join(f"unset {key}; " for key in _KEYS if not os.environ.get(key))
-        return {"name": shims.ID} | super()._entry(f"{unset}{command}") | {"timeout": self.timeout * 1000}
+        return {"name": shims.ID} | super()._entry(event, f"{unset}{command}") | {"timeout": HOOK_SECONDS * 1000}
 
     def install(self, workspace: "Workspace", settings: "Settings") -> list[str]:
         return [*super().install(workspace, settings), _TRUST, _WHOM_IT_SERVES]
@@ -52,13 +53,13 @@ class GeminiInstaller(HookInstaller):
         try:
             if os.environ.get("GEMINI_CLI_TRUST_WORKSPACE") == "true" or not _asks_for_trust(settings):
                 return []
-            file = Path(
-                os.environ.get("GEMINI_CLI_TRUSTED_FOLDERS_PATH") or self.file().with_name("trustedFolders.json")
-            )
+            named = os.environ.get("GEMINI_CLI_TRUSTED_FOLDERS_PATH")
+            file = Path(named or self.file().with_name("trustedFolders.json"))
             rules = dict(commented_json.loads(read_text(file))) if file.exists() else {}
         except (GuardError, ValueError, TypeError, AttributeError) as error:
             return [Check(False, f"{self.title}: can't tell which folders it trusts ({error}). Start it to see why.")]
-        if _level(rules, here := Path.cwd()) == "DO_NOT_TRUST":
+        here = Path.cwd()
+        if _level(rules, here) == "DO_NOT_TRUST":
             return [Check(False, f"{self.title} does not trust {here}. {_TRUST}")]
         if not any(level != "DO_NOT_TRUST" for level in rules.values()):
             return [Check(False, f"{self.title} trusts no folder yet. {_TRUST}")]

@@ -8,14 +8,22 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from itertools import islice
 
-from reflection_guard.hosts.conversation import TOOL_RESULTS, Conversation, Entry, text_of
+from reflection_guard.hosts.conversation import (
+    INJECTED,
+    SLASH_COMMAND,
+    SUB_AGENTS,
+    TOOL_RESULTS,
+    Conversation,
+    Entry,
+    dict_at,
+    text_of,
+)
 from reflection_guard.hosts.hooks.dialect import Dialect, Hook, Moment
 from reflection_guard.records import Exchange, ReplyAnswer, ToolAnswer
 from reflection_guard.text.clean import storable
 
 _FOLDER = re.compile(r"\*\*Workspace Directories:\*\*\s+- ([^\n]+)")
 _MCP_TOOL = re.compile(r"(\S+) \((.+) MCP Server\)")
-_COMMAND = re.compile(r"/[\w:-]+(?:\s|\Z)")
 _FAILED = re.compile(r"^Exit Code: -?[1-9]", re.MULTILINE)
 _CHANGES = ("$set", "$patch", "$rewindTo")
 _AS_IN_THE_TRAIL = ("success", "cancelled")  # a command that failed is a "success", and a stopped call an "error"
@@ -23,7 +31,7 @@ _AS_IN_THE_TRAIL = ("success", "cancelled")  # a command that failed is a "succe
 SENT_BACK = "[reflection-guard sent this reply back]"
 
 _ATTACHED = re.compile(r"--- Content from referenced (?:files|context) ---")
-_INJECTED = re.compile(r"<(hook_context|session_context|background_output)>.*?(?:</\1>|\Z)", re.DOTALL)
+_ADDED_BY_THE_HOST = re.compile(r"<(hook_context|session_context|background_output)>.*?(?:</\1>|\Z)", re.DOTALL)
 _STEERING = re.compile(r"User steering update:\s*<user_input>(.*?)</user_input>", re.DOTALL)
 _NOT_TYPED = (
     "[System: ",
@@ -55,7 +63,7 @@ def read(entry: Entry, talk: Conversation) -> list[Exchange]:
     """The file is a log of changes: a message is written again whenever it gains a tool call or a result."""
     if "projectHash" in entry:
         talk.session = str(entry["sessionId"])
-        talk.skip = "sub-agents' messages" if entry.get("kind") == "subagent" else ""
+        talk.skip = SUB_AGENTS if entry.get("kind") == "subagent" else ""
     if "$patch" in entry:
         talk.copying = False
     if entry.get("type") == "user":
@@ -82,11 +90,10 @@ def _assistant(message: Entry, talk: Conversation) -> None:
 
 def _result(call: Entry, talk: Conversation) -> None:
     parts = call["result"] if isinstance(call.get("result"), list) else []
-    responses = [(part.get("functionResponse") or {}).get("response") or {} for part in parts if isinstance(part, dict)]
+    responses = [dict_at(dict_at(part, "functionResponse"), "response") for part in parts if isinstance(part, dict)]
     output = text_of([response.get("output") for response in responses])
-    shown = call["resultDisplay"] if isinstance(call.get("resultDisplay"), dict) else {}
     ok = call["status"] == "success" and not _FAILED.search(output)
-    talk.result(call.get("id"), ok=ok, output=output, before=shown.get("originalContent"))
+    talk.result(call.get("id"), ok=ok, output=output, before=dict_at(call, "resultDisplay").get("originalContent"))
 
 
 def _user(message: Entry, talk: Conversation) -> list[Exchange]:
@@ -95,9 +102,9 @@ def _user(message: Entry, talk: Conversation) -> list[Exchange]:
         talk.project = talk.project or folder[1]
     if not talk.is_new(message["id"]):
         return []
-    is_a_command = _COMMAND.match(text_of(message.get("displayContent")) or text)
+    is_a_command = SLASH_COMMAND.match(text_of(message.get("displayContent")) or text)
     if is_a_command or not (words := owners_words(text)):
-        talk.not_the_owner("summaries and injected messages" if text else TOOL_RESULTS)
+        talk.not_the_owner(INJECTED if text else TOOL_RESULTS)
         return []
     if not talk.is_new("words", words) and talk.copying:
         talk.not_the_owner("messages copied by a compaction")
@@ -118,7 +125,7 @@ def owners_words(prompt: str) -> str:
 
 
 def _without_additions(prompt: str) -> str:
-    return _INJECTED.sub("", _ATTACHED.split(prompt, maxsplit=1)[0]).strip()
+    return _ADDED_BY_THE_HOST.sub("", _ATTACHED.split(prompt, maxsplit=1)[0]).strip()
 
 
 def mcp_name(server: str, tool: str) -> str:

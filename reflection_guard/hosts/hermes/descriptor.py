@@ -1,11 +1,25 @@
 """This is all that we know of Hermes."""
 
+import json
+import os
 import re
+import shutil
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
-from reflection_guard.hosts import tools
-from reflection_guard.hosts.hermes import installer
-from reflection_guard.hosts.host import Abilities, Host, RuleFiles
+from pydantic import Field
 
+from reflection_guard.hosts import shims, tools
+from reflection_guard.hosts.host import Abilities, Check, Host, RuleFiles
+from reflection_guard.records import Listed, Record
+from reflection_guard.text.files import read_text
+from reflection_guard.workspace import Workspace
+
+if TYPE_CHECKING:
+    from reflection_guard.settings import Settings
+
+
+_HERE = Path(__file__).parent
 # Hermes puts these notes before the user's words.
 _NOTE = re.compile(
     r"\[(?:Replying to|Note:|System note:|Triggering message|Voice (?:input|channel)|If you need a closer look|"
@@ -17,6 +31,57 @@ _OWN_PROMPT = re.compile(
     r"Review the conversation above|You've reached the maximum number of tool|"
     r"\[(?![^\]\n]*\]\()(?:/|SYSTEM|IMPORTANT:|CONTEXT|[^\]\s]+:|[^\]\s]+ [^\]\s]+[ :])"
 )
+
+
+class HermesOptions(Record):
+    hermes_owners: Annotated[list[str], Listed] = Field(
+        [], description="Who is the owner in Hermes's chat platforms, each as `platform:sender id`"
+    )
+
+
+def _home() -> Path:
+    return Path(os.environ.get("HERMES_HOME") or Path.home() / ".hermes").expanduser()
+
+
+class HermesInstaller:
+    """The installer puts the plugin into Hermes, and enables it with Hermes's own command."""
+
+    def folder(self) -> Path:
+        return _home() / "plugins" / shims.ID
+
+    def registration(self) -> Path:
+        return _home() / "config.yaml"
+
+    def renew(self, workspace: Workspace, settings: "Settings", link: dict[str, Any]) -> None:
+        manifest = shims.manifest()
+        described = {"name": manifest["id"], "version": manifest["version"], "description": manifest["description"]}
+        files = {
+            "plugin.yaml": "".join(f"{key}: {json.dumps(value)}\n" for key, value in described.items()),
+            "__init__.py": read_text(_HERE / "plugin.py"),
+            "link.py": read_text(_HERE.parent / "link.py"),
+        }
+        owners = cast(HermesOptions, settings).hermes_owners
+        shims.place(self.folder(), files, workspace, settings, "hermes", {"owners": owners})
+
+    def install(self, workspace: Workspace, settings: "Settings") -> list[str]:
+        self.renew(workspace, settings, {})
+        placed = f"Put the plugin in {self.folder()}"
+        if not shutil.which("hermes"):
+            return [placed, f"NOT ENABLED YET: `hermes` is not on the PATH. Run `hermes plugins enable {shims.ID}`."]
+        shims.run("hermes", "plugins", "enable", shims.ID)
+        return [placed, f"Ran `hermes plugins enable {shims.ID}`", "It takes effect in Hermes's next session."]
+
+    def uninstall(self) -> list[str]:
+        if self.folder().exists() and shutil.which("hermes"):
+            shims.run("hermes", "plugins", "disable", shims.ID)
+            return [f"Ran `hermes plugins disable {shims.ID}`", *shims.remove(self.folder())]
+        return shims.remove(self.folder())
+
+    def check(self) -> list[Check]:
+        config = self.registration()
+        if not config.exists() or shims.ID not in read_text(config):
+            return [Check(False, f"Hermes: the plugin is not enabled. Run `hermes plugins enable {shims.ID}`.")]
+        return [Check(True, "Hermes: the plugin is in place.")]
 
 
 def _owners_words(message: str) -> str:
@@ -41,7 +106,7 @@ HOST = Host(
     program="hermes",
     rule_files=RuleFiles(
         ("AGENTS.md", ".hermes.md", "HERMES.md", "CLAUDE.md", ".cursorrules", ".cursor/rules/**/*.md*"),
-        lambda: installer.registration().parent,
+        _home,
         ("SOUL.md",),
     ),
     drops_context=True,
@@ -61,7 +126,7 @@ HOST = Host(
         notices="the assistant passes it on",
         chat="`/reflection`",
     ),
-    installer=installer,
-    options=installer.HermesOptions,
+    installer=HermesInstaller(),
+    options=HermesOptions,
     shim_lends=True,
 )

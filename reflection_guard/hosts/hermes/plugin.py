@@ -122,10 +122,8 @@ class Shim:
         return import_module("asyncio").to_thread(ask) if in_the_gateway else ask()  # its event loop must not wait
 
     def post_api_request(self, session_id: str, assistant_message: Any = None, **event: Any) -> None:
-        if len(self.said) > 500:
-            self.said.clear()
         text = _text(getattr(assistant_message, "content", None))
-        self.said[session_id] = f"{self.said.get(session_id, '')}\n{text}"[-16_000:]
+        _keep(self.said, session_id, f"{self.said.get(session_id, '')}\n{text}"[-16_000:])
 
     def pre_tool_call(self, tool_name: str, args: dict[str, Any], session_id: str = "", **event: Any) -> Any:
         call = {

@@ -2,7 +2,11 @@
 
 import json
 import re
+from pathlib import Path
 from typing import Any, NamedTuple
+
+from reflection_guard.errors import GuardError
+from reflection_guard.text.files import read_text
 
 _STRING_OR_COMMENT = re.compile(r'"(?:[^"\\]|\\.)*"|(//[^\n]*|/\*.*?\*/)', re.DOTALL)
 _BETWEEN = re.compile(r"[\s,:]*")
@@ -23,6 +27,15 @@ def _plain(text: str) -> str:
 
 def loads(text: str) -> Any:
     return strictly(_plain(text).strip() or "{}")
+
+
+def settings_in(file: Path) -> dict[str, Any]:
+    """Read a file of settings. One that can't be read sets nothing, as in the hosts."""
+    try:
+        settings = loads(read_text(file))
+    except (GuardError, ValueError):
+        return {}
+    return settings if isinstance(settings, dict) else {}
 
 
 def strictly(text: str) -> Any:

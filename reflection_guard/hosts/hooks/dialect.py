@@ -90,10 +90,8 @@ class Dialect:
         """A hook can't change the reply, so a rewrite becomes a request to revise."""
         if answer.action == "allow" or hook.stop_hook_active:
             return json.dumps({"systemMessage": answer.notice}) if answer.notice else ""
-        reason = (
-            answer.reason if answer.gate == CRITIC else f"{answer.reason} Give your reply again with that put right."
-        )
-        return json.dumps({"decision": "block", "reason": reason} | _for_the_owner(answer.notice))
+        again = "" if answer.gate == CRITIC else " Give your reply again with that put right."
+        return json.dumps({"decision": "block", "reason": answer.reason + again} | _for_the_owner(answer.notice))
 
     def command_output(self, hook: Hook, answer: str) -> str:
         """The prompt goes no further, so no model is called, and the owner is shown the answer."""

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from reflection_guard.settings import Settings
     from reflection_guard.workspace import Workspace
 
+HOOK_SECONDS = 20
 _HERE = Path(__file__).parent
 # Every release has given the hook its socket, by which it is told from a script of the owner's with a like name.
 _OUR_COMMAND = re.compile(rf"/{shims.ID}/hook\.py'? /tmp/{shims.ID}-\d+/\w+\.sock")
@@ -31,7 +32,6 @@ class HookInstaller:
     file: Callable[[], Path]  # the host's settings; our folder goes beside them
     events: Mapping[str, str]  # each with its moment
     extras: Mapping[str, str] = field(default_factory=dict)  # files beside the settings, such as a command
-    timeout: int = 20
     signs: Signs = field(default_factory=Signs)  # the dialect's
 
     def folder(self) -> Path:
@@ -43,11 +43,8 @@ class HookInstaller:
     def _parse(self, text: str) -> Any:
         return commented_json.strictly(text)
 
-    def _entry(self, command: str) -> dict[str, Any]:
-        return {"type": "command", "command": command, "timeout": self.timeout}
-
-    def _entry_for(self, event: str, command: str) -> dict[str, Any]:
-        return self._entry(command)
+    def _entry(self, event: str, command: str) -> dict[str, Any]:
+        return {"type": "command", "command": command, "timeout": HOOK_SECONDS}
 
     def _read(self) -> dict[str, Any]:
         file = self.file()
@@ -114,7 +111,7 @@ class HookInstaller:
             # Ours keeps its place, since a host may trust each hook by its place in the list.
             groups = theirs.setdefault("hooks", {}).setdefault(event, [])
             place, _ = next(iter(places_of_ours(before.get("hooks", {}).get(event, []))), (len(groups), 0))
-            groups.insert(place, {"hooks": [self._entry_for(event, line)]})
+            groups.insert(place, {"hooks": [self._entry(event, line)]})
         self._write(theirs)
         extras = [self.file().parent / name for name in self.extras]
         ours = self._our_extras()
@@ -150,15 +147,6 @@ class HookInstaller:
         if missing := [event for event in self.events if not places_of_ours(hooks.get(event, []))]:
             return [Check(False, f"{self.title}: no hook for {', '.join(missing)}. Run `install {self.name}` again.")]
         return [Check(True, f"{self.title}: the hooks are in its settings.")]
-
-
-def settings_in(file: Path) -> dict[str, Any]:
-    """Read a JSON file of settings that we never write. One that can't be read sets nothing, as in the hosts."""
-    try:
-        settings = commented_json.loads(read_text(file))
-    except (GuardError, ValueError):
-        return {}
-    return settings if isinstance(settings, dict) else {}
 
 
 def _is_ours(hook: Any) -> bool:

@@ -80,33 +80,28 @@ def default_workspace() -> Workspace:
 def renew(workspace: Workspace, settings: "Settings", link: dict[str, Any]) -> None:
     manifest = shims.manifest()
     files = {file.name: read_text(file) for file in (Path(__file__).parent / "shim").glob("*.js")}
-    compat = {"pluginApi": f">={_OLDEST}"}
     package = {"name": manifest["id"], "version": manifest["version"], "private": True, "type": "module"}
-    files["package.json"] = json.dumps(
-        package | {"openclaw": {"extensions": ["./index.js"], "compat": compat}}, indent=2
-    )
-    described = {key: manifest[key] for key in ("id", "name", "version", "description")}
-    schema = {"type": "object", "additionalProperties": False, "properties": {}}
-    files["openclaw.plugin.json"] = json.dumps(
-        described | {"activation": {"onStartup": True}, "configSchema": schema}, indent=2
-    )
+    package["openclaw"] = {"extensions": ["./index.js"], "compat": {"pluginApi": f">={_OLDEST}"}}
+    plugin = {key: manifest[key] for key in ("id", "name", "version", "description")}
+    plugin["activation"] = {"onStartup": True}
+    plugin["configSchema"] = {"type": "object", "additionalProperties": False, "properties": {}}
+    files["package.json"] = json.dumps(package, indent=2)
+    files["openclaw.plugin.json"] = json.dumps(plugin, indent=2)
     shims.place(folder(), files, workspace, settings, "openclaw", link)
 
 
 def install(workspace: Workspace, settings: "Settings") -> list[str]:
     grants: dict[str, Any] = dict(_GRANTS)
     allowed = _setting("plugins.allow")
-    extends = bool(allowed) and shims.ID not in allowed
-    if extends:
+    if allowed and shims.ID not in allowed:
         grants["plugins.allow"] = [*allowed, shims.ID]
     renew(workspace, settings, {"defaultWorkspace": str(default_workspace().root)})
     changes = [f"Put the plugin in {folder()}"]
     if not shutil.which("openclaw"):
         commands = [f"  openclaw config set {path} {shlex.quote(json.dumps(value))}" for path, value in grants.items()]
         return [*changes, "NOT ENABLED YET: `openclaw` is not on the PATH. Where it is, run:", *commands]
-    shims.run(
-        "openclaw", "config", "set", "--batch-json", json.dumps([{"path": p, "value": v} for p, v in grants.items()])
-    )
+    batch = [{"path": path, "value": value} for path, value in grants.items()]
+    shims.run("openclaw", "config", "set", "--batch-json", json.dumps(batch))
     changes += [f"Set {path} to {json.dumps(value)}" for path, value in grants.items()]
     changes += _too_old()
     return [*changes, "The plugin can now read your conversations. Restart the gateway: `openclaw gateway restart`."]
@@ -140,10 +135,8 @@ def _too_old() -> list[str]:
 
 
 def check() -> list[Check]:
-    return [Check(False, line) for line in _too_old()] or _check_settings()
-
-
-def _check_settings() -> list[Check]:
+    if too_old := _too_old():
+        return [Check(False, line) for line in too_old]
     entry = _setting(_ENTRY) or {}
     allowed = _setting("plugins.allow")
     if not entry.get("enabled") or (allowed and shims.ID not in allowed):

@@ -5,12 +5,19 @@ import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, suppress
-from functools import partial
 from pathlib import Path
-from typing import Any
 
 from reflection_guard.errors import GuardError
-from reflection_guard.hosts.conversation import STRANGERS, TOOL_RESULTS, Conversation, Entry, parts_of, text_of
+from reflection_guard.hosts.conversation import (
+    INJECTED,
+    STRANGERS,
+    TOOL_RESULTS,
+    Conversation,
+    Entry,
+    dict_at,
+    parts_of,
+    text_of,
+)
 from reflection_guard.hosts.host import StoredSession
 from reflection_guard.records import MAX_BODY, Exchange
 from reflection_guard.text.own_words import without_tagged_blocks
@@ -40,21 +47,20 @@ def read(entry: Entry, talk: Conversation) -> list[Exchange]:
             talk.tool(call.get("name"), call.get("arguments"), call.get("id"))
         return []
     text = text_of(content)
-    owner = (message.get("__openclaw") or {}).get("senderIsOwner", entry.get("assume_owner", True))
-    in_a_group = re.search(r'"is_group_chat":\s*true', text) and "senderIsOwner" not in (
-        message.get("__openclaw") or {}
-    )
+    sender = message.get("__openclaw") or {}
+    owner = sender.get("senderIsOwner", entry.get("assume_owner", True))
+    in_a_group = re.search(r'"is_group_chat":\s*true', text) and "senderIsOwner" not in sender
     words = _STAMP.sub("", _METADATA.sub("", text).strip())
     # A plugin may put a block of its own, such as memories, before any prompt.
     opening = _STAMP.sub("", without_tagged_blocks(words, "").strip())
     if role != "user":
-        details = message["details"] if isinstance(message.get("details"), dict) else {}
-        talk.result(message.get("toolCallId"), ok=not (message.get("isError") or details.get("exitCode")), output=text)
+        failed = message.get("isError") or dict_at(message, "details").get("exitCode")
+        talk.result(message.get("toolCallId"), ok=not failed, output=text)
         talk.not_the_owner(TOOL_RESULTS)
     elif owner is not True or in_a_group:
         talk.not_the_owner(STRANGERS)
     elif (message.get("provenance") or {}).get("kind", "external_user") != "external_user" or _NOT_TYPED.match(opening):
-        talk.not_the_owner("summaries and injected messages")
+        talk.not_the_owner(INJECTED)
     else:
         return talk.user(words, entry.get("id"), entry.get("timestamp") or message.get("timestamp"))
     return []
@@ -71,26 +77,21 @@ def sessions(path: Path) -> Iterator[StoredSession]:
                 key = window["session_key"]
                 shared = window.get("chat_type") in ("group", "channel") or ":group:" in key or ":channel:" in key
                 automated = bool(window.get("acp_owned") or window.get("hook_external_content_source"))
-                events = filter(recognises, _events(database, window["session_id"]))
-                marked = map(partial(_with_owner, not shared), events)
-                yield StoredSession(key, automated, number / len(windows), marked)
+                events = _events(database, window["session_id"], is_private=not shared)
+                yield StoredSession(key, automated, number / len(windows), events)
     except sqlite3.Error as error:
         raise GuardError(f"not a database of OpenClaw's transcripts ({error})") from error
 
 
-def _with_owner(is_private: bool, event: dict[str, Any]) -> dict[str, Any]:
+def _events(database: sqlite3.Connection, session: str, *, is_private: bool) -> Iterator[Entry]:
     """In a group or a channel others speak too, so a message that names no sender is not the owner's."""
-    return event | {"assume_owner": is_private}
-
-
-def _events(database: sqlite3.Connection, session: str) -> Iterator[dict[str, Any]]:
     import zstandard
 
     try:
         for row in database.execute("SELECT * FROM transcript_events WHERE session_id = ? ORDER BY seq", [session]):
             with suppress(ValueError, RecursionError, zstandard.ZstdError):
                 text = row["event_json"] or zstandard.ZstdDecompressor().stream_reader(row["event_zstd"]).read(MAX_BODY)
-                if isinstance(event := json.loads(text), dict):
-                    yield event
+                if isinstance(event := json.loads(text), dict) and recognises(event):
+                    yield event | {"assume_owner": is_private}
     except sqlite3.Error as error:
         raise GuardError(f"can't read OpenClaw's transcripts ({error})") from error

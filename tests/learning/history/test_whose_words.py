@@ -95,7 +95,7 @@ def test_only_a_reason_for_refusing_is_unheard():
         claude("user", [refused], isSidechain=True),
         claude("user", [refused]),
     ]
-    assert claude_code.unheard(entries) == [("t1", SAID)]
+    assert claude_code.unheard(entries) == [SAID]
 
 
 @pytest.mark.parametrize(("source", "heard"), [("cli", [SAID]), ({"subagent": {}}, [])])

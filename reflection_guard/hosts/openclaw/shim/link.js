@@ -243,7 +243,8 @@ export class Link {
     try {
       if (!fs.existsSync(sending)) fs.renameSync(this.queue, sending);
       for (const line of fs.readFileSync(sending, "utf8").split("\n").filter(Boolean)) {
-        await this.request(line.includes('"kind":') ? "/v1/spool" : "/v1/turn", line, undefined, 5000);
+        const { status } = await this.request(line.includes('"kind":') ? "/v1/spool" : "/v1/turn", line, undefined, 5000);
+        if (status === 401 || status === 503) return; // nothing is wrong with the line, so the file waits for the next try
       }
       fs.unlinkSync(sending);
     } catch {
