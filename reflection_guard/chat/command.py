@@ -120,7 +120,7 @@ class _Command:
             case ["proposals"]:
                 return self._inbox([item for item in inbox.waiting(store) if item.id.startswith("P")])
             case ["approve" | "watch" | "reject", *_] | ["undo", _, *_]:
-                decided = deciding.decide(store, cast(inbox.Verb, verb), keys or [self._the_only_one()], self.who)
+                decided = deciding.decide(store, cast(inbox.Verb, verb), keys or [self._the_only_proposal()], self.who)
                 return await self._outcomes(decided)
             case ["change", key, _, *_]:
                 return await self._change(key, _unquoted(after.removeprefix(key).strip()))
@@ -178,12 +178,14 @@ class _Command:
             parts.append(f"These wait too: {', '.join(item.id for item in items[_MOST_ITEMS:][:_MOST_LINES])}.")
         return "\n\n".join([*parts, f"{_usage('help')} lists the commands."])
 
-    def _the_only_one(self) -> str:
+    def _the_only_proposal(self) -> str:
+        """Nothing else is taken unnamed, lest a word that was sent twice let a job's call through."""
         here = [item.id for item in inbox.waiting(self.store) if self._is_here(item.project)]
-        keys = [key for key in here if key.startswith("P")] or here
-        if len(keys) != 1:
-            raise GuardError(f"Say which: {', '.join(keys[:_MOST_LINES])}." if keys else "Nothing waits here.")
-        return keys[0]
+        proposals = [key for key in here if key.startswith("P")]
+        if len(proposals) != 1:
+            keys = ", ".join((proposals or here)[:_MOST_LINES])
+            raise GuardError(f"Say which: {keys}." if keys else "Nothing waits here.")
+        return proposals[0]
 
     async def _outcomes(self, decided: list[Decided]) -> str:
         """The background jobs build gates and triage lessons. If they are quick, the answer tells what came of it."""

@@ -111,7 +111,7 @@ def plan_gates(run: "Adoption", models: "Models", replay: "Replay", most: int = 
     """Have the model plan gates for the most broken rules, and for the `most` gravest of the others."""
     import asyncio
 
-    from reflection_guard.proposals.adopted import triage_rules
+    from reflection_guard.learning.adoption.drafting import triage_rules
 
     if not models.ready():
         return

@@ -14,6 +14,7 @@ from reflection_guard.errors import GuardError
 from reflection_guard.gates.format import load_gate
 from reflection_guard.guarding import client
 from reflection_guard.hosts import installing
+from reflection_guard.learning.adoption.drafting import MOST_BROKEN
 from reflection_guard.learning.adoption.run import Adoption
 from reflection_guard.learning.adoption.statements import BATCH, tokens_for
 from reflection_guard.learning.history.importer import Estimate, LearnRun
@@ -22,7 +23,6 @@ from reflection_guard.learning.history.turns import History
 from reflection_guard.learning.lessons import vetting
 from reflection_guard.llm import consent
 from reflection_guard.llm.models import Models
-from reflection_guard.proposals.adopted import MOST_BROKEN
 from reflection_guard.records import CRITIC, Lesson, Proposal, in_scope
 from reflection_guard.settings import PREFIX, config_file, load_settings
 from reflection_guard.text.clean import counted, one_line

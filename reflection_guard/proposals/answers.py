@@ -72,6 +72,7 @@ class TriageAnswer(BaseModel):
     offence: int | None = None
     on: str = "shell"
     action: Action = "block"
+    name: str = ""
     plan: str = ""
     stop: list[Sample] = []
     allow: list[Sample] = []

@@ -151,7 +151,7 @@ def _go_live(store: Store, proposal: Proposal, gate: Gate, report: str, *, too_m
     exceptions = [narrow.project for narrow in store.exceptions_to(proposal.lesson_id or "") if narrow.project]
     stored = StoredGate(
         except_in=old.except_in if old else exceptions,
-        id=old.id if old else free_name(store, proposal.lesson),
+        id=old.id if old else free_name(store, proposal.name or proposal.lesson),
         source=dump_gate(gate),
         reminds=gate.action == "remind",
         mode="shadow" if cautious else proposal.mode,

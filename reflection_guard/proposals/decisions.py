@@ -140,8 +140,8 @@ def edit_gate(store: Store, stored: StoredGate, source: str, who: str) -> Stored
         return add_gate(store, stored.id, source, who, stored.mode if mode_lines[0] == mode_lines[1] else None)
 
 
-def free_name(store: Store, lesson: str) -> str:
-    base = _name_for(lesson)
+def free_name(store: Store, words: str) -> str:
+    base = _name_for(words)
     names = (base if number == 1 else f"{base}-{number}" for number in count(1))
     return next(name for name in names if not store.gates.get(name) and name not in _RESERVED)
 

@@ -201,7 +201,8 @@ async def _by_a_model(store: Store, models: Models, model: Model, subject: Subje
     stop = [*offence, *(example for example in examples(answer.stop, answer.on, 8) if example not in offence)]
     gate = ours.gate if ours and ours.action == answer.action else None
     draft = Draft(answer.on, answer.action, fit_to_show(answer.plan), stop, allow, gate)
-    proposal = proposal_of(store, lesson, draft, subject.quote).but(critic=fit_to_show(answer.critic))
+    proposal = proposal_of(store, lesson, draft, subject.quote)
+    proposal = proposal.but(critic=fit_to_show(answer.critic), name=fit_to_show(answer.name))
     drafted = await raising.drafted(store, models, model, proposal, subject.history)
     return Triaged(drafted, redact(answer.reason), model.name)
 

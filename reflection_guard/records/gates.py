@@ -85,6 +85,7 @@ class Proposal(Record):
     starts: int = 0
     builder: str = ""
     result: str = ""
+    name: str = ""  # a few words for its gate, if a model gave them
     critic: str = ""  # the statement that the critic is to judge, if the gate is to ask it
     sends_to: str = ""  # who is then sent the call, and what tools returned
     replay: Replay | None = None  # None until there is a draft that passes the examples

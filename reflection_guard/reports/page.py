@@ -9,8 +9,9 @@ from typing import Any
 from jinja2 import Environment
 
 from reflection_guard.learning.lessons.choosing import by_standing
-from reflection_guard.records import LOCAL_JUDGES
+from reflection_guard.records import LOCAL_JUDGES, StoredGate
 from reflection_guard.reports import status
+from reflection_guard.review.audit import last_change
 from reflection_guard.review.story import Sending
 from reflection_guard.settings import Settings
 from reflection_guard.store.store import Store
@@ -57,29 +58,29 @@ def _gates(store: Store, stops: dict[str, status.Stops]) -> list[dict[str, Any]]
     for gate in store.gates.all():
         times = [correction.time for correction in store.evidence(gate.lesson_id)] if gate.lesson_id else []
         before = [time for time in times if time <= gate.time]
-        after = len(times) - len(before)
-        its = stops.get(gate.id, status.Stops())
         rows.append(
             {
                 "name": gate.id,
                 "mode": gate.mode,
-                **its.model_dump(),
-                "standing": _standing(its, after) if gate.mode == "enforce" else "",
+                **stops.get(gate.id, status.Stops()).model_dump(),
+                "standing": _standing(store, gate, times) if gate.mode == "enforce" else "",
                 "watched": store.firings.count(gate=gate.id, shadow=True),
                 "before": len(before) if gate.lesson_id else None,
                 "days_before": max(1, round((gate.time - min(before, default=gate.time)) / DAY)),
-                "after": after,
+                "after": len(times) - len(before),
                 "days_after": max(1, round((store.now() - gate.time) / DAY)),
             }
         )
     return sorted(rows, key=lambda row: -row["stops"])
 
 
-def _standing(its: status.Stops, corrected_since: int) -> str:
-    """A gate holds only if it has stopped calls, the owner wanted nearly all of that, and nothing got past."""
+def _standing(store: Store, gate: StoredGate, corrected: list[float]) -> str:
+    """A gate holds only if its present rule has stopped calls, the owner wanted nearly all that, and none got past."""
+    since = last_change(store, gate)
+    its = status.stops_by_gate(store, "gate = ? AND time >= ?", gate.id, since).get(gate.id, status.Stops())
     if its.is_doubtful:
         return "stops too much"
-    if corrected_since:
+    if any(time > since for time in corrected):
         return "leaks"
     return "holds" if its.stops > 10 * (its.wrong + its.excused) else ""
 

@@ -112,14 +112,12 @@ def helping(store: Store, most_catches: int = 2) -> Helping:
     before, since = _periods(store, installed or math.inf)
     spent = "count(*), total(tokens_in + tokens_out), total(cost), total((tokens_in + tokens_out) * (cost IS NULL))"
     calls, tokens, cost, unpriced = store.db.rows(f"SELECT {spent} FROM usage")[0]
-    fates = "count(*), sum(fate = 'excused'), sum(fate = 'wrong')"
-    stops = store.db.rows(f"SELECT gate, {fates} FROM ({FATES}) WHERE fate != 'let through' GROUP BY gate")
     return Helping(
         verdict=_verdict(before, since, (store.now() - installed) / DAY if installed else 0),
         installed=installed,
         before=before,
         since=since,
-        gates={gate: Stops(stops=count, excused=excused, wrong=wrong) for gate, count, excused, wrong in stops},
+        gates=stops_by_gate(store),
         breaches={row[0]: row[1] for row in store.db.rows("SELECT outcome, count(*) FROM breaches GROUP BY outcome")},
         catches=_catches(store, most_catches),
         calls=calls,
@@ -127,6 +125,13 @@ def helping(store: Store, most_catches: int = 2) -> Helping:
         cost=round(cost, 6),
         unpriced_tokens=int(unpriced),
     )
+
+
+def stops_by_gate(store: Store, condition: str = "TRUE", *values: str | float) -> dict[str, Stops]:
+    fates = "count(*), sum(fate = 'excused'), sum(fate = 'wrong')"
+    query = f"SELECT gate, {fates} FROM ({FATES}) WHERE fate != 'let through' AND {condition} GROUP BY gate"
+    rows = store.db.rows(query, *values)
+    return {gate: Stops(stops=count, excused=excused, wrong=wrong) for gate, count, excused, wrong in rows}
 
 
 def _periods(store: Store, installed: float) -> tuple[Period, Period]:

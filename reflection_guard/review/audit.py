@@ -132,9 +132,14 @@ def _of_lesson(store: Store, lesson: Lesson) -> Iterator[Finding]:
         )
 
 
-def _of_gate(store: Store, gate: StoredGate) -> Iterator[Finding]:
+def last_change(store: Store, gate: StoredGate) -> float:
+    """Tell when the gate got the rule that it has now. It is judged only by what came after."""
     changes = store.events.where(kind="gate", subject=gate.id)
-    since = max([gate.time, *(event.time for event in changes if "source" in (event.data or {}))])
+    return max([gate.time, *(event.time for event in changes if "source" in (event.data or {}))])
+
+
+def _of_gate(store: Store, gate: StoredGate) -> Iterator[Finding]:
+    since = last_change(store, gate)
     firings = [firing for firing in store.firings.where(gate=gate.id) if firing.time >= since]
     overridden = [firing for firing in firings if firing.overridden]
     corrections = store.evidence(gate.lesson_id, 20) if gate.lesson_id else []

@@ -88,6 +88,7 @@ CREATE TABLE passages (digest INTEGER, occasion INTEGER, exchange TEXT, UNIQUE (
 _THIRD = """
 ALTER TABLE proposals ADD COLUMN critic TEXT DEFAULT '';
 ALTER TABLE proposals ADD COLUMN sends_to TEXT DEFAULT '';
+ALTER TABLE proposals ADD COLUMN name TEXT DEFAULT '';
 ALTER TABLE proposals ADD COLUMN replay TEXT DEFAULT 'null';
 ALTER TABLE firings ADD COLUMN call TEXT DEFAULT '';
 ALTER TABLE firings ADD COLUMN project TEXT;

@@ -58,6 +58,13 @@ def test_it_shows_the_whole_inbox_and_decides_several_ids_at_once(typed, store):
     assert not set(keys) & {item.id for item in inbox.waiting(store)}
 
 
+def test_a_bare_approve_takes_nothing_but_a_proposal(typed, store):
+    keys = one_of_each(store)
+    question = keys.pop("question")
+    typed(f"reject {' '.join(keys.values())}")
+    assert typed("approve") == f"Say which: {question}."
+
+
 @pytest.mark.parametrize(
     ("words", "named"),
     [

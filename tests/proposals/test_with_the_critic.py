@@ -93,6 +93,12 @@ def test_the_draft_that_was_replayed_goes_live_once_the_critic_gets_its_examples
     assert 'program = "shop"' in user.run("gates", "show", "spending").stdout
 
 
+def test_the_gate_takes_the_name_that_the_model_gave(user, answers):
+    answers["triage"] = lambda asked: PLAN | {"name": "Orders above 50!"}
+    user.learn(CORRECTION)
+    assert user.json("approve", "P1")["gate"] == "orders-above-50"
+
+
 def test_a_gate_whose_examples_the_critic_gets_wrong_is_not_built(user, answers):
     user.learn(CORRECTION)
     answers["critic"] = lambda asked: ruling(True)

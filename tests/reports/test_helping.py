@@ -62,6 +62,17 @@ def test_each_stop_counts_once_as_held_excused_or_wrong(user, store):
     assert user.json("report")["gates"][0]["standing"] == "stops too much"
 
 
+def test_a_gate_that_was_mended_is_judged_by_its_new_rule(user, store, clock):
+    add_gate(store, "force", FORCE_PUSH, "me")
+    store.firings.add([Firing(id="old", time=store.now(), gate="force", action="block", overridden=True)])
+    assert user.json("report")["gates"][0]["standing"] == "stops too much"
+    clock.days(1)
+    add_gate(store, "force", f'{FORCE_PUSH}[[unless]]\nbranch = "scratch"\n', "me")
+    store.firings.add([Firing(id="new", time=store.now(), gate="force", action="block")])
+    [gate] = user.json("report")["gates"]
+    assert (gate["standing"], gate["stops"], gate["wrong"]) == ("holds", 2, 1)
+
+
 def test_a_daemon_that_has_its_lock_but_does_not_answer_is_not_running(user):
     with user.workspace.lock("daemon"):
         (user.workspace.locks / "daemon").write_text(json.dumps({"pid": os.getpid()}))
