@@ -11,7 +11,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 from torch.nn.utils.rnn import pad_sequence
 from transformers import get_linear_schedule_with_warmup
 
-from reflection_guard.learning.judges.trained import tokens
+from reflection_guard.learning.judges.local import tokens
 from reflection_guard.text.own_words import own_words
 from training.fit_ngrams import fit_ngrams
 from training.network import Network, tokenizer_json

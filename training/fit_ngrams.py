@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.feature_extraction import DictVectorizer
 from sklearn.linear_model import LogisticRegression
 
-from reflection_guard.learning.judges.trained import features, ngrams
+from reflection_guard.learning.judges.local import features, ngrams
 from reflection_guard.text.own_words import own_words
 from training.rows import Row
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from reflection_guard.errors import GuardError, StoreUnavailable
 from reflection_guard.gates.answers import as_code
 from reflection_guard.learning.lessons import vetting
-from reflection_guard.learning.lessons.news import news_of, waits_quietly
+from reflection_guard.learning.lessons.vetting import news_of, waits_quietly
 from reflection_guard.llm import consent, metering
 from reflection_guard.records import TURN_MARK, Firing, Proposal, in_scope
 from reflection_guard.review.inbox import question_id, waiting_questions

@@ -107,7 +107,7 @@ def learn(
 
 
 def _report(run: "LearnRun", changed: "list[Lesson]", raised: "list[Proposal]", as_json: bool) -> None:
-    from reflection_guard.learning.lessons.news import news_of, offer_to_widen
+    from reflection_guard.learning.lessons.vetting import news_of, offer_to_widen
 
     tally = run.importer.tally
     sources = run.sources

@@ -91,7 +91,7 @@ def listing(context: typer.Context, as_json: Json = False) -> None:
     """List the lessons, or change one."""
     if context.invoked_subcommand:
         return
-    from reflection_guard.learning.lessons import editing, news, vetting
+    from reflection_guard.learning.lessons import editing, vetting
     from reflection_guard.learning.lessons.scope import rehome
     from reflection_guard.review.story import Sending, described
 
@@ -117,8 +117,8 @@ def listing(context: typer.Context, as_json: Json = False) -> None:
             these = f"{candidates:,} candidates, of which the likeliest ten are below"
         say(f"\nThe assistant doesn't see {these}. `lessons vet` asks about each.")
         table(("ID", "Candidate"), ((one.id, one.text) for one in vetting.candidates(store, 10)))
-    questions = (news.news_of(store, lesson, "lessons") for lesson in vetting.challenged(store))
-    offers = [line for lesson in lessons if lesson.twin for line in news.offer_to_widen(store, lesson)]
+    questions = (vetting.news_of(store, lesson, "lessons") for lesson in vetting.challenged(store))
+    offers = [line for lesson in lessons if lesson.twin for line in vetting.offer_to_widen(store, lesson)]
     for line in (*(question.text for question in questions if question), *offers, *vetting.unvetted_notice(store)):
         say(line)
 

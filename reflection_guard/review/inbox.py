@@ -8,7 +8,7 @@ from typing import Literal
 from reflection_guard.errors import GuardError
 from reflection_guard.guarding.allowing import is_a_jobs_question, open_stops
 from reflection_guard.learning.lessons import editing, vetting
-from reflection_guard.learning.lessons.news import quoted, waits_quietly
+from reflection_guard.learning.lessons.vetting import quoted, waits_quietly
 from reflection_guard.proposals.summary import summary
 from reflection_guard.records import Breach, Finding, Firing, Lesson, Proposal, Record, Review
 from reflection_guard.review.audit import changed_since_the_audit

@@ -9,7 +9,7 @@ from itertools import count
 
 import pytest
 
-from reflection_guard.learning.lessons.news import waits_quietly
+from reflection_guard.learning.lessons.vetting import waits_quietly
 from reflection_guard.text.dates import iso
 from tests.fakes.models import data_in
 from tests.support import git, repository

@@ -9,7 +9,7 @@ from reflection_guard import Guard
 from reflection_guard.learning.history.importer import Importer
 from reflection_guard.learning.judges.answers import BatchAnswer
 from reflection_guard.learning.lessons import editing, vetting
-from reflection_guard.learning.lessons.news import news_of
+from reflection_guard.learning.lessons.vetting import news_of
 from reflection_guard.records import Category, Exchange
 from reflection_guard.settings import Settings
 from tests.fakes.models import OK, Scripted, data_in, judging, verdict

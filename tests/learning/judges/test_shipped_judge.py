@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from reflection_guard.learning.judges.trained import SHIPPED
+from reflection_guard.learning.judges.local import SHIPPED
 from tests.support import ROOT
 from training.rows import Row, groups, synthetic_rows, unscored
 

@@ -8,7 +8,7 @@ import pytest
 from reflection_guard.learning.lessons import editing, vetting
 from reflection_guard.learning.lessons.choosing import Choice, ShowableLessons
 from reflection_guard.learning.lessons.editing import end_in
-from reflection_guard.learning.lessons.news import news_of
+from reflection_guard.learning.lessons.vetting import news_of
 from reflection_guard.proposals import builds, decisions
 from reflection_guard.store import copies, snapshot
 from tests.fakes.models import OK, Scripted, data_in, judging
