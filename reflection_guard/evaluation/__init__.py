@@ -70,7 +70,7 @@ class Counting:
     inner: Model
     name: str = "eval"
     tokens: int = 0
-    cost: float = 0
+    cost: float = 0.0
 
     async def complete(self, request: Request) -> Completion:
         completion = await self.inner.complete(request)

@@ -44,9 +44,9 @@ class Result:
     example: Labelled
     verdict: Verdict | None = None  # None after an error
     error: str = ""
-    seconds: float = 0
-    tokens: float = 0
-    cost: float = 0
+    seconds: float = 0.0
+    tokens: float = 0.0
+    cost: float = 0.0
 
     @property
     def cell(self) -> tuple[str, str]:
