@@ -27,6 +27,7 @@ _MOST_LINES = 40
 _MOST_ITEMS = 12
 _CONFIRM_WITHIN = 300  # seconds
 _STARTS_A_TIME = re.compile(r"(?i)(?:(?:--)?for|once)$|\d")
+_LISTING = re.compile(r"`reflection-guard (lessons|proposals|gates)`")  # the chat has these too
 _TAKES = {
     "approve": "[ID…]",
     "reject": "[ID…]",
@@ -81,7 +82,7 @@ class Commands:
             answer = await _Command(self, chat).run(text)
             await self.catch_up()
         except GuardError as error:
-            answer = str(error)
+            answer = _LISTING.sub(rf"`{COMMAND} \1`", str(error))
         return without_pings(printable(answer))
 
 

@@ -255,8 +255,9 @@ def replay(
         emit([one._asdict() | {"time": iso(one.time), "rule": rule.text} for rule in ranking for one in rule.breaks])
     else:
         _report_the_ranking(run, ranking)
-    unread = history.sources.problems[:50]
-    problems = [*unread, "Those were left out; the rest was replayed."] if unread else []
+    problems = history.sources.problems[:50] if run.sessions else history.sources.problems[:1]
+    if problems:
+        problems.append("Those were left out; the rest was replayed." if run.sessions else "Nothing was replayed.")
     if trouble or problems:
         raise GuardError("\n".join(filter(None, [trouble, *problems])))
 

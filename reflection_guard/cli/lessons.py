@@ -145,7 +145,14 @@ def _show(as_json: bool, lessons: "list[Lesson]", proposals: list[str], *, sever
 
     store = session.store
     shown = [described(store, store.lessons.need(lesson.id), store.gates.all()) for lesson in lessons]
-    lines = ["{id} ({state}, {count}x): {text}".format(**one) for one in shown]
+    lines = []
+    for one in shown:
+        lines.append("{id} ({state}, {count}x): {text}".format(**one))
+        if one["ends"] and one["state"] not in ("ended", "withdrawn"):
+            lines.append(f"It ends at {minute(parse_time(one['ends']))}.")
+        if one["state"] == "withdrawn":
+            holding = store.gates.where(lesson_id=one["id"], mode="enforce")
+            lines += [f"Its gate still holds. `reflection-guard gates off {gate.id}` ends that." for gate in holding]
     answer(as_json, shown if several else shown[0], "\n".join([*lines, *proposals]))
 
 

@@ -163,6 +163,7 @@ def uninstall(
     from reflection_guard.guarding import client
     from reflection_guard.hosts import installing
     from reflection_guard.privacy import forgetting
+    from reflection_guard.settings import config_file
 
     session.despite_bad_settings()
     wanted = [hosts.to_install(name)[0]] if name else installing.with_our_traces()
@@ -187,6 +188,8 @@ def uninstall(
     if erased:
         changes += [f"Erased {path}" for path in forgetting.erase_everything(workspaces)]
     kept = [] if erased else [f"Your data stays in {workspace.root / 'data'}" for workspace in workspaces]
+    if erased and config_file().exists():
+        kept.append(f"Your settings, with any key or token in them, stay in {config_file()}")
     facts = {"changes": changes, "failures": failures, "erased": erased}
     answer(as_json, facts, "\n".join([*changes, *failures.values(), *kept]))
     if failures:

@@ -33,7 +33,6 @@ from reflection_guard.records import (
 from reflection_guard.text.clean import clip_middle
 from reflection_guard.text.redact import redact_ends
 
-_MARGIN = 3  # seconds of a hook's time that are left for starting it and for answering
 _LONGEST_REMARK = 3000
 _LONGEST_OUTPUT = 8000
 _MOST_OUTPUT = 32_000  # characters, the latest first
@@ -56,7 +55,7 @@ class Criticism:
     def seconds(self, host: str, rules: Rules) -> float:
         known = hosts.find(host)
         wanted = rules.options.critic_seconds
-        return min(wanted, known.hook_seconds - _MARGIN) if known else wanted
+        return min(wanted, known.critic_seconds) if known else wanted
 
     # What is kept for it
 

@@ -120,6 +120,11 @@ class Host:
             raise ValueError(f"{self.name} installs hooks, so it needs a dialect to answer them.")
 
     @property
+    def critic_seconds(self) -> float:
+        """Of a hook's time, three seconds are left for starting it and for answering."""
+        return self.hook_seconds - 3
+
+    @property
     def lending(self) -> Lending | None:
         """This keeps the owner's answer on lending its model, if it can lend one."""
         return Lending(self.name, self.title) if self.shim_lends else self.one_shot

@@ -178,11 +178,12 @@ def critic_recipients(settings: Settings) -> str:
 
 
 def critic_terms(settings: Settings, recipients: str) -> str:
+    longest = max((host.critic_seconds for host in installed()), default=settings.critic_seconds)
     return (
         "When a turn ends, the critic holds its work to your lessons, and sends the assistant back if it broke one. "
         f"Your request and lessons, and the assistant's commands, changed lines and reply go to {recipients}, with "
         "secrets redacted. Each turn then costs about 3,000 tokens and waits for that model's answer, for "
-        f"{settings.critic_seconds:g} seconds at most."
+        f"{min(settings.critic_seconds, longest):g} seconds at most."
     )
 
 

@@ -52,7 +52,7 @@ def of_a_replay(replay: Replay, *, is_a_change: bool, asks: bool = False) -> lis
         return ["There is no recent work to try it on."]
     replies = f"{replay.total:,} {'reply' if replay.total == 1 else 'replies'}"
     total = replies if replay.of_replies else counted(replay.total, "call")
-    most = "at most " if replay.unknown else ""
+    most = "at most " if replay.unknown and replay.stopped else ""
     lines = []
     if replay.stopped or not (is_a_change or asks):
         also = "also " if is_a_change else ""

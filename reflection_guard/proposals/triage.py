@@ -12,6 +12,7 @@ from reflection_guard.gates.acts import REPLY
 from reflection_guard.gates.examples import (
     as_case,
     describe_call,
+    engine_with_only,
     in_context,
     likeliest,
     of_call,
@@ -307,11 +308,24 @@ def _reworded(base: Proposal, subject: Subject) -> Proposal:
     text = subject.lesson.text
     compiled = compile_lesson(text, subject.evidence)
     if isinstance(compiled, Draft) and compiled.gate:
-        anew = base.but(on=compiled.on, action=compiled.action, stop=[], allow=[], draft=dump_gate(compiled.gate))
-        return changing.revised(anew, "change", compiled.plan, compiled.stop, compiled.allow)
+        gate = _with_the_exceptions_of(load_gate(base.previous), compiled.gate)
+        engine = engine_with_only(gate)
+        allow = [one for one in base.allow if gate != compiled.gate and not stops(engine, one, compiled.on)]
+        stop = [one for one in compiled.stop if stops(engine, one, compiled.on)]
+        anew = base.but(on=compiled.on, action=compiled.action, stop=[], allow=allow, draft=dump_gate(gate))
+        plan = compiled.plan if gate == compiled.gate else f"{compiled.plan} The gate's exceptions stay."
+        return changing.revised(anew, "change", plan, stop, compiled.allow)
     plan = f"It will give the new words as its reason, and stop what it did. `gates edit {base.gate}` changes more."
     draft = dump_gate(load_gate(base.previous).but(message=text))
     return changing.revised(base.but(draft=draft), "change", plan, [], [])
+
+
+def _with_the_exceptions_of(old: Gate, new: Gate) -> Gate:
+    """The calls that the owner has exempted stay so. A condition such as "unless I ask" follows the new words."""
+    if not any(clause in old.when for clause in new.when):
+        return new
+    kept = [one for one in old.unless if not (one.asked or one.after or one.said or one in new.unless)]
+    return new.but(unless=[*new.unless, *kept]) if kept else new
 
 
 def _record(store: Store, lesson: Lesson, result: Triaged | None, history: Sequence[Call]) -> Proposal | None:

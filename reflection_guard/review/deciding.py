@@ -158,7 +158,7 @@ def wrong(store: Store, key: str | None, who: str, command: str, session: str | 
         if is_later:
             return _breach(store, inbox.find(store, breach.id), _Order("wrong", who))
     if not stop:
-        raise GuardError("No gate has stopped anything in the last day, nor has the critic. Name a gate or a breach.")
+        raise GuardError("No stop or breach of the last day is left to mark. Name a gate or a breach.")
     text = (
         f"This stop is marked as wrong:\n  {one_line(stop.subject, 200)}\n"
         f"The gate stays as it is. `{command} change {stop.gate} WORDS` mends it, and "

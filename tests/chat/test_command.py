@@ -74,7 +74,7 @@ def test_a_bare_approve_takes_nothing_but_a_proposal(typed, store):
         ("change careful", "`/reflection change ID WORDS`"),
         ("forget", "`/reflection forget ID or TEXT`"),
         ("pause now", "`/reflection pause [everywhere]`"),
-        ("wrong", "No gate has stopped anything"),
+        ("wrong", "No stop or breach"),
     ],
 )
 def test_a_mistake_gets_an_error_that_names_it(typed, words, named):

@@ -188,7 +188,7 @@ def test_plain_rules_are_taken_when_the_model_fails(user, shop, model_server):
     user.env |= {"REFLECTION_GUARD_OPENAI_BASE_URL": f"{model_server.url}/v1", "REFLECTION_GUARD_MODEL_RETRIES": "0"}
     model_server.script = lambda asked: 500
     done = user.run("adopt", "--json")
-    assert "The model failed" in done.stderr and len(json.loads(done.stdout)) == 4
+    assert "the model failed" in done.stderr and len(json.loads(done.stdout)) == 4
 
 
 @pytest.mark.slow

@@ -122,6 +122,15 @@ def test_a_repeat_that_the_gate_would_have_stopped_widens_nothing(gated):
     assert len(gated.json("proposals")) == 1
 
 
+def test_rewording_keeps_the_exceptions_that_the_owner_approved(gated):
+    gated.run("change", "npm", "npm link is fine")
+    gated.run("approve", "P2")
+    gated.run("lessons", "reword", "L1", "Do not use npm here, use pnpm")
+    gated.run("approve", "P3")
+    assert actions(gated, "npm link", "npm ci") == ["allow", "block"]
+    assert "Its gate still holds" in gated.run("lessons", "drop", "L1").stdout
+
+
 def test_rewording_a_gated_lesson_raises_a_proposal(gated):
     gated.run("lessons", "reword", "L1", "Never use yarn.")
     assert actions(gated, "npm ci", "yarn add x") == ["block", "allow"]

@@ -191,7 +191,7 @@ class Adoption:
                 except GuardError as error:
                     failure = error
             else:
-                self.notes.append(f"The model failed, so only plain rules were taken from the rest: {failure}")
+                self.notes.append(f"Only plain rules were taken from what the model failed on. {failure}")
                 return
 
     def _judge_name(self, model: Metered) -> str:

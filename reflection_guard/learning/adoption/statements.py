@@ -143,7 +143,7 @@ def by_model(store: Store, model: Model, batch: Sequence[Statement]) -> dict[str
         elif quoted := _quoted(picks[number], statement):
             verdicts[statement.digest] = quoted
     if not any(verdicts.values()) and (picks or any(one.plain for one in batch)):
-        raise GuardError(f"{model.name} named no rule that the file has.")
+        raise GuardError("It named no rule that the file has.")
     return verdicts
 
 
