@@ -24,7 +24,7 @@ _MAX_STRING = 4500
 _MOST_WORK_STEPS = 400
 _MOST_WORK = 600_000  # characters
 _MOST_REMARKS = 16
-_MOST_OUTPUTS = 12
+_MOST_OUTPUTS = 30
 
 # "unreported": the host doesn't say how calls end. "awaited": it does, and has not for this one.
 Outcome = Literal["unreported", "awaited", "ok", "failed"]

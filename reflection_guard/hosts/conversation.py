@@ -66,6 +66,7 @@ class Conversation:
     absorbed: list[tuple[str, object]] = field(default_factory=list)
     copying_until: float = 0.0  # in a fork, entries up to this time are its parent's
     copying: bool = False  # the log is repeating earlier messages under new ids
+    local_command_follows: bool = False  # the host carries it out itself, so it asks nothing of the assistant
     _met: set[int] = field(default_factory=set)
 
     def is_new(self, *key: object) -> bool:

@@ -56,6 +56,8 @@ _NOT_TYPED = (
     "Unknown skill:",
     "Tool loaded.",
 )
+_FILLER = "No response requested."  # Claude Code writes it in the assistant's name
+_CAVEATS = ("<local-command-caveat>", "Caveat: The messages below")
 _REFUSAL = "The user doesn't want to proceed with this tool use."
 _TYPED_COMMAND = re.compile(r"<command-(?:name|args)>(.*?)</command-", re.DOTALL)
 _TAIL = 256_000
@@ -107,7 +109,8 @@ def read(entry: Entry, talk: Conversation) -> list[Exchange]:
         return _user(entry, talk)
     exchanges = talk.release()
     content = entry["message"].get("content")
-    talk.assistant(text_of(content))
+    if text_of(content) != _FILLER:
+        talk.assistant(text_of(content))
     for use in parts_of(content, "tool_use"):
         talk.tool(use.get("name"), use.get("input"), use.get("id"))
     return exchanges
@@ -136,11 +139,13 @@ def _user(entry: Entry, talk: Conversation) -> list[Exchange]:
     texts = [text_of(content), *map(_reason, results)]
     words = "\n".join(filter(None, map(owners_words, texts)))
     talk.unqueue(words)
+    is_local = talk.local_command_follows
+    talk.local_command_follows = texts[0].startswith(_CAVEATS)
     if not _is_typed(entry) or (results and not words):
         talk.not_the_owner(TOOL_RESULTS if results else INJECTED)
         return []
     known_by = "\n".join(filter(None, map(identifying_words, texts)))
-    if not words and texts[0].lstrip().startswith("<command-"):
+    if not (words or is_local) and texts[0].lstrip().startswith("<command-"):
         talk.command(" ".join(_TYPED_COMMAND.findall(texts[0])).strip())
     return talk.user(words, entry.get("uuid"), entry.get("timestamp"), known_by=known_by)
 

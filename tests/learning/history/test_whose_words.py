@@ -6,7 +6,7 @@ import pytest
 import zstandard
 
 from reflection_guard.hosts.claude_code import transcripts as claude_code
-from reflection_guard.hosts.conversation import Reading
+from reflection_guard.hosts.conversation import Conversation, Reading
 from reflection_guard.learning.history import reader
 from tests.learning.history.test_history import CHATGPT, FILES, NOISE, REFUSAL, SAID, WHEN, claude, codex
 
@@ -152,3 +152,25 @@ def test_a_heartbeat_behind_a_plugins_memories_is_not_the_owners(user, prompt, e
     messages = [{"role": "assistant", "content": "Done."}, {"role": "user", "content": text}]
     log = [{"type": "session", "id": "s"}, *({"type": "message", "message": message} for message in messages)]
     assert user.json("learn", user.file("session.jsonl", log))["exchanges"] == exchanges
+
+
+def test_claude_codes_own_filler_is_not_the_assistants_reply(read):
+    [exchange] = read(WORKING, claude("assistant", "No response requested."), claude("user", SAID))
+    assert exchange.assistant == "Working."
+
+
+def test_a_local_command_asks_nothing_of_the_assistant():
+    commands = []
+
+    class Listening(Conversation):
+        def command(self, text):
+            commands.append(text)
+
+    talk = Listening(Reading(0))
+    for entry in (
+        claude("user", "<local-command-caveat>Caveat: …</local-command-caveat>", isMeta=True),
+        claude("user", "<command-name>/context</command-name>"),
+        claude("user", "<command-message>ship</command-message><command-name>/ship</command-name>"),
+    ):
+        claude_code.read(entry, talk)
+    assert commands == ["/ship"]
