@@ -173,10 +173,13 @@ def test_gates_hold_edits_reads_sub_agents_and_a_question_stops_the_call_until_i
     for reason, request in zip(stopped, model.requests[1:], strict=False):
         assert reason in request.last
     codex("yes", shell("touch early"), options=("resume", "--last"))
+    assert not (tmp_path / "early").exists()
     user.run("allow", "ask")
-    codex("Go", shell("touch once"), shell("touch twice"), options=["--dangerously-bypass-approvals-and-sandbox"])
-    made = [name for name in ("a.py", "b.py", "fine.py", "early", "once", "twice") if (tmp_path / name).exists()]
-    assert made == ["fine.py", "once"] and user.answers() == daemon
+    again = ("--dangerously-bypass-approvals-and-sandbox", "resume", "--last")
+    codex("Go", shell("touch other"), shell("touch early"), shell("touch early"), options=again)
+    made = [name for name in ("a.py", "b.py", "fine.py", "early", "other") if (tmp_path / name).exists()]
+    assert made == ["fine.py", "early"] and user.answers() == daemon
+    assert "`reflection-guard allow ask`" in model.requests[-1].last
 
 
 @pytest.mark.host
