@@ -1,4 +1,6 @@
 BIN := .venv/bin
+# Without compiled files every process would start cold.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: setup try lint check test docs bench train
 

@@ -13,7 +13,8 @@ REMOVED_ON_PURPOSE = {"setting encoder_dir", "setting download_encoder"}
 
 @pytest.mark.parametrize("release", sorted((ROOT / "tests/releases").iterdir()), ids=lambda file: file.stem)
 def test_every_released_command_flag_setting_route_and_python_name_is_still_there(release):
-    assert set(release.read_text().splitlines()) - set(surface()) == REMOVED_ON_PURPOSE
+    offered = set(release.read_text().splitlines())
+    assert offered - set(surface()) == REMOVED_ON_PURPOSE & offered
 
 
 @pytest.mark.parametrize("start", [[COMMAND], [sys.executable, "-m", "reflection_guard"]], ids=["script", "module"])

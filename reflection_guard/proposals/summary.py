@@ -60,7 +60,7 @@ def of_a_replay(replay: Replay, *, is_a_change: bool, asks: bool = False) -> lis
     if replay.allowed:
         lines += _listed(f"It would now have allowed {replay.allowed:,} of {total}", replay.allows)
     if is_a_change and not (lines or replay.to_the_critic):
-        lines.append(f"None of {total} would have got another verdict.")
+        lines.append(f"Tried on {total}, it would have changed no verdict.")
     if asks or replay.critic_calls_per_day:
         daily = replay.critic_calls_per_day
         waits = f"About {daily:g} {'call' if daily == 1 else 'calls'} a day would have waited for a model"

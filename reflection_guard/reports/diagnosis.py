@@ -41,7 +41,7 @@ _ENOUGH_TO_TELL = 4  # answers
 
 
 def _settings(store: Store, settings: Settings) -> Checks:
-    yield from ((False, f"{name} is not a setting. See docs/reference/settings.md.") for name in unknown_variables())
+    yield from ((False, f"{name} is not a setting. Check its spelling, or unset it.") for name in unknown_variables())
     running = (client.running(store.workspace) or {}).get("judges", [])
     yield None, what_is_sent(settings, running)
     agreed = consent.answers()

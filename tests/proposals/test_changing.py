@@ -76,7 +76,9 @@ def with_a_model(user, model_server, change, gate):
 def test_a_model_reads_any_words_and_may_change_the_action(gated, model_server):
     change = {"change": "other", "plan": "Ask instead.", "action": "ask"}
     with_a_model(gated, model_server, change, 'message = "Use pnpm."\naction = "ask"\n[[when]]\nprogram = "npm"\n')
-    assert "None of 2 calls" in gated.run("change", "npm", "just check with me").stdout
+    assert (
+        "Tried on 2 calls, it would have changed no verdict" in gated.run("change", "npm", "just check with me").stdout
+    )
     gated.run("approve", "P2")
     assert actions(gated, "npm ci") == ["ask"]
 

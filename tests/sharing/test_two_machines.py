@@ -144,7 +144,7 @@ def test_a_projects_gate_holds_in_its_clone_wherever_that_lies(user, other, tmp_
     here.run("doctor")
 
 
-@pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
+@pytest.mark.parametrize("release", ["0.1.0", "0.2.0", "0.3.0"])
 @pytest.mark.parametrize("in_use", [False, True])
 def test_an_earlier_releases_export_is_read(user, other, release, in_use):
     file = ROOT / "tests/store/releases" / release / "export.jsonl"

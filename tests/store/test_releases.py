@@ -5,6 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from reflection_guard.llm import consent
+from reflection_guard.settings import config_folder
+
 pytestmark = pytest.mark.daemon
 
 
@@ -47,3 +50,16 @@ def test_the_database_queue_gate_and_settings_of_0_2_0_open_whole(user):
     assert user.post("reply", session="s", text="Good — done.")["action"] == "rewrite"
     assert store.gates.need("not-on-main").source == (release / "not-on-main.toml").read_text()
     user.run("gates", "test", release / "not-on-main.toml")
+
+
+def test_the_database_queue_gate_and_settings_of_0_3_0_open_whole(user):
+    release = open_release(user, "0.3.0", pending=1)
+    store = user.store()
+    assert [bool(lesson.ends) for lesson in store.lessons.all()] == [False, False, True, False]
+    assert [(breach.lesson_id, breach.quote) for breach in store.breaches.all()] == [("L2", "for old callers")]
+    assert [(one.kind, one.state) for one in store.proposals.all()[:2]] == [("create", "built"), ("narrow", "pending")]
+    assert [firing.subject for firing in store.firings.all()] == ["npm ci", "npm test"]
+    assert [user.shell(command)["action"] for command in ("npm ci", "shop checkout")] == ["block", "ask"]
+    assert store.gates.need("spending").source == (release / "spending.toml").read_text()
+    shutil.copy(release / "consent.json", config_folder())
+    assert consent.answers() == {"gemini": False}
