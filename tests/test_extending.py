@@ -50,6 +50,6 @@ def test_a_toy_host_and_a_toy_provider_need_one_line_of_a_registry_each(user, tm
     assert '"deny"' in hook("PreToolUse", tool_name="run", tool_input={"cmd": "git push -f"})
     for command in ("toy '/reflection approve P1'", "echo > ~/.toy/reflection-guard/hook.py"):
         assert '"ask"' in hook("PreToolUse", tool_name="run", tool_input={"cmd": command})
-    hook("UserPromptSubmit", prompt="Hello")
+    hook("UserPromptSubmit", prompt="Hello there")
     user.settle()
     assert "Feed the parrot" in hook("UserPromptSubmit", prompt="Hello again")

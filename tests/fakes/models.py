@@ -53,6 +53,7 @@ def judging(answer=lambda turn, lessons: OK):
     return script
 
 
+IS_TRIAGE = "An AI assistant has a lesson to keep"
 IS_THE_CRITIC = "You hold one turn of an AI assistant's work"
 IS_A_FOLLOW_UP = "was told that its work broke"
 IS_A_GATES_CRITIC = "is about to make a call that may be hard to undo"

@@ -10,7 +10,7 @@ import pytest
 
 from reflection_guard.hosts.conversation import text_of
 from tests.fakes.discord import STRANGER, FakeDiscord
-from tests.fakes.models import OK, ModelServer, Use, judging, verdict
+from tests.fakes.models import IS_TRIAGE, OK, ModelServer, Use, judging, verdict
 from tests.fakes.telegram import GUEST, FakeTelegram
 from tests.hosts import real
 from tests.support import COMMAND, User, clean_environment, until
@@ -27,7 +27,7 @@ class Script:
     def __call__(self, asked):
         if "You keep a short list of lessons" in asked.text:
             return judging(self.judge)(SimpleNamespace(prompt=text_of(asked["messages"][-1]["content"])))
-        if "Decide whether a gate can" in asked.text:
+        if IS_TRIAGE in asked.text:
             plan = {"plan": "Block npm.", "stop": ["npm ci"], "allow": ["pnpm install"]}
             return {"reason": "Its kind.", "mechanical": "pnpm" in asked.last} | plan
         if not asked.get("tools"):

@@ -14,7 +14,18 @@ import pytest
 from reflection_guard.guarding import client
 from reflection_guard.hosts.conversation import text_of
 from tests.fakes.discord import FakeDiscord
-from tests.fakes.models import IS_THE_CRITIC, OK, ModelServer, Use, breach, data_in, judging, verdict
+from tests.fakes.models import (
+    IS_A_FOLLOW_UP,
+    IS_THE_CRITIC,
+    IS_TRIAGE,
+    OK,
+    ModelServer,
+    Use,
+    breach,
+    data_in,
+    judging,
+    verdict,
+)
 from tests.fakes.telegram import GUEST, OWNER, FakeTelegram
 from tests.hosts import real
 from tests.support import COMMAND, HEADING, ROOT, User, clean_environment, fake_agent, thirty_rules, until
@@ -44,9 +55,11 @@ class Script:
             return judging(judge)(SimpleNamespace(prompt=text_of(asked["messages"][-1]["content"])))
         if IS_THE_CRITIC in asked.text:
             return self.critic(asked)
+        if IS_A_FOLLOW_UP in asked.text:
+            return {"fates": []}
         if "keeps a list of lessons" in asked.text:
             return {}
-        if "Decide whether a gate can" in asked.text:
+        if IS_TRIAGE in asked.text:
             plan = {"plan": "Block npm.", "stop": ["npm ci"], "allow": ["pnpm install", "echo npm"]}
             return (
                 {"reason": "A command.", "mechanical": True} | plan
