@@ -11,7 +11,7 @@ from bench.hot_path import EMPTY_ROUTE, call, resident_megabytes
 from bench.rig import COMMANDS, ROWS, TURNS, against, daemon, filled, running, side_by_side
 from reflection_guard.proposals.decisions import add_gate
 from reflection_guard.records import Category, Lesson
-from tests.fakes.models import IS_THE_CRITIC, ModelServer
+from tests.fakes.models import IS_THE_CRITIC, OK, ModelServer, judging
 
 _CHARACTERS_A_TOKEN = 3.5  # a cautious figure for a mix of code and English
 _A_CRITIC_GATE = 'message = "Ask above 50."\n[[when]]\nprogram = "shop"\ncritic = "It spends over 50."\n'
@@ -57,7 +57,8 @@ def _play(line, model, turns):
 
 def critic(folder):
     turns = TURNS or list(_made_up_turns())
-    model = ModelServer(lambda asked: {"breaches": [], "verdicts": []})
+    judge = judging(lambda turn, lessons: OK)
+    model = ModelServer(lambda asked: {"breaches": []} if IS_THE_CRITIC in asked.text else judge(asked))
     settings = {
         "JUDGE": "openai",
         "OPENAI_BASE_URL": f"{model.url}/v1",
@@ -71,8 +72,8 @@ def critic(folder):
     add_gate(store, "spending", _A_CRITIC_GATE, "bench")
     with daemon(store, env=env) as line:
         played = _play(line, model, turns)
-        more = sum(len(asked) > 1 for asked, _ in played) / len(played)
-        yield against("Turns that take more than one request", 100 * more, 10, "%", f"of {len(played)}")
+        others = sum(len(asked) != 1 for asked, _ in played) / len(played)
+        yield against("Turns that don't take exactly one request", 100 * others, 10, "%", f"of {len(played)}")
         sizes = [len(json.dumps(one, ensure_ascii=False)) for asked, _ in played for one in asked]
         yield against("Median input, in tokens", statistics.median(sizes) / _CHARACTERS_A_TOKEN, 3500)
         yield against("Median wait for a reply", statistics.median(waited for _, waited in played), 50, " ms")
