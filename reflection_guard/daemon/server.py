@@ -132,7 +132,7 @@ async def _run(workspace: Workspace, settings: Settings, address: tuple[str, int
         apps.append(routes.application(settings.token.get_secret_value().strip()))
     runners = [web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.3) for app in apps]
     # The background thread must hand over the interpreter quickly, and collections must be short.
-    sys.setswitchinterval(0.0002)
+    sys.setswitchinterval(0.00002)
     gc.freeze()
     gc.set_threshold(700, 10, 1000)  # a full one holds up every session for some 40 ms
     threading.Thread(target=compile_all, daemon=True).start()
